@@ -1,0 +1,54 @@
+"""What ordfit raises and warns, and the wording that its messages share."""
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class OrdfitError(ValueError):
+    """Something that the user can mend. The message names the cause and the remedy."""
+
+
+class OrdfitWarning(UserWarning):
+    """A caution about a result. A sound fit gives none."""
+
+
+def caution(message: str) -> None:
+    """Give an `OrdfitWarning` that points at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, OrdfitWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
+    """`a, b and c`, cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        return f"{', '.join(words[:most])} and {len(words) - most:,} more"
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the near miss for `name`, or else lists the choices."""
+    choices = {str(choice).lower(): choice for choice in known}
+    close = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    if close:
+        return f"Did you mean {choices[close[0]]!r}?"
+    return f"Choose from {listing(map(repr, choices.values()), most=20, last='or')}."
+
+
+def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse a value of `option` that is not among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise OrdfitError(f"Unknown {option} {value!r}. {suggestion(value, choices)}")
+
+
+def refuse_unknown(function: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse the first of the keyword arguments `given`, which `function` does not take."""
+    for name in given:
+        raise OrdfitError(f"{function}() has no option {name!r}. {suggestion(name, known)}")

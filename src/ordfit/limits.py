@@ -1,0 +1,22 @@
+"""The stated limits. Input past one is refused before memory is taken."""
+
+FORMULA_LENGTH = 100_000
+"""Characters in one formula."""
+
+FORMULA_NESTING = 50
+"""Depth of brackets in a formula."""
+
+COLUMNS = 5_000
+"""Columns of the design, over all its parts; also the most parameters in a dense Hessian."""
+
+DESIGN_CELLS = 1_000_000_000
+"""Rows times columns of the design: 8 GB."""
+
+DISCRETE_CATEGORIES = 200
+"""A response with more distinct values counts as continuous."""
+
+EFFECTS_PER_ROW = 40
+"""Random effects that act on one row, over all random terms."""
+
+DENSE_EFFECTS = 15_000
+"""Random effects outside the largest nesting, which are factored as a dense matrix."""

@@ -1,0 +1,1 @@
+"""Data from files: reading, stacking questionnaires, and the shipped examples."""

@@ -1,0 +1,96 @@
+"""The laid-out pieces that every format for reading is written from. Their text is printable."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+_UP_TO_POINT = re.compile(r"\D*[\d,]*")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    pad: int = 0
+    """Widths of a digit to leave on the right, so that decimal points line up."""
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    spanner: str
+    cells: tuple[Cell, ...]
+    numeric: bool
+
+
+@dataclass(frozen=True)
+class Span:
+    """A heading over `count` columns, from the one at `start`."""
+
+    text: str
+    start: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: tuple[Cell, ...]
+    section: str
+    """The heading of the section that this row opens, if it opens one."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    columns: tuple[Column, ...]
+    sections: tuple[str, ...]
+    """The section of each row."""
+    notes: tuple[str, ...]
+
+    @property
+    def rows(self) -> list[Row]:
+        cells = zip(*(column.cells for column in self.columns), strict=True)
+        return [
+            Row(row, section if section != previous else "")
+            for row, section, previous in zip(
+                cells, self.sections, ("", *self.sections), strict=False
+            )
+        ]
+
+    @property
+    def spans(self) -> list[Span]:
+        """Spanning headings that cover all columns between them, or none."""
+        spans, start = [], 0
+        for text, run in groupby(column.spanner for column in self.columns):
+            spans.append(Span(text, start, len(list(run))))
+            start += spans[-1].count
+        return spans if any(span.text for span in spans) else []
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Facts:
+    pairs: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    lead: str = ""
+    """Words that open the paragraph, in bold where the format has it."""
+
+
+Block = Heading | Facts | Grid | Paragraph
+
+
+def aligned(texts: Sequence[str]) -> tuple[Cell, ...]:
+    """Figures, padded so that setting them flush right lines up their decimal points."""
+    tails = [len(_UP_TO_POINT.sub("", text, count=1)) for text in texts]
+    longest = max(tails, default=0)
+    return tuple(
+        Cell(text, longest - tail if text else 0) for text, tail in zip(texts, tails, strict=True)
+    )

@@ -1,0 +1,89 @@
+"""How numbers and labels read, in every format."""
+
+import math
+import re
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import TypeGuard
+
+import pandas as pd
+
+_LINE_BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
+# Terminal controls, overrides of the writing direction, and what XML or UTF-8 cannot hold.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_HUGE = 1e9
+_TINY = 1e-4
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with its control characters spelled out."""
+    one_line = _LINE_BREAKS.sub(" ", text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], one_line)
+
+
+def format_number(value: float, digits: int = 3) -> str:
+    """`value` to `digits` decimals. One that would lose its figures there keeps two of them."""
+    size = abs(value)
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else str(float(value))
+    if size == 0:
+        return f"{0:.{digits}f}"
+    if size >= _HUGE:
+        return f"{value:.{max(digits - 1, 1)}e}"
+    if size >= max(10.0**-digits, min(0.01, 10.0 ** (1 - digits))):
+        return f"{value:.{digits}f}"
+    return f"{value:.1e}" if size < _TINY else f"{value:#.2g}"
+
+
+def format_p_value(value: float, digits: int = 3) -> str:
+    """A p-value to at least three decimals, or as `<0.001`."""
+    digits = max(digits, 3)
+    if math.isnan(value):
+        return ""
+    return f"<{10.0**-digits:.{digits}f}" if value < 10.0**-digits else f"{value:.{digits}f}"
+
+
+def is_missing(value: object) -> bool:
+    """Whether a cell is empty, in any of pandas' spellings."""
+    return value is None or value is pd.NA or value is pd.NaT or _is_nan(value)
+
+
+def format_label(value: object) -> str:
+    """A label as the user wrote it. Whole numbers print as such, also from floats."""
+    if is_missing(value):
+        return ""
+    return f"{value:.15g}" if isinstance(value, float) else printable(str(value))
+
+
+def format_column(column: pd.Series, digits: int) -> tuple[list[str], bool]:
+    """The column's cells, and whether they are all figures and so align on the decimal point."""
+    values = column.tolist()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return [format_label(value) for value in values], False
+    are_p_values = str(column.name).endswith("p_value")
+    whole = _all_whole([value for value in values if _is_number(value)])
+
+    def cell(value: object) -> str:
+        if not _is_number(value):
+            return format_label(value)
+        if are_p_values:
+            return format_p_value(value, digits)
+        if isinstance(value, Integral) or (whole and math.isfinite(value)):
+            return str(int(value))
+        return format_number(value, digits)
+
+    figures = all(_is_number(value) or is_missing(value) for value in values)
+    return [cell(value) for value in values], figures
+
+
+def _is_nan(value: object) -> bool:
+    return _is_number(value) and math.isnan(value)
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, float | int | Real) and not isinstance(value, bool)
+
+
+def _all_whole(values: Sequence[float]) -> bool:
+    """Counts and degrees of freedom arrive as floats wherever a cell is blank."""
+    return all(value % 1 == 0 and abs(value) < _HUGE for value in values if math.isfinite(value))

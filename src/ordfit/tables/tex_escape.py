@@ -1,0 +1,72 @@
+"""Any text as LaTeX that pdflatex sets without further packages."""
+
+import re
+import unicodedata
+from itertools import groupby
+
+_MATHS = {
+    "−": "-", "±": r"\pm", "×": r"\times", "·": r"\cdot", "÷": r"\div", "≤": r"\leq",
+    "≥": r"\geq", "≠": r"\neq", "≈": r"\approx", "∼": r"\sim", "∞": r"\infty", "√": r"\surd",
+    "→": r"\rightarrow", "←": r"\leftarrow", "↔": r"\leftrightarrow", "∑": r"\Sigma",
+    "∏": r"\Pi", "∫": r"\int", "∂": r"\partial", "∈": r"\in", "∝": r"\propto", "′": "'",
+    "″": "''", "ℓ": r"\ell", "µ": r"\mu", "∆": r"\Delta", "ς": r"\varsigma", "ϕ": r"\phi",
+    "ϵ": r"\epsilon", "ᵀ": "^T", "∘": r"\circ", "°": r"^\circ", "~": r"\sim",
+}  # fmt: skip
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi "
+    "pi rho sigma tau upsilon varphi chi psi omega "
+    "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_MATHS |= {
+    letter: f"\\{name}"
+    for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK.split(), strict=True)
+}
+_SYMBOLS = {
+    **{char: f"\\{char}" for char in "#$%&_{}"},
+    # After the `\\` that ends a row, a bare bracket or star would be read as its argument.
+    **{char: f"{{{char}}}" for char in "[]*"},
+    **{char: f"${{{maths}}}$" for char, maths in _MATHS.items()},
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
+    **{char: char for char in "ßæÆœŒøØłŁı¡¿£€¥¢§¶©®™†‡•…–—‘’“”½¼¾‰"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+}
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
+        "`'^~=u.\"rHvdc", strict=True)
+)  # fmt: skip
+_SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
+
+
+def escape(text: str) -> str:
+    """`text` in LaTeX. Scripts that pdflatex lacks show as code points there, and as themselves
+    under XeLaTeX and LuaLaTeX."""
+    parts = []
+    chars = unicodedata.normalize("NFC", text)
+    for known, group in groupby(chars, key=lambda char: bool(_character(char))):
+        run = "".join(group)
+        if known:
+            parts.append("".join(map(_character, run)))
+        else:
+            points = " ".join(f"U+{ord(char):04X}" for char in run)
+            parts.append(rf"{{\ifdefined\Umathcode {run}\else[{points}]\fi}}")
+    return re.sub("-(?=-)", "-{}", "".join(parts))
+
+
+def _character(char: str) -> str:
+    """The LaTeX for one character, or nothing if there is none."""
+    if char in _SYMBOLS or char.isascii():
+        return _SYMBOLS.get(char, char)
+    if char.isspace():
+        return "~"
+    base, *marks = unicodedata.normalize("NFD", char)
+    if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    if script := _SCRIPTS.get(unicodedata.decomposition(char).partition(" ")[0]):
+        return f"{script}{{{escape(unicodedata.normalize('NFKC', char))}}}"
+    return ""

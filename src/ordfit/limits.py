@@ -20,3 +20,9 @@ EFFECTS_PER_ROW = 40
 
 DENSE_EFFECTS = 15_000
 """Random effects outside the largest nesting, which are factored as a dense matrix."""
+
+FACTOR_LEVELS = 500
+"""A predictor with more levels is taken for an id, unless it is written `factor(x)`."""
+
+POLYNOMIAL_DEGREE = 25
+"""Degree of `poly()`, of `bs()` and of polynomial contrasts."""

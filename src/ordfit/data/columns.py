@@ -1,0 +1,148 @@
+"""One column of the user's data, as NumPy arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import OrdfitError
+from .frames import select
+from .labels import Values, as_number, as_numbers, as_values, shown
+
+Kind = Literal["number", "boolean", "text", "categorical", "ordered", "date"]
+_DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers, or codes into `levels`. Where `missing` is true, `values` means nothing."""
+
+    name: str
+    kind: Kind
+    values: Values
+    levels: Values | None = None
+    missing: Bools | None = None
+
+    def coded(self) -> tuple[Ints, Values]:
+        """Codes, and the values that occur in their order. The column must be complete."""
+        if self.levels is None:
+            return distinct(self.values)
+        used = np.bincount(self.values, minlength=len(self.levels)) > 0
+        if used.all():
+            return self.values, self.levels
+        return _renumber(used)[self.values], self.levels[used]
+
+    def numbers(self) -> Floats:
+        """The values as floats. Booleans count as 0 and 1, and text must spell numbers."""
+        if self.levels is None:
+            return self.values.astype(np.float64, copy=False)
+        codes, levels = self.coded()
+        numbers = levels if levels.dtype == bool else as_numbers(levels)
+        if numbers is None:
+            word = next(level for level in levels if as_number(level) is None)
+            raise OrdfitError(f"{self.name!r} must hold numbers here, but holds {shown(word)}.")
+        return numbers.astype(np.float64)[codes]
+
+    def take(self, rows: slice | Bools) -> "Column":
+        """The column on some of its complete rows."""
+        return Column(self.name, self.kind, self.values[rows], self.levels)
+
+
+def read_columns(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
+    """The columns of `frame` called `names`."""
+    return {name: read_column(series, name) for name, series in select(frame, names).items()}
+
+
+def as_series(values: Any, name: str) -> "pd.Series[Any]":
+    """Any one-dimensional run of values, as a pandas series."""
+    if isinstance(values, pd.Series):
+        return values
+    if not pd.api.types.is_list_like(values, allow_sets=False) or getattr(values, "ndim", 1) != 1:
+        raise OrdfitError(f"{name} must be a column's name or one value for each row.")
+    native = isinstance(values, list | np.ndarray | pd.api.extensions.ExtensionArray)
+    return pd.Series(values if native else np.asarray(values), copy=True)
+
+
+def read_column(series: "pd.Series[Any]", name: str) -> Column:
+    """Read a series without copying its numbers. Blank text counts as missing."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        kind: Kind = "ordered" if dtype.ordered else "categorical"
+        codes = pd.Categorical(series).codes
+        return _from_codes(name, kind, codes, as_values(dtype.categories.tolist()))
+    if dtype.kind in "iuf":
+        return _from_numbers(series, name)
+    try:
+        codes, found = pd.factorize(series.array)
+    except (TypeError, NotImplementedError):
+        raise OrdfitError(
+            f"{name!r} holds lists or other containers. Give each row one number or label."
+        ) from None
+    items = found.tolist()
+    content = pd.api.types.infer_dtype(items)
+    if content == "complex":
+        raise OrdfitError(f"{name!r} holds complex numbers. Use their real part or modulus.")
+    levels = as_values(items)
+    if levels.dtype.kind in "iuf":
+        absent = codes < 0
+        return Column(name, "number", levels[codes], missing=absent if absent.any() else None)
+    kind = "date" if content in _DATES else "boolean" if levels.dtype == bool else "text"
+    places, levels = _sorted(levels)
+    return _from_codes(name, kind, np.append(places, np.int32(-1))[codes], levels)
+
+
+def _from_numbers(series: "pd.Series[Any]", name: str) -> Column:
+    whole = series.dtype.kind != "f"
+    if isinstance(series.dtype, np.dtype):
+        values = series.to_numpy()
+    elif whole:
+        width = np.uint64 if series.dtype.kind == "u" else np.int64
+        column = Column(name, "number", series.to_numpy(dtype=width, na_value=0))
+        return replace(column, missing=series.isna().to_numpy()) if series.hasnans else column
+    else:
+        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+    has_gaps = not whole and len(values) > 0 and np.isnan(values.min())
+    return Column(name, "number", values, missing=np.isnan(values) if has_gaps else None)
+
+
+def _sorted(levels: Values) -> tuple[Ints, Values]:
+    """Each level's new place, and the levels in order: as numbers if they all spell one."""
+    ordered = sorted(set(levels.tolist()))
+    if as_numbers(levels) is not None:
+        ordered.sort(key=lambda level: as_number(level) or 0)
+    place = {level: index for index, level in enumerate(ordered)}
+    places = np.array([place[level] for level in levels.tolist()], dtype=np.int32)
+    return places, np.array(ordered, dtype=levels.dtype)
+
+
+def _from_codes(name: str, kind: Kind, codes: Values, levels: Values) -> Column:
+    codes = codes.astype(np.int32, copy=False)
+    if levels.dtype == object:
+        filled = np.array([bool(level.strip()) for level in levels.tolist()], dtype=bool)
+        if not filled.all():
+            codes = np.append(np.where(filled, _renumber(filled), -1), np.int32(-1))[codes]
+            levels = levels[filled]
+    return Column(name, kind, codes, levels, codes < 0 if codes.min(initial=0) < 0 else None)
+
+
+def _renumber(kept: Bools) -> Ints:
+    return np.cumsum(kept, dtype=np.int32) - np.int32(1)
+
+
+def distinct(numbers: Values) -> tuple[Ints, Values]:
+    """Codes into the sorted distinct `numbers`: by counting if they are small whole numbers."""
+    low, high = (numbers.min().item(), numbers.max().item()) if len(numbers) else (0, -1)
+    if low > -(2**53) and high < 2**53 and 0 <= high - low <= 4 * len(numbers) and low % 1 == 0:
+        steps = numbers.astype(np.int64)
+        if numbers.dtype.kind != "f" or (steps == numbers).all():
+            steps -= int(low)
+            used = np.bincount(steps) > 0
+            return _renumber(used)[steps], np.flatnonzero(used) + int(low)
+    levels, codes = np.unique(numbers, return_inverse=True)
+    if levels.dtype.kind == "f" and levels.itemsize < 8:
+        # A single-precision 0.1 is the user's 0.1, not 0.10000000149.
+        levels = levels.astype(str).astype(np.float64)
+    return codes.astype(np.int32), levels

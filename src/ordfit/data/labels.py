@@ -1,0 +1,88 @@
+"""Values as text, and the matching of values to levels across types."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..arrays import Ints
+
+Level = str | int | float | bool
+Values = NDArray[Any]
+"""Numbers, booleans, or text as objects."""
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_TRUTH = {"true": 1, "false": 0}
+
+
+def label(value: object) -> str:
+    """A value as text. Whole numbers print as such, also when they are floats."""
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value)
+
+
+def shown(value: object) -> str:
+    """A value as it would be typed in Python, for messages."""
+    return repr(str(value)) if isinstance(value, str) else label(value)
+
+
+def as_number(value: Level) -> float | None:
+    """The finite number that `value` is or spells, if any. Whole numbers stay exact."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().replace("−", "-")
+    if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+        return None
+    return int(text) if len(text) < 19 and text.lstrip("+-").isdigit() else float(text)
+
+
+def as_numbers(values: Values) -> Values | None:
+    """`values` as numbers, if every one is or spells a number."""
+    if values.dtype != object:
+        return values if values.dtype != bool else None
+    numbers = []
+    for value in values.tolist():
+        numbers.append(as_number(value))
+        if numbers[-1] is None:
+            return None
+    return np.array(numbers)
+
+
+def as_values(items: Iterable[object]) -> Values:
+    """An array of numbers or of booleans if all `items` are such, else of their labels."""
+    items = list(items)
+    kind = pd.api.types.infer_dtype(items, skipna=False)
+    if kind in ("integer", "boolean") and (exact := np.array(items)).dtype.kind in "iub":
+        return exact
+    if kind in ("floating", "mixed-integer-float", "decimal"):
+        return np.array(items, dtype=np.float64)
+    return np.array(items if kind == "string" else [label(item) for item in items], dtype=object)
+
+
+def match(values: Values, levels: Values) -> Ints:
+    """Each value's position in `levels`, or -1. The number 1 matches 1.0 and the text "1"."""
+    if values.dtype.kind in "iuf" and levels.dtype.kind in "iuf":
+        return pd.Index(levels).get_indexer(pd.Index(values)).astype(np.int32)
+    wanted, known = values.tolist(), levels.tolist()
+    if values.dtype != levels.dtype:
+        wanted, known = [_meaning(v) for v in wanted], [_meaning(v) for v in known]
+    position: dict[Level, int] = {}
+    for index, level in enumerate(known):
+        # A number cannot choose between the texts "7" and "007".
+        position[level] = -1 if level in position else index
+    return np.array([position.get(value, -1) for value in wanted], dtype=np.int32)
+
+
+def _meaning(value: Level) -> Level:
+    number = as_number(value)
+    return _TRUTH.get(str(value).lower(), value) if number is None else number
+
+
+def folded(text: str) -> str:
+    """`text` without its spacing and letter case."""
+    return "".join(text.split()).casefold()

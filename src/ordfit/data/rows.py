@@ -1,0 +1,119 @@
+"""Which rows a model uses, with their weights, clusters and strata."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import OrdfitError, listing
+from .columns import Column, as_series, read_column, read_columns
+from .frames import snapshot
+from .labels import label
+from .screening import first_row, screen_spellings
+
+_WEIGHTS = ("weights", "sampling_weights")
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """How many rows were left out, and why. A row can be missing in several columns."""
+
+    missing: int
+    by_column: dict[str, int]
+    zero_weight: int
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The complete rows of positive weight."""
+
+    frame: pd.DataFrame
+    columns: dict[str, Column]
+    options: dict[str, Column]
+    """Those of `weights`, `sampling_weights`, `cluster` and `strata` that were given."""
+    dropped: Dropped
+
+    def weights(self, option: str) -> Floats | None:
+        """The weights given as `option`."""
+        return self.options[option].numbers().copy() if option in self.options else None
+
+    def codes(self, option: str, cautions: list[str]) -> Ints | None:
+        """The labels given as `option`, numbered from 0."""
+        if option not in self.options:
+            return None
+        codes, levels = self.options[option].coded()
+        cautions.extend(screen_spellings(self.options[option].name, levels, case_may_matter=True))
+        return codes
+
+
+def usable_rows(frame: pd.DataFrame, names: Sequence[str], options: Mapping[str, object]) -> Rows:
+    """Drop the rows that lack one of the columns `names` or `options`, or have no weight."""
+    columns = read_columns(frame, names)
+    if len(frame) == 0:
+        raise OrdfitError("The data have no rows.")
+    given = {key: _option(frame, key, value) for key, value in options.items() if value is not None}
+    gaps = {
+        c.name: c.missing for c in (*columns.values(), *given.values()) if c.missing is not None
+    }
+    keep = np.ones(len(frame), dtype=bool)
+    for gap in gaps.values():
+        keep &= ~gap
+    complete = int(np.count_nonzero(keep))
+    for option in _WEIGHTS:
+        if option in given:
+            keep[keep] = _has_weight(option, given[option].take(keep), frame.index[keep])
+    kept = int(np.count_nonzero(keep))
+    by_column = {name: int(gap.sum()) for name, gap in gaps.items()}
+    dropped = Dropped(len(frame) - complete, by_column, complete - kept)
+    if kept == len(frame):
+        return Rows(snapshot(frame), columns, given, dropped)
+    if kept == 0:
+        raise OrdfitError(_why_none(dropped))
+    frame = frame.take(np.flatnonzero(keep))
+    # Numbers are read again, as views of the new frame, so that they are copied only once.
+    numeric = read_columns(frame, [name for name in names if columns[name].levels is None])
+    columns = {name: numeric.get(name) or column.take(keep) for name, column in columns.items()}
+    return Rows(frame, columns, {key: c.take(keep) for key, c in given.items()}, dropped)
+
+
+def _option(frame: pd.DataFrame, option: str, value: object) -> Column:
+    if isinstance(value, str):
+        return read_columns(frame, [value])[value]
+    series = as_series(value, option)
+    if len(series) != len(frame):
+        raise OrdfitError(
+            f"{option} has {len(series):,} values, but the data have {len(frame):,} rows. "
+            "Give one for each row, or a column's name."
+        )
+    shuffled = isinstance(value, pd.Series) and not series.index.equals(frame.index)
+    if shuffled and series.index.isin(frame.index).all():
+        raise OrdfitError(
+            f"{option} has the data's index in another order. Put it in the data as a column and "
+            "give its name, or pass .to_numpy() to match by position."
+        )
+    return read_column(series, option)
+
+
+def _has_weight(option: str, column: Column, index: pd.Index) -> Bools:
+    weights = column.numbers()
+    bad = (weights < 0) | np.isinf(weights)
+    if bad.any():
+        source = "" if column.name == option else f" ({column.name!r})"
+        raise OrdfitError(
+            f"{option}{source} must be finite and not negative, but are {label(weights[bad][0])} "
+            f"in {first_row(bad, index)}. Correct them; a weight of 0 leaves a row out."
+        )
+    return weights > 0
+
+
+def _why_none(dropped: Dropped) -> str:
+    counts = sorted(dropped.by_column.items(), key=lambda item: -item[1])
+    reasons = [f"{name!r} is missing in {count:,}" for name, count in counts]
+    if dropped.zero_weight:
+        reasons.append(f"the weight is 0 in {dropped.zero_weight:,}")
+    return (
+        f"No usable rows are left of {dropped.missing + dropped.zero_weight:,}: "
+        f"{listing(reasons)}. Check how those columns were read, or leave them out of the model."
+    )

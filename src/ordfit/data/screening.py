@@ -1,0 +1,171 @@
+"""Checks for the slips of data entry that would change a model in silence.
+
+Each check raises an `OrdfitError` where the slip is plain, and yields a caution where the data
+could be meant as they are.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..arrays import Bools
+from ..errors import OrdfitError, listing
+from .columns import Column
+from .labels import Values, as_number, folded, label, shown
+
+_MISSING_CODE = re.compile(r"-[789]|-?(9+[5-9]|55+|66+|77+|88+)")
+_LONG_CODES = (-99999, -9999, -999, -99, 999, 9999, 99999)
+_ID_NAME = re.compile(r"(?i:(.*[_. ])?id|(subj(ect)?|participant|respondent)(id)?)|.*[a-z]I[dD]")
+_FEW_LEVELS = 20
+
+
+def first_row(where: Bools, index: pd.Index) -> str:
+    """`row 7`, or `row 7 and 2 more`, by the frame's own index."""
+    others = int(where.sum()) - 1
+    return f"row {shown(index[int(where.argmax())])}" + (f" and {others:,} more" if others else "")
+
+
+def finite_range(column: Column, index: pd.Index) -> tuple[float, float]:
+    """The least and greatest of a complete column's numbers, which must be finite."""
+    low, high = float(column.values.min(initial=0)), float(column.values.max(initial=0))
+    if low == -np.inf or high == np.inf:
+        raise OrdfitError(
+            f"{column.name!r} is infinite in {first_row(np.isinf(column.values), index)}. "
+            "Correct the value, or set it to missing."
+        )
+    return low, high
+
+
+def missing_codes(levels: Values) -> list[float]:
+    """Those of the sorted distinct numbers that look like -999 or 99 and lie far from the rest."""
+    start, stop = 0, len(levels)
+    while start < stop and levels[start] < 0 and _MISSING_CODE.fullmatch(label(levels[start])):
+        start += 1
+    while (
+        start < stop and levels[stop - 1] > 0 and _MISSING_CODE.fullmatch(label(levels[stop - 1]))
+    ):
+        stop -= 1
+    if stop - start < 2:
+        return []
+    low, high = float(levels[start]), float(levels[stop - 1])
+    span = high - low
+    rating_scale = span <= max(10, 2 * (stop - start))
+    far_below = low - (span / 2 if low >= 0 else 2 * span + 10)
+    far_above = high + 2 * span
+    below = [code for code in levels[:start].tolist() if code < far_below]
+    above = [c for c in levels[stop:].tolist() if c > far_above and (rating_scale or c > 100)]
+    return below + above
+
+
+def screen_numbers(column: Column, index: pd.Index) -> Iterator[str]:
+    """Look for infinite values, missing-value codes and ids in a numeric predictor."""
+    low, high = finite_range(column, index)
+    name = column.name
+    if (low in _LONG_CODES or high in _LONG_CODES) and (codes := missing_codes(column.coded()[1])):
+        yield (
+            f"{name!r} holds {listing(map(label, codes))}, far from its other values, and is "
+            f"fitted with it. If that means 'no answer', {declare_missing(codes)}."
+        )
+    if _ID_NAME.fullmatch(name):
+        levels = column.coded()[1]
+        if levels.dtype.kind in "iu" and len(levels) > _FEW_LEVELS:
+            yield f"{name!r} looks like an id, but is fitted as a quantity. {as_group(name)}"
+
+
+def declare_missing(values: list[float] | list[str]) -> str:
+    """The remedy for values that stand for a missing answer."""
+    typed = ", ".join(map(shown, values[:8]))
+    return f"set it to missing, for example with na=[{typed}] when reading the file"
+
+
+def as_group(name: str) -> str:
+    """The remedy for an id among the predictors."""
+    quoted = name if name.replace(".", "_").isidentifier() else f"`{name}`"
+    return f"If it names participants or items, write (1 | {quoted})."
+
+
+def screen_spellings(name: str, levels: Values, *, case_may_matter: bool) -> Iterator[str]:
+    """Look for labels that differ only in spacing or letter case."""
+    if levels.dtype != object or len({folded(level) for level in levels.tolist()}) == len(levels):
+        return
+    alike: dict[str, list[str]] = {}
+    for level in levels.tolist():
+        alike.setdefault(folded(level), []).append(level)
+    clashes = [group for group in alike.values() if len(group) > 1]
+    padded = [g for g in clashes if len({" ".join(level.split()) for level in g}) < len(g)]
+    examples = listing((" / ".join(map(repr, group[:4])) for group in padded or clashes), most=3)
+    found = f"{name!r} has labels that differ only in letter case or spacing: {examples}."
+    mend = f"give them one spelling, as with data[{name!r}].str.strip().str.lower()"
+    if padded:
+        raise OrdfitError(f"{found} To merge them, {mend}.")
+    if not case_may_matter:
+        raise OrdfitError(
+            f"{found} If they mean the same, {mend}. If not, make the column a categorical."
+        )
+    yield f"{found} They are kept apart. If they mean the same, {mend}."
+
+
+def stray_words(column: Column) -> tuple[list[str], int]:
+    """The words in a text column that is mostly numbers, and how many distinct numbers it has."""
+    codes, levels = column.coded()
+    if levels.dtype != object:
+        return [], 0
+    is_word = np.array([as_number(level) is None for level in levels.tolist()])
+    numbers = int((~is_word).sum())
+    if numbers < 2 or (numbers <= is_word.sum() and is_word[codes].mean() > 0.2):
+        return [], 0
+    return levels[is_word].tolist(), numbers
+
+
+def name_cells(column: Column, words: list[str], index: pd.Index) -> str:
+    """Say where a column of numbers holds `words`, and what to do."""
+    codes, levels = column.coded()
+    known = levels.tolist()
+    cells = [f"{word!r} ({first_row(codes == known.index(word), index)})" for word in words[:5]]
+    more = f", and {len(words) - 5:,} other words" if len(words) > 5 else ""
+    return (
+        f"{column.name!r} holds numbers, but also {listing(cells)}{more}. Correct each such cell, "
+        f"or {declare_missing(words)}."
+    )
+
+
+def screen_factor(column: Column, index: pd.Index, cases: float, *, asked: bool) -> Iterator[str]:
+    """Look at a categorical predictor on `cases` observations; `asked` if written `factor(x)`."""
+    name, levels = column.name, column.coded()[1]
+    if not asked:
+        yield from _screen_type(column, index)
+        count = len(levels)
+        if count > limits.FACTOR_LEVELS or count > max(_FEW_LEVELS, cases / 2):
+            raise OrdfitError(
+                f"{name!r} has {count:,} different values in {len(index):,} rows, and each would "
+                f"get its own coefficient. {as_group(name)} If you do want them all, wrap it in "
+                "factor()."
+            )
+    declared = asked or column.kind != "text"
+    yield from screen_spellings(name, levels, case_may_matter=declared)
+
+
+def _screen_type(column: Column, index: pd.Index) -> Iterator[str]:
+    """Look for a column that is not meant as categories at all."""
+    name, insist = column.name, "If its values are categories, wrap it in factor()."
+    if column.kind == "date":
+        raise OrdfitError(
+            f"{name!r} holds dates or times. Turn them into a number, such as days since the "
+            f"start. {insist}"
+        )
+    if column.kind == "ordered":
+        return
+    words, numbers = stray_words(column)
+    if words and numbers > 10:
+        raise OrdfitError(f"{name_cells(column, words, index)} {insist}")
+    # A label such as "5 or more" is a top category, not a slip.
+    if words and not all(re.search(r"\d", word) for word in words):
+        yield f"{name_cells(column, words, index)} It is fitted as categories. {insist}"
+    if not words and numbers > _FEW_LEVELS and column.kind == "text":
+        raise OrdfitError(
+            f"{name!r} holds {numbers:,} different numbers stored as text. Convert them with "
+            f"pd.to_numeric. {insist} {as_group(name)}"
+        )

@@ -1,0 +1,237 @@
+"""From formulas and data to a `Design`."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..data import Dropped, to_pandas
+from ..data.frames import select
+from ..data.response import settle_response
+from ..data.rows import Rows, usable_rows
+from ..data.screening import finite_range, screen_factor, screen_numbers, screen_spellings
+from ..errors import OrdfitError
+from .blueprint import Blueprint, Matrices
+from .components import Component, declared_factor, learn_component, subject
+from .contrasts import scheme_name
+from .evaluation import Evaluator
+from .formula import Formula, by_degree, has_dot, parse_formula, variables_of
+from .groups import RandomPart, cross
+from .parts import Part, code_terms, make_part
+from .syntax import parse
+from .variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A model's arrays on the usable rows, and the blueprint that makes them for other rows."""
+
+    blueprint: Blueprint
+    frame: pd.DataFrame
+    """The usable rows, with all the user's columns and index."""
+    y: Ints
+    """Codes into `blueprint.response.levels`."""
+    weights: Floats | None
+    sampling_weights: Floats | None
+    cluster: Ints | None
+    strata: Ints | None
+    matrices: Matrices
+    dropped: Dropped
+    cautions: tuple[str, ...]
+    """Not yet given as warnings."""
+
+
+def build_design(
+    formula: str | Formula,
+    data: object,
+    *,
+    scale: str | Formula | None = None,
+    nominal: str | Formula | None = None,
+    levels: object = None,
+    reverse: bool = False,
+    weights: object = None,
+    sampling_weights: object = None,
+    cluster: object = None,
+    strata: object = None,
+    contrasts: object = None,
+) -> Design:
+    """Drop unusable rows once, settle levels and transforms on the rest, and make the arrays."""
+    if not isinstance(formula, str | Formula):
+        raise OrdfitError(
+            f"The formula comes first and is text, like 'y ~ x', not {type(formula).__name__}."
+        )
+    if not isinstance(reverse, bool | np.bool_):
+        raise OrdfitError(f"reverse must be True or False, not {reverse!r}.")
+    frame = to_pandas(data)
+    options = {
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "cluster": cluster,
+        "strata": strata,
+    }
+    taken = [name for name in options.values() if isinstance(name, str)]
+    main = _parsed(formula, frame, taken)
+    if main.response is None:
+        raise OrdfitError(f"The formula {str(formula)!r} has no response. Write it like 'y ~ x'.")
+    taken += [main.response, *main.grouping]
+    scaled, specific = (
+        _one_sided(option, given, frame, taken)
+        for option, given in (("scale", scale), ("nominal", nominal))
+    )
+    factors = tuple(dict.fromkeys(main.factors + scaled.factors + specific.factors))
+    inputs = (*variables_of(factors + main.offsets), *main.grouping)
+    if main.response in inputs:
+        raise OrdfitError(f"The response {main.response!r} cannot also be a predictor or a group.")
+    rows = usable_rows(frame, list(dict.fromkeys((main.response, *inputs))), options)
+    index, frequencies = rows.frame.index, rows.weights("weights")
+
+    cautions = []
+    if not (main.intercept and scaled.intercept and specific.intercept):
+        cautions.append("The thresholds are the model's intercept, so '0 +' or '- 1' is ignored.")
+    response, y = settle_response(rows.columns[main.response], index, levels, reverse, cautions)
+    evaluator = Evaluator(rows.columns, index, {}, _repeats(frequencies))
+    variables = _variables(factors + main.offsets, evaluator, cautions)
+    components = _components(factors, evaluator, contrasts, rows.frame)
+    for offset in main.offsets:
+        evaluator.column(parse(offset))  # Learns its constants from all the rows.
+    random, codes = _random_parts(main, rows, components, cautions)
+    blueprint = Blueprint(
+        formula if isinstance(formula, str) and not has_dot(formula) else str(main),
+        response,
+        *_fixed_parts(main, scaled, specific, components),
+        random=random,
+        offsets=main.offsets,
+        variables=variables,
+        constants=evaluator.constants,
+    )
+    matrices = blueprint.matrices(rows.columns, index, codes)
+    _check_labels(blueprint)
+    return Design(
+        blueprint=blueprint,
+        frame=rows.frame,
+        y=y,
+        weights=frequencies,
+        sampling_weights=rows.weights("sampling_weights"),
+        cluster=rows.codes("cluster", cautions),
+        strata=rows.codes("strata", cautions),
+        matrices=matrices,
+        dropped=rows.dropped,
+        cautions=tuple(dict.fromkeys(cautions)),
+    )
+
+
+def _parsed(formula: str | Formula, frame: pd.DataFrame, taken: Sequence[str]) -> Formula:
+    if isinstance(formula, Formula):
+        return formula
+    names = map(str, frame.columns) if has_dot(formula) else ()
+    return parse_formula(formula, [name for name in names if name not in taken])
+
+
+def _one_sided(option: str, given: object, frame: pd.DataFrame, taken: Sequence[str]) -> Formula:
+    if given is None:
+        return Formula()
+    formula = _parsed(given, frame, taken) if isinstance(given, str | Formula) else None
+    if formula is None or formula.response is not None:
+        raise OrdfitError(f"{option} must be a one-sided formula like '~ group', not {given!r}.")
+    for misplaced in (*formula.random, *formula.offsets):
+        raise OrdfitError(f"{misplaced} belongs in the main formula, not in {option}.")
+    return formula
+
+
+def _repeats(weights: Floats | None) -> Floats | None:
+    """Weights as counts of rows. Shares, which add up to less than the rows, are scaled up."""
+    return None if weights is None else weights / min(1.0, weights.mean())
+
+
+def _variables(pieces: Sequence[str], rows: Evaluator, cautions: list[str]) -> dict[str, Variable]:
+    """Screen the columns that `pieces` of the formulas read, and say what each is."""
+    used_as_is = set(variables_of(text for text in pieces if declared_factor(text) is None))
+    bare = {node.text for node in map(parse, pieces) if node.kind == "name"}
+    cases = len(rows.index) if rows.weights is None else rows.weights.sum()
+    variables = {}
+    for name in variables_of(pieces):
+        column = rows.columns[name]
+        if column.kind != "number":
+            cautions.extend(screen_factor(column, rows.index, cases, asked=name not in bare))
+        elif name in used_as_is:
+            cautions.extend(screen_numbers(column, rows.index))
+            variables[name] = Variable(name)
+            continue
+        else:
+            finite_range(column, rows.index)
+        variables[name] = Variable(name, tuple(column.coded()[1].tolist()))
+    return variables
+
+
+def _components(
+    factors: Sequence[str], rows: Evaluator, contrasts: object, frame: pd.DataFrame
+) -> dict[str, Component]:
+    """Learn each factor of the terms, with the contrast chosen under its text or its column."""
+    if not isinstance(contrasts, Mapping):
+        scheme = "treatment" if contrasts is None else scheme_name(contrasts)
+        return {text: learn_component(text, rows, scheme) for text in factors}
+    components, factor_names = {}, set()
+    for text in factors:
+        inner = subject(parse(text))
+        names = [text, inner.text] if inner.kind == "name" else [text]
+        choice = next((contrasts[name] for name in names if name in contrasts), "treatment")
+        components[text] = learn_component(text, rows, choice)
+        if components[text].contrast is not None:
+            factor_names.update(names)
+    for name in map(str, contrasts.keys() - factor_names):
+        # A column that is not in this model may keep its entry: refits drop terms.
+        select(frame, variables_of([name]) if "(" in name and name not in frame else [name])
+        if name in variables_of(factors) and rows.columns[name].kind == "number":
+            raise OrdfitError(
+                f"contrasts names {name!r}, which the model uses as a number. "
+                "Wrap it in factor() to treat its values as categories."
+            )
+    return components
+
+
+def _fixed_parts(
+    main: Formula, scaled: Formula, specific: Formula, components: Mapping[str, Component]
+) -> tuple[Part, Part, Part]:
+    """Location, scale and nominal. A term in the first and last is coded as among both."""
+    together = code_terms(by_degree(main.terms + specific.terms), components)
+    nominal = code_terms(specific.terms, components)
+    location = [term for term in main.terms if term not in nominal]
+    nominal |= {term: together[term] for term in main.terms if term in nominal}
+    return (
+        make_part(location, together),
+        make_part(scaled.terms, code_terms(scaled.terms, components)),
+        make_part(specific.terms, nominal),
+    )
+
+
+def _random_parts(
+    main: Formula, rows: Rows, components: Mapping[str, Component], cautions: list[str]
+) -> tuple[tuple[RandomPart, ...], list[Ints]]:
+    """The random terms, and each one's group codes."""
+    coded = {}
+    for name in main.grouping:
+        if rows.columns[name].kind == "number":
+            finite_range(rows.columns[name], rows.frame.index)
+        coded[name] = rows.columns[name].coded()
+        cautions.extend(screen_spellings(name, coded[name][1], case_may_matter=True))
+    parts, all_codes = [], []
+    for term in main.random:
+        codes, cells = cross([coded[name] for name in term.grouping])
+        slopes = make_part(term.terms, code_terms(term.terms, components, term.intercept))
+        values = tuple(coded[name][1] for name in term.grouping)
+        parts.append(
+            RandomPart(term.grouping, term.intercept, slopes, term.correlated, values, cells)
+        )
+        all_codes.append(codes)
+    return tuple(parts), all_codes
+
+
+def _check_labels(blueprint: Blueprint) -> None:
+    """Refuse two columns with one label, as from `a:b` beside a column called "a:b"."""
+    for part in (blueprint.location, blueprint.scale, blueprint.nominal, *blueprint.random):
+        if len(set(part.columns)) < len(part.columns):
+            name = Counter(part.columns).most_common(1)[0][0]
+            raise OrdfitError(f"Two coefficients would be called {name!r}. Rename a column.")

@@ -1,0 +1,54 @@
+"""The raw predictors: what each was when fitted, and new data held to the same."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ..arrays import Ints
+from ..data.columns import Column
+from ..data.labels import Level, Values, as_values, match, shown
+from ..data.screening import finite_range, first_row
+from ..errors import OrdfitError, suggestion
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column that the predictors read: a number, or a factor with its `levels`."""
+
+    name: str
+    levels: tuple[Level, ...] = ()
+
+    @property
+    def numeric(self) -> bool:
+        """False for a factor, and so for numbers that are used only through `factor()`."""
+        return not self.levels
+
+    def conform(self, column: Column, index: pd.Index) -> Column:
+        """A column of new data, as finite numbers or as codes into the fitted levels."""
+        if column.missing is not None:
+            raise OrdfitError(
+                f"{self.name!r} is missing in {first_row(column.missing, index)} of the new data. "
+                "Fill it in, or leave such rows out."
+            )
+        if self.levels:
+            levels = as_values(self.levels)
+            return Column(self.name, "categorical", recode(column, levels, index), levels)
+        if column.levels is not None:
+            column = Column(self.name, "number", column.numbers())
+        finite_range(column, index)
+        return column
+
+
+def recode(column: Column, levels: Values, index: pd.Index) -> Ints:
+    """A complete column as codes into the fitted `levels`."""
+    if column.levels is not None and column.levels.tolist() == levels.tolist():
+        return column.values
+    codes, found = column.coded()
+    places = match(found, levels)
+    if (places < 0).any():
+        unseen = int(places.argmin())
+        raise OrdfitError(
+            f"{column.name!r} is {shown(found[unseen])} in {first_row(codes == unseen, index)}, a "
+            f"level that the model was not fitted to. {suggestion(found[unseen], levels.tolist())}"
+        )
+    return places[codes]

@@ -10,6 +10,7 @@ from ..errors import OrdfitError, suggestion
 
 if TYPE_CHECKING:
     import narwhals
+    import polars
 
 
 def to_pandas(data: object) -> pd.DataFrame:
@@ -31,9 +32,7 @@ def to_pandas(data: object) -> pd.DataFrame:
             "The data must be a pandas, polars or Arrow frame, or a dict of columns, "
             f"not {type(data).__name__}."
         )
-    if not frame.implementation.is_polars():
-        return frame.to_pandas()
-    return pd.DataFrame({name: _from_polars(frame[name]) for name in frame.columns}, copy=False)
+    return pd.DataFrame({name: _values(frame[name]) for name in frame.columns}, copy=False)
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
@@ -44,29 +43,37 @@ def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
         raise OrdfitError(f"The dict must hold columns of one length: {error}.") from None
 
 
-def _from_polars(series: "narwhals.Series[Any]") -> Any:
-    """One column's values, by a way that needs no pyarrow."""
+def _values(series: "narwhals.Series[Any]") -> Any:
+    """One column's values. Those of polars come by a way that needs no pyarrow."""
     import narwhals as nw
 
     dtype = series.dtype
-    if isinstance(dtype, nw.Enum):
-        codes = series.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, pd.Index(dtype.categories), ordered=True)
-    if dtype in (nw.String, nw.Categorical):
-        text = series.cast(nw.String)
-        values = text.drop_nulls().unique()
-        codes = text.to_native().cast(_enum(values)).to_physical().cast(int).fill_null(-1)
-        return pd.Series(values.to_list()).array.take(codes.to_numpy(), allow_fill=True)
     if dtype.is_integer() and series.null_count():
         # Floats would merge long ids.
         return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    if not series.implementation.is_polars():
+        return series.to_frame().to_pandas()[series.name]
+    if dtype in (nw.Enum, nw.String, nw.Categorical):
+        return _polars_labels(series.to_native())
     if dtype.is_nested():
         return pd.Series(series.to_list(), dtype=object)
     return series.to_numpy()
 
 
-def _enum(values: "narwhals.Series[Any]") -> Any:
-    return values.__native_namespace__().Enum(values.to_native())
+def _polars_labels(series: "polars.Series") -> Any:
+    """An Enum as an ordered categorical, and other labels as text, each converted only once."""
+    import polars as pl
+
+    is_enum = isinstance(series.dtype, pl.Enum)
+    if not is_enum:
+        text = series.cast(pl.String)
+        series = text.cast(pl.Enum(text.drop_nulls().unique()))
+    assert isinstance(series.dtype, pl.Enum)
+    labels = pd.Index(series.dtype.categories.to_list())
+    codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    if is_enum:
+        return pd.Categorical.from_codes(codes, labels, ordered=True)
+    return labels.array.take(codes, allow_fill=True)
 
 
 def select(frame: pd.DataFrame, names: Iterable[str]) -> "dict[str, pd.Series[Any]]":

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,7 +22,7 @@ _TRUTH = {"true": 1, "false": 0}
 
 def label(value: object) -> str:
     """A value as text. Whole numbers print as such, also when they are floats."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return str(value)
 
@@ -83,6 +84,11 @@ def _meaning(value: Level) -> Level:
     return _TRUTH.get(str(value).lower(), value) if number is None else number
 
 
+def trimmed(text: str) -> str:
+    """`text` without the differences that do not show: padding, and how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
+
+
 def folded(text: str) -> str:
     """`text` without its spacing and letter case."""
-    return "".join(text.split()).casefold()
+    return trimmed(text).replace(" ", "").casefold()

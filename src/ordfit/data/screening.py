@@ -14,11 +14,12 @@ from .. import limits
 from ..arrays import Bools
 from ..errors import OrdfitError, listing
 from .columns import Column
-from .labels import Values, as_number, folded, label, shown
+from .labels import Values, as_number, folded, label, shown, trimmed
 
 _MISSING_CODE = re.compile(r"-[789]|-?(9+[5-9]|55+|66+|77+|88+)")
 _LONG_CODES = (-99999, -9999, -999, -99, 999, 9999, 99999)
 _ID_NAME = re.compile(r"(?i:(.*[_. ])?id|(subj(ect)?|participant|respondent)(id)?)|.*[a-z]I[dD]")
+_DRESSED_NUMBER = re.compile(r"\s*-?[$€£]?\s*-?\d[\d.,\s]*[%$€£]?\s*")
 _FEW_LEVELS = 20
 
 
@@ -48,7 +49,7 @@ def missing_codes(levels: Values) -> list[float]:
         start < stop and levels[stop - 1] > 0 and _MISSING_CODE.fullmatch(label(levels[stop - 1]))
     ):
         stop -= 1
-    if stop - start < 2:
+    if stop - start in (0, 1, len(levels)) or (levels + levels[::-1] == 0).all():
         return []
     low, high = float(levels[start]), float(levels[stop - 1])
     span = high - low
@@ -95,7 +96,7 @@ def screen_spellings(name: str, levels: Values, *, case_may_matter: bool) -> Ite
     for level in levels.tolist():
         alike.setdefault(folded(level), []).append(level)
     clashes = [group for group in alike.values() if len(group) > 1]
-    padded = [g for g in clashes if len({" ".join(level.split()) for level in g}) < len(g)]
+    padded = [g for g in clashes if len({trimmed(level) for level in g}) < len(g)]
     examples = listing((" / ".join(map(repr, group[:4])) for group in padded or clashes), most=3)
     found = f"{name!r} has labels that differ only in letter case or spacing: {examples}."
     mend = f"give them one spelling, as with data[{name!r}].str.strip().str.lower()"
@@ -158,6 +159,13 @@ def _screen_type(column: Column, index: pd.Index) -> Iterator[str]:
         )
     if column.kind == "ordered":
         return
+    texts = [level for level in column.coded()[1].tolist() if isinstance(level, str)]
+    dressed = [t for t in texts if _DRESSED_NUMBER.fullmatch(t) and as_number(t) is None]
+    if len(dressed) > max(10, len(texts) / 2):
+        raise OrdfitError(
+            f"{name!r} holds numbers written as text, such as {dressed[0]!r}. Convert them to "
+            f"plain numbers. {insist}"
+        )
     words, numbers = stray_words(column)
     if words and numbers > 10:
         raise OrdfitError(f"{name_cells(column, words, index)} {insist}")

@@ -112,7 +112,7 @@ class Blueprint:
             for terms, matrix in targets:
                 terms.fill(matrix[:, block], rows)
             if offset is not None:
-                offset[block] = sum(rows.column(parse(text)).numbers() for text in self.offsets)
+                offset[block] = sum(rows.number_column(parse(text)) for text in self.offsets)
         return Matrices(location, scale, nominal, offset, tuple(random))
 
     def _check_size(self, rows: int) -> None:

@@ -96,7 +96,7 @@ def build_design(
     variables = _variables(factors + main.offsets, evaluator, cautions)
     components = _components(factors, evaluator, contrasts, rows.frame)
     for offset in main.offsets:
-        evaluator.column(parse(offset))  # Learns its constants from all the rows.
+        evaluator.number_column(parse(offset))  # Learns its constants from all the rows.
     random, codes = _random_parts(main, rows, components, cautions)
     blueprint = Blueprint(
         formula if isinstance(formula, str) and not has_dot(formula) else str(main),
@@ -127,7 +127,11 @@ def _parsed(formula: str | Formula, frame: pd.DataFrame, taken: Sequence[str]) -
     if isinstance(formula, Formula):
         return formula
     names = map(str, frame.columns) if has_dot(formula) else ()
-    return parse_formula(formula, [name for name in names if name not in taken])
+    parsed = parse_formula(formula, [name for name in names if name not in taken])
+    if "-" in formula:
+        # A misspelt name in `. - id` would otherwise leave the column in.
+        select(frame, parse(formula).variables)
+    return parsed
 
 
 def _one_sided(option: str, given: object, frame: pd.DataFrame, taken: Sequence[str]) -> Formula:
@@ -181,15 +185,25 @@ def _components(
         components[text] = learn_component(text, rows, choice)
         if components[text].contrast is not None:
             factor_names.update(names)
-    for name in map(str, contrasts.keys() - factor_names):
-        # A column that is not in this model may keep its entry: refits drop terms.
-        select(frame, variables_of([name]) if "(" in name and name not in frame else [name])
-        if name in variables_of(factors) and rows.columns[name].kind == "number":
+    for name in contrasts.keys() - factor_names:
+        _check_spare_contrast(str(name), components, frame)
+    return components
+
+
+def _check_spare_contrast(
+    name: str, components: Mapping[str, Component], frame: pd.DataFrame
+) -> None:
+    """A contrast may name a column that this model does not use, since refits drop terms."""
+    read = variables_of([name]) if "(" in name and name not in frame else (name,)
+    select(frame, read)
+    for text, component in components.items():
+        if parse(text).variables == read:
+            if component.contrast is not None:
+                raise OrdfitError(f"contrasts names {name!r}, but that factor is written {text}.")
             raise OrdfitError(
                 f"contrasts names {name!r}, which the model uses as a number. "
                 "Wrap it in factor() to treat its values as categories."
             )
-    return components
 
 
 def _fixed_parts(
@@ -231,7 +245,8 @@ def _random_parts(
 
 def _check_labels(blueprint: Blueprint) -> None:
     """Refuse two columns with one label, as from `a:b` beside a column called "a:b"."""
-    for part in (blueprint.location, blueprint.scale, blueprint.nominal, *blueprint.random):
-        if len(set(part.columns)) < len(part.columns):
-            name = Counter(part.columns).most_common(1)[0][0]
+    fixed = [part.columns for part in (blueprint.location, blueprint.scale, blueprint.nominal)]
+    for labels in fixed + [part.columns for part in blueprint.random]:
+        if len(set(labels)) < len(labels):
+            name = Counter(labels).most_common(1)[0][0]
             raise OrdfitError(f"Two coefficients would be called {name!r}. Rename a column.")

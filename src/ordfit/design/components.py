@@ -52,7 +52,7 @@ class Component:
             return (indicators(self.levels) if in_full else self.contrast)(codes)
         if self.basis is None:
             return rows.column(node).numbers()[None]
-        x = rows.column(arguments(unwrap(node))["x"]).numbers()
+        x = rows.number_column(arguments(unwrap(node))["x"])
         with np.errstate(all="ignore"):
             return rows.finite(node, self.basis(x))
 
@@ -114,7 +114,7 @@ def _levels(node: Node, rows: Evaluator) -> Values:
 
 def _learn_basis(node: Node, rows: Evaluator) -> Polynomial | Spline:
     given = arguments(node)
-    x = rows.column(given["x"]).numbers()
+    x = rows.number_column(given["x"])
     is_polynomial = node.text == "poly"
     degree = 1 if is_polynomial else 3
     if "degree" in given:

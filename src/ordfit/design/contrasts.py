@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,24 +20,43 @@ SCHEMES = ("treatment", "sum", "deviation", "helmert", "poly", "successive")
 
 @dataclass(frozen=True)
 class Contrast:
-    """A factor's columns: indicators of all levels but `reference`, or else `weights`."""
+    """A factor's columns, by one of `SCHEMES` or by the user's own `weights`."""
 
     names: tuple[str, ...]
+    scheme: str = "treatment"
     reference: int | None = None
+    """The level that has no column of its own."""
     weights: tuple[tuple[float, ...], ...] = ()
     """For each column, its value at each level."""
 
     @cached_property
     def _matrix(self) -> Floats:
+        count = len(self.names) + 1
+        level, column = np.arange(count), np.arange(1, count)[:, None]
+        match self.scheme:
+            case "sum":
+                return np.asarray(1.0 * self._indicate(level) - (level == self.reference))
+            case "deviation":
+                return self._indicate(level) - 1 / count
+            case "helmert":
+                return np.asarray((level == column) * column - 1.0 * (level < column))
+            case "successive":
+                return column / count - (level < column)
+            case "poly":
+                scores = level.astype(np.float64)
+                return Polynomial.learn(scores, count - 1, None)(scores)
         return np.array(self.weights)
 
-    def __call__(self, codes: Ints) -> Values:
-        if self.weights:
-            return self._matrix.take(codes, axis=1)
+    def _indicate(self, codes: Values) -> Values:
         indicated = np.arange(len(self.names), dtype=np.int32)
         if self.reference is not None:
             indicated[self.reference :] += 1
         return np.asarray(codes == indicated[:, None])
+
+    def __call__(self, codes: Ints) -> Values:
+        if self.scheme == "treatment":
+            return self._indicate(codes)
+        return self._matrix.take(codes, axis=1)
 
 
 def indicators(levels: Sequence[object]) -> Contrast:
@@ -51,12 +72,12 @@ def scheme_name(choice: object) -> str:
 
 
 def make_contrast(factor: str, levels: Values, choice: object) -> Contrast:
-    """The contrast that the user chose: a scheme, `(scheme, reference level)` or a matrix."""
-    if isinstance(choice, str):
-        if choice not in SCHEMES and choice in levels.tolist():
-            choice = ("treatment", choice)
-        else:
+    """The contrast that the user chose: a scheme, a reference level, both, or a matrix."""
+    if isinstance(choice, str | int | float | np.generic):
+        is_level = choice not in SCHEMES and match(as_values([choice]), levels)[0] >= 0
+        if isinstance(choice, str) and not is_level:
             return _scheme(factor, levels, scheme_name(choice), None)
+        choice = ("treatment", choice)
     if isinstance(choice, Mapping) and "reference" in choice:
         known = ("reference", "scheme")
         refuse_unknown("contrasts", (key for key in choice if key not in known), known)
@@ -83,31 +104,21 @@ def _scheme(factor: str, levels: Values, scheme: str, reference: int | None) -> 
     if reference is None:
         reference = count - 1 if scheme == "sum" else 0
     names = [name for place, name in enumerate(labels) if place != reference]
-    if scheme == "treatment":
-        return Contrast(tuple(names), reference)
-    level, column = np.arange(count), np.arange(1, count)[:, None]
-    if scheme in ("sum", "deviation"):
-        matrix = np.delete(np.eye(count), reference, axis=0)
-        matrix -= (level == reference) if scheme == "sum" else 1 / count
-        names = [f"{scheme[0].upper()}.{name}" for name in names]
-    elif scheme == "helmert":
-        matrix = (level == column) * column - 1.0 * (level < column)
-        names = [f"H.{name}" for name in names]
-    elif scheme == "successive":
-        matrix = column / count - (level < column)
-        names = [f"{high} - {low}" for low, high in zip(labels, names, strict=False)]
-    else:
+    if scheme == "successive":
+        names = [f"{high} - {low}" for low, high in pairwise(labels)]
+    elif scheme == "poly":
         if count - 1 > limits.POLYNOMIAL_DEGREE:
             raise OrdfitError(
                 f"{factor} has too many levels ({count:,}) for polynomial contrasts. "
                 "Give it numbers and use poly(x, 3) or ns(x, 3)."
             )
-        matrix = Polynomial.learn(level * 1.0, count - 1, None)(level * 1.0)
         names = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))][: count - 1]
-    return Contrast(tuple(names), weights=tuple(map(tuple, matrix.tolist())))
+    elif scheme != "treatment":
+        names = [f"{scheme[0].upper()}.{name}" for name in names]
+    return Contrast(tuple(names), scheme, reference)
 
 
-def _custom(factor: str, levels: Values, choice: object) -> Contrast:
+def _custom(factor: str, levels: Values, choice: Any) -> Contrast:
     shape = (
         f"Contrasts for {factor} must be a scheme's name, (scheme, reference level), or a matrix "
         f"of numbers with one row for each of {listing(map(shown, levels))} and at most "
@@ -115,7 +126,7 @@ def _custom(factor: str, levels: Values, choice: object) -> Contrast:
     )
     try:
         is_labelled = isinstance(choice, pd.DataFrame | pd.Series | dict)
-        table = pd.DataFrame(choice if is_labelled else np.asarray(choice))  # type: ignore[arg-type]
+        table = pd.DataFrame(choice if is_labelled else np.asarray(choice))
         matrix = table.to_numpy(dtype=np.float64)
     except (TypeError, ValueError):
         raise OrdfitError(shape) from None
@@ -128,4 +139,4 @@ def _custom(factor: str, levels: Values, choice: object) -> Contrast:
         raise OrdfitError(shape)
     numbered = isinstance(table.columns, pd.RangeIndex)
     names = range(1, matrix.shape[1] + 1) if numbered else table.columns
-    return Contrast(tuple(map(label, names)), weights=tuple(map(tuple, matrix.T.tolist())))
+    return Contrast(tuple(map(label, names)), "custom", None, tuple(map(tuple, matrix.T.tolist())))

@@ -9,9 +9,10 @@ import pandas as pd
 from ..arrays import Floats
 from ..data.columns import Column
 from ..data.labels import Values, as_values, label, match, shown
+from ..data.screening import name_cells, stray_words
 from ..errors import OrdfitError, suggestion
 from . import bases
-from .functions import MATHS, OPERATORS, SUMMARIES, arguments
+from .functions import MATHS, OPERATORS, SUMMARIES, arguments, round_like_r
 from .syntax import TRUTHS, Node
 
 Constants = dict[str, tuple[float, ...]]
@@ -83,11 +84,19 @@ class Evaluator:
         """The value as floats, with booleans as 0 and 1."""
         values = self.value(node)
         if values.dtype == object:
+            if node.kind == "name" and (words := stray_words(self.columns[node.text])[0]):
+                raise OrdfitError(name_cells(self.columns[node.text], words, self.index))
             raise OrdfitError(
                 f"{node.label} holds text, such as {shown(values.flat[0])}, where the formula "
                 "needs numbers. Convert the column, or correct its cells."
             )
         return values.astype(np.float64, copy=False)
+
+    def number_column(self, node: Node) -> Floats:
+        """A finite number for each row."""
+        with np.errstate(all="ignore"):
+            values = self.numbers(node)
+        return self.finite(node, np.broadcast_to(values, len(self.index)))
 
     def listed(self, node: Node) -> Values:
         """The constants in `c(1, 2)`, `1:5` or a single value."""
@@ -96,7 +105,7 @@ class Evaluator:
         if node.kind == "chain" and node.signs == (":",):
             first, last = (self.single(child) for child in node.children)
             if abs(last - first) <= 1e6:
-                return first + np.sign(last - first) * np.arange(int(abs(last - first)) + 1)
+                return first + np.copysign(np.arange(int(abs(last - first)) + 1), last - first)
         with np.errstate(all="ignore"):
             values = self.value(node)
         if values.ndim:
@@ -163,14 +172,14 @@ class Evaluator:
                 return np.log(self.numbers(given["x"])) / unit
             case "round":
                 digits = np.clip(self.single(given["digits"]), -99, 99) if "digits" in given else 0
-                return np.round(self.numbers(given["x"]), int(digits))
+                return round_like_r(self.numbers(given["x"]), int(digits))
             case "pmin" | "pmax":
                 choose = np.minimum if node.text == "pmin" else np.maximum
                 return np.asarray(choose(self.numbers(given["x"]), self.numbers(given["y"])))
         raise OrdfitError(f"{node.label} must stand by itself in a term, not inside a function.")
 
     def _learn(self, node: Node, given: Mapping[str, Node]) -> tuple[float, ...]:
-        x, weights = self.column(given["x"]).numbers(), self.weights
+        x, weights = self.number_column(given["x"]), self.weights
         centre = bases.mean(x, weights)
         match node.text:
             case "mean":

@@ -272,7 +272,7 @@ class _Expansion:
         terms = self.expand(node.children[0], adding)
         for sign, child in zip(node.signs, node.children[1:], strict=True):
             if sign == "^":
-                terms = self.power(terms, child)
+                terms = self.power(terms, *node.children)
                 continue
             if sign not in ("+", "-", ":", "*", "/", "%in%"):
                 raise self.error(node, f"Put a calculation inside I(), as in I({node.label}).")
@@ -298,11 +298,11 @@ class _Expansion:
             self.product(left, right) if sign == ":" else left | right | self.product(left, right)
         )
 
-    def power(self, base: _Terms, exponent: Node) -> _Terms:
+    def power(self, base: _Terms, written: Node, exponent: Node) -> _Terms:
         if exponent.kind != "number" or not exponent.text.isdigit() or exponent.text == "0":
             raise self.error(exponent, "^ takes a whole number here. For a power write I(x^0.5).")
-        if len(base) == 1 and len(only := self.factors(*base)) == 1 and exponent.text != "1":
-            meant = f"I({only[0].label}^{exponent.text})"
+        if written.kind in ("name", "call") and exponent.text != "1":
+            meant = f"I({written.label}^{exponent.text})"
             raise self.error(exponent, f"^ crosses terms and leaves one as it is. Write {meant}.")
         terms = base
         for _ in range(min(int(exponent.text), len(base)) - 1):

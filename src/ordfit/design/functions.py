@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..arrays import Floats
 from ..data.labels import Values
 from ..errors import OrdfitError, suggestion
 from .syntax import Node, syntax_error
@@ -68,6 +69,15 @@ _SIGNATURES = {
     "bs": "x df? knots? degree? intercept? Boundary.knots?",
     "ns": "x df? knots? intercept? Boundary.knots?",
 }
+
+
+def round_like_r(x: Floats, digits: int) -> Floats:
+    """The nearer of the two candidates as they are stored, or on a tie the even one."""
+    unit = 10.0**digits
+    steps = np.floor(x * unit)
+    below, above = steps / unit, np.ceil(x * unit) / unit
+    down = (x - below < above - x) | ((x - below == above - x) & (steps % 2 == 0))
+    return np.where(down, below, above)
 
 
 def arguments(call: Node) -> dict[str, Node]:

@@ -25,6 +25,7 @@ _TOKEN = re.compile(
 _RANKS = ("~", "| ||", "&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "unary", "^")
 _RANK = {sign: rank for rank, signs in enumerate(_RANKS) for sign in signs.split()}
 _SWITCHES = ("raw", "intercept", "center", "scale")
+_TOO_DEEP = f"The formula nests more than {limits.FORMULA_NESTING} deep. Simplify it."
 _TIGHT = ("^", ":", "/")
 
 Kind = Literal["name", "dot", "number", "text", "truth", "call", "brackets", "unary", "chain"]
@@ -67,6 +68,11 @@ class Node:
     def variables(self) -> tuple[str, ...]:
         """The columns that the piece reads."""
         return tuple(dict.fromkeys(node.text for node in self.walk() if node.kind == "name"))
+
+    @cached_property
+    def height(self) -> int:
+        """The number of pieces on the longest path down from this one."""
+        return 1 + max((child.height for child in self.children), default=0)
 
     def walk(self) -> Iterator["Node"]:
         """This piece and everything inside it."""
@@ -138,13 +144,14 @@ class _Parser:
                 is_power = signs[-1] == "^"
                 children.append(self.expression(rank + (not is_power), depth + is_power))
             node = Node("chain", signs[0], start, tuple(children), tuple(signs))
+            if node.height > 3 * limits.FORMULA_NESTING:
+                raise syntax_error(self.source, start, _TOO_DEEP)
         return node
 
     def operand(self, depth: int) -> Node:
         kind, text, start = self.next
         if depth > limits.FORMULA_NESTING:
-            message = f"The formula nests more than {limits.FORMULA_NESTING} deep. Simplify it."
-            raise syntax_error(self.source, start, message)
+            raise syntax_error(self.source, start, _TOO_DEEP)
         if kind in ("end", "unknown") or (kind == "sign" and text not in ("(", "-", "+", "!", "~")):
             raise self.unexpected()
         self.pending.pop()

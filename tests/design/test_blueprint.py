@@ -80,3 +80,9 @@ def test_complete_looks_only_at_predictors(design):
 def test_refuses_a_damaged_description(design, change):
     with pytest.raises(OrdfitError, match="damaged"):
         Blueprint.from_dict(design.blueprint.to_dict() | change)
+
+
+def test_long_ids_match_exactly_as_text_or_numbers():
+    ids = [2**62, 2**62 + 1]
+    blueprint = build_design("y ~ (1 | g)", {"y": [1, 2], "g": list(map(str, ids))}).blueprint
+    assert blueprint.encode({"g": ids[::-1]}).random[0].codes.tolist() == [1, 0]

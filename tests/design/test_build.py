@@ -124,6 +124,8 @@ def test_large_data_need_no_second_copy_and_blocks_agree():
         ("y ~ I(a == 'pp')", {}, "never 'pp'. Did you mean 'p'"),
         ("y ~ I(x > 100)", {}, "False in every usable row"),
         ("y ~ scale(x * 0)", {}, "0 in every row"),
+        ("y ~ scale(x * 1e200)", {}, "too large"),
+        ("y ~ poly(x * 1e200)", {}, "too large"),
         ("y ~ poly(k, 3)", {}, "needs 4 different values"),
         ("y ~ poly(x, 1e9)", {}, "from 1 to 25"),
         ("y ~ bs(x, df = 1e9)", {}, "from 3 to 60"),

@@ -39,7 +39,7 @@ def as_number(value: Level) -> float | None:
     text = value.strip().replace("−", "-")
     if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
         return None
-    return int(text) if len(text) < 19 and text.lstrip("+-").isdigit() else float(text)
+    return int(text) if len(text) < 40 and text.lstrip("+-").isdigit() else float(text)
 
 
 def as_numbers(values: Values) -> Values | None:
@@ -51,7 +51,8 @@ def as_numbers(values: Values) -> Values | None:
         numbers.append(as_number(value))
         if numbers[-1] is None:
             return None
-    return np.array(numbers)
+    exact = np.array(numbers)
+    return exact if exact.dtype != object else exact.astype(np.float64)
 
 
 def as_values(items: Iterable[object]) -> Values:

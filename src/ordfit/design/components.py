@@ -11,7 +11,7 @@ from ..data.labels import Level, Values, as_values, label, match, shown
 from ..errors import OrdfitError, listing
 from .bases import Polynomial, Spline, spaced_knots
 from .contrasts import Contrast, find_level, indicators, make_contrast
-from .evaluation import Evaluator, unwrap
+from .evaluation import Evaluator, in_range, unwrap
 from .functions import BASES, FACTOR_FUNCTIONS, arguments
 from .syntax import Node, parse
 from .variables import recode
@@ -131,7 +131,9 @@ def _learn_basis(node: Node, rows: Evaluator) -> Polynomial | Spline:
     if "raw" in given and rows.single(given["raw"]):
         return Polynomial(degree)
     with np.errstate(all="ignore"):
-        return Polynomial.learn(x, degree, rows.weights)
+        polynomial = Polynomial.learn(x, degree, rows.weights)
+    in_range(node, polynomial.norms)
+    return polynomial
 
 
 def _learn_spline(

@@ -158,7 +158,7 @@ class Evaluator:
                 raise OrdfitError(f"{node.label} must give either numbers or text, not both.")
             return np.where(test != 0, yes, no)
         if node.text in (*SUMMARIES, "scale", "center") and node.label not in self.constants:
-            self.constants[node.label] = self._learn(node, given)
+            self.constants[node.label] = in_range(node, self._learn(node, given))
         if node.text in SUMMARIES:
             return np.array(self.constants[node.label][0])
         if node.text in MATHS:
@@ -206,6 +206,13 @@ class Evaluator:
         if node is None or node.kind == "truth":
             return on if node is None or self.single(node) else off
         return self.single(node)
+
+
+def in_range(node: Node, constants: tuple[float, ...]) -> tuple[float, ...]:
+    """The `constants` that `node` learnt, unless they overflowed."""
+    if not np.isfinite(constants).all():
+        raise OrdfitError(f"The numbers in {node.label} are too large. Give them a larger unit.")
+    return constants
 
 
 def unwrap(node: Node) -> Node:

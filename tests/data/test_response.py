@@ -63,6 +63,7 @@ def test_a_continuous_response_is_ranked():
         ([4, 4], {}, "at least two"),
         (pd.date_range("2020", periods=3), {}, "dates"),
         ([1, 2], {"levels": "1,2"}, "must list"),
+        ([1, 2], {"levels": [1, 2, np.inf]}, "infinite"),
         ([1, 2], {"levels": {1, 2}}, "must list"),
         ([1, 2], {"levels": [1, 2, 2.0]}, "more than once"),
         ([1, 2], {"levels": [1, 2, None]}, "none missing"),

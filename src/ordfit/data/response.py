@@ -98,6 +98,8 @@ def _declared(levels: object) -> Values:
     if len(items) < 2 or pd.Series(items).hasnans:
         raise OrdfitError(f"levels must list two or more answers, none missing, not {items!r}.")
     order = as_values(items)
+    if order.dtype.kind == "f" and np.isinf(order).any():
+        raise OrdfitError("levels holds an infinite value. Give that answer a finite code.")
     repeated = order[pd.Index(order).duplicated()]
     if len(repeated):
         raise OrdfitError(f"levels lists {shown(repeated[0])} more than once. List each once.")

@@ -1,0 +1,1 @@
+"""Maximum likelihood on arrays: Newton's method, the Laplace approximation and quadrature."""

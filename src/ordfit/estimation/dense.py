@@ -1,0 +1,32 @@
+"""LAPACK on the upper triangle of a C-ordered matrix, which it sees as a lower triangle."""
+
+from scipy.linalg import blas, lapack
+
+from ordfit.arrays import Floats
+from ordfit.compiled import kernel
+
+
+def cholesky_in_place(matrix: Floats) -> bool:
+    """Overwrite the upper triangle with U, where UᵀU is the matrix. False if there is none."""
+    return not lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1]
+
+
+def solve_upper(upper: Floats, vector: Floats, transposed: bool) -> Floats:
+    """U⁻¹ · vector, or U⁻ᵀ · vector."""
+    solution: Floats = blas.dtrsv(upper.T, vector, lower=True, trans=not transposed)
+    return solution
+
+
+@kernel
+def _mirror(matrix: Floats) -> None:
+    for start in range(0, len(matrix), 16):
+        for j in range(start, len(matrix)):
+            for i in range(start, min(start + 16, j)):
+                matrix[j, i] = matrix[i, j]
+
+
+def symmetric_inverse(upper: Floats, out: Floats) -> None:
+    """Write all of (UᵀU)⁻¹ into `out`."""
+    out[:] = upper
+    lapack.dpotri(out.T, lower=True, overwrite_c=True)
+    _mirror(out)

@@ -1,0 +1,1 @@
+"""The one likelihood: links, families and thresholds, on arrays alone. docs/maths.md has the notation."""

@@ -1,0 +1,144 @@
+"""Each row's cuts, and from them its log-probability and derivatives. Every estimator starts here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ordfit.arrays import Floats, Ints
+from ordfit.compiled import kernel, part
+from ordfit.likelihood.block import BLOCK, CUT, EXPONENT, FAR, FIRST, LINE, LOG_P, PLANE
+from ordfit.likelihood.families import CUMULATIVE, SEQUENTIAL, adjacent, cumulative, sequential
+from ordfit.likelihood.links import CAUCHIT, fill_tails, fixed_quantile
+from ordfit.likelihood.model import Model, Rows
+from ordfit.likelihood.shaped import SHAPED_LINKS, shaped_quantile, shaped_tails
+
+_NO_SHIFT = np.empty(0)
+_NO_TAILS = np.empty((0, 0, 0))
+
+
+class Cuts(NamedTuple):
+    """The cuts c that each row's probability depends on, before any random effects."""
+
+    values: Floats
+    """(slots, rows)"""
+    precision: Floats | None
+    """1 / exp(s·ζ), by which `values` are already multiplied; None without scale terms."""
+    shape: float = 0.0
+
+
+class Terms(NamedTuple):
+    """Weighted log-probabilities, and weighted derivatives as `block.py` defines them."""
+
+    log_p: Floats
+    """(rows,)"""
+    derivatives: Floats
+    """(planes, slots, rows): as many as were asked for of FIRST, SECOND, THIRD, LEFT and RIGHT."""
+
+
+def first_slots(model: Model, rows: Rows) -> Ints:
+    """The cut in each row's slot 0, counting the infinite cut below the first category as 0."""
+    return rows.y if model.family == "cumulative" else np.ones(len(rows), dtype=np.int32)
+
+
+def linear_predictor(model: Model, rows: Rows, parameters: Floats) -> Floats:
+    """x·β + offset."""
+    eta: Floats = parameters[model.layout.location] @ rows.location
+    return eta if rows.offset is None else eta + rows.offset
+
+
+@kernel
+def _place_cuts(table: Floats, first: Ints, nominal: Floats, eta: Floats, out: Floats) -> None:
+    for m in range(out.shape[0]):
+        for i in range(len(eta)):
+            out[m, i] = table[0, np.uint32(first[i] + m)] - eta[i]
+        for j in range(nominal.shape[0]):
+            for i in range(len(eta)):
+                out[m, i] -= table[1 + j, np.uint32(first[i] + m)] * nominal[j, i]
+
+
+def cuts_at(model: Model, rows: Rows, parameters: Floats) -> Cuts:
+    """The cuts of each row's own answer."""
+    table = np.zeros((1 + model.nominal, model.categories + 1))
+    table[:, 1:-1] = model.cut_table(parameters)
+    table[0, 0], table[0, -1] = -FAR, FAR
+    values = np.empty((model.slots, len(rows)))
+    eta = linear_predictor(model, rows, parameters)
+    _place_cuts(table, first_slots(model, rows), rows.nominal, eta, values)
+    precision = None
+    if model.scale:
+        precision = np.exp(-np.clip(parameters[model.layout.scale] @ rows.scale, -50.0, 50.0))
+        values *= precision
+    return Cuts(values, precision, parameters[model.layout.shape.start] if model.shaped else 0.0)
+
+
+@part
+def evaluate_block(family: int, link: int, gaps: Floats, work: Floats, y: Ints) -> None:
+    """Run the link and the family on a scratch array whose cuts are in place."""
+    if link <= CAUCHIT:
+        for m in range(len(gaps)):
+            fill_tails(link, work[m * LINE :], len(y))
+    if family == CUMULATIVE:
+        cumulative(work, len(y))
+    elif family == SEQUENTIAL:
+        sequential(work, y, len(gaps), len(y))
+    else:
+        adjacent(work, y, gaps, len(y))
+
+
+@kernel
+def fill_terms(
+    family: int,
+    link: int,
+    gaps: Floats,
+    y: Ints,
+    weights: Floats,
+    cuts: Floats,
+    shift: Floats,
+    tails: Floats,
+    log_p: Floats,
+    derivatives: Floats,
+) -> None:
+    """The loop behind `row_terms`. `shift` and `tails` may be empty."""
+    work = np.zeros(len(gaps) * LINE)
+    for start in range(0, len(y), BLOCK):
+        stop = min(start + BLOCK, len(y))
+        weight, moved = weights[start:stop], shift[start:stop]
+        for m in range(len(gaps)):
+            slot, cut = work[m * LINE :], cuts[m, start:stop]
+            for i in range(len(cut)):
+                slot[CUT + i] = cut[i] - moved[i] if len(moved) else cut[i]
+            for plane in range(len(tails)):
+                target, source = slot[EXPONENT + plane * PLANE :], tails[plane, m, start:stop]
+                for i in range(len(source)):
+                    target[i] = source[i]
+        evaluate_block(family, link, gaps, work, y[start:stop])
+        target = log_p[start:stop]
+        for i in range(len(target)):
+            target[i] = weight[i] * work[LOG_P + i]
+        for plane in range(len(derivatives)):
+            for m in range(len(gaps)):
+                source = work[m * LINE + FIRST + plane * PLANE :]
+                target = derivatives[plane, m, start:stop]
+                # A weight scales the product of LEFT and RIGHT once.
+                for i in range(len(target)):
+                    target[i] = source[i] if plane == 4 else weight[i] * source[i]
+
+
+def row_terms(
+    model: Model, y: Ints, weights: Floats, cuts: Cuts, planes: int, shift: Floats | None = None
+) -> Terms:
+    """Each row's ℓ and `planes` of its derivatives, at the cuts less `shift`."""
+    tails = _NO_TAILS
+    if model.shaped:
+        moved = cuts.values if shift is None else cuts.values - shift
+        tails = shaped_tails(model.link, moved, cuts.shape)
+    terms = Terms(np.empty(len(y)), np.empty((planes, *cuts.values.shape)))
+    fill_terms(
+        *model.codes, y, weights, cuts.values, _NO_SHIFT if shift is None else shift, tails, *terms
+    )
+    return terms
+
+
+def quantile(link: str, p: Floats, shape: float = 0.0) -> Floats:
+    """F⁻¹(p) for any link."""
+    return shaped_quantile(link, p, shape) if link in SHAPED_LINKS else fixed_quantile(link, p)

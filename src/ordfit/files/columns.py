@@ -158,7 +158,7 @@ def _without_empty_rows(raw: pd.DataFrame) -> pd.DataFrame:
         empty = empty[rest.isna().to_numpy()]
         if not len(empty):
             return raw
-    return raw.drop(index=empty).reset_index(drop=True)
+    return raw.drop(index=pd.Index(empty)).reset_index(drop=True)
 
 
 def _without_summary_row(raw: pd.DataFrame) -> pd.DataFrame:
@@ -171,7 +171,7 @@ def _without_summary_row(raw: pd.DataFrame) -> pd.DataFrame:
     for name in last.index[1:]:
         values = pd.to_numeric(raw[name], errors="coerce").to_numpy(float)
         above, figure = values[:-1][np.isfinite(values[:-1])], values[-1]
-        is_sum = len(above) > 1 and np.isclose(figure, above.sum()) and figure > above.max()
+        is_sum = np.count_nonzero(above) > 1 and np.isclose(figure, above.sum())
         if is_sum or (len(above) > 1 and figure % 1 > 0 and abs(figure - above.mean()) < 0.051):
             caution(f"The last row, {word!r}, sums up the rows above it and was left out.")
             return raw.iloc[:-1]

@@ -2,10 +2,11 @@
 
 import csv
 import io
+import math
 import re
 import statistics
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,9 @@ from .header import HEAD_ROWS, Header, find_header, marks_in
 from .missing import MissingRules
 from .numbers import EXACT_WHOLE
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_GARBLED = 1.0
+"""On charset-normalizer's scale of chaos. Cyrillic or Chinese read as Western text is above it."""
 _SEPARATORS = "\t;,|"
 _SAMPLE = 200_000
 _SCAN_BLOCK = 1 << 18
@@ -37,65 +41,76 @@ class _Record:
 
 @dataclass(frozen=True)
 class _Body:
-    """The rows under the header, in UTF-8."""
+    """The rows under the header."""
 
     data: bytes
+    """The whole file in UTF-8."""
+    start: int
+    """Where in `data` the rows begin."""
+    header: Header
     sep: str
     width: int
-    decimal: str
-    missing: list[str]
+    marks: set[str]
+    """The decimal marks that the first rows show."""
 
-    def parse(self, as_text: Sequence[int] | None = None) -> pd.DataFrame:
+    def parse(
+        self, decimal: str, missing: list[str], as_text: list[int] | None = None
+    ) -> pd.DataFrame:
         """All columns with the types that pandas infers, or else just the columns `as_text`."""
+        stream = io.BytesIO(self.data)
+        stream.seek(self.start)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             return pd.read_csv(
-                io.BytesIO(self.data),
+                stream,
                 sep=self.sep,
                 header=None,
                 names=list(range(self.width)),
                 usecols=as_text,
                 dtype=None if as_text is None else str,
-                decimal=self.decimal,
+                decimal=decimal,
                 skipinitialspace=True,
                 keep_default_na=False,
-                na_values=self.missing,
+                na_values=missing,
             )
+
+    def check_every_row(self) -> None:
+        """The slow search for the line that is at fault, if one is."""
+        text = self.data.decode()
+        start = len(self.data[: self.start].decode())
+        _refuse_ragged(text, _records(text, self.sep, start), self.header)
 
 
 def read_delimited(
-    path: Path,
-    rules: MissingRules,
-    sep: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
+    path: Path, rules: MissingRules, sep: str | None, decimal: str | None, encoding: str | None
 ) -> pd.DataFrame:
-    text = _decode(path.read_bytes(), encoding)
+    body = _find_body(_decode(path.read_bytes(), encoding), sep)
+    # Between commas, a bare 1.234 has a decimal point.
+    marks = {decimal} if decimal else {"."} if body.sep == "," else body.marks
+    mark = "," if marks == {","} else "."
+    try:
+        raw = body.parse(mark, rules.spellings)
+    except pd.errors.ParserError as error:
+        body.check_every_row()
+        raise OrdfitError(f"Check its quotes and separators. {error}".strip()) from error
+    if not _is_rectangular(body, raw):
+        body.check_every_row()
+    if doubtful := _doubtful_columns(body, raw, mark_known=len(marks) == 1):
+        raw[doubtful] = body.parse(mark, rules.spellings, as_text=doubtful)
+    frame = clean_cells(body.header.name_columns(raw), rules, decimal, body.marks)
+    frame.attrs["labels"] = body.header.labels
+    return frame
+
+
+def _find_body(text: str, sep: str | None) -> _Body:
     sep = sep or _separator(text[:_SAMPLE])
     head = list(islice(_records(text, sep), HEAD_ROWS))
     header = find_header([record.cells for record in head])
-    _refuse_unsplit(header, sep)
-    start, first_rows = head[header.start - 1].end, head[header.start :]
-    _refuse_ragged(text, iter(first_rows), header)
-
-    shown = marks_in([record.cells for record in first_rows])
-    mark = decimal or (next(iter(shown)) if len(shown) == 1 else None)
-    width = max([len(header.names), *(len(record.cells) for record in first_rows)])
-    body = _Body(text[start:].encode(), sep, width, mark or ".", rules.spellings)
-    try:
-        raw = body.parse()
-    except pd.errors.ParserError as error:
-        _refuse_ragged(text, _records(text, sep, start), header)
-        raise OrdfitError(f"Its rows cannot be split. Check the quotes. {error}".strip()) from error
-    if not _is_rectangular(body, raw, header):
-        _refuse_ragged(text, _records(text, sep, start), header)
-    del text
-    # Between commas, a bare 1.234 has a decimal point.
-    if doubtful := _doubtful_columns(body, raw, mark_known=bool(mark) or sep == ","):
-        raw[doubtful] = body.parse(as_text=doubtful)
-    frame = clean_cells(header.name_columns(raw), rules, decimal, shown)
-    frame.attrs["labels"] = header.labels
-    return frame
+    _refuse_ragged(text, head[header.start :], header)
+    rows = [record.cells for record in head[header.start :]]
+    start = len(text[: head[header.start - 1].end].encode())
+    width = max([len(header.names), *map(len, rows)])
+    return _Body(text.encode(), start, header, sep, width, marks_in(rows))
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
@@ -106,22 +121,24 @@ def _decode(data: bytes, encoding: str | None) -> str:
         except (LookupError, UnicodeError) as error:
             raise OrdfitError(f"encoding={encoding!r} does not fit it: {error}.") from error
     else:
-        match = charset_normalizer.from_bytes(
-            data,
-            cp_isolation=["utf_8", "utf_16", "cp1252"],
-            threshold=1.0,
-            preemptive_behaviour=False,
-        ).best()
-        text = "" if match is None else str(match)
+        readings = charset_normalizer.from_bytes(
+            data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        )
+        # Valid UTF-8 is no accident, even where Windows-1252 makes likelier words of it.
+        best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+        garbled = best is None or (best.encoding == "cp1252" and best.chaos >= _GARBLED)
+        text = "" if garbled else str(best)
     sample = text[:_SAMPLE]
     if (len(data) > 3 and not text) or 100 * len(_CONTROL.findall(sample)) > len(sample):
         raise OrdfitError(
             "It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding, as in "
             "encoding='cp1251', or if it is a binary file, give it the extension of its format."
         )
+    if "\0" in text:
+        text = text.replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.replace("\0", "").removeprefix("\ufeff")
+    return text.removeprefix("\ufeff")
 
 
 def _separator(sample: str) -> str:
@@ -137,7 +154,10 @@ def _separator(sample: str) -> str:
     try:
         return sniffer.sniff("\n".join(table).replace("'", ""), _SEPARATORS).delimiter
     except csv.Error:
-        return max(",;\t", key="".join(table).count)
+        # Uneven rows. Go on, so that the row at fault gets named.
+        return (
+            max(_SEPARATORS, key=lambda sep: sum(sep in line for line in table)) if table else ","
+        )
 
 
 def _records(text: str, sep: str, start: int = 0) -> Iterator[_Record]:
@@ -168,13 +188,7 @@ def _line_number(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def _refuse_unsplit(header: Header, sep: str) -> None:
-    for other in _SEPARATORS.replace(sep, ""):
-        if len(header.names) == 1 and other in header.names[0] and other != ",":
-            raise OrdfitError(f"Its header is one field, yet holds {other!r}. Pass sep={other!r}.")
-
-
-def _refuse_ragged(text: str, records: Iterator[_Record], header: Header) -> None:
+def _refuse_ragged(text: str, records: Iterable[_Record], header: Header) -> None:
     named = max(position for position, name in enumerate(header.names, 1) if name)
     for record in records:
         cells = record.cells
@@ -191,16 +205,17 @@ def _refuse_ragged(text: str, records: Iterator[_Record], header: Header) -> Non
             )
 
 
-def _is_rectangular(body: _Body, raw: pd.DataFrame, header: Header) -> bool:
+def _is_rectangular(body: _Body, raw: pd.DataFrame) -> bool:
     """A quick proof that each line is one full row; pandas pads short rows in silence."""
-    if raw.iloc[:, len(header.names) :].notna().any(axis=None):
+    if any(raw[extra].notna().any() for extra in range(len(body.header.names), body.width)):
         return False
-    if body.data.count(b"\n") + (not body.data.endswith(b"\n")) != len(raw):
+    if body.data.count(b"\n", body.start) + (not body.data.endswith(b"\n")) != len(raw):
         return False
     if raw[body.width - 1].notna().all():
         return True
-    skeleton = body.data.translate(None, bytes(set(range(256)) - {ord(body.sep), ord('"')}))
-    return len(_QUOTED.sub("", skeleton.decode())) == len(raw) * (body.width - 1)
+    others = bytes(set(range(256)) - {ord(body.sep), ord('"')})
+    skeleton = body.data[body.start :].translate(None, others).decode()
+    return len(_QUOTED.sub("", skeleton)) == len(raw) * (body.width - 1)
 
 
 def _doubtful_columns(body: _Body, raw: pd.DataFrame, mark_known: bool) -> list[int]:
@@ -213,7 +228,7 @@ def _doubtful_columns(body: _Body, raw: pd.DataFrame, mark_known: bool) -> list[
             return pd.api.types.infer_dtype(column) not in ("string", "boolean", "empty")
         if points_unclear and column.dtype.kind == "f":
             return True
-        if (column.iloc[:HEAD_ROWS].dropna().mod(1) > 0).any():
+        if (np.abs(np.modf(column.to_numpy()[:HEAD_ROWS])[0]) > 0).any():
             return False
         return padded or bool(column.max() >= EXACT_WHOLE)
 
@@ -223,10 +238,10 @@ def _doubtful_columns(body: _Body, raw: pd.DataFrame, mark_known: bool) -> list[
 def _has_leading_zeros(body: _Body) -> bool:
     """Whether any cell may start like 007. A regular expression takes ten times as long."""
     data = np.frombuffer(body.data, np.uint8)
-    for start in range(0, len(data), _SCAN_BLOCK):
+    for start in range(body.start - 1, len(data), _SCAN_BLOCK):
         block = data[start : start + _SCAN_BLOCK + 2]
         before, first, second = block[:-2], block[1:-1], block[2:]
         opens = (before == ord(body.sep)) | (before <= ord('"'))
         if (opens & (first == ord("0")) & (second - ord("0") < 10)).any():
             return True
-    return re.match(rb"0\d", body.data) is not None
+    return False

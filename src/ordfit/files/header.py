@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..errors import OrdfitError, caution, listing
-from .missing import tidy
+from .missing import PLACEHOLDERS, tidy
 from .numbers import is_number, marks_shown, mostly_numbers
 
 HEAD_ROWS = 120
@@ -119,7 +119,7 @@ def _survey_rows(rows: Sequence[Row]) -> tuple[Row, Row, int]:
         return *_surveymonkey_names(names, second), 1
     if _is_import_row(third):
         return names, second, 2
-    if _is_import_row(second):
+    if _is_import_row(second) or _is_rule(second):
         return names, (), 1
     if _QUALTRICS_WORDING.intersection(second):
         return names, second, 1
@@ -134,18 +134,25 @@ def _is_import_row(row: Row) -> bool:
     return any(cell.startswith(('{"ImportId"', "{'ImportId'")) for cell in row)
 
 
+def _is_rule(row: Row) -> bool:
+    """Whether `row` only underlines the names, or says that no column has a unit."""
+    return len(row) > 2 and set("".join(row)) == {"-"}
+
+
 def _describes_columns(row: Row, below: Sequence[Row]) -> bool:
     """Whether `row` holds units or questions: different words above columns of numbers."""
-    words = {row[column] for column in _numeric_columns(below)} - {"", "NA", "-", "."}
+    words = {row[column] for column in _numeric_columns(below)} - PLACEHOLDERS
     return len(words) > 1 and _is_heading(row, below)
 
 
 def _is_surveymonkey(rows: Sequence[Row]) -> bool:
     if len(rows) < 2 or not rows[0][0] or rows[1][0]:
         return False
+    spans_items = not all(rows[0])
+    has_fillers = any(cell and cell in _SURVEYMONKEY_FILLERS for cell in rows[1])
     if _SURVEYMONKEY_ID.fullmatch(rows[0][0]):
-        return not all(rows[0]) or bool(_SURVEYMONKEY_FILLERS.intersection(filter(None, rows[1])))
-    return any(a and b and b in _SURVEYMONKEY_FILLERS for a, b in zip(*rows[:2], strict=True))
+        return spans_items or has_fillers
+    return spans_items and has_fillers
 
 
 def _surveymonkey_names(questions: Row, items: Row) -> tuple[Row, Row]:

@@ -45,8 +45,8 @@ class _Variable:
 def read_labelled(
     path: Path,
     rules: MissingRules,
-    encoding: str | None = None,
-    catalog: str | os.PathLike[str] | None = None,
+    encoding: str | None,
+    catalog: str | os.PathLike[str] | None,
 ) -> pd.DataFrame:
     try:
         options = {"encoding": encoding} if encoding else {}

@@ -20,6 +20,9 @@ _UNLESS_SIGNS = frozenset({"-", "--", "---", "–", "—", "?"})
 _AMONG_NUMBERS = frozenset({"na", "nan", "null", "missing", "..", "\\n", "n.d.", "#na"})
 
 
+PLACEHOLDERS = _ALWAYS | _UNLESS_SIGNS | _AMONG_NUMBERS
+
+
 def tidy(text: str) -> str:
     """`text` without stray spaces, and with each accented letter in one spelling."""
     if not text.isascii():

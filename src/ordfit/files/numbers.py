@@ -8,8 +8,9 @@ EXACT_WHOLE = 2**53
 """From here on, floats merge neighbouring whole numbers."""
 
 _PLAIN_SIGNS = str.maketrans("−–’", "--'")
+_ACCOUNTANTS_MINUS = re.compile(r"\((\d.*[.,]\d+)\)|(\d.*[.,]\d+)-")
 _IDENTIFIER = re.compile(r"0\d{2,}|\d{16,}")
-_EITHER_WAY = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
+_EITHER_WAY = re.compile(r"[(+\-−–]?[1-9]\d{0,2}[.,]\d{3}[)-]?")
 
 
 def _grammar(mark: str, thousands: str) -> re.Pattern[str]:
@@ -29,6 +30,8 @@ def spelled_plainly(text: str, mark: str) -> str | None:
         if any(unicodedata.category(char) == "No" for char in text):
             return None  # 10² is not 102
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN_SIGNS)
+    if text.endswith((")", "-")) and (negative := _ACCOUNTANTS_MINUS.fullmatch(text)):
+        text = f"-{negative[1] or negative[2]}"
     return text.translate(_TO_POINT[mark]) if _GRAMMARS[mark].fullmatch(text) else None
 
 
@@ -49,7 +52,7 @@ def is_ambiguous(text: str) -> bool:
 
 def marks_shown(labels: Iterable[str]) -> set[str]:
     """The decimal marks that some label needs in order to be a number."""
-    shown = set()
+    shown: set[str] = set()
     for label in labels:
         if "." in label or "," in label:
             possible = [mark for mark in MARKS if spelled_plainly(label, mark)]

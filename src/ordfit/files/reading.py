@@ -40,7 +40,7 @@ def read(
         na: more values that are missing, such as `[-999, "Don't know"]`; or a dict of them by
             column. A labelled value may be named by its code or its label.
         keep: text that is an answer although it looks missing, such as `"NA"`.
-        sheet: a workbook's sheet, by name or by position from 0. By default the first with data.
+        sheet: a workbook's sheet, by name or by position from 0. By default the first table.
         sep: the separator of a text file, if it is not found.
         decimal: `"."` or `","`, for a file whose numbers, such as 1,234, could be read either way.
         encoding: for text that is not UTF-8, UTF-16 or Windows-1252.

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from ..errors import OrdfitError, suggestion
+from ..errors import OrdfitError, caution, suggestion
 from .columns import clean_cells
 from .header import HEAD_ROWS, find_header
 from .missing import MissingRules
@@ -16,7 +16,7 @@ Cells = Sequence[object]
 
 
 def read_workbook(
-    path: Path, rules: MissingRules, sheet: str | int | None = None, decimal: str | None = None
+    path: Path, rules: MissingRules, sheet: str | int | None, decimal: str | None
 ) -> pd.DataFrame:
     try:
         with path.open("rb") as stream:
@@ -34,14 +34,28 @@ def read_workbook(
 def _rows(workbook: CalamineWorkbook, sheet: str | int | None) -> Sequence[Cells]:
     names = workbook.sheet_names
     if sheet is None:
-        chosen = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    elif isinstance(sheet, int) and 0 <= sheet < len(names):
-        chosen = [names[sheet]]
-    elif sheet in names:
-        chosen = [str(sheet)]
-    else:
+        return _first_table(workbook)
+    if isinstance(sheet, int) and 0 <= sheet < len(names):
+        sheet = names[sheet]
+    if sheet not in names:
         raise OrdfitError(f"It has no sheet {sheet!r}. {suggestion(sheet, names)}")
-    return next(filter(None, (workbook.get_sheet_by_name(name).to_python() for name in chosen)), [])
+    return workbook.get_sheet_by_name(str(sheet), load_merged_cells=False).to_python()
+
+
+def _first_table(workbook: CalamineWorkbook) -> Sequence[Cells]:
+    """The first visible sheet with several rows and columns, which a cover sheet seldom has."""
+    visible = (s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
+    if not sheets:
+        return []
+    largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+    first = next((sheet for sheet in sheets if min(sheet.height, sheet.width) > 1), largest)
+    if largest.height > 2 * first.height:
+        caution(
+            f"The sheet {first.name!r} was read, although {largest.name!r} is much longer. "
+            "Choose one with sheet=."
+        )
+    return first.to_python()
 
 
 def _column(cells: Cells) -> pd.Series:

@@ -150,4 +150,5 @@ def _on_scale(items: list[pd.Series], levels: list[str | float]) -> pd.Series:
                 f"off the scale {levels!r}. Add it to levels=, or read it as missing with na=."
             )
         codes.append(np.append(places, -1)[positions])
-    return pd.Series(pd.Categorical.from_codes(np.concatenate(codes), pd.Index(levels), True))
+    dtype = pd.CategoricalDtype(pd.Index(levels), ordered=True)
+    return pd.Series(pd.Categorical.from_codes(np.concatenate(codes), dtype=dtype))

@@ -40,19 +40,21 @@ _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
         "`'^~=u.\"rHvdc", strict=True)
 )  # fmt: skip
+_MATHS_ACCENTS = {"\u0302": r"\hat", "\u0303": r"\tilde", "\u0304": r"\bar"}
+_WITH_ITS_ACCENTS = re.compile(r".[\u0300-\u036f]*")
 _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 
 def escape(text: str) -> str:
     """`text` in LaTeX. Scripts that pdflatex lacks show as code points there, and as themselves
     under XeLaTeX and LuaLaTeX."""
-    parts = []
-    chars = unicodedata.normalize("NFC", text)
+    parts: list[str] = []
+    chars = _WITH_ITS_ACCENTS.findall(unicodedata.normalize("NFC", text))
     for known, group in groupby(chars, key=lambda char: bool(_character(char))):
-        run = "".join(group)
         if known:
-            parts.append("".join(map(_character, run)))
+            parts += map(_character, group)
         else:
+            run = "".join(group)
             points = " ".join(f"U+{ord(char):04X}" for char in run)
             parts.append(rf"{{\ifdefined\Umathcode {run}\else[{points}]\fi}}")
     return re.sub("-(?=-)", "-{}", "".join(parts))
@@ -64,9 +66,12 @@ def _character(char: str) -> str:
         return _SYMBOLS.get(char, char)
     if char.isspace():
         return "~"
-    base, *marks = unicodedata.normalize("NFD", char)
-    if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
-    if script := _SCRIPTS.get(unicodedata.decomposition(char).partition(" ")[0]):
+    decomposed = unicodedata.normalize("NFD", char)
+    base, mark = decomposed[0], decomposed[1:]
+    if base.isascii() and base.isalpha() and mark in _ACCENTS:
+        return f"\\{_ACCENTS[mark]}{{{base}}}"
+    if base in _MATHS and mark in _MATHS_ACCENTS:
+        return f"${_MATHS_ACCENTS[mark]}{{{_MATHS[base]}}}$"
+    if not mark and (script := _SCRIPTS.get(unicodedata.decomposition(base).partition(" ")[0])):
         return f"{script}{{{escape(unicodedata.normalize('NFKC', char))}}}"
     return ""

@@ -19,7 +19,7 @@ from .text import column_width
 _FONT_SIZE = 10
 _DIGIT = 5
 _CHARACTER = 5.4
-_CELL_MARGINS = 14
+_CELL_MARGINS = 22
 _WIDEST_COLUMN = 190
 _LETTER, _MARGIN = (612, 792), 72
 
@@ -81,7 +81,7 @@ def _grid(document: Document, grid: Grid) -> None:
     cells = _head(table, grid)
     for row in grid.rows:
         if row.section:
-            cells = table.add_row().cells
+            cells = _new_row(table)
             cells[0].merge(cells[-1]).paragraphs[0].add_run(row.section).italic = True
         cells = _row(table, grid, row.cells)
     _rule(cells, "bottom")
@@ -93,7 +93,7 @@ def _head(table: Table, grid: Grid) -> Sequence[_Cell]:
     """Add the rows of headings, which repeat on every page, and return the last."""
     spanners = []
     if grid.spans:
-        cells = table.add_row().cells
+        cells = _new_row(table)
         for span in grid.spans:
             merged = cells[span.start].merge(cells[span.start + span.count - 1])
             merged.paragraphs[0].add_run(span.text)
@@ -107,8 +107,13 @@ def _head(table: Table, grid: Grid) -> Sequence[_Cell]:
     return headings
 
 
+def _new_row(table: Table) -> Sequence[_Cell]:
+    cells: Sequence[_Cell] = table.add_row().cells  # type: ignore[no-untyped-call]
+    return cells
+
+
 def _row(table: Table, grid: Grid, contents: Sequence[Cell]) -> Sequence[_Cell]:
-    cells: Sequence[_Cell] = table.add_row().cells
+    cells = _new_row(table)
     for cell, content, column in zip(cells, contents, grid.columns, strict=True):
         paragraph = cell.paragraphs[0]
         paragraph.add_run(content.text)

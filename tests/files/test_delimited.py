@@ -52,6 +52,8 @@ SAME = {
     "title": "Survey, spring\n\n" + CLEAN,
     "title with semicolons": "Umfrage, Mai\nStand;2024\n\n" + GERMAN,
     "padded title": "Survey,,,\n,,,\n" + CLEAN,
+    "title as wide as the table": "Survey,of,May,2024\n\n" + CLEAN,
+    "empty row under the header": CLEAN.replace("\n", "\n\n", 1),
     "group names": "Who,What,,Where\n" + CLEAN,
     "declared separator": "sep=;\n" + GERMAN,
     "empty rows": CLEAN.replace("\n2", "\n\n , ,,\n  \n2") + ",,,\n\n",

@@ -92,18 +92,18 @@ def _is_text(column: pd.Series) -> bool:
 
 def _text(column: pd.Series, missing: Missing) -> _Text:
     codes, distinct = column.factorize()
-    cells = [tidy(str(cell)) for cell in distinct.tolist()]
-    labels = list(dict.fromkeys(cells))
-    absent = missing.among(labels, numeric=True)
-    numeric = numbers.mostly_numbers([label for label in labels if label not in absent])
-    if absent and not numeric:
-        absent = missing.among(labels, numeric=False)
-    return _Text(
-        codes,
-        [None if cell in absent else cell for cell in cells],
-        [label for label in labels if label not in absent],
-        numeric,
-    )
+    written = list(map(str, np.asarray(distinct, object)))
+    # One pass over all cells shows that most columns are tidy already.
+    joined = "\0".join(written)
+    untidy = tidy(joined) != joined or " \0" in joined or "\0 " in joined
+    cells = list(map(tidy, written)) if untidy else written
+    labels = list(dict.fromkeys(cells)) if untidy else cells
+    sample = numbers.sample_of(labels)
+    numeric = numbers.mostly_numbers([*set(sample) - missing.among(sample, numeric=True)])
+    if not (absent := missing.among(labels, numeric)):
+        return _Text(codes, [*cells], labels, numeric)
+    present = [label for label in labels if label not in absent]
+    return _Text(codes, [None if cell in absent else cell for cell in cells], present, numeric)
 
 
 def _as_text(text: _Text) -> pd.Series:

@@ -194,13 +194,14 @@ def _refuse_ragged(text: str, records: Iterable[_Record], header: Header) -> Non
         cells = record.cells
         short = len(cells) < named and any(map(str.strip, cells))
         if short or any(map(str.strip, cells[len(header.names) :])):
+            fields = "1 field" if named == 1 else f"{named} fields"
             remedy = (
                 "Complete the row, or delete it if it is a note"
                 if short
                 else "Put quotes around cells that hold the separator, or name every column"
             )
             raise OrdfitError(
-                f"The header has {named} fields, but line {_line_number(text, record.start):,} has "
+                f"The header has {fields}, but line {_line_number(text, record.start):,} has "
                 f"{len(cells)}: {text[record.start : record.end].strip()[:60]!r}. {remedy}."
             )
 

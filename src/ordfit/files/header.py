@@ -15,6 +15,7 @@ HEAD_ROWS = 120
 """How many rows to judge the layout from."""
 
 _PREAMBLE_ROWS = 50
+_TITLE_ROWS = 2
 _QUALTRICS_WORDING = {"Start Date", "Response ID", "ResponseID", "Recorded Date"}
 _SURVEYMONKEY_ID = re.compile(r"respondent[ _]?id", re.IGNORECASE)
 _SURVEYMONKEY_FILLERS = {"", "Response", "Open-Ended Response"}
@@ -64,7 +65,7 @@ def find_header(head: Sequence[Row]) -> Header:
     width = max(map(len, filled.values()))
     positions = list(filled)
     rows = [row + [""] * (width - len(row)) for row in filled.values()]
-    top = _names_row(rows)
+    top = _after_title(rows, positions) or _names_row(rows)
     names, wording, extra = _survey_rows(rows[top:])
     if len(rows[top]) > 1 and all(is_number(name) for name in names if name):
         raise OrdfitError(
@@ -79,6 +80,15 @@ def marks_in(rows: Sequence[Row]) -> set[str]:
     width = max(map(len, rows), default=0)
     columns = ([*{row[i].strip() for row in rows if i < len(row)} - {""}] for i in range(width))
     return set().union(*(marks_shown(cells) for cells in columns if mostly_numbers(cells)))
+
+
+def _after_title(rows: Sequence[Row], positions: Sequence[int]) -> int:
+    """The row of names that an empty row sets off from a title, however wide that is; or 0."""
+    gaps = [row for row in range(1, len(rows) - 1) if positions[row] > positions[row - 1] + 1]
+    if not gaps or gaps[0] > _TITLE_ROWS or gaps[0] + 1 in gaps:
+        return 0
+    names, below = rows[gaps[0]], rows[gaps[0] + 1 :]
+    return gaps[0] if all(names) and _numeric_columns(below) and _is_heading(names, below) else 0
 
 
 def _names_row(rows: Sequence[Row]) -> int:

@@ -16,6 +16,7 @@ _ALWAYS = frozenset(
     | {*_SPREADSHEET_ERRORS}
 )
 # These can be answers: "-" on a scale with "+", "null" as a condition, "Missing" of a tooth.
+_SIGNS = frozenset({"+", "++"})
 _UNLESS_SIGNS = frozenset({"-", "--", "---", "–", "—", "?"})
 _AMONG_NUMBERS = frozenset({"na", "nan", "null", "missing", "..", "\\n", "n.d.", "#na"})
 
@@ -41,9 +42,9 @@ class Missing:
 
     def among(self, labels: Sequence[str], numeric: bool) -> set[str]:
         """Those of a column's tidy `labels` that are missing."""
-        present = set(labels)
-        found = present & _ALWAYS
-        if not present & {"+", "++"}:
+        present = PLACEHOLDERS.union(_SIGNS).intersection(labels)
+        found = set(present & _ALWAYS)
+        if not present & _SIGNS:
             found |= present & _UNLESS_SIGNS
         if numeric:
             found |= {label for label in labels if label.lower() in _AMONG_NUMBERS}

@@ -39,9 +39,14 @@ def is_number(text: str) -> bool:
     return any(spelled_plainly(text, mark) for mark in MARKS)
 
 
+def sample_of(labels: Sequence[str]) -> Sequence[str]:
+    """A few hundred labels, evenly spread."""
+    return labels[:: len(labels) // 300 + 1]
+
+
 def mostly_numbers(labels: Sequence[str]) -> bool:
     """Whether over half of `labels` are numbers, judged from a few hundred of them."""
-    sample = labels[:: len(labels) // 300 + 1]
+    sample = sample_of(labels)
     return 2 * sum(map(is_number, sample)) > len(sample)
 
 

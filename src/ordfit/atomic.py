@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from .errors import OrdfitError
+from ordfit.errors import OrdfitError
 
 
 @contextmanager

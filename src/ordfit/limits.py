@@ -26,3 +26,9 @@ FACTOR_LEVELS = 500
 
 POLYNOMIAL_DEGREE = 25
 """Degree of `poly()`, of `bs()` and of polynomial contrasts."""
+
+NODES = 301
+"""Quadrature nodes for one effect."""
+
+GRID = 250_000
+"""Quadrature nodes over all the effects of a row together."""

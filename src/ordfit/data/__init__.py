@@ -1,8 +1,8 @@
 """From the user's frame to checked columns, usable rows and an ordered response."""
 
-from .frames import to_pandas
-from .labels import label
-from .response import Response
-from .rows import Dropped
+from ordfit.data.frames import to_pandas
+from ordfit.data.labels import label
+from ordfit.data.response import Response
+from ordfit.data.rows import Dropped
 
 __all__ = ["Dropped", "Response", "label", "to_pandas"]

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints
-from ..errors import OrdfitError
-from .frames import select
-from .labels import Values, as_number, as_numbers, as_values, shown
+from ordfit.arrays import Bools, Floats, Ints
+from ordfit.data.frames import select
+from ordfit.data.labels import Values, as_number, as_numbers, as_values, shown
+from ordfit.errors import OrdfitError
 
 Kind = Literal["number", "boolean", "text", "categorical", "ordered", "date"]
 _DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")

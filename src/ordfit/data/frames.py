@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..errors import OrdfitError, suggestion
+from ordfit.errors import OrdfitError, suggestion
 
 if TYPE_CHECKING:
     import narwhals

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..arrays import Ints
+from ordfit.arrays import Ints
 
 Level = str | int | float | bool
 Values = NDArray[Any]

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..arrays import Ints
-from ..errors import OrdfitError, listing, suggestion
-from .columns import Column, as_series, distinct, read_column
-from .labels import Values, as_numbers, as_values, folded, label, match, shown
-from .screening import (
+from ordfit import limits
+from ordfit.arrays import Ints
+from ordfit.data.columns import Column, as_series, distinct, read_column
+from ordfit.data.labels import Values, as_numbers, as_values, folded, label, match, shown
+from ordfit.data.screening import (
     declare_missing,
     finite_range,
     first_row,
@@ -21,7 +20,8 @@ from .screening import (
     screen_spellings,
     stray_words,
 )
-from .wordings import usual_order
+from ordfit.data.wordings import usual_order
+from ordfit.errors import OrdfitError, listing, suggestion
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints
-from ..errors import OrdfitError, listing
-from .columns import Column, as_series, read_column, read_columns
-from .frames import snapshot
-from .labels import label
-from .screening import first_row, screen_spellings
+from ordfit.arrays import Bools, Floats, Ints
+from ordfit.data.columns import Column, as_series, read_column, read_columns
+from ordfit.data.frames import snapshot
+from ordfit.data.labels import label
+from ordfit.data.screening import first_row, screen_spellings
+from ordfit.errors import OrdfitError, listing
 
 _WEIGHTS = ("weights", "sampling_weights")
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..arrays import Bools
-from ..errors import OrdfitError, listing
-from .columns import Column
-from .labels import Values, as_number, folded, label, shown, trimmed
+from ordfit import limits
+from ordfit.arrays import Bools
+from ordfit.data.columns import Column
+from ordfit.data.labels import Values, as_number, folded, label, shown, trimmed
+from ordfit.errors import OrdfitError, listing
 
 _MISSING_CODE = re.compile(r"-[789]|-?(9+[5-9]|55+|66+|77+|88+)")
 _LONG_CODES = (-99999, -9999, -999, -99, 999, 9999, 99999)

@@ -1,13 +1,13 @@
 """From formulas and a frame to the arrays of a model."""
 
-from ..data import Dropped, Response
-from .blueprint import Blueprint, GroupColumns, Matrices
-from .build import Design, build_design
-from .formula import Formula, RandomTerm, Term, parse_formula
-from .groups import RandomPart
-from .parts import Part
-from .syntax import quote
-from .variables import Variable
+from ordfit.data import Dropped, Response
+from ordfit.design.blueprint import Blueprint, GroupColumns, Matrices
+from ordfit.design.build import Design, build_design
+from ordfit.design.formula import Formula, RandomTerm, Term, parse_formula
+from ordfit.design.groups import RandomPart
+from ordfit.design.parts import Part
+from ordfit.design.syntax import quote
+from ordfit.design.variables import Variable
 
 __all__ = [
     "Blueprint",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
+from ordfit.arrays import Floats
 
 
 def mean(x: Floats, weights: Floats | None) -> float:

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..arrays import Bools, Floats, Ints
-from ..data import Response, to_pandas
-from ..data.columns import Column, read_columns
-from ..errors import OrdfitError
-from . import storage
-from .evaluation import Constants, Evaluator
-from .formula import Formula, parse_formula
-from .groups import RandomPart
-from .parts import Part
-from .syntax import parse
-from .variables import Variable
+from ordfit import limits
+from ordfit.arrays import Bools, Floats, Ints
+from ordfit.data import Response, to_pandas
+from ordfit.data.columns import Column, read_columns
+from ordfit.design import storage
+from ordfit.design.evaluation import Constants, Evaluator
+from ordfit.design.formula import Formula, parse_formula
+from ordfit.design.groups import RandomPart
+from ordfit.design.parts import Part
+from ordfit.design.syntax import parse
+from ordfit.design.variables import Variable
+from ordfit.errors import OrdfitError
 
 _BLOCK_CELLS = 1 << 18
 """The most cells of one term that are computed at once, which bounds the temporary arrays."""

@@ -7,22 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
-from ..data import Dropped, to_pandas
-from ..data.frames import select
-from ..data.response import settle_response
-from ..data.rows import Rows, usable_rows
-from ..data.screening import finite_range, screen_factor, screen_numbers, screen_spellings
-from ..errors import OrdfitError
-from .blueprint import Blueprint, Matrices
-from .components import Component, declared_factor, learn_component, subject
-from .contrasts import scheme_name
-from .evaluation import Evaluator
-from .formula import Formula, by_degree, has_dot, parse_formula, variables_of
-from .groups import RandomPart, cross
-from .parts import Part, code_terms, make_part
-from .syntax import parse
-from .variables import Variable
+from ordfit.arrays import Floats, Ints
+from ordfit.data import Dropped, to_pandas
+from ordfit.data.frames import select
+from ordfit.data.response import settle_response
+from ordfit.data.rows import Rows, usable_rows
+from ordfit.data.screening import finite_range, screen_factor, screen_numbers, screen_spellings
+from ordfit.design.blueprint import Blueprint, Matrices
+from ordfit.design.components import Component, declared_factor, learn_component, subject
+from ordfit.design.contrasts import scheme_name
+from ordfit.design.evaluation import Evaluator
+from ordfit.design.formula import Formula, by_degree, has_dot, parse_formula, variables_of
+from ordfit.design.groups import RandomPart, cross
+from ordfit.design.parts import Part, code_terms, make_part
+from ordfit.design.syntax import parse
+from ordfit.design.variables import Variable
+from ordfit.errors import OrdfitError
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import limits
-from ..arrays import Floats
-from ..data.labels import Level, Values, as_values, label, match, shown
-from ..errors import OrdfitError, listing
-from .bases import Polynomial, Spline, spaced_knots
-from .contrasts import Contrast, find_level, indicators, make_contrast
-from .evaluation import Evaluator, in_range, unwrap
-from .functions import BASES, FACTOR_FUNCTIONS, arguments
-from .syntax import Node, parse
-from .variables import recode
+from ordfit import limits
+from ordfit.arrays import Floats
+from ordfit.data.labels import Level, Values, as_values, label, match, shown
+from ordfit.design.bases import Polynomial, Spline, spaced_knots
+from ordfit.design.contrasts import Contrast, find_level, indicators, make_contrast
+from ordfit.design.evaluation import Evaluator, in_range, unwrap
+from ordfit.design.functions import BASES, FACTOR_FUNCTIONS, arguments
+from ordfit.design.syntax import Node, parse
+from ordfit.design.variables import recode
+from ordfit.errors import OrdfitError, listing
 
 
 @dataclass(frozen=True)

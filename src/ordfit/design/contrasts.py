@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..arrays import Floats, Ints
-from ..data.labels import Values, as_values, label, match, shown
-from ..errors import OrdfitError, check_choice, listing, refuse_unknown, suggestion
-from .bases import Polynomial
+from ordfit import limits
+from ordfit.arrays import Floats, Ints
+from ordfit.data.labels import Values, as_values, label, match, shown
+from ordfit.design.bases import Polynomial
+from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown, suggestion
 
 SCHEMES = ("treatment", "sum", "deviation", "helmert", "poly", "successive")
 

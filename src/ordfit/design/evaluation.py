@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..data.columns import Column
-from ..data.labels import Values, as_values, label, match, shown
-from ..data.screening import name_cells, stray_words
-from ..errors import OrdfitError, suggestion
-from . import bases
-from .functions import MATHS, OPERATORS, SUMMARIES, arguments, round_like_r
-from .syntax import TRUTHS, Node
+from ordfit.arrays import Floats
+from ordfit.data.columns import Column
+from ordfit.data.labels import Values, as_values, label, match, shown
+from ordfit.data.screening import name_cells, stray_words
+from ordfit.design import bases
+from ordfit.design.functions import MATHS, OPERATORS, SUMMARIES, arguments, round_like_r
+from ordfit.design.syntax import TRUTHS, Node
+from ordfit.errors import OrdfitError, suggestion
 
 Constants = dict[str, tuple[float, ...]]
 """What calls such as `scale(x)` and `mean(x)` learnt from the fitted rows, by their text."""

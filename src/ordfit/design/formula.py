@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, reduce
 from operator import or_
 
-from .. import limits
-from ..errors import OrdfitError, suggestion
-from .functions import FACTOR_FUNCTIONS, check_calls
-from .syntax import Node, parse, quote, syntax_error
+from ordfit import limits
+from ordfit.design.functions import FACTOR_FUNCTIONS, check_calls
+from ordfit.design.syntax import Node, parse, quote, syntax_error
+from ordfit.errors import OrdfitError, suggestion
 
 _MOST_PRODUCTS = 200 * limits.COLUMNS
 

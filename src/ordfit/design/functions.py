@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Floats
-from ..data.labels import Values
-from ..errors import OrdfitError, suggestion
-from .syntax import Node, syntax_error
+from ordfit.arrays import Floats
+from ordfit.data.labels import Values
+from ordfit.design.syntax import Node, syntax_error
+from ordfit.errors import OrdfitError, suggestion
 
 OPERATORS: dict[str, Callable[[Values, Values], Values]] = {
     "+": np.add,

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..arrays import Ints
-from ..data.columns import Column, distinct
-from ..data.labels import Values, label, match
-from .parts import Part
+from ordfit.arrays import Ints
+from ordfit.data.columns import Column, distinct
+from ordfit.data.labels import Values, label, match
+from ordfit.design.parts import Part
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from math import prod
 
 import numpy as np
 
-from ..arrays import Floats
-from .components import Component
-from .evaluation import Evaluator
-from .formula import Formula, Term
+from ordfit.arrays import Floats
+from ordfit.design.components import Component
+from ordfit.design.evaluation import Evaluator
+from ordfit.design.formula import Formula, Term
 
 Coding = tuple[tuple[Component, bool], ...]
 """A term's components, each with whether it gets a column for every level."""

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Response
-from ..data.labels import as_values
-from ..errors import OrdfitError
-from .bases import Polynomial, Spline
-from .components import Component
-from .contrasts import Contrast
-from .formula import Term, parse_formula
-from .groups import RandomPart
-from .parts import Part
-from .variables import Variable
+from ordfit.data import Response
+from ordfit.data.labels import as_values
+from ordfit.design.bases import Polynomial, Spline
+from ordfit.design.components import Component
+from ordfit.design.contrasts import Contrast
+from ordfit.design.formula import Term, parse_formula
+from ordfit.design.groups import RandomPart
+from ordfit.design.parts import Part
+from ordfit.design.variables import Variable
+from ordfit.errors import OrdfitError
 
 Stored = Mapping[str, Any]
 _FIXED = ("location", "scale", "nominal")

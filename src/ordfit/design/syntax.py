@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from .. import limits
-from ..data import label
-from ..errors import OrdfitError
+from ordfit import limits
+from ordfit.data import label
+from ordfit.errors import OrdfitError
 
 TRUTHS = {"TRUE": True, "FALSE": False, "True": True, "False": False}
 _NAME = r"(?:[^\W\d]|\.(?!\d))(?:[\w.]|[^\x00-\xbf\s\u2000-\u2bff])*"

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..arrays import Ints
-from ..data.columns import Column
-from ..data.labels import Level, Values, as_values, match, shown
-from ..data.screening import finite_range, first_row
-from ..errors import OrdfitError, suggestion
+from ordfit.arrays import Ints
+from ordfit.data.columns import Column
+from ordfit.data.labels import Level, Values, as_values, match, shown
+from ordfit.data.screening import finite_range, first_row
+from ordfit.errors import OrdfitError, suggestion
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,9 @@ def _downdate_tail(starts: Starts, columns: Places, coupling: Floats, tail: Floa
 
 
 @summing_kernel
-def _times_tail(starts: Starts, columns: Places, coupling: Floats, tail: Floats, out: Floats) -> None:
+def _times_tail(
+    starts: Starts, columns: Places, coupling: Floats, tail: Floats, out: Floats
+) -> None:
     """out = B · tail within the pattern of a sparse coupling B."""
     for j in range(len(starts) - 1):
         start, stop = np.uint64(starts[j]), np.uint64(starts[j + 1])

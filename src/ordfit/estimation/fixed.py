@@ -24,7 +24,9 @@ class Likelihood:
     rows: Rows
     exact: bool = True
 
-    def at(self, parameters: Floats, near: Point[Information] | None = None) -> Point[Information] | None:
+    def at(
+        self, parameters: Floats, near: Point[Information] | None = None
+    ) -> Point[Information] | None:
         value, gradient, information = log_likelihood(self.model, self.rows, parameters)
         finite = np.isfinite(value) and np.abs(gradient).max(initial=0.0) < 1e100
         return Point(parameters, value, gradient, information) if finite else None
@@ -52,12 +54,14 @@ def marginal_start(model: Model, rows: Rows, shape: float = 1.0) -> Floats:
     return start
 
 
-def _offset_start(problem: Problem) -> Floats:
+def offset_start(problem: Problem) -> Floats:
     """The marginal start, with slopes that cancel as much of the offset as they can."""
     model, rows = problem.model, problem.rows
     start = marginal_start(model, rows)
     if rows.offset is not None:
-        start[model.layout.location] = -rows.location @ (rows.offset * rows.weights) / rows.weights.sum()
+        start[model.layout.location] = (
+            -rows.location @ (rows.offset * rows.weights) / rows.weights.sum()
+        )
     return start
 
 
@@ -89,7 +93,9 @@ def other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
         reach = np.einsum("ji,ji->i", rows.location, rows.location)
         central = rows.take(np.flatnonzero(reach <= np.quantile(reach, 0.8)))
         if not model.continuous:
-            trimmed = newton(replace(problem, rows=central), marginal_start(model, rows), lambda: None)
+            trimmed = newton(
+                replace(problem, rows=central), marginal_start(model, rows), lambda: None
+            )
             if trimmed is not None:
                 yield np.clip(trimmed.point.parameters, -1e3, 1e3)
     # Large samples smooth local optima away, and only heavy tails keep them worth the time.
@@ -115,7 +121,7 @@ def fit_fixed(
 ) -> tuple[Summit[Information], float | None]:
     """The best optimum, and the log-likelihood of the next best if there is another."""
     first = None if start is None else newton(problem, start, tick)
-    first = first or newton(problem, _offset_start(problem), tick)
+    first = first or newton(problem, offset_start(problem), tick)
     if first is None:
         raise OrdfitError(
             "The likelihood is zero even without predictors. Check that any offset is on the "
@@ -123,7 +129,9 @@ def fit_fixed(
         )
     if is_concave(problem.model):
         return first, None
-    others = (newton(problem, other, tick) for other in other_starts(problem, first.point.parameters))
+    others = (
+        newton(problem, other, tick) for other in other_starts(problem, first.point.parameters)
+    )
     summits = [first, *filter(None, others)]
     top = max(summit.point.value for summit in summits)
     best = next(summit for summit in summits if summit.point.value > top - 1e-7 * problem.unit)

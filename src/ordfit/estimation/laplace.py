@@ -182,7 +182,9 @@ class Laplace:
         model, structure, (cuts, a, trial, factor) = self.model, self.structure, point.state
         layout, count = model.layout, len(self.rows)
         u = trial.u[structure.index]
-        extra = np.vstack([(structure.z[s, None] * u[s]).reshape(-1, count) for s in structure.spans])
+        extra = np.vstack(
+            [(structure.z[s, None] * u[s]).reshape(-1, count) for s in structure.spans]
+        )
         extra = extra[model.free[layout.fixed :]]
         wider = replace(model, location=model.location + len(extra), random=())
         rows = replace(self.rows, location=np.vstack([self.rows.location, extra]))
@@ -190,7 +192,9 @@ class Laplace:
         derivatives = row_terms(model, rows.y, rows.weights, shifted, planes=5).derivatives
         joint = np.asarray(assemble(wider, hessian_sums(wider, rows, shifted, derivatives)))
         taken = np.zeros((len(joint), structure.effects))
-        for column, out in zip(row_scores(wider, rows, shifted, derivatives[1]), taken, strict=True):
+        for column, out in zip(
+            row_scores(wider, rows, shifted, derivatives[1]), taken, strict=True
+        ):
             add_transposed(structure.index, a, column, out)
             out[:] = factor.forward(out)
         factors = layout.fixed + np.flatnonzero(model.free[layout.fixed :])

@@ -55,7 +55,9 @@ def _bfgs(information: Floats, step: Floats, fall: Floats) -> Floats:
     return information + fall[:, None] * (fall / seen) - expected[:, None] * (expected / curvature)
 
 
-def _line_search(objective: Objective[State], point: Point[State], step: Floats) -> Point[State] | None:
+def _line_search(
+    objective: Objective[State], point: Point[State], step: Floats
+) -> Point[State] | None:
     """The first of ever shorter steps that gains what it should, up to rounding."""
     length = min(1.0, (3.0 + np.abs(point.parameters).max()) / np.abs(step).max())
     slope, rounding = step @ point.gradient, 1e-13 * abs(point.value)

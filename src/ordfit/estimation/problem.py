@@ -1,6 +1,6 @@
 """A model and its rows, prepared for a search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,12 @@ class Problem:
     def unit(self) -> float:
         """The weight of a typical row, by which tolerances shrink when weights are fractions."""
         return min(1.0, float(self.rows.weights.mean()))
+
+    def without_random(self) -> "Problem":
+        """The problem for the fixed parameters alone."""
+        model, rows = replace(self.model, random=()), replace(self.rows, random=())
+        whitening = replace(self.whitening, model=model, random=())
+        return Problem(model, rows, self.order, whitening, find_constraints(model, rows))
 
 
 def prepare(model: Model, rows: Rows) -> Problem:

@@ -18,8 +18,10 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from numpy.typing import NDArray
 
+from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.compiled import kernel
+from ordfit.errors import OrdfitError
 from ordfit.estimation.laplace import Integral, Laplace
 from ordfit.estimation.modes import Mode
 from ordfit.estimation.structure import Structure
@@ -127,7 +129,9 @@ def plant(structure: Structure, nodes: int) -> tuple[Grove, ...]:
     paths = paths[np.lexsort(paths.T)]
     shares = 1.0 / np.bincount(paths.ravel())[paths]
     rank = np.argsort(paths[:, 0])[leaf_of_row]
-    wanted = max(-(-len(paths) * nodes**depth // 2**18), 2 if len(rank) * nodes**depth > 2**17 else 1)
+    wanted = max(
+        -(-len(paths) * nodes**depth // 2**18), 2 if len(rank) * nodes**depth > 2**17 else 1
+    )
     tree_starts = np.flatnonzero(np.diff(paths[:, -1], prepend=-1))
     bounds = [piece[0] for piece in np.array_split(tree_starts, min(wanted, len(tree_starts)))]
     grove_of_row = np.searchsorted(bounds, rank, side="right") - 1
@@ -199,7 +203,7 @@ class Quadrature(Laplace):
         root = _inverse_transpose(mode.factor.forest, paths)
         row_root, a = root.transpose(1, 2, 0).take(leaf, axis=2), mode.a.take(rows, axis=1)
         reach = np.ascontiguousarray(np.einsum("pi,pki->ki", a, row_root))
-        cuts = (mode.cuts.values.take(rows, axis=1) - mode.trial.shift[rows])
+        cuts = mode.cuts.values.take(rows, axis=1) - mode.trial.shift[rows]
         data = (*self.model.codes, self.rows.y[rows], self.rows.weights[rows], cuts, reach, leaf)
         # u = affine · (1, x), and each leaf carries its share of the prior of its path.
         affine = np.concatenate([mode.trial.u[paths][:, :, None], root], axis=2)
@@ -249,4 +253,9 @@ def with_nodes(laplace: Laplace, nodes: int) -> Laplace:
     basics = (laplace.model, laplace.rows, laplace.structure, laplace.tolerance)
     if nodes == 1:
         return Laplace(*basics)
+    if (grid := nodes**laplace.structure.depth) > limits.GRID:
+        raise OrdfitError(
+            f"nagq={nodes} makes a grid of {grid:,} nodes; the limit is {limits.GRID:,}. "
+            "Leave nagq out to have enough chosen."
+        )
     return Quadrature(*basics, count=nodes, groves=plant(laplace.structure, nodes))

@@ -5,6 +5,7 @@ The whitened model has the user's layout of parameters. A column that repeats ea
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,9 @@ def _side_by_side(first: Basis, second: Basis) -> Basis:
     size = len(first.mean)
     matrix = np.zeros((size + len(second.mean),) * 2)
     matrix[:size, :size], matrix[size:, size:] = first.matrix, second.matrix
-    return Basis(np.append(first.mean, second.mean), matrix, np.append(first.aliased, second.aliased))
+    return Basis(
+        np.append(first.mean, second.mean), matrix, np.append(first.aliased, second.aliased)
+    )
 
 
 def _uncorrelated_basis(z: Floats, weights: Floats) -> Basis:
@@ -163,6 +166,19 @@ class Whitening:
             moved[latent] = self.stretch(user) * moved[latent] + np.outer(user[latent], growth)
         return moved
 
+    @cached_property
+    def sizes(self) -> Floats:
+        """How far a whitened step of length one can move each of the user's parameters."""
+        size = self.model.layout.size
+        first = self.model.thresholds.size if self.model.continuous else 0
+        sizes: Floats = np.linalg.norm(self._mix(np.eye(size, size - first, -first)), axis=1)
+        sizes[:first] = np.hypot(sizes[:first], 1.0)
+        return sizes
+
+    def standardised(self, directions: Floats) -> Floats:
+        """How far each of the user's parameters moves, in units that make them comparable."""
+        return self._mix(directions) / self.sizes[:, None]
+
     def from_user(self, user: Floats) -> Floats:
         """The inverse of `to_user` for one vector, with aliased parameters at zero."""
         plain = np.where(self._latent, user / self.stretch(user), user)
@@ -193,14 +209,19 @@ def find_whitening(model: Model, rows: Rows) -> Whitening:
 def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
     """The whitened rows, sorted by answer within each block, and where each came from."""
     model = whitening.model
-    linear, scale = np.empty((model.nominal + model.location, len(rows))), np.empty(rows.scale.shape)
+    linear, scale = (
+        np.empty((model.nominal + model.location, len(rows))),
+        np.empty(rows.scale.shape),
+    )
     order = np.empty(len(rows), dtype=np.intp)
     answers = rows.y if model.continuous else rows.y.astype(np.uint8)  # Bytes sort in linear time.
 
     def fill(block: slice) -> None:
         local = np.argsort(answers[block], kind=None if model.continuous else "stable")
         order[block] = block.start + local
-        columns = _stacked([rows.nominal, rows.location] if model.nominal else [rows.location], block)
+        columns = _stacked(
+            [rows.nominal, rows.location] if model.nominal else [rows.location], block
+        )
         linear[:, block] = whitening.linear.apply(columns).take(local, axis=1)
         scale[:, block] = whitening.scale.apply(rows.scale[:, block]).take(local, axis=1)
 

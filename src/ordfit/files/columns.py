@@ -8,9 +8,9 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from ..errors import OrdfitError, caution
-from . import numbers
-from .missing import Missing, MissingRules, tidy
+from ordfit.errors import OrdfitError, caution
+from ordfit.files import numbers
+from ordfit.files.missing import Missing, MissingRules, tidy
 
 _SUMMARY_WORD = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
 

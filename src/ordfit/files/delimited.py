@@ -15,11 +15,11 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 
-from ..errors import OrdfitError
-from .columns import clean_cells
-from .header import HEAD_ROWS, Header, find_header, marks_in
-from .missing import MissingRules
-from .numbers import EXACT_WHOLE
+from ordfit.errors import OrdfitError
+from ordfit.files.columns import clean_cells
+from ordfit.files.header import HEAD_ROWS, Header, find_header, marks_in
+from ordfit.files.missing import MissingRules
+from ordfit.files.numbers import EXACT_WHOLE
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _GARBLED = 1.0

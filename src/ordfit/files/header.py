@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..errors import OrdfitError, caution, listing
-from .missing import PLACEHOLDERS, tidy
-from .numbers import is_number, marks_shown, mostly_numbers
+from ordfit.errors import OrdfitError, caution, listing
+from ordfit.files.missing import PLACEHOLDERS, tidy
+from ordfit.files.numbers import is_number, marks_shown, mostly_numbers
 
 HEAD_ROWS = 120
 """How many rows to judge the layout from."""

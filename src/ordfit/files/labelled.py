@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 import pyreadstat
 
-from ..errors import OrdfitError, caution, listing
-from .columns import clean_numbers, clean_typed
-from .missing import Missing, MissingRules, tidy
-from .value_labels import categorical, names_categories, non_answers
+from ordfit.errors import OrdfitError, caution, listing
+from ordfit.files.columns import clean_numbers, clean_typed
+from ordfit.files.missing import Missing, MissingRules, tidy
+from ordfit.files.value_labels import categorical, names_categories, non_answers
 
 _READERS = {
     # Only with `user_missing` does pyreadstat tell which labels belong to missing codes.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
-from ..errors import OrdfitError, suggestion
-from .numbers import MARKS, spelled_plainly
+from ordfit.errors import OrdfitError, suggestion
+from ordfit.files.numbers import MARKS, spelled_plainly
 
 Values = str | float | Iterable[str | float]
 

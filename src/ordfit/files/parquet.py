@@ -6,11 +6,11 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from ..errors import OrdfitError
-from .columns import clean_typed
-from .header import refuse_duplicates
-from .missing import MissingRules, tidy
-from .numbers import EXACT_WHOLE
+from ordfit.errors import OrdfitError
+from ordfit.files.columns import clean_typed
+from ordfit.files.header import refuse_duplicates
+from ordfit.files.missing import MissingRules, tidy
+from ordfit.files.numbers import EXACT_WHOLE
 
 
 def read_parquet(path: Path, rules: MissingRules) -> pd.DataFrame:

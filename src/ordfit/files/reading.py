@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..errors import OrdfitError, check_choice, refuse_unknown
-from ..extras import needs_extra
-from .missing import MissingRules, Values
-from .numbers import MARKS
+from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.extras import needs_extra
+from ordfit.files.missing import MissingRules, Values
+from ordfit.files.numbers import MARKS
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
@@ -106,17 +106,17 @@ def _read_format(
     suffix = file.suffix.lower()
     with needs_extra("files", f"A {suffix} file"):
         if suffix in _WORKBOOKS:
-            from .spreadsheets import read_workbook
+            from ordfit.files.spreadsheets import read_workbook
 
             return read_workbook(file, rules, sheet, decimal)
         if suffix in _LABELLED:
-            from .labelled import read_labelled
+            from ordfit.files.labelled import read_labelled
 
             return read_labelled(file, rules, encoding, catalog)
         if suffix in _PARQUET:
-            from .parquet import read_parquet
+            from ordfit.files.parquet import read_parquet
 
             return read_parquet(file, rules)
-    from .delimited import read_delimited
+    from ordfit.files.delimited import read_delimited
 
     return read_delimited(file, rules, sep, decimal, encoding)

@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from ..errors import OrdfitError, caution, suggestion
-from .columns import clean_cells
-from .header import HEAD_ROWS, find_header
-from .missing import MissingRules
-from .numbers import EXACT_WHOLE, is_ambiguous
+from ordfit.errors import OrdfitError, caution, suggestion
+from ordfit.files.columns import clean_cells
+from ordfit.files.header import HEAD_ROWS, find_header
+from ordfit.files.missing import MissingRules
+from ordfit.files.numbers import EXACT_WHOLE, is_ambiguous
 
 Cells = Sequence[object]
 

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from ..errors import OrdfitError, listing, refuse_unknown, suggestion
-from ..extras import needs_extra
+from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
+from ordfit.extras import needs_extra
 
 
 def stack(

@@ -58,7 +58,9 @@ def _by_shape(model: Model, rows: Rows, cuts: Cuts, centre: float) -> Floats:
     low, high = shape_pair(model.link, cuts.shape)
 
     def at(shape: float, planes: int) -> tuple[float, Floats]:
-        log_p, derivatives = row_terms(model, rows.y, rows.weights, cuts._replace(shape=shape), planes)
+        log_p, derivatives = row_terms(
+            model, rows.y, rows.weights, cuts._replace(shape=shape), planes
+        )
         return log_p.sum(), derivatives
 
     (below, first_below), (above, first_above) = at(low, 1), at(high, 1)
@@ -82,7 +84,9 @@ def _grown(matrix: Floats, column: Floats) -> Floats:
     return np.block([[matrix, column[:-1, None]], [column[None]]])
 
 
-def log_likelihood(model: Model, rows: Rows, parameters: Floats) -> tuple[float, Floats, Information]:
+def log_likelihood(
+    model: Model, rows: Rows, parameters: Floats
+) -> tuple[float, Floats, Information]:
     """The value, gradient and observed information, summed over blocks of rows."""
 
     def sums(block: slice) -> list[Floats]:

@@ -56,19 +56,33 @@ def _place_cuts(table: Floats, first: Ints, nominal: Floats, eta: Floats, out: F
                 out[m, i] -= table[1 + j, np.uint32(first[i] + m)] * nominal[j, i]
 
 
-def cuts_at(model: Model, rows: Rows, parameters: Floats) -> Cuts:
-    """The cuts of each row's own answer."""
+def _unscaled(model: Model, rows: Rows, parameters: Floats, eta: Floats, far: float) -> Floats:
     table = np.zeros((1 + model.nominal, model.categories + 1))
     table[:, 1:-1] = model.cut_table(parameters)
-    table[0, 0], table[0, -1] = -FAR, FAR
+    table[0, 0], table[0, -1] = -far, far
     values = np.empty((model.slots, len(rows)))
-    eta = linear_predictor(model, rows, parameters)
     _place_cuts(table, first_slots(model, rows), rows.nominal, eta, values)
+    return values
+
+
+def cuts_at(model: Model, rows: Rows, parameters: Floats) -> Cuts:
+    """The cuts of each row's own answer."""
+    values = _unscaled(model, rows, parameters, linear_predictor(model, rows, parameters), FAR)
     precision = None
     if model.scale:
         precision = np.exp(-np.clip(parameters[model.layout.scale] @ rows.scale, -50.0, 50.0))
         values *= precision
     return Cuts(values, precision, parameters[model.layout.shape.start] if model.shaped else 0.0)
+
+
+def cut_changes(model: Model, rows: Rows, cuts: Cuts, direction: Floats) -> Floats:
+    """(slots, rows): the derivative of `cuts` along a direction in the parameters."""
+    change = _unscaled(
+        model, rows, direction, direction[model.layout.location] @ rows.location, 0.0
+    )
+    if cuts.precision is None:
+        return change
+    return change * cuts.precision - cuts.values * (direction[model.layout.scale] @ rows.scale)
 
 
 @part

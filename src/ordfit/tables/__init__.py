@@ -4,7 +4,7 @@
 formats; each remaining module writes one format.
 """
 
-from .cells import format_number, format_p_value, printable
-from .model import Exportable, Summary, Table
+from ordfit.tables.cells import format_number, format_p_value, printable
+from ordfit.tables.model import Exportable, Summary, Table
 
 __all__ = ["Exportable", "Summary", "Table", "format_number", "format_p_value", "printable"]

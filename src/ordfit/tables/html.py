@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from .blocks import Block, Cell, Facts, Grid, Heading, Paragraph
+from ordfit.tables.blocks import Block, Cell, Facts, Grid, Heading, Paragraph
 
 # Colours are inherited, so that tables suit light and dark themes.
 _STYLE = """<style>

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from .blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph, Row
-from .tex_escape import escape
-from .text import column_width
+from ordfit.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph, Row
+from ordfit.tables.tex_escape import escape
+from ordfit.tables.text import column_width
 
 _ROWS_PER_PAGE = 36
 _WRAPPED_LABEL = 32

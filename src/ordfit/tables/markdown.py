@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from .blocks import Block, Facts, Grid, Heading, Paragraph
-from .text import justify, width
+from ordfit.tables.blocks import Block, Facts, Grid, Heading, Paragraph
+from ordfit.tables.text import justify, width
 
 # An underscore inside a word and a tilde between spaces mean nothing, so they stay readable.
 _BY_BACKSLASH = re.compile(r"[\\`*\[\]|#{}]|(?<![^\W_])_|_(?![^\W_])")

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..atomic import atomic_write
-from ..errors import OrdfitError, check_choice
-from ..extras import needs_extra
-from . import html, latex, markdown, records, text
-from .blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph, aligned
-from .cells import format_column, format_label, printable
+from ordfit.atomic import atomic_write
+from ordfit.errors import OrdfitError, check_choice
+from ordfit.extras import needs_extra
+from ordfit.tables import html, latex, markdown, records, text
+from ordfit.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph, aligned
+from ordfit.tables.cells import format_column, format_label, printable
 
 _REPR_ROWS = 60
 _REPR_ENDS = 10
@@ -82,7 +82,7 @@ class Exportable(ABC):
         with atomic_write(path) as stream:
             if suffix == ".docx":
                 with needs_extra("word", "Writing Word files"):
-                    from . import word
+                    from ordfit.tables import word
                 word.write(self._blocks(), stream)
             else:
                 content = writers[suffix]()

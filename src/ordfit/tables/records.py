@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from .cells import is_missing, printable
+from ordfit.tables.cells import is_missing, printable
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

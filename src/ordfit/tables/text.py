@@ -4,7 +4,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
-from .blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph
+from ordfit.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph
 
 _LINE = 88
 _GAP = "  "

@@ -12,8 +12,8 @@ from docx.oxml.ns import qn
 from docx.shared import Pt
 from docx.table import Table, _Cell
 
-from .blocks import Block, Cell, Facts, Grid, Heading, Paragraph
-from .text import column_width
+from ordfit.tables.blocks import Block, Cell, Facts, Grid, Heading, Paragraph
+from ordfit.tables.text import column_width
 
 # Lengths are in points.
 _FONT_SIZE = 10

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-from ...errors import check_choice
+from ordfit.errors import check_choice
 
 
 @dataclass(frozen=True)

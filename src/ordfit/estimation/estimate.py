@@ -1,0 +1,196 @@
+"""From a prepared problem to estimates on the user's scale, with their errors and a diagnosis."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.estimation.curvature import Directions, sort_directions
+from ordfit.estimation.divergence import explain
+from ordfit.estimation.firth import fit_firth
+from ordfit.estimation.fixed import fit_fixed
+from ordfit.estimation.mixed import SINGULAR, MixedFit, fit_mixed, laplace_error
+from ordfit.estimation.problem import Problem
+from ordfit.estimation.quadrature import supports_quadrature
+from ordfit.estimation.sandwich import Units, fixed_scores, sandwich
+from ordfit.estimation.uncertainty import Covariance
+from ordfit.threads import serial_blas
+
+CONVERGED = 1e-3
+"""A fit has converged if Newton's step would move no estimate by this many standard errors."""
+
+
+class GroupEffects(NamedTuple):
+    """One random term's b, as (width, groups), and its conditional standard deviation."""
+
+    estimate: Floats
+    std_error: Floats
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """How the search ended, and what is irregular about the place."""
+
+    converged: bool
+    iterations: int
+    distance: float
+    """The most that one more Newton step would move an estimate, in standard errors."""
+    nodes: int = 1
+    capped: bool = False
+    """The automatic choice of nodes reached its largest."""
+    saddle: bool = False
+    separated_rows: int = 0
+    tied_cuts: tuple[int, ...] = ()
+    """Cuts that meet the next one on some row."""
+    ranks: tuple[int, ...] = ()
+    """Of each random term's covariance."""
+    other_optimum: float | None = None
+    """The log-likelihood of a lower local optimum, if one was met."""
+    laplace_error: tuple[int, float] | None = None
+    """A random term, and the standard errors by which quadrature over it would move an estimate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    parameters: Floats
+    """Finite even where no finite estimate exists: they then give the limiting probabilities."""
+    loglik: float
+    df: int
+    covariance: Covariance | None
+    limits: Floats
+    """For each parameter: 0 if it is estimated, ±∞ if it runs there, NaN if it is undetermined."""
+    effects: tuple[GroupEffects, ...]
+    diagnosis: Diagnosis
+
+
+def _group_effects(problem: Problem, fit: MixedFit, user: Floats) -> tuple[GroupEffects, ...]:
+    structure, mode = fit.objective.structure, fit.summit.point.state
+    inverse, effects = mode.factor.inverse(), []
+    pair = np.zeros((len(structure.z),) * 2, dtype=np.intp)
+    upper = np.triu_indices(len(pair))
+    pair[upper] = pair[upper[::-1]] = np.arange(len(structure.places))
+    terms = zip(problem.rows.random, structure.spans, problem.model.factors(user), strict=True)
+    for groups, span, factor in terms:
+        one_row = np.zeros(groups.levels, dtype=np.intp)
+        one_row[groups.codes] = np.arange(len(groups.codes))
+        covariances = inverse[structure.places[pair[span, span, None], one_row]]
+        variances = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
+        u = mode.trial.u[structure.index[span, one_row]]
+        effects.append(GroupEffects(factor @ u, np.sqrt(np.maximum(variances, 0.0))))
+    return tuple(effects)
+
+
+def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[int, ...]]:
+    """The parameters with each nearly singular Λ made exactly so, and the ranks."""
+    parameters, ranks = parameters.copy(), []
+    for factor in problem.model.factors(parameters):
+        left, sizes, right = np.linalg.svd(factor)
+        ranks.append(int((sizes >= SINGULAR).sum()))
+        if ranks[-1] < len(factor):
+            factor[:] = (left * np.where(sizes < SINGULAR, 0.0, sizes)) @ right
+            factor[np.linalg.norm(factor, axis=1) < 1e-9] = 0.0
+    return parameters, tuple(ranks)
+
+
+def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> Covariance:
+    whitening, aliased = problem.whitening, np.flatnonzero(problem.whitening.aliased)
+    lost = np.zeros((len(whitened), len(aliased)))
+    lost[aliased, np.arange(len(aliased))] = 1.0
+    root, flat, _, band = directions
+    moved = whitening.push_forward(whitened, np.hstack([root, flat, lost]))
+    if band is not None:
+        band = band / whitening.stretch(whitening.to_user(whitened))
+    return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band)
+
+
+def _robust(
+    problem: Problem, whitened: Floats, mixed: MixedFit | None, directions: Directions, units: Units
+) -> Directions:
+    root = directions.root
+    if mixed is None:
+        scores = fixed_scores(problem, whitened, root)
+    else:
+        scores = root.T @ mixed.objective.row_scores(mixed.summit.point)
+    root = sandwich(root, scores, units._replace(of_row=units.of_row[problem.order]))
+    if problem.model.continuous:  # Only the slopes' part of the sandwich takes linear memory.
+        root[problem.model.layout.thresholds] = np.nan
+    return directions._replace(root=root, band=None)
+
+
+def estimate(
+    problem: Problem,
+    *,
+    nodes: int | None = None,
+    start: Floats | None = None,
+    firth: bool = False,
+    units: Units | None = None,
+    errors: bool = True,
+    tick: Callable[[], None] = lambda: None,
+) -> Estimate:
+    """Maximise the likelihood.
+
+    Args:
+        nodes: for each random effect; 1 is Laplace, and None chooses.
+        start: parameters on the user's scale, such as an earlier fit's.
+        units: the sample's independent units, for robust errors.
+        errors: False spares a mixed model its Hessian, and with it the covariance and the check
+            of the optimum.
+        tick: called after each step.
+    """
+    model, whitening, mixed, other = problem.model, problem.whitening, None, None
+    begin = None if start is None or model.continuous else whitening.from_user(start)
+    with serial_blas():
+        if model.random:
+            mixed = fit_mixed(problem, nodes, begin, errors, tick)
+            (point, information, left, steps), other = mixed.summit, mixed.other_optimum
+            found, loglik = point.parameters, point.value
+        else:
+            if firth:
+                summit = fit_firth(problem, begin, tick)
+            else:
+                summit, other = fit_fixed(problem, begin, tick)
+            found, loglik, (_, information, left, steps) = (
+                summit.point.parameters,
+                summit.point.value,
+                summit,
+            )
+        directions = sort_directions(problem, found, information)
+        limits, flat, separated = explain(problem, found, directions.flat)
+        directions, error = directions._replace(flat=flat), None
+        if mixed is not None and mixed.measured and nodes is None:
+            if not supports_quadrature(mixed.objective.structure):
+                error = laplace_error(problem, mixed, directions.root)
+        if units is not None:
+            directions = _robust(problem, found, mixed, directions, units)
+    measured = mixed is None or mixed.measured
+    whitened, ranks = _on_boundary(problem, found)
+    user = whitening.to_user(whitened)
+    distance, saddle = float(np.sqrt(left / problem.unit)), bool(directions.rising.size)
+    tied = problem.constraints.tied(found) if problem.constraints else []
+    diagnosis = Diagnosis(
+        converged=distance < CONVERGED
+        and not saddle
+        and not limits.any()
+        and (measured or not errors),
+        iterations=steps,
+        distance=distance,
+        nodes=mixed.objective.nodes if mixed else 1,
+        capped=mixed.capped if mixed else False,
+        saddle=saddle,
+        separated_rows=separated,
+        tied_cuts=tuple(sorted({cut for cut, _ in tied})),
+        ranks=ranks,
+        other_optimum=other,
+        laplace_error=error,
+    )
+    return Estimate(
+        user,
+        float(loglik),
+        int(problem.free.sum()),
+        _covariance(problem, whitened, directions) if measured else None,
+        np.where(whitening.aliased, np.nan, limits),
+        _group_effects(problem, mixed, user) if mixed else (),
+        diagnosis,
+    )

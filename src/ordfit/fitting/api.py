@@ -1,0 +1,163 @@
+"""`of.fit`, and R's names for it."""
+
+from collections.abc import Iterable, Mapping
+from inspect import signature
+from numbers import Integral
+from typing import Any, Literal
+
+from ordfit import limits
+from ordfit.arrays import Floats
+from ordfit.design import Design, build_design
+from ordfit.errors import OrdfitError, caution, refuse_unknown
+from ordfit.estimation.estimate import estimate
+from ordfit.estimation.problem import prepare
+from ordfit.fitting.cautions import estimate_cautions, sample_cautions
+from ordfit.fitting.form import Form, check_names, make_form
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.refusals import check_identified
+from ordfit.fitting.sample import case_weights, describe_sample, sampling_units
+from ordfit.progress import progress
+
+
+def fit(
+    formula: str,
+    data: object,
+    *,
+    family: str = "cumulative",
+    link: str = "logit",
+    threshold: str = "flexible",
+    scale: str | None = None,
+    nominal: str | None = None,
+    levels: Iterable[object] | None = None,
+    reverse: bool = False,
+    weights: object = None,
+    sampling_weights: object = None,
+    cluster: object = None,
+    strata: object = None,
+    robust: bool = False,
+    contrasts: str | Mapping[str, object] | None = None,
+    nagq: int | Literal["auto"] = "auto",
+    firth: bool = False,
+    **unknown: object,
+) -> LikelihoodFit:
+    """Fit an ordinal model by maximum likelihood.
+
+    Args:
+        formula: as in R and lme4, such as `"rating ~ temp * contact + (1 | judge)"`.
+        data: a pandas or polars frame.
+        family: "cumulative", "sequential" or "adjacent".
+        link: "logit", "probit", "cloglog", "loglog" or "cauchit"; without random terms also
+            "aranda-ordaz" and "log-gamma", whose shape is fitted.
+        threshold: "flexible", "equidistant", "symmetric" or "symmetric2".
+        scale: a one-sided formula for the log of the latent spread, such as `"~ group"`.
+        nominal: a one-sided formula of terms whose effects differ from cut to cut.
+        levels: the response's categories from lowest to highest.
+        reverse: turn the response's order around.
+        weights: frequencies, as a column's name or one value for each row.
+        sampling_weights: a survey's inverse probabilities of selection. Errors are then robust.
+        cluster: rows that are not independent. Errors are then cluster-robust.
+        strata: a survey's strata. Errors are then robust.
+        robust: use sandwich errors although no design is given.
+        contrasts: how factors are coded: a name such as "sum", or a dict by variable.
+        nagq: quadrature nodes for each random effect. 1 is the Laplace approximation, and "auto"
+            adds nodes until the estimates settle, wherever quadrature is practical.
+        firth: reduce the bias, which also keeps estimates finite under separation.
+    """
+    refuse_unknown("fit", unknown, _OPTIONS)
+    check_names(family, link, threshold)
+    nodes = _nodes(nagq)
+    for name, flag in (("robust", robust), ("firth", firth)):
+        if flag not in (True, False):
+            raise OrdfitError(f"{name} must be True or False, not {flag!r}.")
+    design = build_design(
+        formula,
+        data,
+        scale=scale,
+        nominal=nominal,
+        levels=levels,
+        reverse=reverse,
+        weights=weights,
+        sampling_weights=sampling_weights,
+        cluster=cluster,
+        strata=strata,
+        contrasts=contrasts,
+    )
+    form = make_form(design, family, link, threshold)
+    result = fit_design(design, form, nodes=nodes, robust=robust, firth=firth, contrasts=contrasts)
+    for message in result.cautions:
+        caution(message)
+    return result
+
+
+_OPTIONS = [name for name in signature(fit).parameters if name != "unknown"]
+
+
+def _nodes(nagq: object) -> int | None:
+    if nagq == "auto":
+        return None
+    if (
+        not isinstance(nagq, Integral)
+        or isinstance(nagq, bool)
+        or not 1 <= int(nagq) <= limits.NODES
+    ):
+        raise OrdfitError(
+            f"nagq must be 'auto' or a whole number from 1 to {limits.NODES}, not {nagq!r}."
+        )
+    return int(nagq)
+
+
+def fit_design(
+    design: Design,
+    form: Form,
+    *,
+    nodes: int | None = None,
+    robust: bool = False,
+    firth: bool = False,
+    contrasts: object = None,
+    start: Floats | None = None,
+    errors: bool = True,
+) -> LikelihoodFit:
+    """The fit, with its cautions collected but not given as warnings."""
+    model = form.model
+    if firth and (model.random or model.shaped or model.continuous):
+        raise OrdfitError(
+            "firth=True serves models with no random terms, a link of fixed shape and at most "
+            f"{limits.DISCRETE_CATEGORIES} categories. With random terms, use of.bayes."
+        )
+    rows = form.rows(design.matrices, design.y, case_weights(design))
+    units = sampling_units(design, rows, robust)
+    with progress("Fitting") as tick:
+        problem = prepare(model, rows)
+        check_identified(form, problem)
+        found = estimate(
+            problem, nodes=nodes, start=start, firth=firth, units=units, errors=errors, tick=tick
+        )
+    sample = describe_sample(design, units)
+    cautions = (*sample_cautions(form, sample), *estimate_cautions(form, problem, found))
+    return LikelihoodFit(
+        form=form,
+        parameters=found.parameters,
+        limits=found.limits,
+        uncertainty=found.covariance,
+        effects=found.effects,
+        sample=sample,
+        design=design,
+        cautions=design.cautions + cautions,
+        loglik=found.loglik,
+        df=found.df,
+        diagnosis=found.diagnosis,
+        firth=firth,
+        contrasts=contrasts,
+    )
+
+
+def clm(formula: str, data: object, **options: Any) -> LikelihoodFit:
+    """A cumulative link model: R's name for `fit` with the cumulative family."""
+    if options.pop("family", "cumulative") != "cumulative":
+        raise OrdfitError("clm and clmm fit the cumulative family. For the others, call of.fit.")
+    return fit(formula, data, **options)
+
+
+def clmm(formula: str, data: object, **options: Any) -> LikelihoodFit:
+    """A cumulative link mixed model: R's name for `fit` with random terms."""
+    return clm(formula, data, **options)

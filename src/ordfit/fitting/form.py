@@ -1,0 +1,141 @@
+"""A model without its estimates: the blueprint's labels joined to the likelihood's layout."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from ordfit import limits
+from ordfit.arrays import Floats, Ints
+from ordfit.data import label
+from ordfit.design import Blueprint, Design, Matrices
+from ordfit.errors import OrdfitError, check_choice, listing
+from ordfit.likelihood.families import FAMILIES
+from ordfit.likelihood.model import LINKS, Groups, Model, RandomTerm, Rows
+from ordfit.likelihood.thresholds import STRUCTURES, Thresholds
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    blueprint: Blueprint
+    family: str
+    link: str
+    threshold: str
+    seen: Ints
+    """The positions among the response's levels of the categories that the likelihood has.
+    The others are empty, and have probability 0."""
+
+    @cached_property
+    def model(self) -> Model:
+        blueprint, gaps = self.blueprint, np.diff(self.seen)
+        return Model(
+            self.family,
+            self.link,
+            Thresholds(self.threshold, len(self.seen) - 1),
+            blueprint.nominal.width,
+            blueprint.location.width,
+            blueprint.scale.width,
+            tuple(RandomTerm(len(part.columns), part.correlated) for part in blueprint.random),
+            tuple(gaps.tolist()) if self.family == "adjacent" and gaps.max() > 1 else (),
+        )
+
+    @cached_property
+    def cut_labels(self) -> tuple[str, ...]:
+        """`1|2`, `2|4`, …"""
+        labels = self.blueprint.response.labels
+        return tuple(f"{labels[low]}|{labels[high]}" for low, high in pairwise(self.seen.tolist()))
+
+    @property
+    def threshold_labels(self) -> tuple[str, ...]:
+        """The names of the thresholds' free parameters."""
+        return self.cut_labels if self.threshold == "flexible" else self.model.thresholds.names
+
+    def rows(
+        self, matrices: Matrices, y: Ints | None = None, weights: Floats | None = None
+    ) -> Rows:
+        """Arrays for the likelihood. `y` holds positions among the response's levels."""
+        count = matrices.location.shape[1]
+        if y is None:
+            y = np.zeros(count, dtype=np.int32)
+        elif len(self.seen) < len(self.blueprint.response.levels):
+            y = np.searchsorted(self.seen, y).astype(np.int32)
+        parts = zip(matrices.random, self.blueprint.random, strict=True)
+        return Rows(
+            np.require(y, np.int32, "CW"),
+            np.ones(count) if weights is None else np.require(weights, float, "CW"),
+            matrices.nominal,
+            matrices.location,
+            matrices.scale,
+            matrices.offset,
+            tuple(Groups(columns.codes, columns.z, part.size) for columns, part in parts),
+        )
+
+
+def check_names(family: str, link: str, threshold: str) -> None:
+    check_choice("family", family, FAMILIES)
+    check_choice("link", link, LINKS)
+    check_choice("threshold", threshold, STRUCTURES)
+
+
+def _check_spacing(form: Form) -> None:
+    """Where a category's position matters, codes 1, 2, 4 may or may not have lost a 3."""
+    response = form.blueprint.response
+    if response.declared or not response.numeric or len(response.levels) < 3:
+        return
+    steps = np.diff(response.levels.astype(float))
+    if (form.family == "adjacent" or form.threshold != "flexible") and not np.allclose(
+        steps, steps[0], rtol=0.02, atol=0
+    ):
+        user = "The adjacent family uses" if form.family == "adjacent" else "These thresholds use"
+        raise OrdfitError(
+            f"{user} each category's position, and the codes of {response.name!r} are unevenly "
+            f"spaced: {listing(response.labels, most=12)}. List every category of the scale with "
+            "levels=[...], including any that nobody chose."
+        )
+
+
+def check_size(form: Form) -> None:
+    """Refuse what the kind of response or link does not support, or what is too large."""
+    model, name = form.model, form.blueprint.response.name
+    if model.shaped and model.random:
+        raise OrdfitError(
+            f"The {form.link} link fits its shape only without random terms. Choose a link of fixed "
+            "shape: cloglog and loglog are the skewed ones."
+        )
+    unsupported = {
+        "random terms": model.random,
+        "nominal terms": model.nominal,
+        f"the {form.family} family": form.family != "cumulative",
+        f"{form.threshold} thresholds": form.threshold != "flexible",
+    }
+    if model.continuous and any(unsupported.values()):
+        raise OrdfitError(
+            f"The response {name!r} has {model.categories:,} different values. Above "
+            f"{limits.DISCRETE_CATEGORIES} it is continuous, and cannot have "
+            f"{listing((what for what, asked in unsupported.items() if asked), last='or')}. "
+            "Round it or cut it into bands."
+        )
+    if not model.continuous and model.layout.size > limits.COLUMNS:
+        raise OrdfitError(
+            f"The model has {model.layout.size:,} parameters; the limit is {limits.COLUMNS:,}. "
+            f"Each nominal column takes {model.thresholds.size}: use fewer, or fewer terms."
+        )
+
+
+def make_form(
+    design: Design, family: str, link: str, threshold: str, keep_empty: bool = False
+) -> Form:
+    """Flexible thresholds give an empty category probability 0, unless `keep_empty`."""
+    response = design.blueprint.response
+    chosen = np.flatnonzero(np.bincount(design.y))
+    if len(chosen) < 2:
+        raise OrdfitError(
+            f"The response {response.name!r} is {label(response.levels[chosen[0]])} in every usable "
+            "row. A model needs at least two different answers."
+        )
+    seen = np.arange(len(response.levels)) if keep_empty or threshold != "flexible" else chosen
+    form = Form(design.blueprint, family, link, threshold, seen.astype(np.int32))
+    check_size(form)
+    _check_spacing(form)
+    return form

@@ -1,0 +1,36 @@
+"""Refuses random terms whose variances the design cannot identify."""
+
+from ordfit.errors import OrdfitError, listing
+from ordfit.estimation.identification import answers_vary, confounded_terms, fixed_per_group
+from ordfit.estimation.problem import Problem
+from ordfit.fitting.form import Form
+
+
+def check_identified(form: Form, problem: Problem) -> None:
+    parts = form.blueprint.random
+    for part, groups in zip(parts, problem.rows.random, strict=True):
+        name = repr(part.group)
+        if groups.levels == 1:
+            raise OrdfitError(f"{name} has only one group, so it has no variance. Drop its term.")
+        if groups.levels == len(problem.rows):
+            raise OrdfitError(
+                f"Each group of {name} has only one row, so its variance cannot be told from the "
+                "latent error. Drop its random term."
+            )
+        if not answers_vary(problem, groups):
+            raise OrdfitError(
+                f"Within each group of {name} all answers are the same, so its variance has no "
+                "finite estimate. Keep one row for each group and drop its random term."
+            )
+        if part.intercept and fixed_per_group(problem, groups):
+            raise OrdfitError(
+                f"The fixed terms already give each group of {name} its own intercept, so nothing "
+                "is left to estimate its variance. Use it as a predictor or as a group, not both."
+            )
+    if parts and (terms := confounded_terms(problem)):
+        written = listing(f"({' + '.join(parts[t].columns)} | {parts[t].group})" for t in terms)
+        raise OrdfitError(
+            f"This design cannot identify the variances of {written}. That happens when a slope "
+            "does not vary within groups, when a group has no more rows than effects, or when two "
+            "terms share their groups and effects. Drop the slope or the repeated term."
+        )

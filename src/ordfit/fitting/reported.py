@@ -1,0 +1,88 @@
+"""The parameters as users read them: labelled, and with each Λ turned into SDs and correlations."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.fitting.form import Form
+from ordfit.likelihood.model import Model, RandomTerm
+
+
+class Label(NamedTuple):
+    part: str
+    term: str
+
+    @property
+    def unique(self) -> str:
+        """A name that no parameter of another part has."""
+        return f"{self.part}({self.term})" if self.part in ("scale", "sd", "corr") else self.term
+
+
+def first_reported(model: Model) -> int:
+    """Tables leave out a continuous response's thresholds, and begin at this parameter."""
+    return model.thresholds.size if model.continuous else 0
+
+
+def _pairs(term: RandomTerm) -> list[tuple[int, int]]:
+    return list(combinations(range(term.width), 2)) if term.correlated else []
+
+
+def labels(form: Form) -> list[Label]:
+    """Thresholds, nominal, location, scale, the link's shape, then each term's SDs and correlations."""
+    blueprint, model = form.blueprint, form.model
+    cuts = () if model.continuous else form.threshold_labels
+    found = [Label("threshold", cut) for cut in cuts]
+    found += [Label("nominal", f"{n} @ {cut}") for n in blueprint.nominal.columns for cut in cuts]
+    found += [Label("location", column) for column in blueprint.location.columns]
+    found += [Label("scale", column) for column in blueprint.scale.columns]
+    found += [Label("link", "lambda")] * model.shaped
+    for part, term in zip(blueprint.random, model.random, strict=True):
+        names = part.columns
+        found += [Label("sd", f"{name} | {part.group}") for name in names]
+        found += [Label("corr", f"{names[j]}, {names[k]} | {part.group}") for j, k in _pairs(term)]
+    return found
+
+
+def values(model: Model, parameters: Floats) -> Floats:
+    """The value of each label, for parameters along the last axis."""
+    pieces = [parameters[..., first_reported(model) : model.layout.fixed]]
+    for term, place in zip(model.random, model.layout.factors, strict=True):
+        factor = parameters[..., place].reshape(*parameters.shape[:-1], term.width, term.width)
+        sd = np.linalg.norm(factor, axis=-1, keepdims=True)
+        unit = factor / np.where(sd > 0, sd, np.nan)
+        pieces.append(sd[..., 0])
+        for j, k in _pairs(term):
+            correlation = (unit[..., j, :] * unit[..., k, :]).sum(axis=-1, keepdims=True)
+            pieces.append(np.where(abs(correlation) > 1 - 1e-12, np.sign(correlation), correlation))
+    return np.concatenate(pieces, axis=-1)
+
+
+def changes(model: Model, parameters: Floats, directions: Floats) -> Floats:
+    """The Jacobian of `values` times (parameters, directions); NaN for a value on its boundary."""
+    pieces = [directions[first_reported(model) : model.layout.fixed]]
+    terms = zip(model.random, model.factors(parameters), model.layout.factors, strict=True)
+    for term, factor, place in terms:
+        moved = directions[place].reshape(term.width, term.width, directions.shape[1])
+        sd = np.linalg.norm(factor, axis=1)
+        sd[sd == 0] = np.nan
+        unit = factor / sd[:, None]
+        along = np.einsum("jp,kpd->jkd", unit, moved)
+        pieces.append(along.diagonal().T)
+        for j, k in _pairs(term):
+            rho = unit[j] @ unit[k]
+            turn = (along[k, j] - rho * along[j, j]) / sd[j] + (
+                along[j, k] - rho * along[k, k]
+            ) / sd[k]
+            pieces.append(turn[None] * (1.0 if abs(rho) <= 1 - 1e-12 else np.nan))
+    return np.vstack(pieces)
+
+
+def limits_of(model: Model, limits: Floats) -> Floats:
+    """For each label, 0, ±∞ or NaN, from the same for each parameter."""
+    pieces = [limits[first_reported(model) : model.layout.fixed]]
+    for term, factor in zip(model.random, model.factors(limits), strict=True):
+        sd = np.where(factor.any(axis=1), np.nan, 0.0)
+        pieces += [sd, np.array([sd[j] + sd[k] for j, k in _pairs(term)])]
+    return np.concatenate(pieces)

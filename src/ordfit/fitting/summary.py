@@ -1,0 +1,125 @@
+"""Lays out a fit for reading."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ordfit.errors import listing
+from ordfit.fitting.form import Form
+from ordfit.fitting.sample import Sample
+from ordfit.fitting.variance import why_no_icc
+from ordfit.tables import Summary, Table
+
+if TYPE_CHECKING:
+    from ordfit.fitting.record import Fit
+
+_FAMILIES = {
+    "cumulative": "Cumulative link",
+    "sequential": "Sequential",
+    "adjacent": "Adjacent-category",
+}
+_SECTIONS = {
+    "Coefficients": ("location",),
+    "Category-specific coefficients": ("nominal",),
+    "Log-scale coefficients": ("scale",),
+    "Link shape": ("link",),
+    "Thresholds": ("threshold",),
+    "Random effects": ("sd", "corr"),
+}
+
+
+def model_name(form: Form) -> str:
+    """`Cumulative link mixed model`"""
+    return f"{_FAMILIES[form.family]} {'mixed model' if form.model.random else 'model'}"
+
+
+def _response(form: Form) -> str:
+    response = form.blueprint.response
+    if len(response.levels) <= 15:
+        return f"{response.name}: {' < '.join(response.labels)}"
+    ends = f"from {response.labels[0]} to {response.labels[-1]}"
+    return f"{response.name}: {len(response.levels):,} values {ends}"
+
+
+def _sample_facts(sample: Sample, nobs: float) -> list[tuple[str, str]]:
+    rows = f" in {sample.rows:,} weighted rows" if nobs != sample.rows else ""
+    facts = [("Observations", f"{round(nobs, 2):,}{rows}")]
+    dropped, reasons = sample.dropped, []
+    if dropped.missing:
+        columns = listing(f"{name}: {count:,}" for name, count in dropped.by_column.items())
+        reasons.append(f"{dropped.missing:,} with missing values ({columns})")
+    if dropped.zero_weight:
+        reasons.append(f"{dropped.zero_weight:,} with weight 0")
+    if reasons:
+        facts.append(("Dropped rows", "; ".join(reasons)))
+    if sample.robust:
+        design = [
+            *["sampling weights"] * sample.sampling_weights,
+            *[f"{sample.clusters:,} clusters"] * bool(sample.clusters),
+            *[f"{sample.strata:,} strata"] * bool(sample.strata),
+        ]
+        facts.append(("Standard errors", f"robust, for {listing(design)}" if design else "robust"))
+    return facts
+
+
+def _facts(fit: "Fit") -> list[tuple[str, str]]:
+    form, blueprint = fit.form, fit.form.blueprint
+    facts = [("Formula", fit.formula)]
+    for name, part in (("Scale", blueprint.scale), ("Nominal", blueprint.nominal)):
+        if part.terms:
+            facts.append((name, str(part.formula)))
+    facts += [("Response", _response(form)), ("Link", f"{form.link}, {form.threshold} thresholds")]
+    if fit.sample is not None:
+        facts += _sample_facts(fit.sample, fit.nobs)
+        sizes = {part.group: part.size for part in blueprint.random}
+        if sizes:
+            facts.append(("Groups", ", ".join(f"{name}: {size:,}" for name, size in sizes.items())))
+    return facts
+
+
+def _tables(tidy: pd.DataFrame, level: float) -> list[Table]:
+    tail = 50 * (1 - level)
+    headings = {"conf_low": f"{tail:g}%", "conf_high": f"{100 - tail:g}%", "statistic": "z"}
+    tables = []
+    for title, parts in _SECTIONS.items():
+        rows = tidy[tidy["part"].isin(parts)].reset_index(drop=True)
+        hidden = [] if len(parts) > 1 else ["part"]
+        hidden += ["statistic", "p_value"] if parts == ("threshold",) else []
+        hidden += [name for name in rows.columns[3:] if rows[name].isna().all()]
+        if len(rows):
+            tables.append(Table(rows, title, headings=headings, hidden=tuple(hidden)))
+    return tables
+
+
+def _notes(fit: "Fit") -> list[str]:
+    model, response = fit.form.model, fit.form.blueprint.response
+    notes = []
+    if model.location or model.nominal:
+        notes.append(
+            f"A positive coefficient means higher categories of {response.name}, "
+            f"toward {response.labels[-1]}."
+        )
+    if model.scale:
+        notes.append("A positive log-scale coefficient means a wider latent spread.")
+    if model.continuous:
+        notes.append(f"The {model.thresholds.cuts:,} thresholds are in fit.thresholds.")
+    if why_no_icc(fit) is None:
+        shares = fit.icc()
+        pairs = zip(shares["group"], shares["estimate"], strict=True)
+        notes.append(
+            f"Latent intraclass correlation: {listing(f'{s:.3f} for {g}' for g, s in pairs)}."
+        )
+    return notes
+
+
+def summarise(
+    fit: "Fit", tidy: pd.DataFrame, level: float, facts: list[tuple[str, str]], notes: list[str]
+) -> Summary:
+    """`facts` and `notes` say how this kind of fit found its parameters."""
+    return Summary(
+        model_name(fit.form),
+        (*_facts(fit), *facts),
+        tuple(_tables(tidy, level)),
+        (*_notes(fit), *notes),
+        fit.cautions,
+    )

@@ -1,0 +1,134 @@
+"""Fits many small simulated studies of all kinds, and looks for crashes and false claims.
+
+    python benchmarks/sweep.py [STUDIES] [--seed N]
+
+A study fails if the fit crashes, leaks a numerical warning, shows a NaN that no caution explains,
+or claims convergence while a climb from a random start finds a log-likelihood better by 0.001.
+"""
+
+import argparse
+import sys
+import warnings
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+import ordfit as of
+from ordfit.estimation.fixed import Likelihood, marginal_start
+from ordfit.estimation.laplace import Laplace
+from ordfit.estimation.optimize import climb
+from ordfit.estimation.problem import prepare
+from ordfit.estimation.quadrature import with_nodes
+from ordfit.estimation.structure import find_structure
+
+RANDOM_TERMS = [
+    "(1 | g)",
+    "(1 + x | g)",
+    "(1 + x || g)",
+    "(1 | g) + (1 | item)",
+    "(1 | g/half)",
+    "(1 + x | g) + (1 | item)",
+]
+
+
+def simulate(rng):
+    """Data, a formula and options."""
+    groups, each = rng.choice([4, 8, 15, 30]), rng.choice([3, 6, 12])
+    g, item = np.divmod(np.arange(groups * each), each)
+    count = len(g)
+    x, f = rng.normal(size=count), rng.choice(list("abc"), count, p=[0.5, 0.35, 0.15])
+    latent = x * rng.choice([0, 0.7, 2.5]) + (f == "c") * rng.choice([0, 1, 4])
+    latent += rng.normal(0, rng.choice([0, 0.7, 2]), groups)[g] + rng.logistic(size=count)
+    latent += rng.normal(0, rng.choice([0, 0.6]), groups)[g] * x + rng.normal(0, 0.4, each)[item]
+    categories = rng.choice([2, 3, 5, 7])
+    shares = rng.dirichlet(np.full(categories, 4.0)).cumsum()[:-1]
+    y = 1 + np.searchsorted(np.quantile(latent, shares), latent)
+    x = x * 10.0 ** rng.integers(-3, 4) + rng.choice([0, 0, 5]) * x.std()
+    data = pd.DataFrame({"y": y, "x": x, "f": f, "g": g, "item": item, "half": item % 2})
+    mixed = rng.random() < 0.6
+    links = ["logit", "logit", "probit", "cloglog", "loglog", "cauchit"]
+    options = {
+        "family": rng.choice(["cumulative", "cumulative", "sequential", "adjacent"]),
+        "link": rng.choice(links if mixed else [*links, "aranda-ordaz", "log-gamma"]),
+        "threshold": rng.choice(["flexible"] * 3 + ["equidistant", "symmetric", "symmetric2"]),
+        "levels": list(range(1, categories + 1)),
+    }
+    if rng.random() < 0.2:
+        options["scale"] = rng.choice(["~ f", "~ x"])
+    if rng.random() < 0.2:
+        options["nominal"] = rng.choice(["~ f", "~ x"])
+    if mixed and rng.random() < 0.4:
+        options["nagq"] = 1
+    return data, "y ~ x + f" + (f" + {rng.choice(RANDOM_TERMS)}" if mixed else ""), options
+
+
+def best_restart(fit, rng, starts=5):
+    """The highest log-likelihood that climbs from random starts reach."""
+    problem = prepare(fit.form.model, fit.fitted_rows("The sweep"))
+    model, rows, layout = problem.model, problem.rows, problem.model.layout
+    objective = Likelihood(model, rows)
+    if model.random:
+        objective = with_nodes(Laplace(model, rows, find_structure(rows.random)), fit.nagq)
+    best = -np.inf
+    for _ in range(starts):
+        start = marginal_start(model, rows, rng.uniform(0.2, 2))
+        start[layout.location] = rng.normal(0, 1, model.location)
+        start[layout.scale] = rng.normal(0, 0.3, model.scale)
+        start[layout.fixed :] = rng.normal(0, 1, layout.size - layout.fixed)
+        point = objective.at(start * problem.free)
+        if point is not None:
+            best = max(
+                best, climb(objective, point, problem.free, problem.constraints, 1e-8).point.value
+            )
+    return best
+
+
+def outcome(seed, study):
+    """What became of one study, and the details if it failed."""
+    rng = np.random.default_rng([seed, study])
+    data, formula, options = simulate(rng)
+    where = f"study {study}: {formula} {options}, {len(data)} rows"
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.simplefilter("ignore", of.OrdfitWarning)
+        try:
+            fit = of.fit(formula, data, **options)
+            table = fit.tidy()
+            str(fit.summary())
+        except of.OrdfitError:
+            return "refused", None
+        except Exception as error:
+            return "crashed", f"{where}: {error!r}"
+    if not np.isfinite(table[["estimate", "std_error"]]).all(axis=None) and not fit.cautions:
+        return "unexplained NaN", where
+    if not fit.converged:
+        return ("no finite maximum" if fit.limits.any() else "not converged"), (
+            None if fit.cautions else f"{where}: no caution"
+        )
+    with np.errstate(all="ignore"):
+        gain = best_restart(fit, rng) - fit.loglik
+    if gain > 0.001:
+        return "false optimum", f"{where}: another start gains {gain:.4f}"
+    return ("converged with a caution" if fit.cautions else "converged"), None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="?", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    counts, failures = Counter(), 0
+    for study in range(args.studies):
+        kind, failure = outcome(args.seed, study)
+        counts[kind] += 1
+        if failure:
+            failures += 1
+            print(f"{kind}: {failure}", flush=True)
+    for kind, count in counts.most_common():
+        print(f"{count:5} {kind}")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -4,6 +4,7 @@
 
 A study fails if the fit crashes, leaks a numerical warning, shows a NaN that no caution explains,
 or claims convergence while a climb from a random start finds a log-likelihood better by 0.001.
+A climb into a pole of the Laplace approximation finds no log-likelihood, and does not count.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import pandas as pd
 import ordfit as of
 from ordfit.estimation.fixed import Likelihood, marginal_start
 from ordfit.estimation.laplace import Laplace
+from ordfit.estimation.mixed import at_pole
 from ordfit.estimation.optimize import climb
 from ordfit.estimation.problem import prepare
 from ordfit.estimation.quadrature import with_nodes
@@ -78,9 +80,9 @@ def best_restart(fit, rng, starts=5):
         start[layout.fixed :] = rng.normal(0, 1, layout.size - layout.fixed)
         point = objective.at(start * problem.free)
         if point is not None:
-            best = max(
-                best, climb(objective, point, problem.free, problem.constraints, 1e-8).point.value
-            )
+            summit = climb(objective, point, problem.free, problem.constraints, 1e-8)
+            if not (model.random and at_pole(summit)):
+                best = max(best, summit.point.value)
     return best
 
 

@@ -4,14 +4,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+Tick = Callable[[], None]
+"""Called after each unit of work."""
+
 PATIENCE = 2.0
 """Seconds before anything is shown."""
 
 
 @contextmanager
-def progress(
-    what: str, total: int | None = None, unit: str = "step"
-) -> Iterator[Callable[[], None]]:
+def progress(what: str, total: int | None = None, unit: str = "step") -> Iterator[Tick]:
     """Give a function to call after each unit of work."""
     start, done, bar = time.monotonic(), 0, None
 

@@ -50,7 +50,7 @@ def serial_blas() -> Iterator[None]:
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> Iterator[R]:
-    """`work` on each item. Results come in order, so sums do not depend on the number of threads."""
+    """`work` on each item. Results come in order, so sums never depend on the thread count."""
     nested = threading.current_thread().name.startswith(_PREFIX)
     if not worthwhile or nested or len(items) < 2 or thread_count() < 2:
         return map(work, items)

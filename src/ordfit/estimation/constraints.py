@@ -1,6 +1,6 @@
 """Linear constraints Cθ ≥ 0: cuts in order on every row, and a shape within its range.
 
-A row's own answer keeps the two cuts around it apart. Constraints are for all the other pairs, which
+A row's own answer keeps the two cuts around it apart. Constraints are for the other pairs, which
 nominal terms or an empty category leave unguarded. There is one for each row and pair of cuts, so
 they are never listed: a search asks for the few that are violated.
 """
@@ -65,7 +65,6 @@ def find_constraints(model: Model, rows: Rows) -> Constraints | None:
     points = np.empty((1, 0))
     if model.family == "cumulative" and model.nominal:
         points = np.vstack([np.ones(len(rows)), -rows.nominal])
-    elif model.family == "cumulative" and not model.continuous:
-        if not np.bincount(rows.y, minlength=model.categories).all():
-            points = np.ones((1, 1))
+    elif model.family == "cumulative" and not np.bincount(rows.y, minlength=model.categories).all():
+        points = np.ones((1, 1))
     return Constraints(model, points) if points.size or model.link == "aranda-ordaz" else None

@@ -1,6 +1,5 @@
 """The curvature at an optimum: measured by differences, and sorted into its kinds of direction."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,11 +13,12 @@ from ordfit.estimation.optimize import Point
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.steps import eliminate, restrict
 from ordfit.likelihood.information import Bordered, Information
+from ordfit.progress import Tick
 from ordfit.threads import in_threads
 
 
 def by_differences(
-    objective: Laplace, point: Point[Mode], guide: Floats, free: Bools, tick: Callable[[], None]
+    objective: Laplace, point: Point[Mode], guide: Floats, free: Bools, tick: Tick
 ) -> Floats | None:
     """The observed information, from forward differences of the exact gradient.
 

@@ -1,8 +1,7 @@
 """From a prepared problem to estimates on the user's scale, with their errors and a diagnosis."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +11,11 @@ from ordfit.estimation.divergence import explain
 from ordfit.estimation.firth import fit_firth
 from ordfit.estimation.fixed import fit_fixed
 from ordfit.estimation.mixed import SINGULAR, MixedFit, fit_mixed, laplace_error
+from ordfit.estimation.optimize import Summit
 from ordfit.estimation.problem import Problem
-from ordfit.estimation.quadrature import supports_quadrature
 from ordfit.estimation.sandwich import Units, fixed_scores, sandwich
 from ordfit.estimation.uncertainty import Covariance
+from ordfit.progress import Tick
 from ordfit.threads import serial_blas
 
 CONVERGED = 1e-3
@@ -119,6 +119,19 @@ def _robust(
     return directions._replace(root=root, band=None)
 
 
+def _search(
+    problem: Problem, nodes: int | None, start: Floats | None, firth: bool, errors: bool, tick: Tick
+) -> tuple[Summit[Any], MixedFit | None, float | None]:
+    """The summit, a mixed model's details, and the value of any other optimum."""
+    if problem.model.random:
+        mixed = fit_mixed(problem, nodes, start, errors, tick)
+        return mixed.summit, mixed, mixed.other_optimum
+    summit, other = (
+        (fit_firth(problem, start, tick), None) if firth else fit_fixed(problem, start, tick)
+    )
+    return summit, None, other
+
+
 def estimate(
     problem: Problem,
     *,
@@ -127,7 +140,7 @@ def estimate(
     firth: bool = False,
     units: Units | None = None,
     errors: bool = True,
-    tick: Callable[[], None] = lambda: None,
+    tick: Tick = lambda: None,
 ) -> Estimate:
     """Maximise the likelihood.
 
@@ -139,42 +152,26 @@ def estimate(
             of the optimum.
         tick: called after each step.
     """
-    model, whitening, mixed, other = problem.model, problem.whitening, None, None
-    begin = None if start is None or model.continuous else whitening.from_user(start)
+    whitening = problem.whitening
+    begin = None if start is None or problem.model.continuous else whitening.from_user(start)
     with serial_blas():
-        if model.random:
-            mixed = fit_mixed(problem, nodes, begin, errors, tick)
-            (point, information, left, steps), other = mixed.summit, mixed.other_optimum
-            found, loglik = point.parameters, point.value
-        else:
-            if firth:
-                summit = fit_firth(problem, begin, tick)
-            else:
-                summit, other = fit_fixed(problem, begin, tick)
-            found, loglik, (_, information, left, steps) = (
-                summit.point.parameters,
-                summit.point.value,
-                summit,
-            )
-        directions = sort_directions(problem, found, information)
+        summit, mixed, other = _search(problem, nodes, begin, firth, errors, tick)
+        found, measured = summit.point.parameters, mixed is None or mixed.measured
+        directions = sort_directions(problem, found, summit.information)
         limits, flat, separated = explain(problem, found, directions.flat)
-        directions, error = directions._replace(flat=flat), None
-        if mixed is not None and mixed.measured and nodes is None:
-            if not supports_quadrature(mixed.objective.structure):
-                error = laplace_error(problem, mixed, directions.root)
+        directions = directions._replace(flat=flat)
+        rough = mixed and measured and nodes is None and mixed.objective.nodes == 1
+        error = laplace_error(problem, mixed, directions.root) if mixed and rough else None
         if units is not None:
             directions = _robust(problem, found, mixed, directions, units)
-    measured = mixed is None or mixed.measured
     whitened, ranks = _on_boundary(problem, found)
     user = whitening.to_user(whitened)
-    distance, saddle = float(np.sqrt(left / problem.unit)), bool(directions.rising.size)
+    distance, saddle = float(np.sqrt(summit.decrement / problem.unit)), bool(directions.rising.size)
+    verified = distance < CONVERGED and not saddle and (measured or not errors)
     tied = problem.constraints.tied(found) if problem.constraints else []
     diagnosis = Diagnosis(
-        converged=distance < CONVERGED
-        and not saddle
-        and not limits.any()
-        and (measured or not errors),
-        iterations=steps,
+        converged=verified and not limits.any(),
+        iterations=summit.iterations,
         distance=distance,
         nodes=mixed.objective.nodes if mixed else 1,
         capped=mixed.capped if mixed else False,
@@ -187,7 +184,7 @@ def estimate(
     )
     return Estimate(
         user,
-        float(loglik),
+        float(summit.point.value),
         int(problem.free.sum()),
         _covariance(problem, whitened, directions) if measured else None,
         np.where(whitening.aliased, np.nan, limits),

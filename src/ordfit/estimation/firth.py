@@ -7,7 +7,7 @@ With F the expected information and p_ik the probability that row i answers k, i
 by scoring. This is not the gradient of any function, so steps are judged by what is left of it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from ordfit.likelihood.chain import hessian_times, pull_back, row_scores
 from ordfit.likelihood.information import Information, blocks_of, log_likelihood
 from ordfit.likelihood.model import Rows
 from ordfit.likelihood.terms import Cuts, cut_changes, cuts_at, row_terms
+from ordfit.progress import Tick
 
 
 def _answers(problem: Problem, parameters: Floats) -> Iterator[tuple[Rows, Cuts, Floats, Floats]]:
@@ -60,9 +61,7 @@ def _adjusted(problem: Problem, parameters: Floats) -> Point[Information]:
     return Point(parameters, value, score, expected)
 
 
-def fit_firth(
-    problem: Problem, start: Floats | None, tick: Callable[[], None]
-) -> Summit[Information]:
+def fit_firth(problem: Problem, start: Floats | None, tick: Tick) -> Summit[Information]:
     def aim(parameters: Floats) -> tuple[Point[Information], Floats, float]:
         point = _adjusted(problem, parameters)
         if point.value == -np.inf:

@@ -1,17 +1,18 @@
 """Fits without random effects: Newton's method, from several starts where one is not enough."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
-from ordfit.estimation.optimize import Point, Summit, climb
+from ordfit.estimation.optimize import Point, Summit, best_of, climb
 from ordfit.estimation.problem import Problem
-from ordfit.likelihood.information import Information, log_likelihood
+from ordfit.likelihood.information import Bordered, Information, log_likelihood
 from ordfit.likelihood.model import Model, Rows
 from ordfit.likelihood.terms import quantile
+from ordfit.progress import Tick
 
 TOLERANCE = 1e-10
 
@@ -28,7 +29,9 @@ class Likelihood:
         self, parameters: Floats, near: Point[Information] | None = None
     ) -> Point[Information] | None:
         value, gradient, information = log_likelihood(self.model, self.rows, parameters)
-        finite = np.isfinite(value) and np.abs(gradient).max(initial=0.0) < 1e100
+        pieces = information if isinstance(information, Bordered) else [information]
+        sizes = (np.abs(piece).max(initial=0.0) for piece in (gradient, *pieces))
+        finite = value > -1e100 and all(size < 1e100 for size in sizes)
         return Point(parameters, value, gradient, information) if finite else None
 
     def information(self, point: Point[Information]) -> Information:
@@ -65,7 +68,7 @@ def offset_start(problem: Problem) -> Floats:
     return start
 
 
-def newton(problem: Problem, start: Floats, tick: Callable[[], None]) -> Summit[Information] | None:
+def newton(problem: Problem, start: Floats, tick: Tick) -> Summit[Information] | None:
     """The optimum uphill of `start`, or None if the likelihood is zero there."""
     objective, constraints = Likelihood(problem.model, problem.rows), problem.constraints
     if constraints is not None and len(constraints.violated(start)):
@@ -86,7 +89,7 @@ def other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
     """Where else to look, once a climb has `found` an optimum that may be only local."""
     model, rows, layout = problem.model, problem.rows, problem.model.layout
     if model.shaped:
-        for shape in (0.1, 4.0) if model.link == "aranda-ordaz" else (-2.0, -0.5, 2.5):
+        for shape in (0.1, 4.0) if model.link == "aranda-ordaz" else (-4.0, -1.5, -0.3, 3.0):
             yield marginal_start(model, rows, shape)
     if model.link == "cauchit" and model.location:
         # Heavy tails let a few far rows hold a local optimum: start from the others' optimum too.
@@ -117,7 +120,7 @@ def other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
 
 
 def fit_fixed(
-    problem: Problem, start: Floats | None, tick: Callable[[], None]
+    problem: Problem, start: Floats | None, tick: Tick
 ) -> tuple[Summit[Information], float | None]:
     """The best optimum, and the log-likelihood of the next best if there is another."""
     first = None if start is None else newton(problem, start, tick)
@@ -133,7 +136,5 @@ def fit_fixed(
         newton(problem, other, tick) for other in other_starts(problem, first.point.parameters)
     )
     summits = [first, *filter(None, others)]
-    top = max(summit.point.value for summit in summits)
-    best = next(summit for summit in summits if summit.point.value > top - 1e-7 * problem.unit)
-    local = [s.point.value for s in summits if s.decrement < 1e-8 and s.point.value < top - 1e-3]
-    return best, max(local, default=None)
+    winner, other = best_of(summits, 1e-7 * problem.unit)
+    return summits[winner], other

@@ -29,9 +29,9 @@ def fixed_per_group(problem: Problem, groups: Groups) -> bool:
 
 def _shared_products(first: Groups, second: Groups) -> Floats:
     """[a, c, b, d]: over the cells of both factors, the sum of (Σ z_a z_c)(Σ z_b z_d)."""
-    cells = first.codes
+    cells = first.codes.astype(np.int64)
     if first is not second:
-        cells = first.codes * np.int64(second.levels) + second.codes
+        cells = cells * second.levels + second.codes
         if first.levels * second.levels > 4 * len(cells):
             cells = np.unique(cells, return_inverse=True)[1]
     sums = np.array([np.bincount(cells, one * other) for one in first.z for other in second.z])

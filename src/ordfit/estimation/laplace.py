@@ -141,9 +141,9 @@ class Laplace:
         if integral.by_a is not None:
             by_a += integral.by_a
         if cuts.precision is None:
-            return Slopes(by_cut, by_a, None, v @ trial.score)
+            return Slopes(by_cut, by_a, None, float(v @ trial.score))
         by_log_scale = -np.einsum("pi,pi->i", a, by_a)
-        return Slopes(by_cut, by_a * cuts.precision, by_log_scale, v @ trial.score)
+        return Slopes(by_cut, by_a * cuts.precision, by_log_scale, float(v @ trial.score))
 
     def at(self, parameters: Floats, near: Point[Mode] | None = None) -> Point[Mode] | None:
         model, rows, structure = self.model, self.rows, self.structure
@@ -152,7 +152,8 @@ class Laplace:
         if cuts.precision is not None:
             a *= cuts.precision
         with np.errstate(all="ignore"):  # A trial step may go where the value is −∞.
-            mode = find_mode(model, rows, structure, cuts, a, near and near.state, self.tolerance)
+            last = None if near is None else near.state
+            mode = find_mode(model, rows, structure, cuts, a, last, self.tolerance)
             if mode is None:
                 return None
             integral = self.integrate(mode)
@@ -160,9 +161,9 @@ class Laplace:
             by_factor = np.dot(structure.z, slopes.by_z.T)
             fixed = pull_back(model, rows, cuts, slopes.by_cut, slopes.by_log_scale)
         gradient = np.concatenate([fixed, *(by_factor[s, s].ravel() for s in structure.spans)])
-        if not np.abs(gradient).max() < 1e100:
-            return None
-        return Point(parameters, integral.value + slopes.correction, gradient, mode)
+        value = integral.value + slopes.correction
+        sound = -1e100 < value < 1e-6 and np.abs(gradient).max() < 1e100
+        return Point(parameters, value, gradient, mode) if sound else None
 
     def row_scores(self, point: Point[Mode]) -> Floats:
         """(parameters, rows): terms that add up to the gradient of any set of whole groups."""

@@ -1,7 +1,8 @@
 """Fits with random effects: where to start, how many nodes to use, and checking the optimum."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ from ordfit.estimation.curvature import by_differences, sort_directions
 from ordfit.estimation.fixed import fit_fixed, is_concave, offset_start
 from ordfit.estimation.laplace import Laplace
 from ordfit.estimation.modes import Mode
-from ordfit.estimation.optimize import Point, Summit, climb
+from ordfit.estimation.optimize import Point, Summit, best_of, climb
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.quadrature import supports_quadrature, with_nodes
 from ordfit.estimation.steps import inverse_root, restrict
 from ordfit.estimation.structure import find_structure
 from ordfit.likelihood.links import LATENT_VARIANCE
+from ordfit.progress import Tick
 
 LADDERS = {1: (7, 15, 31, 63, 127, 255), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
 """The node counts that the automatic choice tries, by the number of effects on a row."""
@@ -31,16 +33,16 @@ _ROUGH, _CLOSE, _FINAL = 1e-2, 1e-6, 1e-10
 class MixedFit(NamedTuple):
     objective: Laplace
     summit: Summit[Mode]
-    measured: bool
+    measured: bool = False
     """Whether the summit's information is the true one, and not BFGS's."""
-    capped: bool
+    capped: bool = False
     """Whether the most nodes were used without showing that more change nothing."""
-    other_optimum: float | None
+    other_optimum: float | None = None
 
 
 class _Search(NamedTuple):
     problem: Problem
-    tick: Callable[[], None]
+    tick: Tick
 
     def climb(
         self, objective: Laplace, point: Point[Mode], tolerance: float, seed: Floats | None = None
@@ -60,7 +62,7 @@ def _with_spread(problem: Problem, fixed: Floats, size: float) -> Floats:
     return start
 
 
-def _marginal_start(problem: Problem, tick: Callable[[], None]) -> Floats:
+def _marginal_start(problem: Problem, tick: Tick) -> Floats:
     if problem.model.link != "cauchit":
         return offset_start(problem)
     return fit_fixed(problem.without_random(), None, tick)[0].point.parameters
@@ -81,36 +83,73 @@ def is_singular(problem: Problem, parameters: Floats) -> bool:
     return any(np.linalg.svd(factor, compute_uv=False)[-1] < SINGULAR for factor in factors)
 
 
-def _other_starts(problem: Problem, marginal: Floats, found: Floats) -> Iterator[Floats]:
+def _other_starts(problem: Problem, marginal: Floats, found: MixedFit) -> Iterator[Floats]:
     """Small studies can have a second optimum: at a boundary, or with a large variance."""
-    model = problem.model
-    doubtful = not is_concave(model) or is_singular(problem, found)
-    if len(problem.rows) > (5000 if model.link == "cauchit" else 1000) or not doubtful:
+    model, rows, point = problem.model, len(problem.rows), found.summit.point
+    # Laplace itself makes optima where each group says little.
+    sparse = rows * (model.categories - 1) < 20 * found.objective.structure.effects
+    doubtful = is_singular(problem, point.parameters) or (sparse and found.objective.nodes == 1)
+    if found.capped or rows > (5000 if model.link == "cauchit" else 1000):
         return
-    yield _with_spread(problem, marginal, 2.0)
-    yield _with_spread(problem, marginal, 0.15)
-    for sign in (1, -1) if any(term.correlated and term.width > 1 for term in model.random) else ():
-        start = _with_spread(problem, marginal, 0.8)
-        for factor in model.factors(start):
+    if is_concave(model) and not doubtful:
+        return
+    for size in (2.0, 0.15, 6.0) if rows <= 200 else (2.0, 0.15):
+        yield _with_spread(problem, marginal, size)
+    for sign in (1, -1) if len(found.objective.structure.z) > 1 else ():
+        start = _with_spread(problem, marginal, 1.5)
+        for t, factor in enumerate(model.factors(start)):
             factor[1:, 0] = sign * factor[0, 0]
+            factor *= 2.0 if (t == 0) == (sign > 0) else 0.3
         yield start * problem.free
 
 
-def _refine(
-    search: _Search, laplace: Laplace, summit: Summit[Mode]
-) -> tuple[Laplace, Summit[Mode], bool]:
+def at_pole(summit: Summit[Mode]) -> bool:
+    """Whether a climb ran toward a singular H, where the approximation grows without bound.
+
+    Only a link that is not log-concave lets H fall below the identity.
+    """
+    factor = summit.point.state.factor
+    least = min(factor.forest[:, 0].min(), factor.tail.diagonal().min(initial=1.0))
+    return bool(summit.decrement > _CLOSE and least < 0.5)
+
+
+def _refine(search: _Search, objective: Laplace, summit: Summit[Mode]) -> MixedFit:
     """Add nodes until about twice as many would move no estimate by 0.005 standard errors."""
-    objective, free = laplace, search.problem.free
-    for nodes in LADDERS[laplace.structure.depth]:
-        finer, here, seed = with_nodes(laplace, nodes), summit.point, np.asarray(summit.information)
-        there = finer.at(here.parameters, here)
+    free = search.problem.free
+    for nodes in (n for n in LADDERS[objective.structure.depth] if n > objective.nodes):
+        finer, here = with_nodes(objective, nodes), summit.point
+        there, seed = finer.at(here.parameters, here), np.asarray(summit.information)
         if there is None:
             break
         move = (there.gradient - here.gradient)[free] @ inverse_root(restrict(seed, free))
-        if objective.nodes > 1 and move @ move < 0.005**2 and abs(there.value - here.value) < 0.002:
-            return objective, summit, False
-        objective, summit = finer, search.climb(finer, there, _CLOSE, seed)
-    return objective, summit, True
+        if move @ move < 0.005**2 and abs(there.value - here.value) < 0.002:
+            return MixedFit(objective, summit)
+        reached = summit.decrement < _ROUGH
+        objective, summit = finer, search.climb(finer, there, _CLOSE, seed if reached else None)
+    return MixedFit(objective, summit, capped=True)
+
+
+def _summit_from(
+    search: _Search, laplace: Laplace, nodes: int | None, start: Floats
+) -> MixedFit | None:
+    """Laplace is cheap, and brings quadrature close to its optimum."""
+    point = laplace.at(start)
+    if point is None:
+        return None
+    summit = search.climb(laplace, point, _CLOSE if nodes == 1 else _ROUGH)
+    if nodes == 1:
+        return MixedFit(laplace, summit)
+    seed: Floats | None = np.asarray(summit.information)
+    objective = with_nodes(laplace, nodes or LADDERS[laplace.structure.depth][0])
+    if at_pole(summit) or summit.decrement > _ROUGH:
+        seed = None
+    else:
+        point = summit.point
+    begin = objective.at(point.parameters, point)
+    if begin is None:
+        return None
+    summit = search.climb(objective, begin, _CLOSE, seed)
+    return MixedFit(objective, summit) if nodes else _refine(search, objective, summit)
 
 
 def _escape(
@@ -144,7 +183,7 @@ def _verify(search: _Search, objective: Laplace, summit: Summit[Mode]) -> tuple[
         moved = np.abs(summit.point.parameters - point.parameters).max()
         if higher is None and summit.point.value - point.value < 2e-5 and moved < 0.01:
             break
-    return summit._replace(information=information, iterations=steps), True
+    return summit._replace(information=np.asarray(information), iterations=steps), True
 
 
 def fit_mixed(
@@ -152,7 +191,7 @@ def fit_mixed(
     nodes: int | None,
     start: Floats | None,
     errors: bool,
-    tick: Callable[[], None],
+    tick: Tick,
 ) -> MixedFit:
     """With `nodes` nodes for each effect, or as many as it takes. One node is Laplace."""
     search, model = _Search(problem, tick), problem.model
@@ -160,43 +199,30 @@ def fit_mixed(
     if not supports_quadrature(laplace.structure):
         if nodes not in (None, 1):
             raise OrdfitError(
-                f"nagq={nodes} asks for quadrature, which needs one grouping factor or nested ones, "
-                "with at most three effects on a row. Leave nagq out to use Laplace here."
+                f"nagq={nodes} asks for quadrature, which needs one grouping factor or nested "
+                "ones, with at most three effects on a row. Leave nagq out to use Laplace here."
             )
         nodes = 1
 
-    def summit_from(begin: Floats) -> MixedFit | None:
-        point = laplace.at(begin)
-        if point is None:
-            return None
-        objective, capped = laplace, False
-        summit = search.climb(laplace, point, _CLOSE if nodes == 1 else _ROUGH)
-        if nodes is None:
-            objective, summit, capped = _refine(search, laplace, summit)
-        elif nodes > 1:
-            objective = with_nodes(laplace, nodes)
-            point = objective.at(summit.point.parameters, summit.point)
-            if point is None:
-                return None
-            summit = search.climb(objective, point, _CLOSE, np.asarray(summit.information))
-        return MixedFit(objective, summit, False, capped, None)
-
-    marginal = _marginal_start(problem, tick)
-    first = None if start is None else summit_from(_triangular(problem, start))
-    first = first or summit_from(_with_spread(problem, marginal, 0.6))
-    first = first or summit_from(_with_spread(problem, marginal, 0.05))
+    summit_from, marginal = partial(_summit_from, search, laplace), _marginal_start(problem, tick)
+    starts = [] if start is None else [_triangular(problem, start)]
+    starts += [_with_spread(problem, marginal, size) for size in (0.6, 0.05)]
+    first = next(filter(None, (summit_from(nodes, begin) for begin in starts)), None)
     if first is None:
         raise OrdfitError("The random effects have no finite mode. Check the offset and weights.")
-    others = _other_starts(problem, marginal, first.summit.point.parameters)
-    found = [first, *filter(None, map(summit_from, others))]
-    top = max(fit.summit.point.value for fit in found)
-    best = next(fit for fit in found if fit.summit.point.value > top - 1e-4 * problem.unit)
-    summits = [fit.summit for fit in found if fit.summit.decrement < _CLOSE]
-    other = max((s.point.value for s in summits if s.point.value < top - 0.01), default=None)
-    summit, measured = (
-        _verify(search, best.objective, best.summit) if errors else (best.summit, False)
+    others = (
+        () if start is not None and is_concave(model) else _other_starts(problem, marginal, first)
     )
-    return best._replace(summit=summit, measured=measured, other_optimum=other)
+    found = [first, *filter(None, (summit_from(first.objective.nodes, begin) for begin in others))]
+    found = [fit for fit in found if not at_pole(fit.summit)] or [first]
+    winner, other = best_of([fit.summit for fit in found], 1e-4 * problem.unit)
+    best = found[winner]
+    if nodes is None and best is not first:
+        best = _refine(search, best.objective, best.summit)
+    if errors and not at_pole(best.summit):
+        summit, measured = _verify(search, best.objective, best.summit)
+        best = best._replace(summit=summit, measured=measured)
+    return best._replace(other_optimum=other)
 
 
 def laplace_error(problem: Problem, fit: MixedFit, root: Floats) -> tuple[int, float]:

@@ -1,6 +1,5 @@
 """One climb for every objective: Newton's method where it has a Hessian, and BFGS where not."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -10,6 +9,7 @@ from ordfit.arrays import Bools, Floats
 from ordfit.estimation.constraints import Constraints
 from ordfit.estimation.steps import ascent
 from ordfit.likelihood.information import Bordered, Information
+from ordfit.progress import Tick
 
 State = TypeVar("State")
 
@@ -25,8 +25,9 @@ class Point(Generic[State]):
 
 
 class Objective(Protocol[State]):
-    exact: bool
-    """Whether `information` is minus the true Hessian, and not only a guide to it."""
+    @property
+    def exact(self) -> bool:
+        """Whether `information` is minus the true Hessian, and not only a guide to it."""
 
     def at(self, parameters: Floats, near: Point[State] | None = None) -> Point[State] | None:
         """The objective, or None where it is not finite."""
@@ -59,9 +60,9 @@ def _line_search(
     objective: Objective[State], point: Point[State], step: Floats
 ) -> Point[State] | None:
     """The first of ever shorter steps that gains what it should, up to rounding."""
-    length = min(1.0, (3.0 + np.abs(point.parameters).max()) / np.abs(step).max())
-    slope, rounding = step @ point.gradient, 1e-13 * abs(point.value)
-    for _ in range(40):
+    length = min(1.0, float((3.0 + np.abs(point.parameters).max()) / np.abs(step).max()))
+    slope, rounding = float(step @ point.gradient), 1e-13 * abs(point.value)
+    for _ in range(25):
         trial = objective.at(point.parameters + length * step, point)
         if trial is None:
             length /= 2
@@ -81,19 +82,19 @@ def climb(
     tolerance: float,
     information: Floats | None = None,
     most: int = 300,
-    tick: Callable[[], None] = lambda: None,
+    tick: Tick = lambda: None,
 ) -> Summit[State]:
     """Go uphill until the decrement is below `tolerance`, or no step gains anything.
 
     An objective without an exact Hessian starts from `information` if that is given. Otherwise its
     guide is used while the steps are long, and is then refined by BFGS.
     """
-    guided = information is None
+    guided, stalls = information is None, 0
     current: Information = objective.information(point) if information is None else information
     for iteration in range(most + 1):
         step = ascent(current, point.parameters, point.gradient, free, constraints)
         decrement = float(step @ point.gradient)
-        if decrement < tolerance or iteration == most:
+        if decrement < tolerance or iteration == most or stalls > 10:
             break
         reached = _line_search(objective, point, step)
         if reached is None:
@@ -104,6 +105,16 @@ def climb(
         else:
             moved, fall = reached.parameters - point.parameters, point.gradient - reached.gradient
             current = _bfgs(current, moved, fall)
+        # Gains far below those promised, step after step, mean a kink or a pole.
+        stalls = stalls + 1 if reached.value - point.value < 1e-4 * decrement else 0
         point = reached
         tick()
     return Summit(point, current, abs(decrement), iteration)
+
+
+def best_of(summits: list[Summit[State]], margin: float) -> tuple[int, float | None]:
+    """The first summit within `margin` of the highest, and the value of the next true optimum."""
+    values = [summit.point.value for summit in summits]
+    winner = next(k for k, value in enumerate(values) if value >= max(values) - margin)
+    optima = (summit.point.value for summit in summits if summit.decrement < 1e-6)
+    return winner, max((value for value in optima if value < max(values) - 0.01), default=None)

@@ -1,13 +1,13 @@
 """Adaptive Gauss–Hermite quadrature, for random effects that form a forest with no tail.
 
 With H = LLᵀ at the mode û, the nodes are u = û + L⁻ᵀx. Along the path from a leaf to its root, u
-depends only on that path's own x, so the integral is summed one level at a time, from the leaves up.
+depends only on that path's own x, so the integral is summed level by level, from the leaves up.
 One factor with three effects and three nested intercepts are both forests of depth three.
 
 The gradient follows the nodes. Moving the mode changes the log-integral by E[∇f], where f is the
 log of the integrand and E averages over the posterior weights of the nodes. Moving H changes it by
-−½ tr(M dH), with M = L⁻ᵀPL⁻¹ and P the symmetric matrix whose entry for an effect j and its ancestor
-k (or itself) is δ_jk + E[x_k ∂f/∂x_j]. With one node, M is H⁻¹ and all this is Laplace.
+−½ tr(M dH), with M = L⁻ᵀPL⁻¹ and P the symmetric matrix whose entry for an effect j and an ancestor
+k (or j itself) is δ_jk + E[x_k ∂f/∂x_j]. With one node, M is H⁻¹ and all this is Laplace.
 """
 
 from dataclasses import dataclass
@@ -114,7 +114,7 @@ class Grove(NamedTuple):
     leaf: Ints
     """Each row's leaf within the grove."""
     paths: Index
-    """(leaves, depth): the effects from each leaf up to its root. Leaves are sorted by ancestors."""
+    """(leaves, depth): the effects from each leaf up to its root. Sorted by ancestors."""
     shares: Floats
     """(leaves, depth): one over the number of leaves that share each effect."""
     firsts: list[Index]

@@ -1,4 +1,4 @@
-"""Separation: a direction that makes no answer less likely and some more, so that no maximum exists.
+"""Separation: a direction that makes some answers likelier and none less so. No maximum exists.
 
 Newton's method walks out along such a direction until the likelihood is flat, and the other
 estimates are then at their limits. A flat direction only raises the suspicion. It is confirmed by a

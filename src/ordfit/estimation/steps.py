@@ -16,7 +16,7 @@ def restrict(matrix: Floats, free: Bools) -> Floats:
 
 
 def inverse_root(information: Floats) -> Floats:
-    """R with RRᵀ the inverse. Curvature of the wrong sign is reflected, and none is made a little."""
+    """R with RRᵀ the inverse. Curvature is made positive where it is not."""
     if not information.size:
         return information
     floor = 1e-14 * np.abs(information.diagonal()).max() + 1e-200
@@ -25,7 +25,8 @@ def inverse_root(information: Floats) -> Floats:
         root: Floats = lapack.dtrtri(factor)[0]
         return root
     values, vectors = np.linalg.eigh(information)
-    return vectors / np.sqrt(np.maximum(np.abs(values), 1e4 * floor))
+    root = vectors / np.sqrt(np.maximum(np.abs(values), 1e4 * floor))
+    return root
 
 
 class Elimination(NamedTuple):
@@ -63,7 +64,7 @@ def _shortest_within(normals: Floats, bounds: Floats) -> Floats:
     system = np.vstack([normals.T, bounds / size]) / lengths
     target = np.eye(1, len(system), len(system) - 1)[0]
     residual: Floats = system @ nnls(system, target, maxiter=50 * sum(system.shape))[0] - target
-    return -size * residual[:-1] / residual[-1]
+    return residual[:-1] * float(-size / residual[-1])
 
 
 def ascent(
@@ -74,6 +75,7 @@ def ascent(
     constraints: Constraints | None,
 ) -> Floats:
     """Newton's step. Constraints that it violates are added until it violates none."""
+    plain: Floats
     if isinstance(information, Bordered):
         cuts, eliminated = len(information.diagonal), eliminate(information)
         rest = free[cuts:]

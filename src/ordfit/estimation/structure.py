@@ -96,7 +96,7 @@ def _choose_chain(random: tuple[Groups, ...]) -> list[int]:
 def _coupling(
     tree_of_row: Ints, tree_of_effect: Ints, touched: NDArray[np.int64], tail: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-    """The coupling's starts and columns, and the place of each `touched` effect in its tree's list."""
+    """The coupling's starts and columns, and each `touched` effect's place in its tree's list."""
     trees, forest = int(tree_of_effect.max()) + 1, len(tree_of_effect)
     if touched.size >= trees * tail / 4:
         seen = np.zeros(trees * tail, dtype=bool)
@@ -122,8 +122,8 @@ def find_structure(random: tuple[Groups, ...]) -> Structure:
     if tail > limits.DENSE_EFFECTS:
         raise OrdfitError(
             f"Apart from the largest grouping factor and those that enclose it, the random terms "
-            f"have {tail:,} effects; the limit is {limits.DENSE_EFFECTS:,}. Drop random slopes from "
-            "the smaller factors, or write nested factors as (1 | outer/inner)."
+            f"have {tail:,} effects; the limit is {limits.DENSE_EFFECTS:,}. Drop random slopes "
+            "from the smaller factors, or write nested factors as (1 | outer/inner)."
         )
     index = np.array([first + g.codes for first, g in zip(firsts, layers, strict=False)], np.int64)
     parent, tree = np.full(forest, -1, dtype=np.int32), np.zeros(forest, dtype=np.int32)

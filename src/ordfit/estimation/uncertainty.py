@@ -25,7 +25,7 @@ class Covariance:
     (LLᵀ)⁻¹ is what the thresholds' block of V has beyond root · rootᵀ."""
 
     def project(self, jacobian: Floats) -> Floats:
-        """R with RRᵀ the covariance of quantities that have this (quantities, parameters) Jacobian."""
+        """R with RRᵀ the covariance of quantities, from their (quantities, parameters) Jacobian."""
         used = jacobian.any(axis=0)
         projected = jacobian[:, used] @ self.root[used]
         if self.band is None:

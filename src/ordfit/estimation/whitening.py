@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from ordfit.arrays import Bools, Floats
+from ordfit.errors import OrdfitError
 from ordfit.likelihood.information import blocks_of
 from ordfit.likelihood.model import Groups, Model, Rows
 from ordfit.threads import in_threads
@@ -80,7 +81,7 @@ def find_basis(parts: list[Floats], weights: Floats, blocks: list[slice], centre
     # Products of columns lose half the digits, so near-repeats are judged on a QR factor.
     upper = np.zeros((0, len(mean)))
     for block in blocks:
-        upper = np.linalg.qr(np.vstack([upper, weighted(block).T]), mode="r")
+        upper = np.asarray(np.linalg.qr(np.vstack([upper, weighted(block).T]), mode="r"))
     matrix, aliased = _orthonormalise(upper / spread, _ALIAS_TOLERANCE + 1e-14 * abs(mean) / spread)
     return Basis(mean, matrix / spread, aliased)
 
@@ -141,7 +142,13 @@ class Whitening:
 
     def stretch(self, user: Floats) -> Floats:
         """The latent scale at the mean of the scale columns, which whitening takes as one."""
-        return np.exp(self.scale.mean @ user[self.model.layout.scale])
+        exponent = self.scale.mean @ user[self.model.layout.scale]
+        if np.abs(exponent).max() > 300:
+            raise OrdfitError(
+                "Thresholds are measured where the scale predictors are 0, and there they are too "
+                "large or small to write down. Centre those predictors, as in scale='~ scale(year)'."
+            )
+        return np.exp(exponent)
 
     @property
     def _latent(self) -> Bools:

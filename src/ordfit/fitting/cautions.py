@@ -113,8 +113,8 @@ def _search(form: Form, found: Estimate) -> Iterator[str]:
             yield "The fit did not converge: it is not at a verified maximum. Try a simpler model."
         elif diagnosis.distance >= CONVERGED:
             yield (
-                f"The fit did not converge: an estimate may still be off by {diagnosis.distance:.2g} "
-                "standard errors. Try a simpler model."
+                f"The fit did not converge: an estimate may still be off by "
+                f"{diagnosis.distance:.2g} standard errors. Try a simpler model."
             )
     if diagnosis.other_optimum is not None:
         yield (
@@ -123,15 +123,16 @@ def _search(form: Form, found: Estimate) -> Iterator[str]:
         )
     if diagnosis.capped:
         yield (
-            f"Quadrature reached its cap of {diagnosis.nodes} nodes before the estimates were seen to "
-            "settle. The random effects are very large: compare with of.bayes."
+            f"Quadrature reached its cap of {diagnosis.nodes} nodes before the estimates were seen "
+            "to settle. The random effects are large or far from normal: compare with of.bayes."
         )
     if diagnosis.laplace_error is not None and diagnosis.laplace_error[1] > LAPLACE_ERROR:
         term, size = diagnosis.laplace_error
+        group = form.blueprint.random[term].group
         yield (
-            f"The Laplace approximation is rough here: quadrature over {form.blueprint.random[term].group!r} "
-            f"would move an estimate by about {size:.1f} standard errors, because its groups say "
-            "little each. of.bayes needs no such approximation."
+            f"The Laplace approximation is rough here: quadrature over {group!r} would move an "
+            f"estimate by about {size:.1f} standard errors, because its groups say little each. "
+            "of.bayes needs no such approximation."
         )
 
 

@@ -62,8 +62,8 @@ class Form:
             y = np.searchsorted(self.seen, y).astype(np.int32)
         parts = zip(matrices.random, self.blueprint.random, strict=True)
         return Rows(
-            np.require(y, np.int32, "CW"),
-            np.ones(count) if weights is None else np.require(weights, float, "CW"),
+            np.require(y, np.int32, ("C", "W")),
+            np.ones(count) if weights is None else np.require(weights, float, ("C", "W")),
             matrices.nominal,
             matrices.location,
             matrices.scale,
@@ -100,8 +100,8 @@ def check_size(form: Form) -> None:
     model, name = form.model, form.blueprint.response.name
     if model.shaped and model.random:
         raise OrdfitError(
-            f"The {form.link} link fits its shape only without random terms. Choose a link of fixed "
-            "shape: cloglog and loglog are the skewed ones."
+            f"The {form.link} link fits its shape only without random terms. Choose a link of "
+            "fixed shape: cloglog and loglog are the skewed ones."
         )
     unsupported = {
         "random terms": model.random,
@@ -131,8 +131,8 @@ def make_form(
     chosen = np.flatnonzero(np.bincount(design.y))
     if len(chosen) < 2:
         raise OrdfitError(
-            f"The response {response.name!r} is {label(response.levels[chosen[0]])} in every usable "
-            "row. A model needs at least two different answers."
+            f"The response {response.name!r} is {label(response.levels[chosen[0]])} in every "
+            "usable row. A model needs at least two different answers."
         )
     seen = np.arange(len(response.levels)) if keep_empty or threshold != "flexible" else chosen
     form = Form(design.blueprint, family, link, threshold, seen.astype(np.int32))

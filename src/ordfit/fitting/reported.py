@@ -30,7 +30,7 @@ def _pairs(term: RandomTerm) -> list[tuple[int, int]]:
 
 
 def labels(form: Form) -> list[Label]:
-    """Thresholds, nominal, location, scale, the link's shape, then each term's SDs and correlations."""
+    """Thresholds, nominal, location, scale and shape, then each term's SDs and correlations."""
     blueprint, model = form.blueprint, form.model
     cuts = () if model.continuous else form.threshold_labels
     found = [Label("threshold", cut) for cut in cuts]

@@ -83,8 +83,8 @@ def sampling_units(design: Design, rows: Rows, robust: bool) -> Units | None:
         row = design.frame.index[np.flatnonzero(stratum[of_row] == sizes.argmin())[0]]
         where = "The sample" if design.strata is None else f"The stratum of row {row}"
         raise OrdfitError(
-            f"{where} has only one cluster, so its variance is unknown. Robust errors need at least "
-            "two in each stratum: merge small strata, or choose smaller clusters."
+            f"{where} has only one cluster, so its variance is unknown. Robust errors need at "
+            "least two in each stratum: merge small strata, or choose smaller clusters."
         )
     return Units(of_row, stratum, repeats)
 

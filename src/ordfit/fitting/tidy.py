@@ -29,7 +29,7 @@ def wald_limits(
     with np.errstate(all="ignore"):
         spread = estimate * np.exp(reach / estimate)
         bounded = np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2))
-        return np.where(parts == "sd", spread, np.where(parts == "corr", bounded, estimate + reach))
+        return np.select([parts == "sd", parts == "corr"], [spread, bounded], estimate + reach)
 
 
 def parameter_table(

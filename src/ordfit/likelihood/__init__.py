@@ -1,1 +1,1 @@
-"""The one likelihood: links, families and thresholds, on arrays alone. docs/maths.md has the notation."""
+"""The one likelihood: links, families and thresholds, on arrays, in docs/maths.md's notation."""

@@ -2,8 +2,8 @@
 
 A row's log-probability ℓ depends on a few of its cuts, each held in a *slot*: the cuts below and
 above its answer in the cumulative family, and all K − 1 cuts in the others. The scratch array has
-one line for each slot. A line is a run of planes of BLOCK values, at the offsets named here; constant
-offsets let the compiler see that planes never overlap, and so vectorise.
+one line for each slot. A line is a run of planes of BLOCK values, at the offsets named here.
+Constant offsets let the compiler see that planes never overlap, and so vectorise.
 
 With D = Σ_m ∂/∂c_m, the derivative along a shift of all cuts, a family writes
 

@@ -21,9 +21,10 @@ _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP = np.array([1 / math.factorial(k) for k in range(13, -1, -1)])
 _EXPREL = np.array([1 / math.factorial(k + 1) for k in range(17, -1, -1)])
 _ATANH = np.array([2 / k for k in range(21, 0, -2)])
-_ERFCX = chebyshev.cheb2poly(
-    chebyshev.chebinterpolate(lambda u: special.erfcx(8 / (1 + u) - 4) * 2 / (1 + u), 23)
-)[::-1].copy()
+# erfcx(x) / t is smooth in u = 2t − 1, where t = 4 / (4 + x); Chebyshev interpolation fits it.
+_U = chebyshev.chebpts1(24)
+_SERIES = chebyshev.chebfit(_U, special.erfcx(8 / (1 + _U) - 4) * 2 / (1 + _U), 23)
+_ERFCX = np.array(chebyshev.cheb2poly(_SERIES)[::-1], dtype=np.float64)
 
 
 @inlined

@@ -64,7 +64,7 @@ def shaped_quantile(link: str, p: Floats, shape: float) -> Floats:
     with np.errstate(divide="ignore", over="ignore"):
         if link == "aranda-ordaz":
             hazard = -np.log1p(-p)
-            return np.log(hazard * special.exprel(shape * hazard))
+            return np.asarray(np.log(hazard * special.exprel(shape * hazard)))
         shape = math.copysign(max(abs(shape), 1e-7), shape)
         inverse = special.gammaincinv if shape > 0 else special.gammainccinv
         return np.log(inverse(shape**-2, p) * shape**2) / shape

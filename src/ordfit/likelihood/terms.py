@@ -1,4 +1,4 @@
-"""Each row's cuts, and from them its log-probability and derivatives. Every estimator starts here."""
+"""Each row's cuts, and from them the log-probability and derivatives that all estimators use."""
 
 from typing import NamedTuple
 
@@ -67,11 +67,11 @@ def _unscaled(model: Model, rows: Rows, parameters: Floats, eta: Floats, far: fl
 
 def cuts_at(model: Model, rows: Rows, parameters: Floats) -> Cuts:
     """The cuts of each row's own answer."""
-    values = _unscaled(model, rows, parameters, linear_predictor(model, rows, parameters), FAR)
-    precision = None
+    eta, precision = linear_predictor(model, rows, parameters), None
+    values = _unscaled(model, rows, parameters, eta, np.inf if model.scale else FAR)
     if model.scale:
-        precision = np.exp(-np.clip(parameters[model.layout.scale] @ rows.scale, -50.0, 50.0))
-        values *= precision
+        precision = np.exp(-np.clip(parameters[model.layout.scale] @ rows.scale, -350.0, 350.0))
+        np.clip(values * precision, -FAR, FAR, out=values)
     return Cuts(values, precision, parameters[model.layout.shape.start] if model.shaped else 0.0)
 
 

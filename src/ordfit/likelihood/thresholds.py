@@ -74,4 +74,4 @@ class Thresholds:
 
     def nearest(self, cuts: Floats) -> Floats:
         """The parameters whose cuts are closest to those given."""
-        return cuts if self.flexible else np.linalg.lstsq(self.basis.T, cuts)[0]
+        return cuts if self.flexible else np.asarray(cuts @ np.linalg.pinv(self.basis))

@@ -1,0 +1,102 @@
+"""Profile likelihoods of the parameters that a fit reports."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import special
+
+from ordfit.arrays import Floats
+from ordfit.errors import OrdfitError
+from ordfit.estimation.problem import prepare
+from ordfit.estimation.profile import Peak, Quantity, Station, Walk, find_peak
+from ordfit.fitting import reported
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.record import Fit
+from ordfit.progress import progress
+from ordfit.threads import serial_blas
+
+
+def with_likelihood(fit: object, purpose: str) -> LikelihoodFit:
+    """The fit, if its likelihood is one that ratios and criteria can rest on."""
+    if not isinstance(fit, LikelihoodFit):
+        raise OrdfitError(
+            f"{purpose} needs a maximised likelihood, as of.fit gives, not a "
+            f"{type(fit).__name__}. Compare Bayesian fits with of.loo_compare, and test terms of "
+            "a pooled one with of.anova(fit)."
+        )
+    if fit.sample is not None and fit.sample.robust:
+        raise OrdfitError(
+            f"{purpose} is not valid with sampling weights, clusters, strata or robust errors, "
+            "because the likelihood does not describe such a sample. Use the Wald tests and "
+            "intervals, which do: of.anova(fit), of.brant(fit) and fit.tidy()."
+        )
+    if fit.firth:
+        raise OrdfitError(
+            f"{purpose} needs the likelihood's maximum, which firth=True moves away from. "
+            "Refit without it, or use of.anova(fit) and fit.tidy()."
+        )
+    return fit
+
+
+def _quantity(peak: Peak, place: int) -> Quantity:
+    model, whitening = peak.problem.model, peak.problem.whitening
+    size, first = model.layout.size, reported.first_reported(model)
+    directions = np.eye(size, size - first, -first)
+
+    def evaluate(whitened: Floats) -> tuple[float, Floats]:
+        user, moved = whitening.to_user(whitened), whitening.push_forward(whitened, directions)
+        gradient = np.nan_to_num(reported.changes(model, user, moved)[place])
+        return float(reported.values(model, user)[place]), np.append(np.zeros(first), gradient)
+
+    if model.scale or place + first >= model.layout.fixed:
+        return evaluate
+    line = evaluate(peak.point.parameters)[1]
+    return lambda whitened: (float(line @ whitened), line)
+
+
+def _bounds(fit: Fit, part: str) -> tuple[float, float]:
+    if part == "sd" or (part == "link" and fit.form.link == "aranda-ordaz"):
+        return 0.0, np.inf
+    return (-1.0, 1.0) if part == "corr" else (-np.inf, np.inf)
+
+
+def _walks(fit: LikelihoodFit, places: Sequence[int]) -> Iterator[tuple[int, int, Walk, float]]:
+    """For each side of each parameter with a finite estimate: its place, side, walk and bound."""
+    purpose = "A profile likelihood"
+    problem = prepare(fit.form.model, with_likelihood(fit, purpose).fitted_rows(purpose))
+    tidy = fit.tidy(interval="wald")
+    places = [place for place in places if np.isfinite(tidy["estimate"].iloc[place])]
+    with serial_blas(), progress("Profiling", len(places), "parameter") as tick:
+        peak = find_peak(problem, fit.parameters, fit.loglik, fit.nagq)
+        for place in places:
+            quantity = _quantity(peak, place)
+            part, estimate, spread = tidy.iloc[place][["part", "estimate", "std_error"]]
+            # On or near a boundary the standard error is no guide to the profile's width.
+            unit = 0.5 if part == "corr" else np.linalg.norm(quantity(peak.point.parameters)[1])
+            spread = min(spread, unit) if spread > 0 else 0.2 * unit
+            for side, bound in enumerate(_bounds(fit, part)):
+                yield place, side, Walk(peak, quantity, estimate, spread), bound
+            tick()
+
+
+def profile_limits(fit: LikelihoodFit, tail: float) -> Floats:
+    """(2, labels): where each profile has fallen enough to leave `tail` beyond it."""
+    limits = np.full((2, len(reported.labels(fit.form))), np.nan)
+    for place, side, walk, bound in _walks(fit, range(limits.shape[1])):
+        limits[side, place] = walk.limit(-special.ndtri(tail), bound)
+    return limits
+
+
+def profile_curves(
+    fit: LikelihoodFit, places: Sequence[int], tail: float, steps: int
+) -> dict[int, list[Station]]:
+    """Each profile from its lower limit to its upper, in `steps` steps on each side."""
+    curves: dict[int, list[Station]] = {}
+    for place, _, walk, bound in _walks(fit, places):
+        curve = curves.setdefault(place, [Station(walk.estimate, 0.0, 0.0)])
+        span = walk.limit(-special.ndtri(tail), bound) - walk.estimate
+        if not np.isfinite(span):
+            span = 10 * walk.spread * np.sign(bound - walk.estimate)
+        for share in np.arange(steps, 0, -1) / steps if span else ():
+            curve.append(walk.toward(walk.estimate + share * span))
+    return {place: sorted(curve) for place, curve in curves.items()}

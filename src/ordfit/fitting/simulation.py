@@ -1,0 +1,225 @@
+"""New answers from a model: on arrays for bootstraps and checks, and as a frame for users."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from ordfit import limits
+from ordfit.arrays import Floats, Ints
+from ordfit.data import to_pandas
+from ordfit.data.frames import select
+from ordfit.design import RandomPart
+from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.estimation.uncertainty import Draws
+from ordfit.likelihood.model import Groups, Model, Rows
+from ordfit.likelihood.terms import cuts_at, linear_predictor, quantile, row_terms
+
+if TYPE_CHECKING:
+    from ordfit.fitting.record import Fit
+
+Seed = int | Generator | None
+
+
+def generator(seed: Seed) -> Generator:
+    """The source of random numbers that a user's `seed` stands for."""
+    if seed is not None and not isinstance(seed, Generator):
+        check_count("seed", seed, least=0)
+    return np.random.default_rng(seed)
+
+
+def check_count(option: str, value: object, least: int = 1) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise OrdfitError(f"{option} must be a whole number of at least {least}, not {value!r}.")
+
+
+def frequencies(fit: "Fit", purpose: str) -> NDArray[np.int64] | None:
+    """How many separate answers each fitted row stands for, or None if one each."""
+    weights = fit.fitted_design(purpose).weights
+    if weights is None:
+        return None
+    counts: NDArray[np.int64] = np.rint(weights).astype(np.int64)
+    if not np.allclose(counts, weights, rtol=1e-9, atol=0):
+        raise OrdfitError(
+            f"{purpose} takes weights as numbers of answers, but one is "
+            f"{weights[np.abs(counts - weights).argmax()]:g}. Give whole numbers, or pass survey "
+            "weights as sampling_weights."
+        )
+    return counts
+
+
+def _check_cells(cells: int) -> None:
+    if cells > limits.DESIGN_CELLS:
+        raise OrdfitError(
+            f"That takes {cells:,} values; the limit is {limits.DESIGN_CELLS:,}. Ask for fewer."
+        )
+
+
+def single_answers(fit: "Fit", purpose: str) -> tuple[Rows, pd.Index]:
+    """The fitted rows and their index, each repeated as often as its frequency weight."""
+    rows, index = fit.fitted_rows(purpose), fit.fitted_design(purpose).frame.index
+    counts = frequencies(fit, purpose)
+    if counts is not None:
+        _check_cells(int(counts.sum()) * (2 + len(rows.location)))
+        which = np.repeat(np.arange(len(rows)), counts)
+        rows, index = rows.take(which), index[which]
+    return replace(rows, weights=np.ones(len(rows))), index
+
+
+def draw_effects(model: Model, rows: Rows, parameters: Floats, rng: Generator) -> list[Floats]:
+    """For each random term, fresh b as (width, groups)."""
+    terms = zip(model.factors(parameters), rows.random, strict=True)
+    return [factor @ rng.standard_normal((len(factor), groups.levels)) for factor, groups in terms]
+
+
+def given_effects(rows: Rows, effects: Sequence[Floats]) -> Rows:
+    """The rows with z·b moved into their offset. No `effects` means that all are zero."""
+    offset = rows.offset
+    for groups, b in zip(rows.random, effects, strict=False):
+        shift = np.einsum("pi,pi->i", groups.z, b.take(groups.codes, axis=1))
+        offset = shift if offset is None else offset + shift
+    return replace(rows, offset=offset, random=())
+
+
+def chances(model: Model, rows: Rows, parameters: Floats) -> Floats:
+    """(categories, rows): the probability of each answer, without random effects."""
+    found, ones = np.empty((model.categories, len(rows))), np.ones(len(rows))
+    for k, out in enumerate(found):
+        y = np.full(len(rows), k, dtype=np.int32)
+        cuts = cuts_at(model, replace(rows, y=y), parameters)
+        np.exp(row_terms(model, y, ones, cuts, planes=0).log_p, out=out)
+    return found
+
+
+def draw_answers(
+    model: Model,
+    rows: Rows,
+    parameters: Floats,
+    rng: Generator,
+    effects: Sequence[Floats] | None = None,
+) -> Ints:
+    """One category of the model for each row, given each term's b, or else with fresh ones."""
+    if effects is None:
+        effects = draw_effects(model, rows, parameters, rng)
+    rows, uniform = given_effects(rows, effects), rng.random(len(rows))
+    if model.family != "cumulative" or model.nominal:
+        at_most = chances(model, rows, parameters)[:-1].cumsum(axis=0)
+        found: Ints = (uniform >= at_most).sum(axis=0, dtype=np.int32)
+        return found
+    error = quantile(model.link, uniform, *parameters[model.layout.shape])
+    if model.scale:
+        error *= np.exp(np.minimum(parameters[model.layout.scale] @ rows.scale, 50.0))
+    latent = linear_predictor(model, rows, parameters) + error
+    return np.searchsorted(model.cut_table(parameters)[0], latent).astype(np.int32)
+
+
+def draw_sample(
+    model: Model,
+    rows: Rows,
+    parameters: Floats,
+    rng: Generator,
+    counts: NDArray[np.int64] | None = None,
+    effects: Sequence[Floats] | None = None,
+) -> tuple[Rows, NDArray[np.intp]]:
+    """Rows with new answers, and the row behind each. `counts` answers per row come as weights."""
+    if counts is None or model.continuous:
+        which = np.repeat(np.arange(len(rows)), 1 if counts is None else counts)
+        rows = rows if counts is None else replace(rows.take(which), weights=np.ones(len(which)))
+        return replace(rows, y=draw_answers(model, rows, parameters, rng, effects)), which
+    if effects is None:
+        effects = draw_effects(model, rows, parameters, rng)
+    shares = chances(model, given_effects(rows, effects), parameters)
+    table = rng.multinomial(counts, (shares / shares.sum(axis=0)).T)
+    which, y = table.nonzero()
+    return replace(rows.take(which), y=y.astype(np.int32), weights=table[which, y] * 1.0), which
+
+
+def _numbered(part: RandomPart, groups: Groups, frame: pd.DataFrame, known: int) -> Groups:
+    """New groups numbered after the `known` ones. A row with no label is a group of its own."""
+    labels = np.full(len(frame), np.nan)
+    if set(part.grouping) <= set(map(str, frame.columns)):
+        columns = pd.DataFrame({k: v.array for k, v in select(frame, part.grouping).items()})
+        labels = columns.groupby(list(columns), sort=False, observed=True).ngroup().to_numpy(float)
+    labels = np.where(np.isnan(labels), -1.0 - np.arange(len(frame)), labels)
+    codes, new = groups.codes.copy(), groups.codes < 0
+    codes[new], distinct = pd.factorize(labels[new])
+    codes[new] += known
+    return Groups(codes, groups.z, known + len(distinct))
+
+
+def new_rows(fit: "Fit", newdata: object, kept: bool = False) -> Rows:
+    """Rows to draw answers for. Unless the fitted groups are `kept`, every group is new."""
+    frame, form = to_pandas(newdata), fit.form
+    rows = form.rows(form.blueprint.encode(frame, groups=kept))
+    parts = zip(form.blueprint.random, rows.random, strict=True)
+    random = tuple(_numbered(part, g, frame, part.size * kept) for part, g in parts)
+    if form.family == "cumulative" and form.model.nominal:
+        gaps = np.diff(form.model.cut_table(fit.parameters))
+        crossed = (gaps[0] - rows.nominal.T @ gaps[1:] < -1e-7).any(axis=1)
+        if crossed.any():
+            raise OrdfitError(
+                f"The cuts cross in row {frame.index[crossed.argmax()]} of the new data, so it has "
+                "no probabilities. Keep the nominal predictors within their fitted range."
+            )
+    return replace(rows, random=random)
+
+
+def _truths(fit: "Fit", count: int, rng: Generator) -> list[tuple[Floats, list[Floats]]]:
+    """The parameters and fitted effects behind each replicate."""
+    known = fit.uncertainty
+    if not isinstance(known, Draws) or known.source != "posterior":
+        return [(fit.parameters, [effects.estimate for effects in fit.effects])] * count
+    picks = rng.choice(len(known.parameters), count, replace=count > len(known.parameters))
+    return [(known.parameters[d], [b[d] for b in known.effects]) for d in picks]
+
+
+def simulate(
+    fit: "Fit",
+    nsim: int = 1,
+    *,
+    newdata: object = None,
+    random: str = "population",
+    seed: Seed = None,
+    **unknown: object,
+) -> pd.DataFrame:
+    """Draw new answers, with one column for each replicate and the index of the rows.
+
+    A fitted row with a frequency weight gives that many separate answers. A Bayesian fit uses one
+    posterior draw for each replicate.
+
+    Args:
+        nsim: the number of replicates.
+        newdata: rows to draw answers for, in place of the fitted ones.
+        random: "population" draws fresh effects for every group in each replicate. "fitted" keeps
+            those of the fitted groups and draws the others. "zero" leaves them out.
+        seed: a whole number, to get the same answers again.
+    """
+    refuse_unknown("simulate", unknown, ("nsim", "newdata", "random", "seed"))
+    check_choice("random", random, ("population", "fitted", "zero"))
+    check_count("nsim", nsim)
+    model, rng, response = fit.form.model, generator(seed), fit.form.blueprint.response
+    if random == "fitted" and model.random and not fit.effects:
+        raise OrdfitError("This model has no fitted group effects. Use random='population'.")
+    if newdata is None:
+        rows, index = single_answers(fit, "simulate()")
+    else:
+        frame = to_pandas(newdata)
+        rows, index = new_rows(fit, frame, random == "fitted" and bool(model.random)), frame.index
+    _check_cells(nsim * len(rows))
+    answers = np.empty((nsim, len(rows)), dtype=np.int32)
+    for out, (parameters, fitted) in zip(answers, _truths(fit, nsim, rng), strict=True):
+        effects = [] if random == "zero" else draw_effects(model, rows, parameters, rng)
+        for b, kept in zip(effects, fitted if random == "fitted" else (), strict=False):
+            b[:, : kept.shape[1]] = kept
+        out[:] = fit.form.seen[draw_answers(model, rows, parameters, rng, effects)]
+    names = [f"sim_{number + 1}" for number in range(nsim)]
+    if response.numeric and np.array_equal(response.levels, np.sort(response.levels)):
+        return pd.DataFrame(response.levels[answers].T, index, names)
+    kind = pd.CategoricalDtype(pd.Index(response.levels), ordered=True)
+    columns = (pd.Categorical.from_codes(codes, dtype=kind) for codes in answers)
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), index)

@@ -1,0 +1,266 @@
+"""`of.bayes`."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from inspect import signature
+from numbers import Integral, Real
+
+import numpy as np
+
+from ordfit import limits
+from ordfit.arrays import Floats
+from ordfit.bayesian.checks import assess, run_cautions
+from ordfit.bayesian.naming import read_request
+from ordfit.bayesian.priors import Prior, choose_priors
+from ordfit.bayesian.record import BayesFit
+from ordfit.design import Design, build_design
+from ordfit.errors import OrdfitError, caution, listing, refuse_unknown
+from ordfit.estimation.estimate import Estimate, GroupEffects, estimate
+from ordfit.estimation.fixed import offset_start
+from ordfit.estimation.problem import Problem, prepare
+from ordfit.estimation.whitening import whiten
+from ordfit.fitting import reported
+from ordfit.fitting.cautions import sample_cautions
+from ordfit.fitting.form import Form, check_names, make_form
+from ordfit.fitting.refusals import check_identified
+from ordfit.fitting.sample import describe_sample
+from ordfit.likelihood.model import Model
+from ordfit.likelihood.terms import quantile
+from ordfit.posterior.rows import merge_repeats
+from ordfit.posterior.sampling import Settings, load_sampler, sample
+from ordfit.posterior.tuning import find_target
+from ordfit.threads import serial_blas
+
+_SURVEY = "A posterior has no design-based errors: use of.fit for those"
+_NOT_BAYESIAN = {
+    "sampling_weights": f"{_SURVEY}. If the weights count rows, pass them as weights=.",
+    "cluster": f"{_SURVEY}, or model the clusters with a term (1 | cluster).",
+    "strata": f"{_SURVEY}, or use the strata as a predictor.",
+    "robust": f"{_SURVEY}.",
+    "nagq": "The group effects are sampled, so there is no quadrature.",
+    "firth": "The default priors already keep the estimates finite.",
+}
+
+
+def bayes(
+    formula: str,
+    data: object,
+    *,
+    family: str = "cumulative",
+    link: str = "logit",
+    threshold: str = "flexible",
+    scale: str | None = None,
+    nominal: str | None = None,
+    levels: Iterable[object] | None = None,
+    reverse: bool = False,
+    weights: object = None,
+    contrasts: str | Mapping[str, object] | None = None,
+    priors: str | Mapping[str, str] | tuple[str, Mapping[str, str]] | None = None,
+    prior_only: bool = False,
+    draws: int = 1000,
+    chains: int = 4,
+    warmup: int = 300,
+    seed: int | None = None,
+    target_accept: float | None = None,
+    **unknown: object,
+) -> BayesFit:
+    """Sample the posterior of an ordinal model. The arguments up to `contrasts` are `of.fit`'s.
+
+    Args:
+        priors: "default", "brms", or a dict such as `{"age": "normal(0, 1)", "sd":
+            "exponential(1)"}`, whose keys name parameters or whole parts. The pair
+            `("brms", {...})` leaves the rest to brms's priors instead of the default ones.
+        prior_only: sample the prior, and ignore the answers.
+        draws: kept in each chain.
+        chains: run side by side.
+        warmup: draws that tune each chain, and are not kept.
+        seed: the same seed gives the same draws. Without one, the summary shows the one used.
+        target_accept: the step size's target. By default it rises while transitions diverge.
+    """
+    for name, reason in _NOT_BAYESIAN.items():
+        value = unknown.pop(name, None)
+        if value is not None and value is not False:
+            raise OrdfitError(f"of.bayes does not take {name}. {reason}")
+    refuse_unknown("bayes", unknown, _OPTIONS)
+    check_names(family, link, threshold)
+    if prior_only not in (True, False):
+        raise OrdfitError(f"prior_only must be True or False, not {prior_only!r}.")
+    settings = Settings(
+        whole_number("chains", chains, 1),
+        whole_number("draws", draws, 10),
+        whole_number("warmup", warmup, 20),
+        secrets.randbits(31) if seed is None else whole_number("seed", seed, 0),
+        _acceptance(target_accept),
+    )
+    design = build_design(
+        formula,
+        data,
+        scale=scale,
+        nominal=nominal,
+        levels=levels,
+        reverse=reverse,
+        weights=weights,
+        contrasts=contrasts,
+    )
+    form = make_form(design, family, link, threshold, keep_empty=True)
+    _check_supported(form, settings)
+    result = _sample_design(design, form, priors, bool(prior_only), settings)
+    for message in result.cautions:
+        caution(message)
+    return result
+
+
+_OPTIONS = [name for name in signature(bayes).parameters if name != "unknown"]
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if (
+        not isinstance(value, Integral)
+        or isinstance(value, bool)
+        or not least <= int(value) < 2**63
+    ):
+        raise OrdfitError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def _acceptance(value: object) -> float | None:
+    if value is None:
+        return None
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise OrdfitError(f"target_accept must lie between 0 and 1, such as 0.95, not {value!r}.")
+    return float(value)
+
+
+def _check_supported(form: Form, settings: Settings) -> None:
+    model = form.model
+    if model.shaped:
+        raise OrdfitError(
+            f"of.bayes needs a link of fixed shape, and the {form.link} link's is fitted. Use of.fit, "
+            "or choose cloglog or loglog, which are the skewed ones."
+        )
+    if model.continuous:
+        raise OrdfitError(
+            f"The response {form.blueprint.response.name!r} has {model.categories:,} different "
+            f"values. Above {limits.DISCRETE_CATEGORIES} it is continuous, which of.bayes does not "
+            "sample. Round it, cut it into bands, or use of.fit."
+        )
+    if not model.layout.fixed:
+        raise OrdfitError(
+            "This model has no thresholds or coefficients to sample. Add a predictor."
+        )
+    each = model.layout.size + sum(len(p.columns) * p.size for p in form.blueprint.random)
+    if (total := settings.chains * (settings.draws + settings.warmup)) * each > _MOST_VALUES:
+        raise OrdfitError(
+            f"{total:,} draws, with the warm-up, of {each:,} parameters and group effects are more "
+            f"than the limit of {_MOST_VALUES:,} values. Ask for fewer draws or chains."
+        )
+
+
+_MOST_VALUES = limits.DESIGN_CELLS // 4
+"""The draws are copied on their way out of the sampler."""
+
+
+def _check_proper(priors: tuple[Prior, ...], likeliest: Estimate | None) -> None:
+    """Refuse flat priors where the likelihood does not bound the parameter, or is left out."""
+    loose = [
+        reported.Label(prior.part, prior.term)
+        for j, prior in enumerate(priors)
+        if prior.distribution == "flat" and (likeliest is None or likeliest.limits[j] != 0)
+    ]
+    if not loose:
+        return
+    if likeliest is None:
+        why = "a flat prior alone cannot be sampled"
+    elif likeliest.diagnosis.separated_rows:
+        why = "under this separation of the categories the posterior is improper"
+    else:
+        why = "the data do not bound it, so the posterior is improper"
+    raise OrdfitError(
+        f"The prior is flat on {listing(name.unique for name in loose)}, and {why}. Use the default "
+        f"priors, or give a proper one, as in priors={{{loose[0].part!r}: 'normal(0, 2.5)'}}."
+    )
+
+
+def _prior_cautions(form: Form, problem: Problem, likeliest: Estimate | None) -> Iterator[str]:
+    """The coefficients that only the prior keeps finite."""
+    if likeliest is None:
+        return
+    labels, aliased = reported.labels(form), problem.whitening.aliased
+    if aliased.any():
+        yield (
+            "Constant or a combination of other columns: "
+            f"{listing(labels[j].unique for j in np.flatnonzero(aliased))}. Only the prior settles "
+            "that, and the coefficients that it is tied to. Consider dropping it."
+        )
+    running = [labels[j] for j in np.flatnonzero(np.isinf(likeliest.limits))]
+    if slopes := [name.unique for name in running if name.part != "threshold"]:
+        cause = "Separation: the" if likeliest.diagnosis.separated_rows else "The"
+        yield (
+            f"{cause} data bound {listing(slopes)} on one side only, so the prior decides how large "
+            "the estimate is. Its sign can be trusted more than its size."
+        )
+
+
+def _start(problem: Problem, likeliest: Estimate | None) -> Floats:
+    """The maximum of the likelihood without random terms, where it has a plain one."""
+    model = problem.model
+    if likeliest is None:
+        even = quantile(model.link, np.arange(1, model.categories) / model.categories)
+        start = model.thresholds.nearest(even)
+        return np.append(start, np.zeros(model.layout.fixed - len(start)))
+    if likeliest.diagnosis.converged:
+        return problem.whitening.from_user(likeliest.parameters)
+    return offset_start(problem)
+
+
+def _mean_parameters(model: Model, parameters: Floats) -> Floats:
+    """The posterior mean. Each Λ is the Cholesky factor of the mean SDs and correlations."""
+    mean: Floats = parameters.mean(axis=0)
+    for factor, place in zip(model.factors(mean), model.layout.factors, strict=True):
+        drawn = parameters[:, place].reshape(-1, *factor.shape)
+        sds = np.linalg.norm(drawn, axis=2, keepdims=True)
+        side_by_side = np.hstack(list(drawn / sds)) / np.sqrt(len(drawn))
+        lower = np.linalg.qr(side_by_side.T, mode="r").T
+        factor[:] = sds.mean(axis=0) * lower * np.sign(lower.diagonal())
+        factor *= np.tri(len(factor))
+    return mean
+
+
+def _sample_design(
+    design: Design, form: Form, priors: object, prior_only: bool, settings: Settings
+) -> BayesFit:
+    model, labels = form.model, reported.labels(form)
+    request = read_request(priors, labels)
+    load_sampler()
+    rows = form.rows(design.matrices, design.y, design.weights)
+    with serial_blas():
+        if model.random and not prior_only:
+            check_identified(form, prepare(model, rows))
+        whitening, numbers, described = choose_priors(model, rows, labels, request)
+        whitened, order = whiten(whitening, merge_repeats(rows)[0])
+        problem = Problem(model, whitened, order, whitening, None)
+        marginal = problem.without_random()
+        likeliest = None if prior_only else estimate(marginal)
+        _check_proper(described, likeliest)
+        target = find_target(model, whitened, numbers, _start(marginal, likeliest), prior_only)
+        chains = sample(problem, target, settings)
+    drawn, facts = chains.draws, describe_sample(design)
+    run = assess(settings, chains, reported.values(model, drawn.parameters))
+    return BayesFit(
+        form=form,
+        parameters=_mean_parameters(model, drawn.parameters),
+        limits=np.zeros(model.layout.size),
+        uncertainty=drawn,
+        effects=tuple(GroupEffects(b.mean(axis=0), b.std(axis=0, ddof=1)) for b in drawn.effects),
+        sample=facts,
+        design=design,
+        cautions=(
+            *design.cautions,
+            *(() if prior_only else sample_cautions(form, facts)),
+            *_prior_cautions(form, marginal, likeliest),
+            *run_cautions(run, labels),
+        ),
+        priors=described,
+        run=run,
+        prior_only=prior_only,
+    )

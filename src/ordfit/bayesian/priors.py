@@ -1,0 +1,153 @@
+"""The priors of a model: the defaults, brms's and the user's, as numbers and in words.
+
+Default priors are set on the whitened parameters, so that neither the units nor the origin of a
+predictor matters. All others are on the parameters as they are reported.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.bayesian.distributions import Distribution
+from ordfit.bayesian.naming import Request
+from ordfit.errors import OrdfitError
+from ordfit.estimation.whitening import Basis, Whitening, find_whitening
+from ordfit.fitting.reported import Label
+from ordfit.likelihood.links import LATENT_VARIANCE
+from ordfit.likelihood.model import Model, Rows
+from ordfit.posterior.priors import Law, Priors
+
+WIDTH = 2.5
+"""The scale of the default priors under the logit link. Other links follow their latent SD."""
+
+SCALE_WIDTH = 0.5
+"""The default SD of a change in log-scale over one SD of a predictor."""
+
+_BRMS = Distribution("student_t", (3.0, 0.0, 2.5))
+
+
+@dataclass(frozen=True)
+class Prior:
+    """One parameter's prior, in words."""
+
+    part: str
+    term: str
+    distribution: str
+    source: str
+    """"default", "brms" or "given"."""
+
+
+class Chosen(NamedTuple):
+    whitening: Whitening
+    """The coordinates that `numbers` refers to."""
+    numbers: Priors
+    described: tuple[Prior, ...]
+
+
+def _width(model: Model) -> float:
+    logistic = LATENT_VARIANCE["logit"]
+    return WIDTH * math.sqrt(LATENT_VARIANCE.get(model.link, logistic) / logistic)
+
+
+def _narrowing(columns: Floats, weights: Floats) -> Floats:
+    """Twice a two-valued column's SD over its step, so that a rare level gets no wider a prior."""
+    lowest = columns == columns.min(axis=1, keepdims=True)
+    highest = columns == columns.max(axis=1, keepdims=True)
+    share = lowest @ weights / weights.sum()
+    two_valued = (lowest != highest).all(axis=1)
+    return np.sqrt(np.where(two_valued, 4 * share * (1 - share), 1.0))
+
+
+def _default_widths(model: Model, rows: Rows) -> Floats:
+    """The scale of each whitened fixed parameter's default prior."""
+    each, width = model.thresholds.size, _width(model)
+    return np.r_[
+        np.full(each, width),
+        width * _narrowing(rows.nominal, rows.weights).repeat(each),
+        width * _narrowing(rows.location, rows.weights),
+        SCALE_WIDTH * _narrowing(rows.scale, rows.weights),
+    ]
+
+
+def _fixed_priors(
+    whitening: Whitening, rows: Rows, labels: list[Label], request: Request
+) -> tuple[Floats, list[Law], list[Distribution]]:
+    """The functions that the laws are about, the laws, and each parameter's own distribution."""
+    model, layout = whitening.model, whitening.model.layout
+    to_user = whitening.push_forward(np.zeros(layout.size), np.eye(layout.size, layout.fixed))
+    to_user, widths = to_user[: layout.fixed], _default_widths(model, rows)
+    functions, laws, shown, joint = to_user.copy(), [], [], []
+    centring = whitening.linear.mean[model.nominal :] @ to_user[layout.location]
+    offset = 0.0 if rows.offset is None else np.average(rows.offset, weights=rows.weights)
+    for j, label in enumerate(labels):
+        threshold, own = label.part == "threshold", request.given.get(label)
+        if own is None and request.preset == "brms":
+            own = _BRMS if threshold else Distribution("flat")
+            functions[j] -= model.thresholds.shift[j] * centring if threshold else 0.0
+        if own is not None:
+            law = own.law._replace(stretched=label.part != "scale")
+        elif threshold:
+            own = Distribution(
+                "student_t", (3.0, 0.0 + offset * model.thresholds.shift[j], widths[j])
+            )
+            functions[j], law = np.eye(1, layout.fixed, j), own.law
+        else:
+            own = Distribution("normal", (0.0, float(np.linalg.norm(to_user[j] * widths))))
+            law = Law(scale=1.0)
+            joint.append(j)
+        laws.append(law)
+        shown.append(own)
+    # The slopes that are left to the default keep their joint normal distribution.
+    functions[joint] = np.linalg.qr((to_user[joint] * widths).T)[0].T / widths
+    return functions, laws, shown
+
+
+def _term_priors(
+    model: Model, basis: Basis, z: Floats, weights: Floats, labels: list[Label], request: Request
+) -> tuple[Basis, list[Law], float, list[Distribution]]:
+    """One random term's basis, its SDs' laws, its η, and each label's distribution."""
+    brms, sds, pairs = request.preset == "brms", labels[: len(z)], labels[len(z) :]
+    if brms or any(label in request.given for label in labels):
+        spread = np.sqrt(z**2 @ weights / weights.sum())
+        basis = basis._replace(matrix=np.diag(1 / np.where(spread > 0, spread, 1.0)))
+    laws, shown = [], []
+    for label, unit in zip(sds, basis.matrix.diagonal().tolist(), strict=True):
+        own = request.given.get(label, _BRMS if brms else None)
+        shown.append(own or Distribution("student_t", (3.0, 0.0, _width(model) * unit)))
+        laws.append(shown[-1].law.divided(unit)._replace(stretched=own is not None))
+    named = {request.given[label] for label in pairs if label in request.given}
+    if named and (len(named) > 1 or any(label not in request.given for label in pairs)):
+        raise OrdfitError(
+            f"{pairs[0].unique} and the other correlations of its term share one LKJ prior. "
+            "Give them all the same, as with {'corr': 'lkj(2)'}."
+        )
+    lkj = named.pop() if named else Distribution("lkj", (1.0 if brms else 2.0,))
+    return basis, laws, lkj.arguments[0], shown + [lkj] * len(pairs)
+
+
+def choose_priors(model: Model, rows: Rows, labels: list[Label], request: Request) -> Chosen:
+    """The priors for rows on the user's scale. Their answers are not looked at."""
+    whitening, fixed = find_whitening(model, rows), model.layout.fixed
+    functions, laws, shown = _fixed_priors(whitening, rows, labels[:fixed], request)
+    sizes = (w * (w + 1) // 2 if correlated else w for w, correlated in model.random)
+    spans, bases, etas = pairwise(accumulate(sizes, initial=fixed)), [], []
+    for basis, groups, span in zip(whitening.random, rows.random, spans, strict=True):
+        basis, own_laws, eta, own_shown = _term_priors(
+            model, basis, groups.z, rows.weights, labels[slice(*span)], request
+        )
+        bases.append(basis)
+        etas.append(eta)
+        laws, shown = laws + own_laws, shown + own_shown
+    stretch = np.zeros(fixed)
+    stretch[model.layout.scale] = whitening.scale.matrix @ whitening.scale.mean
+    described = tuple(
+        Prior(*label, str(own), "given" if label in request.given else request.preset)
+        for label, own in zip(labels, shown, strict=True)
+    )
+    table = np.array(laws, dtype=float).reshape(-1, len(Law._fields))
+    numbers = Priors(functions, table, stretch, np.array(etas, dtype=float))
+    return Chosen(replace(whitening, random=tuple(bases)), numbers, described)

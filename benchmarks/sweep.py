@@ -16,12 +16,13 @@ import numpy as np
 import pandas as pd
 
 import ordfit as of
-from ordfit.estimation.fixed import Likelihood, marginal_start
+from ordfit.estimation.fixed import Likelihood
 from ordfit.estimation.laplace import Laplace
 from ordfit.estimation.mixed import at_pole
 from ordfit.estimation.optimize import climb
 from ordfit.estimation.problem import prepare
 from ordfit.estimation.quadrature import with_nodes
+from ordfit.estimation.starts import marginal_start
 from ordfit.estimation.structure import find_structure
 
 RANDOM_TERMS = [

@@ -1,7 +1,11 @@
-"""Small simulated problems as arrays, and numerical derivatives to hold them against."""
+"""Small simulated studies, as arrays and as frames, and numerical derivatives."""
+
+import warnings
 
 import numpy as np
+import pandas as pd
 
+import ordfit as of
 from ordfit.likelihood.model import Groups, Model, RandomTerm, Rows
 from ordfit.likelihood.thresholds import Thresholds
 
@@ -55,3 +59,23 @@ def numerical_jacobian(function, at, step=1e-5):
     return np.stack(
         [(np.asarray(function(at + m)) - function(at - m)) / (2 * step) for m in moves], axis=-1
     )
+
+
+def ratings(seed=0, people=24, items=8, categories=5, sd=1.0):
+    """Simulated answers `y` of people to items, with a number `x` and a factor `f`."""
+    rng = np.random.default_rng(seed)
+    person, item = np.divmod(np.arange(people * items), items)
+    x, f = rng.normal(size=len(item)), rng.choice(["a", "b"], len(item))
+    latent = 0.8 * x + 0.7 * (f == "b") + rng.logistic(size=len(item))
+    latent += sd * (rng.normal(size=people)[person] + 0.8 * rng.normal(size=items)[item])
+    latent += sd * 0.8 * rng.normal(size=people)[person] * x
+    y = 1 + np.searchsorted(np.quantile(latent, np.arange(1, categories) / categories), latent)
+    columns = {"y": y, "x": x, "f": f, "person": person, "item": item, "school": person // 4}
+    return pd.DataFrame(columns)
+
+
+def quiet_fit(*args, **options):
+    """`of.fit`, with cautions left in the fit and not raised."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", of.OrdfitWarning)
+        return of.fit(*args, **options)

@@ -16,8 +16,8 @@ from ordfit.bayesian.record import BayesFit
 from ordfit.design import Design, build_design
 from ordfit.errors import OrdfitError, caution, listing, refuse_unknown
 from ordfit.estimation.estimate import Estimate, GroupEffects, estimate
-from ordfit.estimation.fixed import offset_start
 from ordfit.estimation.problem import Problem, prepare
+from ordfit.estimation.starts import offset_start
 from ordfit.estimation.whitening import whiten
 from ordfit.fitting import reported
 from ordfit.fitting.cautions import sample_cautions

@@ -10,7 +10,8 @@ from ordfit.estimation.curvature import Directions, sort_directions
 from ordfit.estimation.divergence import explain
 from ordfit.estimation.firth import fit_firth
 from ordfit.estimation.fixed import fit_fixed
-from ordfit.estimation.mixed import SINGULAR, MixedFit, fit_mixed, laplace_error
+from ordfit.estimation.laplace_error import laplace_error
+from ordfit.estimation.mixed import SINGULAR, MixedFit, fit_mixed
 from ordfit.estimation.optimize import Summit
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.sandwich import Units, fixed_scores, sandwich
@@ -161,7 +162,11 @@ def estimate(
         limits, flat, separated = explain(problem, found, directions.flat)
         directions = directions._replace(flat=flat)
         rough = mixed and measured and nodes is None and mixed.objective.nodes == 1
-        error = laplace_error(problem, mixed, directions.root) if mixed and rough else None
+        error = (
+            laplace_error(mixed.objective, summit.point, directions.root)
+            if mixed and rough
+            else None
+        )
         if units is not None:
             directions = _robust(problem, found, mixed, directions, units)
     whitened, ranks = _on_boundary(problem, found)

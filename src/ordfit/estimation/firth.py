@@ -13,9 +13,9 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.estimation.fixed import offset_start
 from ordfit.estimation.optimize import Point, Summit
 from ordfit.estimation.problem import Problem
+from ordfit.estimation.starts import offset_start
 from ordfit.estimation.steps import ascent, inverse_root, restrict
 from ordfit.likelihood.chain import hessian_times, pull_back, row_scores
 from ordfit.likelihood.information import Information, blocks_of, log_likelihood

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
-from ordfit.estimation.optimize import Point, Summit, best_of, climb
+from ordfit.estimation.optimize import Point, Summit, climb, explore
 from ordfit.estimation.problem import Problem
+from ordfit.estimation.starts import is_concave, marginal_start, offset_start, scattered_starts
 from ordfit.likelihood.information import Bordered, Information, log_likelihood
 from ordfit.likelihood.model import Model, Rows
-from ordfit.likelihood.terms import quantile
 from ordfit.progress import Tick
 
 TOLERANCE = 1e-10
@@ -38,36 +40,6 @@ class Likelihood:
         return point.state
 
 
-def marginal_start(model: Model, rows: Rows, shape: float = 1.0) -> Floats:
-    """No effects, and the thresholds that give the observed share of each category."""
-    counts = np.bincount(rows.y, rows.weights, model.categories)
-    counts[counts == 0] = 0.5 * rows.weights.min()
-    if model.family == "cumulative":
-        shares = counts.cumsum()[:-1] / counts.sum()
-    elif model.family == "sequential":
-        shares = (counts / counts[::-1].cumsum()[::-1])[:-1]
-    else:
-        shares = counts[:-1] / (counts[:-1] + counts[1:])
-    cuts = quantile(model.link, shares, shape)
-    if rows.offset is not None:
-        cuts = cuts + np.average(rows.offset, weights=rows.weights)
-    start = np.zeros(model.layout.size)
-    start[model.layout.thresholds] = model.thresholds.nearest(cuts)
-    start[model.layout.shape] = shape
-    return start
-
-
-def offset_start(problem: Problem) -> Floats:
-    """The marginal start, with slopes that cancel as much of the offset as they can."""
-    model, rows = problem.model, problem.rows
-    start = marginal_start(model, rows)
-    if rows.offset is not None:
-        start[model.layout.location] = (
-            -rows.location @ (rows.offset * rows.weights) / rows.weights.sum()
-        )
-    return start
-
-
 def newton(problem: Problem, start: Floats, tick: Tick) -> Summit[Information] | None:
     """The optimum uphill of `start`, or None if the likelihood is zero there."""
     objective, constraints = Likelihood(problem.model, problem.rows), problem.constraints
@@ -79,13 +51,7 @@ def newton(problem: Problem, start: Floats, tick: Tick) -> Summit[Information] |
     return climb(objective, point, problem.free, constraints, TOLERANCE * problem.unit, tick=tick)
 
 
-def is_concave(model: Model) -> bool:
-    """Whether the log-likelihood in the thresholds and slopes is sure to have one optimum."""
-    plain = model.link == "logit" if model.family == "adjacent" else model.link != "cauchit"
-    return plain and not model.shaped and not model.scale
-
-
-def other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
+def _other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
     """Where else to look, once a climb has `found` an optimum that may be only local."""
     model, rows, layout = problem.model, problem.rows, problem.model.layout
     if model.shaped:
@@ -101,18 +67,6 @@ def other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
             )
             if trimmed is not None:
                 yield np.clip(trimmed.point.parameters, -1e3, 1e3)
-    # Large samples smooth local optima away, and only heavy tails keep them worth the time.
-    if len(rows) > 2000 and model.link != "cauchit":
-        return
-    slopes = np.flatnonzero(problem.free[layout.location.start : layout.scale.stop])
-    random = np.random.default_rng(0)
-    for size in (1.0, 3.0) if len(slopes) else ():
-        direction = random.normal(size=len(slopes)) * size / np.sqrt(len(slopes))
-        for sign in (1, -1):
-            start = marginal_start(model, rows)
-            start[layout.location.start + slopes] = sign * direction
-            start[layout.scale] /= 3
-            yield start
     if model.link == "cauchit":
         sharper = found.copy()
         sharper[: layout.location.stop] *= 3
@@ -132,9 +86,9 @@ def fit_fixed(
         )
     if is_concave(problem.model):
         return first, None
-    others = (
-        newton(problem, other, tick) for other in other_starts(problem, first.point.parameters)
-    )
-    summits = [first, *filter(None, others)]
-    winner, other = best_of(summits, 1e-7 * problem.unit)
-    return summits[winner], other
+    # Large samples smooth local optima away, and only heavy tails keep them worth the time.
+    small = len(problem.rows) <= 2000 or problem.model.link == "cauchit"
+    scattered = scattered_starts(problem) if small else iter(())
+    starts = chain(_other_starts(problem, first.point.parameters), islice(scattered, 4))
+    climb_from = partial(newton, problem, tick=tick)
+    return explore(first, climb_from, starts, scattered, 1e-7 * problem.unit)

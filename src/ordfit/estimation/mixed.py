@@ -1,8 +1,6 @@
 """Fits with random effects: where to start, how many nodes to use, and checking the optimum."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +8,21 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
 from ordfit.estimation.curvature import by_differences, sort_directions
-from ordfit.estimation.fixed import fit_fixed, is_concave, offset_start
+from ordfit.estimation.fixed import fit_fixed
 from ordfit.estimation.laplace import Laplace
 from ordfit.estimation.modes import Mode
-from ordfit.estimation.optimize import Point, Summit, best_of, climb
+from ordfit.estimation.optimize import Point, Summit, climb, explore
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.quadrature import supports_quadrature, with_nodes
+from ordfit.estimation.starts import (
+    is_concave,
+    offset_start,
+    scattered_starts,
+    triangular,
+    with_spread,
+)
 from ordfit.estimation.steps import inverse_root, restrict
 from ordfit.estimation.structure import find_structure
-from ordfit.likelihood.links import LATENT_VARIANCE
 from ordfit.progress import Tick
 
 LADDERS = {1: (7, 15, 31, 63, 127, 255), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
@@ -51,31 +55,10 @@ class _Search(NamedTuple):
         return climb(objective, point, free, constraints, tolerance * unit, seed, tick=self.tick)
 
 
-def _with_spread(problem: Problem, fixed: Floats, size: float) -> Floats:
-    """Marginal parameters, widened for random terms with `size` times the link's own spread."""
-    model, start = problem.model, np.zeros(problem.model.layout.size)
-    start[: model.layout.fixed] = fixed[: model.layout.fixed]
-    start[: model.layout.location.stop] *= np.sqrt(1 + size**2)
-    spread = size * np.sqrt(LATENT_VARIANCE.get(model.link, 3.0) / len(model.random))
-    for factor in model.factors(start):
-        factor += np.diag([spread] + [spread / 2] * (len(factor) - 1))
-    return start
-
-
 def _marginal_start(problem: Problem, tick: Tick) -> Floats:
     if problem.model.link != "cauchit":
         return offset_start(problem)
     return fit_fixed(problem.without_random(), None, tick)[0].point.parameters
-
-
-def _triangular(problem: Problem, start: Floats) -> Floats:
-    """The same covariances from triangular factors, moved off any singularity."""
-    start = start.copy()
-    for term, factor in zip(problem.model.random, problem.model.factors(start), strict=True):
-        covariance = factor @ factor.T * (1.0 if term.correlated else np.eye(term.width))
-        values, vectors = np.linalg.eigh(covariance)
-        factor[:] = np.linalg.cholesky((vectors * np.maximum(values, 0.01)) @ vectors.T)
-    return start * problem.free
 
 
 def is_singular(problem: Problem, parameters: Floats) -> bool:
@@ -83,24 +66,36 @@ def is_singular(problem: Problem, parameters: Floats) -> bool:
     return any(np.linalg.svd(factor, compute_uv=False)[-1] < SINGULAR for factor in factors)
 
 
-def _other_starts(problem: Problem, marginal: Floats, found: MixedFit) -> Iterator[Floats]:
+def _may_have_other_optima(problem: Problem, found: MixedFit) -> bool:
     """Small studies can have a second optimum: at a boundary, or with a large variance."""
-    model, rows, point = problem.model, len(problem.rows), found.summit.point
+    model, rows, objective = problem.model, len(problem.rows), found.objective
+    if rows > (200 if found.capped else 5000 if model.link == "cauchit" else 1000):
+        return False
+    if found.capped or not is_concave(model) or is_singular(problem, found.summit.point.parameters):
+        return True
     # Laplace itself makes optima where each group says little.
-    sparse = rows * (model.categories - 1) < 20 * found.objective.structure.effects
-    doubtful = is_singular(problem, point.parameters) or (sparse and found.objective.nodes == 1)
-    if found.capped or rows > (5000 if model.link == "cauchit" else 1000):
-        return
-    if is_concave(model) and not doubtful:
-        return
-    for size in (2.0, 0.15, 6.0) if rows <= 200 else (2.0, 0.15):
-        yield _with_spread(problem, marginal, size)
-    for sign in (1, -1) if len(found.objective.structure.z) > 1 else ():
-        start = _with_spread(problem, marginal, 1.5)
-        for t, factor in enumerate(model.factors(start)):
-            factor[1:, 0] = sign * factor[0, 0]
-            factor *= 2.0 if (t == 0) == (sign > 0) else 0.3
-        yield start * problem.free
+    return objective.nodes == 1 and rows * (model.categories - 1) < 20 * objective.structure.effects
+
+
+def _explore(search: _Search, laplace: Laplace, first: MixedFit, marginal: Floats) -> MixedFit:
+    problem, nodes = search.problem, first.objective.nodes
+
+    def climb_from(start: Floats) -> Summit[Mode] | None:
+        found = _summit_from(search, laplace, nodes, start)
+        return None if found is None or at_pole(found.summit) else found.summit
+
+    scattered = scattered_starts(problem)
+    spread = (with_spread(problem, marginal, size) for size in (2.0, 0.15))
+    starts = chain(spread, islice(scattered, 4 if len(problem.rows) <= 200 else 1))
+    sound = (
+        first.summit
+        if not at_pole(first.summit)
+        else next(filter(None, map(climb_from, starts)), None)
+    )
+    if sound is None:
+        return first
+    summit, other = explore(sound, climb_from, starts, scattered, 1e-4 * problem.unit)
+    return first._replace(summit=summit, other_optimum=other)
 
 
 def at_pole(summit: Summit[Mode]) -> bool:
@@ -194,8 +189,8 @@ def fit_mixed(
     tick: Tick,
 ) -> MixedFit:
     """With `nodes` nodes for each effect, or as many as it takes. One node is Laplace."""
-    search, model = _Search(problem, tick), problem.model
-    laplace = Laplace(model, problem.rows, find_structure(problem.rows.random))
+    search = _Search(problem, tick)
+    laplace = Laplace(problem.model, problem.rows, find_structure(problem.rows.random))
     if not supports_quadrature(laplace.structure):
         if nodes not in (None, 1):
             raise OrdfitError(
@@ -204,53 +199,21 @@ def fit_mixed(
             )
         nodes = 1
 
-    summit_from, marginal = partial(_summit_from, search, laplace), _marginal_start(problem, tick)
-    starts = [] if start is None else [_triangular(problem, start)]
-    starts += [_with_spread(problem, marginal, size) for size in (0.6, 0.05)]
-    first = next(filter(None, (summit_from(nodes, begin) for begin in starts)), None)
-    if first is None:
-        raise OrdfitError("The random effects have no finite mode. Check the offset and weights.")
-    others = (
-        () if start is not None and is_concave(model) else _other_starts(problem, marginal, first)
+    marginal = _marginal_start(problem, tick)
+    starts = [] if start is None else [triangular(problem, start)]
+    starts += [with_spread(problem, marginal, size) for size in (0.6, 0.05)]
+    best = next(
+        filter(None, (_summit_from(search, laplace, nodes, begin) for begin in starts)), None
     )
-    found = [first, *filter(None, (summit_from(first.objective.nodes, begin) for begin in others))]
-    found = [fit for fit in found if not at_pole(fit.summit)] or [first]
-    winner, other = best_of([fit.summit for fit in found], 1e-4 * problem.unit)
-    best = found[winner]
-    if nodes is None and best is not first:
-        best = _refine(search, best.objective, best.summit)
+    if best is None:
+        raise OrdfitError("The random effects have no finite mode. Check the offset and weights.")
+    if (start is None or not is_concave(problem.model)) and _may_have_other_optima(problem, best):
+        first, best = best, _explore(search, laplace, best, marginal)
+        if nodes is None and best.summit is not first.summit:
+            best = _refine(search, best.objective, best.summit)._replace(
+                other_optimum=best.other_optimum
+            )
     if errors and not at_pole(best.summit):
         summit, measured = _verify(search, best.objective, best.summit)
         best = best._replace(summit=summit, measured=measured)
-    return best._replace(other_optimum=other)
-
-
-def laplace_error(problem: Problem, fit: MixedFit, root: Floats) -> tuple[int, float]:
-    """The term whose quadrature would move an estimate most, and by how many standard errors.
-
-    Each term in turn is integrated over its first three effects, with all else held at the mode.
-    """
-    model, structure, point = problem.model, fit.objective.structure, fit.summit.point
-    layout, mode, shifts = model.layout, point.state, []
-    precision = 1.0 if mode.cuts.precision is None else mode.cuts.precision
-    for t, (groups, factor) in enumerate(
-        zip(problem.rows.random, model.factors(point.parameters), strict=True)
-    ):
-        width, span = min(len(factor), 3), structure.spans[t]
-        leading, u = factor[:width, :width], mode.trial.u[structure.index[span][:width]]
-        held = mode.trial.shift / precision - np.einsum("pi,pi->i", leading.T @ groups.z[:width], u)
-        offset = held if problem.rows.offset is None else held + problem.rows.offset
-        rows = replace(problem.rows, offset=offset, random=(groups._replace(z=groups.z[:width]),))
-        alone = replace(model, random=(model.random[t]._replace(width=width),))
-        laplace = Laplace(alone, rows, find_structure(rows.random))
-        parameters = np.append(point.parameters[: layout.fixed], leading)
-        coarse = laplace.at(parameters)
-        fine = with_nodes(laplace, (9, 5, 4)[width - 1]).at(parameters, coarse)
-        pull = np.zeros(layout.size)
-        if coarse is not None and fine is not None:
-            change = fine.gradient - coarse.gradient
-            pull[: layout.fixed] = change[: layout.fixed]
-            model.factors(pull)[t][:width, :width] = change[layout.fixed :].reshape(width, width)
-        shifts.append(root @ (pull @ root))
-    moves = np.abs(shifts) / np.maximum(np.linalg.norm(root, axis=1), 1e-12)
-    return int(moves.max(axis=1).argmax()), float(np.abs(moves).max())
+    return best

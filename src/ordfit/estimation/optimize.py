@@ -1,6 +1,8 @@
 """One climb for every objective: Newton's method where it has a Hessian, and BFGS where not."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -112,9 +114,22 @@ def climb(
     return Summit(point, current, abs(decrement), iteration)
 
 
-def best_of(summits: list[Summit[State]], margin: float) -> tuple[int, float | None]:
-    """The first summit within `margin` of the highest, and the value of the next true optimum."""
-    values = [summit.point.value for summit in summits]
-    winner = next(k for k, value in enumerate(values) if value >= max(values) - margin)
+def explore(
+    first: Summit[State],
+    climb_from: Callable[[Floats], Summit[State] | None],
+    starts: Iterable[Floats],
+    reserve: Iterable[Floats],
+    margin: float,
+) -> tuple[Summit[State], float | None]:
+    """The best of `first` and the climbs from `starts`, and the value of the next true optimum.
+
+    If they disagree, a dozen starts of the `reserve` are tried too. An earlier summit is kept
+    unless a later one is better by `margin`.
+    """
+    summits = [first, *filter(None, map(climb_from, starts))]
+    if np.ptp([summit.point.value for summit in summits if summit.decrement < 1e-6] or 0.0) > 1e-3:
+        summits += filter(None, map(climb_from, islice(reserve, 12)))
+    top = max(summit.point.value for summit in summits)
+    best = next(summit for summit in summits if summit.point.value >= top - margin)
     optima = (summit.point.value for summit in summits if summit.decrement < 1e-6)
-    return winner, max((value for value in optima if value < max(values) - 0.01), default=None)
+    return best, max((value for value in optima if value < top - 0.01), default=None)

@@ -15,10 +15,11 @@ from ordfit.arrays import Floats
 from ordfit.estimation.curvature import by_differences
 from ordfit.estimation.fixed import Likelihood
 from ordfit.estimation.laplace import Laplace
-from ordfit.estimation.mixed import _triangular, is_singular
+from ordfit.estimation.mixed import is_singular
 from ordfit.estimation.optimize import Objective, Point, climb
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.quadrature import with_nodes
+from ordfit.estimation.starts import triangular
 from ordfit.estimation.structure import find_structure
 from ordfit.likelihood.information import Bordered, Information
 
@@ -87,7 +88,7 @@ def find_peak(problem: Problem, parameters: Floats, loglik: float, nodes: int) -
         assert top is not None
         return Peak(problem, likelihood, top, None, loglik)
     marginal = with_nodes(Laplace(model, rows, find_structure(rows.random)), nodes)
-    point = marginal.at(_triangular(problem, start))
+    point = marginal.at(triangular(problem, start))
     assert point is not None
     guide = marginal.information(point)
     measured = None
@@ -123,7 +124,7 @@ class Walk:
         problem, spring = self.peak.problem, replace(self.spring, target=target)
         start = spring.stretch(self.point)
         if is_singular(problem, self.point.parameters):
-            start = spring.at(_triangular(problem, self.point.parameters), start)
+            start = spring.at(triangular(problem, self.point.parameters), start)
         if start is None:
             return Station(np.nan, np.nan, np.nan)
         tolerance = 1e-8 * problem.unit

@@ -22,11 +22,9 @@ def inverse_root(information: Floats) -> Floats:
     floor = 1e-14 * np.abs(information.diagonal()).max() + 1e-200
     factor, failed = lapack.dpotrf(information + floor * np.eye(len(information)))
     if not failed:
-        root: Floats = lapack.dtrtri(factor)[0]
-        return root
+        return np.asarray(lapack.dtrtri(factor)[0])
     values, vectors = np.linalg.eigh(information)
-    root = vectors / np.sqrt(np.maximum(np.abs(values), 1e4 * floor))
-    return root
+    return np.asarray(vectors / np.sqrt(np.maximum(np.abs(values), 1e4 * floor)))
 
 
 class Elimination(NamedTuple):
@@ -67,6 +65,21 @@ def _shortest_within(normals: Floats, bounds: Floats) -> Floats:
     return residual[:-1] * float(-size / residual[-1])
 
 
+def _free_step(information: Information, gradient: Floats, free: Bools) -> tuple[Floats, Floats]:
+    """Newton's step, and the inverse root along which constraints may bend it."""
+    if not isinstance(information, Bordered):
+        root = np.zeros((len(free), np.count_nonzero(free)))
+        root[free] = inverse_root(restrict(information, free))
+        return root @ (gradient @ root), root
+    cuts, eliminated = len(information.diagonal), eliminate(information)
+    rest = free[cuts:]
+    directions = np.vstack([eliminated.follow, np.eye(len(rest))])[:, rest]
+    root = directions @ inverse_root(restrict(eliminated.rest, rest))
+    step = root @ (gradient @ root)
+    step[:cuts] += eliminated.solve(gradient[:cuts])
+    return step, root
+
+
 def ascent(
     information: Information,
     parameters: Floats,
@@ -75,21 +88,10 @@ def ascent(
     constraints: Constraints | None,
 ) -> Floats:
     """Newton's step. Constraints that it violates are added until it violates none."""
-    plain: Floats
-    if isinstance(information, Bordered):
-        cuts, eliminated = len(information.diagonal), eliminate(information)
-        rest = free[cuts:]
-        directions = np.vstack([eliminated.follow, np.eye(len(rest))])[:, rest]
-        root = directions @ inverse_root(restrict(eliminated.rest, rest))
-        plain = root @ (gradient @ root)
-        plain[:cuts] += eliminated.solve(gradient[:cuts])
-    else:
-        root = np.zeros((len(free), np.count_nonzero(free)))
-        root[free] = inverse_root(restrict(information, free))
-        plain = root @ (gradient @ root)
-    if constraints is None:
-        return plain
+    plain, root = _free_step(information, gradient, free)
     step, normals = plain, np.empty((0, len(free)))
+    if constraints is None:
+        return step
     for _ in range(50):
         violated = constraints.violated(parameters + step)
         if not len(violated) or (len(normals) and (violated @ (parameters + step)).min() > -1e-9):

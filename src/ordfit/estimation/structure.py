@@ -135,14 +135,13 @@ def find_structure(random: tuple[Groups, ...]) -> Structure:
     starts, columns, within = _coupling(layers[depth - 1].codes, tree, touched, tail)
 
     def place(p: int, q: int) -> NDArray[np.int64]:
-        found: NDArray[np.int64]
         if q < depth:
             found = index[p] * depth + (q - p)
         elif p < depth:
             found = forest * depth + starts[index[p]] + within[q - depth]
         else:
             found = forest * depth + len(columns) + touched[p - depth] * tail + touched[q - depth]
-        return found
+        return np.asarray(found)
 
     pairs = [(p, q) for p in range(len(layers)) for q in range(p, len(layers))]
     places = np.empty((len(pairs), index.shape[1]), dtype=np.uint32)

@@ -146,7 +146,7 @@ class Whitening:
         if np.abs(exponent).max() > 300:
             raise OrdfitError(
                 "Thresholds are measured where the scale predictors are 0, and there they are too "
-                "large or small to write down. Centre those predictors, as in scale='~ scale(year)'."
+                "extreme to write down. Centre those predictors, as in scale='~ scale(year)'."
             )
         return np.exp(exponent)
 

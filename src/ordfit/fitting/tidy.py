@@ -29,7 +29,8 @@ def wald_limits(
     with np.errstate(all="ignore"):
         spread = estimate * np.exp(reach / estimate)
         bounded = np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2))
-        return np.select([parts == "sd", parts == "corr"], [spread, bounded], estimate + reach)
+    ends: Floats = np.select([parts == "sd", parts == "corr"], [spread, bounded], estimate + reach)
+    return ends
 
 
 def parameter_table(

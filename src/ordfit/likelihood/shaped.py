@@ -67,7 +67,7 @@ def shaped_quantile(link: str, p: Floats, shape: float) -> Floats:
             return np.asarray(np.log(hazard * special.exprel(shape * hazard)))
         shape = math.copysign(max(abs(shape), 1e-7), shape)
         inverse = special.gammaincinv if shape > 0 else special.gammainccinv
-        return np.log(inverse(shape**-2, p) * shape**2) / shape
+        return np.asarray(np.log(inverse(shape**-2, p) * shape**2) / shape)
 
 
 def shape_pair(link: str, shape: float) -> tuple[float, float]:

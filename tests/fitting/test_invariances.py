@@ -1,0 +1,122 @@
+"""Properties that hold for every family, link, threshold structure and random term."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+from studies import quiet_fit, ratings
+
+from ordfit.likelihood.families import FAMILIES
+from ordfit.likelihood.links import FIXED_LINKS
+from ordfit.likelihood.thresholds import STRUCTURES
+
+RANDOM = [
+    "",
+    " + (1 | person)",
+    " + (1 + x | person)",
+    " + (1 + x || person)",
+    " + (1 | person) + (1 | item)",
+    " + (1 | school/person)",
+]
+seeds = st.integers(0, 1000)
+formulas = st.sampled_from(RANDOM).map("y ~ x + f{}".format)
+models = st.fixed_dictionaries(
+    {
+        "family": st.sampled_from(FAMILIES),
+        "link": st.sampled_from(FIXED_LINKS),
+        "threshold": st.sampled_from(STRUCTURES),
+        "scale": st.sampled_from([None, None, "~ f"]),
+        "nominal": st.sampled_from([None, None, "~ f"]),
+    }
+)
+
+
+def sound_fit(formula, data, **options):
+    fit = quiet_fit(formula, data, **options)
+    assume(fit.converged and not fit.diagnosis.capped)
+    return fit
+
+
+def assert_same(first, second, columns=("estimate", "std_error")):
+    assert_allclose(first.loglik, second.loglik, atol=1e-6)
+    assert_allclose(first.tidy()[list(columns)], second.tidy()[list(columns)], rtol=1e-3, atol=1e-4)
+
+
+@given(seeds, formulas, models)
+def test_weights_equal_repeated_rows(seed, formula, options):
+    data = ratings(seed).assign(n=np.random.default_rng(seed).integers(0, 3, 192))
+    weighted = sound_fit(formula, data, weights="n", **options)
+    repeated = quiet_fit(formula, data.loc[data.index.repeat(data["n"])], **options)
+    assert_same(weighted, repeated)
+    assert weighted.nobs == repeated.nobs
+
+
+@given(seeds, formulas, models)
+def test_row_order_and_group_labels_change_nothing(seed, formula, options):
+    data = ratings(seed)
+    shuffled = data.sample(frac=1, random_state=seed)
+    shuffled["person"] = [f"p{(7 * person) % 24}" for person in shuffled["person"]]
+    assert_same(sound_fit(formula, data, **options), quiet_fit(formula, shuffled, **options))
+
+
+@given(seeds, formulas, models, st.sampled_from([1e-7, 1e8]))
+def test_units_change_nothing(seed, formula, options, unit):
+    data = ratings(seed)
+    origin = 0 if "||" in formula or options["threshold"] == "symmetric2" else 2000
+    plain = sound_fit(formula, data, **options)
+    moved = quiet_fit(formula, data.assign(x=(data["x"] + origin) * unit), **options)
+    assert_allclose(moved.loglik, plain.loglik, atol=1e-6)
+    assert_allclose(moved.coef["x"] * unit, plain.coef["x"], rtol=1e-4)
+    assert_allclose(moved.vcov.loc["x", "x"] * unit**2, plain.vcov.loc["x", "x"], rtol=1e-3)
+
+
+DISTRIBUTIONS = {
+    "logit": stats.logistic,
+    "probit": stats.norm,
+    "cloglog": stats.gumbel_l,
+    "loglog": stats.gumbel_r,
+    "cauchit": stats.cauchy,
+}
+
+
+@pytest.mark.parametrize("link", FIXED_LINKS)
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("threshold", ["flexible", "equidistant", "symmetric"])
+def test_two_categories_are_binary_regression(family, link, threshold):
+    data, law = ratings(3, categories=2), DISTRIBUTIONS[link]
+
+    def deviance(p):
+        cut = p[0] - p[1] * data["x"].to_numpy()
+        return -np.where(data["y"] == 1, law.logcdf(cut), law.logsf(cut)).sum()
+
+    direct = optimize.minimize(deviance, [0.0, 0.0])
+    fit = quiet_fit("y ~ x", data, family=family, link=link, threshold=threshold)
+    assert_allclose(fit.loglik, -direct.fun, atol=1e-7)
+    assert_allclose(fit.tidy()["estimate"], direct.x, atol=1e-4)
+
+
+@given(seeds, formulas, st.sampled_from(FAMILIES), st.sampled_from(FIXED_LINKS[:4]))
+def test_with_two_categories_the_families_agree(seed, formula, family, link):
+    data = ratings(seed, categories=2, items=16)
+    fit = sound_fit(formula, data, link=link)
+    assert_same(fit, quiet_fit(formula, data, link=link, family=family))
+
+
+@given(seeds, formulas, st.sampled_from(FIXED_LINKS), st.sampled_from(STRUCTURES))
+def test_reversing_the_scale_mirrors_a_cumulative_model(seed, formula, link, threshold):
+    data, mirror = ratings(seed), {"cloglog": "loglog", "loglog": "cloglog"}.get(link, link)
+    up = sound_fit(formula, data, link=link, threshold=threshold)
+    down = quiet_fit(formula, data, link=mirror, threshold=threshold, reverse=True)
+    assert_allclose(down.loglik, up.loglik, atol=1e-6)
+    assert_allclose(down.coef, -up.coef, atol=1e-4)
+    assert_allclose(down.thresholds, -up.thresholds[::-1], atol=1e-4)
+
+
+@given(seeds, formulas, models, st.sampled_from(["fitted", "population", "zero"]))
+def test_probabilities_lie_within_bounds_and_add_up(seed, formula, options, random):
+    chances = sound_fit(formula, ratings(seed), **options).predict(random=random).to_numpy()
+    assert chances.min() >= 0
+    assert chances.max() <= 1
+    assert_allclose(chances.sum(axis=1), 1, atol=1e-9)

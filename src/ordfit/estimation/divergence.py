@@ -43,6 +43,8 @@ def explain(problem: Problem, parameters: Floats, flat: Floats) -> Divergence:
         )
         latent = slice(layout.location.stop)
         moved[latent] = pushed[latent] / whitening.sizes[latent, None]
+        # A location that grows in step with a scale dwarfs that scale's share of the direction.
+        moved[layout.scale] *= max(1.0, 0.02 * np.abs(parameters).max())
     undetermined = np.linalg.norm(moved, axis=1) > 1e-3
     limits[undetermined] = np.nan
     separation = find_separation(problem, flat)

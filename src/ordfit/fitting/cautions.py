@@ -74,7 +74,7 @@ def _limits(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
                 "Choose a link of fixed shape" if name.part == "link" else "Drop that scale term"
             )
             yield (
-                f"{what} goes to {end}: too few categories are in use there to settle it. "
+                f"{what} goes to {end}: the categories in use do not settle it. "
                 f"Estimates that are shown still hold. {remedy}, or use of.bayes."
             )
     if undetermined:

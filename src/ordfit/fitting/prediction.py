@@ -1,0 +1,194 @@
+"""`fit.predict`, and the predictions under each draw of the parameters that it rests on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ordfit import limits
+from ordfit.arrays import Floats, Ints
+from ordfit.data import to_pandas
+from ordfit.data.columns import read_columns
+from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
+from ordfit.estimation.uncertainty import Covariance, Draws
+from ordfit.fitting.readout import RANDOM, TYPES, Readout, check_order, make_readout
+from ordfit.likelihood.model import Rows, row_blocks
+from ordfit.likelihood.probabilities import effect_sd, effect_shift, expectations, locate
+
+if TYPE_CHECKING:
+    from ordfit.fitting.record import Fit
+
+_CELLS = 1 << 20
+_BLOCK_ROWS = 1 << 15
+_NUDGE = 0.01
+
+
+def group_codes(fit: "Fit", frame: pd.DataFrame, random: str) -> list[Ints]:
+    """For each random term, the group whose effects a row gets, or −1 to integrate over them."""
+    present = set(map(str, frame.columns))
+    return [
+        part.codes(read_columns(frame, part.grouping))
+        if random == "fitted" and fit.effects and present.issuperset(part.grouping)
+        else np.full(len(frame), -1, dtype=np.int32)
+        for part in fit.form.blueprint.random
+    ]
+
+
+def own_effects(fit: "Fit") -> list[Floats]:
+    """Each term's estimated b, as a single draw."""
+    return [effects.estimate[None] for effects in fit.effects]
+
+
+def _at_draws(
+    readout: Readout, rows: Rows, draws: Floats, effects: Sequence[Floats], random: str
+) -> Floats:
+    model = readout.form.model
+    shift = effect_shift(rows, effects) if random == "fitted" else None
+    sd = None if random == "zero" else effect_sd(model, rows, draws)
+    at = locate(model, rows, draws, shift, sd)
+    if readout.type == "latent":
+        latent: Floats = at.eta - at.table[:, 0].mean(axis=1, keepdims=True)
+        return latent[None]
+    if readout.type == "quantile":
+        places = readout.form.seen[np.searchsorted(at.table[0, 0], readout.latent_quantiles(at))]
+        response = readout.form.blueprint.response
+        return (response.levels[places] if response.numeric else places + 1).astype(float)[:, None]
+    if not model.continuous:
+        return expectations(model, at, readout.scores)
+    small = readout.reduce(draws[0], 1.0 if at.log_scale is None else np.exp(at.log_scale.min()))
+    at = at._replace(table=small.model.cut_table(small.parameters)[None])
+    return expectations(small.model, at, small.scores)
+
+
+def by_draw(
+    readout: Readout, rows: Rows, draws: Floats, effects: Sequence[Floats], random: str
+) -> Iterator[tuple[slice, Floats]]:
+    """Batches of the draws, each with its predictions as (outputs, draws, rows)."""
+    model = readout.form.model
+    size = _CELLS // (max(len(rows), 32) * max(readout.size, model.categories))
+    for batch in row_blocks(len(draws), 1 if model.shaped or model.continuous else max(1, size)):
+        own = [b if len(b) == 1 else b[batch] for b in effects]
+        yield batch, _at_draws(readout, rows, draws[batch], own, random)
+
+
+def _point(fit: "Fit", readout: Readout, rows: Rows, random: str) -> Floats:
+    """(outputs, rows): posterior means, or else the estimates, with NaN where there are none."""
+    known, draws, effects = fit.uncertainty, fit.parameters[None], own_effects(fit)
+    if isinstance(known, Draws) and known.source == "posterior":
+        draws, effects = known.parameters, list(known.effects) or effects
+    total = np.zeros((readout.size, len(rows)))
+    for _, values in by_draw(readout, rows, draws, effects, random):
+        total += values.sum(axis=1) / len(draws)
+    if isinstance(known, Covariance) and known.flat.size:
+        # An irrational mixture of the flat directions moves whatever any one of them moves.
+        mixture = np.exp(np.linspace(0.0, 1.0, known.flat.shape[1]))
+        nudged = draws + _NUDGE * (known.flat @ mixture) / np.linalg.norm(mixture)
+        gauge = make_readout(fit.form, "latent") if readout.type == "quantile" else readout
+        before, after = (_at_draws(gauge, rows, at, effects, random) for at in (draws, nudged))
+        unit = 1.0 if gauge.scores is None else max(np.ptp(gauge.scores), 1e-300)
+        total[:, np.abs(after - before).max(axis=(0, 1)) > 1e-5 * _NUDGE * unit] = np.nan
+    return total
+
+
+def _answers(p: Floats, shares: Floats | None) -> Floats:
+    """The positions of the likeliest categories, or of those at the quantiles `shares`."""
+    if shares is None:
+        places = p.argmax(axis=0)[None]
+    else:
+        places = (p.cumsum(axis=0)[:-1] < shares[:, None, None] - 1e-12).sum(axis=1)
+    return np.where(np.isnan(p[0]), np.nan, places + 1.0)
+
+
+def _as_levels(fit: "Fit", ranks: Floats) -> Any:
+    response, codes = fit.form.blueprint.response, np.nan_to_num(ranks).astype(int) - 1
+    if not response.numeric:
+        return pd.Categorical.from_codes(codes, pd.Index(response.levels), ordered=True)
+    return (
+        response.levels[codes]
+        if (codes >= 0).all()
+        else np.where(codes < 0, np.nan, response.levels[codes])
+    )
+
+
+def _on_frame(
+    fit: "Fit", readout: Readout, frame: pd.DataFrame, random: str, fitted: bool
+) -> Floats:
+    blueprint = fit.form.blueprint
+    if len(frame) * readout.size > limits.DESIGN_CELLS:
+        raise OrdfitError(
+            f"{len(frame):,} rows by {readout.size:,} categories is more than the limit of "
+            f"{limits.DESIGN_CELLS:,} cells. Predict fewer rows at a time, or use type='mean'."
+        )
+    out = np.full((readout.size, len(frame)), np.nan)
+    usable = np.arange(len(frame)) if fitted else np.flatnonzero(blueprint.complete(frame))
+    if not len(usable):
+        return out
+    frame = frame if len(usable) == len(frame) else frame.iloc[usable]
+    matrices = (
+        fit.fitted_design("predict").matrices if fitted else blueprint.encode(frame, groups=False)
+    )
+    rows = fit.form.rows(matrices)
+    terms = zip(rows.random, group_codes(fit, frame, random), strict=True)
+    rows = replace(rows, random=tuple(groups._replace(codes=codes) for groups, codes in terms))
+    check_order(fit.form, fit.parameters, rows, frame.index)
+    for block in row_blocks(len(rows), _BLOCK_ROWS * (8 if fit.form.model.continuous else 1)):
+        out[:, usable[block]] = _point(fit, readout, rows.take(block), random)
+    if lost := int(np.isnan(out[0, usable]).sum()):
+        caution(
+            f"The predictions for {lost:,} of {len(out[0]):,} rows cannot be estimated and are NaN: "
+            "they depend on coefficients that aliased columns or separation leave undetermined."
+        )
+    return out
+
+
+def predict(
+    fit: "Fit",
+    newdata: object = None,
+    *,
+    type: str | None = None,
+    random: str = "fitted",
+    scores: object = None,
+    categories: object = None,
+    values: object = None,
+    q: object = None,
+    **unknown: object,
+) -> Any:
+    """Predict each row: a frame with a column for each category, or a series of single values.
+
+    The result has the index of `newdata`, and NaN where a predictor is missing. A Bayesian fit
+    gives posterior means. For intervals and averages, see `of.predictions`.
+
+    Args:
+        newdata: a pandas or polars frame, or a dict of columns; the fitted rows by default.
+        type: "prob" (the default), "cumulative" for P(Y ≤ k), "exceedance" for P(Y > k), "mean"
+            (the default for a continuous response), "latent" for the linear predictor less the
+            mean threshold, "class" for the likeliest category, or "quantile".
+        random: "fitted" gives known groups their own effects, and integrates over those of new or
+            unnamed groups, term by term. "population" integrates over all, and "zero" sets all to 0.
+        scores: for the mean, a number for each category; by default the levels, or their ranks.
+        categories: pools of categories, such as `{"agree": [4, 5]}`.
+        values: where to take cumulative or exceedance probabilities; by default at every category.
+        q: one quantile or a list of them; the median by default.
+    """
+    refuse_unknown(
+        "predict", unknown, ("newdata", "type", "random", "scores", "categories", "values", "q")
+    )
+    check_choice("random", random, RANDOM)
+    check_choice("type", "prob" if type is None else type, (*TYPES, "class"))
+    if type == "class" and categories is not None:
+        raise OrdfitError("categories= goes with type='prob', not 'class'.")
+    options = {"scores": scores, "categories": categories, "values": values, "q": q}
+    asked = make_readout(fit.form, "prob" if type == "class" else type, **options)
+    frame = fit.fitted_design("predict").frame if newdata is None else to_pandas(newdata)
+    counted = type == "class" or (type == "quantile" and not fit.form.model.continuous)
+    readout = make_readout(fit.form, "prob") if counted else asked
+    found: Any = _on_frame(fit, readout, frame, random, newdata is None)
+    if counted:
+        found = [_as_levels(fit, ranks) for ranks in _answers(found, asked.shares)]
+    if type == "class" or not asked.labels:
+        return pd.Series(found[0], frame.index, name=type or asked.type)
+    if counted:
+        return pd.DataFrame(dict(zip(asked.labels, found, strict=True)), frame.index)
+    return pd.DataFrame(found.T, frame.index, pd.Index(asked.labels))

@@ -12,7 +12,7 @@ from ordfit.likelihood.links import FIXED_LINKS
 
 def objective_for(nodes, *args, **kwargs):
     model, rows, parameters = array_study(*args, **kwargs)
-    laplace = Laplace(model, rows, find_structure(rows.random), tolerance=1e-11)
+    laplace = Laplace(model, rows, find_structure(rows.random), tolerance=1e-11, slack=0.0)
     return with_nodes(laplace, nodes), parameters
 
 
@@ -45,7 +45,7 @@ def test_quadrature_gradient_follows_its_nodes(random, nodes):
 @pytest.mark.parametrize("random", RANDOM)
 def test_sparse_factor_matches_dense_algebra(random):
     objective, parameters = objective_for(1, "cumulative", "logit", random=random)
-    structure, (_, a, trial, factor) = objective.structure, objective.at(parameters).state
+    structure, (_, a, trial, factor, _) = objective.structure, objective.at(parameters).state
     dense = np.zeros((a.shape[1], structure.effects))
     np.put_along_axis(dense, structure.index.T.astype(int), a.T, axis=1)
     curvature = np.eye(structure.effects) + dense.T * trial.along[1] @ dense

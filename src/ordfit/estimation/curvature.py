@@ -28,7 +28,7 @@ def by_differences(
     values, axes = np.linalg.eigh(restrict(guide, free))
     lengths = 1e-4 / np.sqrt(np.maximum(values, 1.0))
     centre = replace(objective, tolerance=1e-11).at(point.parameters, point)
-    nearby = replace(objective, tolerance=1e-4 * lengths.min())
+    nearby = replace(objective, tolerance=1e-4 * lengths.min(), slack=0.0)
 
     def fall(step: Floats) -> Floats | None:
         moved = point.parameters.copy()

@@ -51,6 +51,19 @@ def newton(problem: Problem, start: Floats, tick: Tick) -> Summit[Information] |
     return climb(objective, point, problem.free, constraints, TOLERANCE * problem.unit, tick=tick)
 
 
+def _pilot(problem: Problem) -> Floats | None:
+    """For many rows, the optimum of a sample of them, which spares the first passes over all."""
+    model, rows = problem.model, problem.rows
+    if model.continuous or len(rows) < max(50_000, 1000 * model.layout.size):
+        return None
+    objective = Likelihood(model, rows.take(np.arange(0, len(rows), 17)))
+    point = objective.at(offset_start(problem))
+    if point is None or not np.bincount(objective.rows.y, minlength=model.categories).all():
+        return None
+    summit = climb(objective, point, problem.free, problem.constraints, 1e-3 * problem.unit, most=6)
+    return summit.point.parameters if summit.iterations < 6 else None
+
+
 def _other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
     """Where else to look, once a climb has `found` an optimum that may be only local."""
     model, rows, layout = problem.model, problem.rows, problem.model.layout
@@ -77,6 +90,7 @@ def fit_fixed(
     problem: Problem, start: Floats | None, tick: Tick
 ) -> tuple[Summit[Information], float | None]:
     """The best optimum, and the log-likelihood of the next best if there is another."""
+    start = _pilot(problem) if start is None else start
     first = None if start is None else newton(problem, start, tick)
     first = first or newton(problem, offset_start(problem), tick)
     if first is None:

@@ -17,7 +17,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.compiled import kernel
-from ordfit.estimation.modes import Mode, add_transposed, find_mode, times
+from ordfit.estimation.modes import Mode, add_transposed, find_mode, largest, times
 from ordfit.estimation.optimize import Point
 from ordfit.estimation.structure import Places, Structure
 from ordfit.likelihood.chain import hessian_sums, pull_back, row_scores
@@ -104,7 +104,9 @@ class Laplace:
     rows: Rows
     structure: Structure
     tolerance: float = 1e-7
-    """How exactly the mode is found."""
+    """How exactly the mode is found, at best."""
+    slack: float = 3e-3
+    """After a long step the mode is found only to this share of the step's length."""
     exact: bool = False
 
     @property
@@ -117,7 +119,7 @@ class Laplace:
         return len(self.rows) * (2 + len(self.structure.z)) + self.structure.tail**3 // 200
 
     def integrate(self, mode: Mode) -> Integral:
-        value = mode.trial.value - mode.factor.half_log_determinant()
+        value = mode.trial.value + mode.gain - mode.factor.half_log_determinant()
         first, inverse = mode.trial.derivatives[0], mode.factor.inverse()
         return Integral(value, first, inverse, np.zeros(self.structure.effects))
 
@@ -129,7 +131,7 @@ class Laplace:
         return whole
 
     def _slopes(self, mode: Mode, integral: Integral) -> Slopes:
-        index, (cuts, a, trial, factor) = self.structure.index, mode
+        index, (cuts, a, trial, factor, _) = self.structure.index, mode
         by_a, h = _leverage(self.structure.places, a, integral.inverse)
         pull = -2.0 * integral.by_mode
         add_transposed(index, a, h * trial.along[2], pull)
@@ -151,9 +153,12 @@ class Laplace:
         a = np.dot(self._whole_factor(parameters).T, structure.z)
         if cuts.precision is not None:
             a *= cuts.precision
+        last, tolerance = None, self.tolerance
+        if near is not None:
+            step = min(largest(parameters - near.parameters), 1.0)
+            last, tolerance = near.state, max(tolerance, self.slack * step)
         with np.errstate(all="ignore"):  # A trial step may go where the value is −∞.
-            last = None if near is None else near.state
-            mode = find_mode(model, rows, structure, cuts, a, last, self.tolerance)
+            mode = find_mode(model, rows, structure, cuts, a, last, tolerance)
             if mode is None:
                 return None
             integral = self.integrate(mode)
@@ -162,7 +167,7 @@ class Laplace:
             fixed = pull_back(model, rows, cuts, slopes.by_cut, slopes.by_log_scale)
         gradient = np.concatenate([fixed, *(by_factor[s, s].ravel() for s in structure.spans)])
         value = integral.value + slopes.correction
-        sound = -1e100 < value < 1e-6 and np.abs(gradient).max() < 1e100
+        sound = -1e100 < value < 1e-6 and largest(gradient) < 1e100
         return Point(parameters, value, gradient, mode) if sound else None
 
     def row_scores(self, point: Point[Mode]) -> Floats:
@@ -180,7 +185,7 @@ class Laplace:
         the fixed parameters and those predictors, less what the random effects take up. Its block
         for Λ is doubled, which makes it the average information of a linear mixed model.
         """
-        model, structure, (cuts, a, trial, factor) = self.model, self.structure, point.state
+        model, structure, (cuts, a, trial, factor, _) = self.model, self.structure, point.state
         layout, count = model.layout, len(self.rows)
         u = trial.u[structure.index]
         extra = np.vstack(

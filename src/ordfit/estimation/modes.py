@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.compiled import kernel
+from ordfit.compiled import kernel, summing_kernel
 from ordfit.estimation.cholesky import Factor, factorise
 from ordfit.estimation.structure import Places, Structure
 from ordfit.likelihood.model import Model, Rows
@@ -34,16 +34,55 @@ def add_transposed(index: Places, a: Floats, vector: Floats, out: Floats) -> Non
             out[index[p, i]] += a[p, i] * vector[i]
 
 
-@kernel
-def _along_shift(derivatives: Floats) -> Floats:
-    """s, w and w′ = dw/d(shift)."""
-    out = np.zeros((3, derivatives.shape[2]))
+@summing_kernel
+def _gather(
+    index: Places, a: Floats, u: Floats, log_p: Floats, derivatives: Floats
+) -> tuple[float, Floats, Floats]:
+    """Σℓ − ½|u|², its gradient in u, and each row's s, w and w′ = dw/d(shift)."""
+    value, score, along = 0.0, np.empty(len(u)), np.empty((3, len(log_p)))
+    for i in range(len(log_p)):
+        value += log_p[i]
+    for j in range(len(u)):
+        value -= 0.5 * u[j] * u[j]
+        score[j] = -u[j]
     for plane in range(3):
         sign = 1.0 if plane == 2 else -1.0
         for m in range(derivatives.shape[1]):
-            for i in range(out.shape[1]):
-                out[plane, i] += sign * derivatives[plane, m, i]
-    return out
+            for i in range(len(log_p)):
+                along[plane, i] = sign * derivatives[plane, m, i] + (along[plane, i] if m else 0.0)
+    add_transposed(index, a, along[0], score)
+    return value, score, along
+
+
+@kernel
+def _linear_score(
+    index: Places,
+    a: Floats,
+    u: Floats,
+    cuts: Floats,
+    old_cuts: Floats,
+    old_shift: Floats,
+    derivatives: Floats,
+) -> Floats:
+    """The gradient in u under new cuts and a new A, with each row's s extended linearly."""
+    lowered, s, score = times(index, a, u), np.zeros(len(old_shift)), np.empty(len(u))
+    for m in range(len(cuts)):
+        for i in range(len(s)):
+            change = cuts[m, i] - old_cuts[m, i] - lowered[i] + old_shift[i]
+            s[i] -= derivatives[0, m, i] + derivatives[1, m, i] * change
+    for j in range(len(u)):
+        score[j] = -u[j]
+    add_transposed(index, a, s, score)
+    return score
+
+
+@kernel
+def largest(vector: Floats) -> float:
+    """max |vector|, or NaN."""
+    size = 0.0
+    for value in vector:
+        size = size if abs(value) <= size or size != size else abs(value)
+    return size
 
 
 class Trial(NamedTuple):
@@ -66,14 +105,25 @@ class Mode(NamedTuple):
     a: Floats
     trial: Trial
     factor: Factor
+    gain: float
+    """What the rest of the way to the mode would add to the trial's value."""
 
 
 def _try(model: Model, rows: Rows, index: Places, cuts: Cuts, a: Floats, u: Floats) -> Trial:
     shift = times(index, a, u)
     log_p, derivatives = row_terms(model, rows.y, rows.weights, cuts, 3, shift)
-    along, score = _along_shift(derivatives), -u
-    add_transposed(index, a, along[0], score)
-    return Trial(u, log_p.sum() - 0.5 * (u @ u), score, shift, derivatives, along)
+    value, score, along = _gather(index, a, u, log_p, derivatives)
+    return Trial(u, value, score, shift, derivatives, along)
+
+
+def _foresee(index: Places, cuts: Cuts, a: Floats, near: Mode) -> Floats:
+    """A first Newton step from the mode `near` that evaluates no row, if it is short."""
+    old = near.trial
+    score = _linear_score(
+        index, a, old.u, cuts.values, near.cuts.values, old.shift, old.derivatives
+    )
+    step = near.factor.solve(score)
+    return old.u + step if largest(step) < 1.0 else old.u
 
 
 def find_mode(
@@ -89,7 +139,9 @@ def find_mode(
 
     A dense tail makes a factor dear, so an old one serves for as long as the steps shrink quickly.
     """
-    start = np.zeros(structure.effects) if near is None else near.trial.u
+    start = (
+        np.zeros(structure.effects) if near is None else _foresee(structure.index, cuts, a, near)
+    )
     trial = _try(model, rows, structure.index, cuts, a, start)
     old = near.factor if near is not None and structure.tail else None
     last = np.inf
@@ -103,10 +155,14 @@ def find_mode(
         if factor is None:
             return None
         step = factor.solve(trial.score)
-        size = np.abs(step).max()
+        size = largest(step)
         if size < tolerance:
             true = true or factorise(structure, a, w)
-            return None if true is None else Mode(cuts, a, trial, true)
+            return (
+                None
+                if true is None
+                else Mode(cuts, a, trial, true, 0.5 * float(step @ trial.score))
+            )
         if old and size > 0.3 * last:
             old = None
             continue

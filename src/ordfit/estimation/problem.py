@@ -10,6 +10,7 @@ from ordfit.arrays import Bools
 from ordfit.estimation.constraints import Constraints, find_constraints
 from ordfit.estimation.whitening import Whitening, find_whitening, whiten
 from ordfit.likelihood.model import Model, Rows
+from ordfit.threads import serial_blas
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Problem:
 
 
 def prepare(model: Model, rows: Rows) -> Problem:
-    whitening = find_whitening(model, rows)
-    whitened, order = whiten(whitening, rows)
+    with serial_blas():
+        whitening = find_whitening(model, rows)
+        whitened, order = whiten(whitening, rows)
     return Problem(model, whitened, order, whitening, find_constraints(model, whitened))

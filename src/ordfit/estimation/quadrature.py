@@ -250,7 +250,7 @@ def supports_quadrature(structure: Structure) -> bool:
 
 def with_nodes(laplace: Laplace, nodes: int) -> Laplace:
     """The same objective with another number of nodes."""
-    basics = (laplace.model, laplace.rows, laplace.structure, laplace.tolerance)
+    basics = (laplace.model, laplace.rows, laplace.structure, laplace.tolerance, laplace.slack)
     if nodes == 1:
         return Laplace(*basics)
     if (grid := nodes**laplace.structure.depth) > limits.GRID:

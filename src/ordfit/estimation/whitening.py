@@ -14,6 +14,7 @@ from scipy.linalg import lapack
 
 from ordfit.arrays import Bools, Floats
 from ordfit.errors import OrdfitError
+from ordfit.likelihood.chain import weighted_products
 from ordfit.likelihood.information import blocks_of
 from ordfit.likelihood.model import Groups, Model, Rows
 from ordfit.threads import in_threads
@@ -62,16 +63,11 @@ def find_basis(parts: list[Floats], weights: Floats, blocks: list[slice], centre
     share = weights / weights.sum()
     mean = np.concatenate([part @ share if centre else np.zeros(len(part)) for part in parts])
 
-    def weighted(block: slice) -> Floats:
-        columns = _stacked(parts, block) - mean[:, None]
-        columns *= np.sqrt(share[block])
-        return columns
+    def centred(block: slice) -> Floats:
+        return _stacked(parts, block) - mean[:, None]
 
-    def products(block: slice) -> Floats:
-        columns = weighted(block)
-        return columns @ columns.T
-
-    gram = sum(in_threads(products, blocks), np.zeros((len(mean), len(mean))))
+    products = in_threads(lambda block: weighted_products(centred(block), share[block]), blocks)
+    gram = sum(products, np.zeros((len(mean), len(mean))))
     spread = np.sqrt(gram.diagonal())
     constant = spread <= 1e-12 * np.abs(mean)
     spread[constant] = np.maximum(np.abs(mean[constant]), 1.0)
@@ -81,7 +77,8 @@ def find_basis(parts: list[Floats], weights: Floats, blocks: list[slice], centre
     # Products of columns lose half the digits, so near-repeats are judged on a QR factor.
     upper = np.zeros((0, len(mean)))
     for block in blocks:
-        upper = np.asarray(np.linalg.qr(np.vstack([upper, weighted(block).T]), mode="r"))
+        more = (centred(block) * np.sqrt(share[block])).T
+        upper = np.asarray(np.linalg.qr(np.vstack([upper, more]), mode="r"))
     matrix, aliased = _orthonormalise(upper / spread, _ALIAS_TOLERANCE + 1e-14 * abs(mean) / spread)
     return Basis(mean, matrix / spread, aliased)
 

@@ -41,6 +41,38 @@ def _add_by_cut(first: Ints, values: Floats, left: Floats, right: Floats, out: F
         start = stop
 
 
+@summing_kernel
+def _add_products(columns: Floats, weights: Floats, out: Floats) -> None:
+    """Add to the lower triangle, and a little beyond it, two by two entries at a time."""
+    last = len(columns) - 1
+    for start in range(0, len(weights), 512):
+        base, count = np.uint64(start), np.uint64(min(512, len(weights) - start))
+        for j in range(0, last + 1, 2):
+            for k in range(0, j + 1, 2):
+                j1, k1 = min(j + 1, last), min(k + 1, last)
+                sum00 = sum01 = sum10 = sum11 = 0.0
+                for i in range(base, base + count):
+                    left0, left1 = weights[i] * columns[j, i], weights[i] * columns[j1, i]
+                    sum00 += left0 * columns[k, i]
+                    sum01 += left0 * columns[k1, i]
+                    sum10 += left1 * columns[k, i]
+                    sum11 += left1 * columns[k1, i]
+                out[j, k] += sum00
+                out[j, k + 1] += sum01
+                out[j + 1, k] += sum10
+                out[j + 1, k + 1] += sum11
+
+
+def weighted_products(columns: Floats, weights: Floats) -> Floats:
+    """Σ_i weight_i · x_i x_iᵀ. For a few columns, a loop that copies nothing beats BLAS."""
+    size = len(columns)
+    if size > 64:
+        return (columns * weights) @ columns.T
+    out = np.zeros((size + 1, size + 1))
+    _add_products(columns, weights, out)
+    return np.where(np.tri(size, dtype=bool), out[:size, :size], out[:size, :size].T)
+
+
 _ONES = np.empty((0, 0))
 
 
@@ -136,12 +168,12 @@ def hessian_sums(model: Model, rows: Rows, cuts: Cuts, derivatives: Floats) -> H
         pairs = [pair * cuts.precision**2 for pair in pairs]
     band = np.array([_by_cut(model, first, pair, columns, columns) for pair in pairs])
     border = -_by_cut(model, first, pairs[0], columns, x)
-    corner = (x * pairs[0].sum(0)) @ x.T
+    corner = weighted_products(x, pairs[0].sum(0))
     if cuts.precision is not None:
         stretch = hessian_times(model, derivatives, cuts.values) + derivatives[0]
         scaled = stretch * cuts.precision
         border = np.concatenate([border, -_by_cut(model, first, scaled, columns, s)], axis=2)
         across = (s * scaled.sum(0)) @ x.T
-        within = (s * -_by_log_scale(cuts, stretch, None)) @ s.T
+        within = weighted_products(s, -_by_log_scale(cuts, stretch, None))
         corner = np.block([[corner, across.T], [across, within]])
     return Hessian(band, border, corner)

@@ -115,27 +115,26 @@ def fill_terms(
     """The loop behind `row_terms`. `shift` and `tails` may be empty."""
     work = np.zeros(len(gaps) * LINE)
     for start in range(0, len(y), BLOCK):
-        stop = min(start + BLOCK, len(y))
-        weight, moved = weights[start:stop], shift[start:stop]
+        # Unsigned offsets spare the checks for negative indices, and slices their reference counts.
+        base, count = np.uint64(start), np.uint64(min(BLOCK, len(y) - start))
         for m in range(len(gaps)):
-            slot, cut = work[m * LINE :], cuts[m, start:stop]
-            for i in range(len(cut)):
-                slot[CUT + i] = cut[i] - moved[i] if len(moved) else cut[i]
+            at = np.uint64(m * LINE + CUT)
+            for i in range(count):
+                work[at + i] = cuts[m, base + i] - (shift[base + i] if len(shift) else 0.0)
             for plane in range(len(tails)):
-                target, source = slot[EXPONENT + plane * PLANE :], tails[plane, m, start:stop]
-                for i in range(len(source)):
-                    target[i] = source[i]
-        evaluate_block(family, link, gaps, work, y[start:stop])
-        target = log_p[start:stop]
-        for i in range(len(target)):
-            target[i] = weight[i] * work[LOG_P + i]
+                at = np.uint64(m * LINE + EXPONENT + plane * PLANE)
+                for i in range(count):
+                    work[at + i] = tails[plane, m, base + i]
+        evaluate_block(family, link, gaps, work, y[start : start + BLOCK])
+        for i in range(count):
+            log_p[base + i] = weights[base + i] * work[np.uint64(LOG_P) + i]
         for plane in range(len(derivatives)):
             for m in range(len(gaps)):
-                source = work[m * LINE + FIRST + plane * PLANE :]
-                target = derivatives[plane, m, start:stop]
-                # A weight scales the product of LEFT and RIGHT once.
-                for i in range(len(target)):
-                    target[i] = source[i] if plane == 4 else weight[i] * source[i]
+                at = np.uint64(m * LINE + FIRST + plane * PLANE)
+                for i in range(count):
+                    # A weight scales the product of LEFT and RIGHT once.
+                    weight = 1.0 if plane == 4 else weights[base + i]
+                    derivatives[plane, m, base + i] = weight * work[at + i]
 
 
 def row_terms(

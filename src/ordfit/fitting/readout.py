@@ -59,6 +59,8 @@ class Readout:
             return keep_cuts(model, parameters, self.kept, self.scores)
         if model.continuous and self.type == "mean":
             return compress_mean(model, parameters, self.scores[0], narrowest)
+        if model.continuous:
+            return keep_cuts(model, parameters, np.arange(model.thresholds.cuts), self.scores)
         return Reduction(model, parameters, self.scores)
 
     def latent_quantiles(self, at: Positions) -> Floats:
@@ -185,13 +187,15 @@ def make_readout(form: Form, type: str | None, **options: object) -> Readout:
     return _tails(form, type, given.get("values"))
 
 
-def check_order(form: Form, parameters: Floats, rows: Rows, index: pd.Index) -> None:
+def check_order(
+    form: Form, parameters: Floats, rows: Rows, index: pd.Index, slack: float = 0.0
+) -> None:
     """Refuse rows on which nominal terms make cumulative cuts cross, and say what range is valid."""
     if not form.model.nominal or form.family != "cumulative" or form.model.categories < 3:
         return
     table = np.diff(form.model.cut_table(parameters), axis=1)
     gaps = table[0][:, None] - table[1:].T @ rows.nominal
-    if gaps.min(initial=0.0) > -1e-6:
+    if gaps.min(initial=0.0) > -1e-6 - slack:
         return
     cut, row = np.unravel_index(gaps.argmin(), gaps.shape)
     held, ranges = [], []

@@ -12,6 +12,9 @@ from ordfit.likelihood.interpolation import chebyshev, polynomials
 from ordfit.likelihood.model import Model
 from ordfit.likelihood.thresholds import Thresholds
 
+Links = tuple[Floats, tuple[NDArray[np.intp], NDArray[np.intp]]]
+"""The derivatives of new thresholds in the old, as a sparse matrix's entries and their places."""
+
 _NODES = 12
 
 
@@ -22,8 +25,7 @@ class Reduction(NamedTuple):
     parameters: Floats
     scores: Floats
     """(outputs, the smaller model's categories)"""
-    links: tuple[Floats, tuple[NDArray[np.intp], NDArray[np.intp]]] | None = None
-    """The derivatives of the new thresholds in the old, as a sparse matrix's entries and places."""
+    links: Links | None = None
 
 
 def _with_cuts(model: Model, parameters: Floats, cuts: Floats) -> tuple[Model, Floats]:
@@ -37,6 +39,14 @@ def keep_cuts(
     """Only the cuts `kept`, with the categories between them merged."""
     links = np.ones(len(kept)), (np.arange(len(kept)), kept)
     return Reduction(*_with_cuts(model, parameters, parameters[kept]), scores, links)
+
+
+def mean_cut(model: Model, parameters: Floats) -> Reduction:
+    """One cut, at the mean of all. The model has no nominal terms."""
+    shares = model.thresholds.collect(np.full(model.thresholds.cuts, 1 / model.thresholds.cuts))
+    links = shares, (np.zeros(len(shares), dtype=np.intp), np.arange(len(shares)))
+    cut = shares[None] @ parameters[model.layout.thresholds]
+    return Reduction(*_with_cuts(model, parameters, cut), np.empty(0), links)
 
 
 def compress_mean(model: Model, parameters: Floats, scores: Floats, narrowest: float) -> Reduction:

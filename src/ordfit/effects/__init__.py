@@ -1,0 +1,23 @@
+"""Quantities of interest: predictions, comparisons, slopes, marginal means and coefficients."""
+
+from ordfit.effects.coefficients import odds_ratios, standardized
+from ordfit.effects.comparing import avg_comparisons, avg_slopes, comparisons, slopes
+from ordfit.effects.grid import datagrid
+from ordfit.effects.predicting import avg_predictions, marginal_means, predictions
+from ordfit.effects.result import Estimates
+from ordfit.effects.specification import specify
+
+__all__ = [
+    "Estimates",
+    "avg_comparisons",
+    "avg_predictions",
+    "avg_slopes",
+    "comparisons",
+    "datagrid",
+    "marginal_means",
+    "odds_ratios",
+    "predictions",
+    "slopes",
+    "specify",
+    "standardized",
+]

@@ -1,0 +1,340 @@
+"""Coefficients made readable: odds ratios and standardised coefficients, each with a sentence."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ordfit.arrays import Floats
+from ordfit.data import label
+from ordfit.design import Part
+from ordfit.design.components import Component, subject
+from ordfit.design.syntax import parse
+from ordfit.effects import notes
+from ordfit.effects.engine import parameter_joint
+from ordfit.effects.joint import DIFFERENCE, RATIO, Scale, Source
+from ordfit.effects.predictors import Predictors, brief, reference_level
+from ordfit.effects.result import Estimates, check_fit
+from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown
+from ordfit.fitting.record import Fit
+from ordfit.fitting.tidy import tail_share
+from ordfit.fitting.variance import effect_moments, why_no_latent_scale
+from ordfit.likelihood.links import LATENT_VARIANCE
+from ordfit.likelihood.shaped import SHAPE_STEP, shape_pair
+
+
+class _Change(NamedTuple):
+    """What one unit of a column means."""
+
+    words: str
+    condition: str = ""
+    plain: bool = True
+    """Whether the column can change by itself, so that its coefficient is an effect."""
+
+
+def _unit_change(predictors: Predictors, piece: Component, column: int, in_full: bool) -> _Change:
+    name = subject(parse(piece.text)).label
+    if piece.contrast is None:
+        if piece.basis is not None:
+            return _Change(f"{piece.names(in_full)[column]} is one column of a curve", plain=False)
+        if name in predictors.names and predictors.is_indicator(name):
+            return _Change(f"{name} = 1 rather than 0")
+        return _Change(f"a one-unit increase in {name}")
+    base = reference_level(piece)
+    if base is None or in_full:
+        return _Change(f"a one-unit increase in the contrast {piece.names(in_full)[column]}")
+    others = [level for level in piece.levels if level != base]
+    return _Change(f"{name} = {label(others[column])} rather than {label(base)}")
+
+
+def _at_zero(piece: Component) -> str:
+    name, base = subject(parse(piece.text)).label, reference_level(piece)
+    if piece.contrast is None:
+        return f"{name} is 0"
+    return f"the contrasts of {name} are 0" if base is None else f"{name} is {label(base)}"
+
+
+def _changes(fit: Fit, part: Part) -> Iterator[_Change]:
+    predictors, blueprint = Predictors(fit), fit.form.blueprint
+    codings = [
+        [piece for piece, _ in c] for c in blueprint.location.codings + blueprint.nominal.codings
+    ]
+    for coding, span in zip(part.codings, part.spans, strict=True):
+        if len(coding) > 1:
+            yield from (
+                _Change(f"{name} is part of an interaction", plain=False)
+                for name in part.columns[span]
+            )
+            continue
+        ((piece, in_full),) = coding
+        reads = set(parse(piece.text).variables)
+        others = [other for pieces in codings for other in pieces if other.text != piece.text]
+        partners = [
+            o for pieces in codings if any(p.text == piece.text for p in pieces) for o in pieces
+        ]
+        zeros = dict.fromkeys(_at_zero(other) for other in partners if other.text != piece.text)
+        for column, name in enumerate(part.columns[span]):
+            if any(reads & set(parse(other.text).variables) for other in others):
+                yield _Change(f"{name} shares its predictor with another term", plain=False)
+            else:
+                change = _unit_change(predictors, piece, column, in_full)
+                yield change._replace(condition=f" where {listing(zeros)}" if zeros else "")
+
+
+def _sentence(fit: Fit, change: _Change, value: float, claim: str) -> str:
+    if not change.plain:
+        return f"{change.words}, so its coefficient is no effect by itself: use of.avg_comparisons."
+    if not np.isfinite(value):
+        return f"The effect of {change.words} cannot be estimated."
+    groups = listing(dict.fromkeys(part.group for part in fit.form.blueprint.random))
+    same = f" for the same {groups}" if groups else ""
+    return f"With {change.words}{change.condition}, {claim}{same}, other predictors being equal."
+
+
+def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
+    """The odds that a coefficient multiplies: at every cut, or at one."""
+    response, family = fit.form.blueprint.response, fit.form.family
+    name = latent or response.name
+    if cut is None:
+        ends = f"(towards {response.labels[-1]})"
+        return {
+            "cumulative": f"the odds of higher rather than lower {name} {ends}",
+            "sequential": f"the odds of going on beyond any level of {name} once it is reached {ends}",
+            "adjacent": f"the odds of the higher of two neighbouring levels of {name} {ends}",
+        }[family]
+    low, high = (response.labels[place] for place in fit.form.seen[cut : cut + 2])
+    return {
+        "cumulative": f"the odds of {name} above {low}",
+        "sequential": f"the odds of {name} going on beyond {low} once it is reached",
+        "adjacent": f"the odds of {name} at {high} rather than {low}",
+    }[family]
+
+
+def _table(
+    fit: Fit,
+    columns: dict[str, Any],
+    sentences: Sequence[str],
+    said: str,
+    scale: Scale,
+    **details: Any,
+) -> Estimates:
+    response = fit.form.blueprint.response.name
+    return Estimates(
+        pd.DataFrame({**columns, "sentence": sentences}),
+        f"{details['quantity']}s: {response}",
+        (*sentences, said, notes.intervals(fit, details["level"])),
+        keys=("term",),
+        kind="coefficient",
+        response=response,
+        scale=scale,
+        hidden=("sentence",),
+        **details,
+    )
+
+
+def _check(verb: str, fit: Fit, unknown: dict[str, object], latent: object) -> None:
+    refuse_unknown(verb, unknown, ("latent", "level", *["which"] * (verb == "standardized")))
+    check_fit(verb, fit)
+    if latent is not None and not isinstance(latent, str):
+        raise OrdfitError(f"latent is a name for what the response measures, not {latent!r}.")
+    if not fit.form.model.location + fit.form.model.nominal:
+        raise OrdfitError(f"{verb}() needs a model with predictors in its formula.")
+
+
+def odds_ratios(
+    fit: Fit, *, latent: str | None = None, level: float = 0.95, **unknown: object
+) -> Estimates:
+    """exp(coefficient): above 1 means higher categories. A nominal term has one for each cut.
+
+    Args:
+        latent: what a higher answer is more of, such as "support", for the sentences.
+        level: of the intervals.
+    """
+    _check("odds_ratios", fit, unknown, latent)
+    form, model = fit.form, fit.form.model
+    if form.link != "logit" or model.scale:
+        reason = (
+            "scale terms make them differ from cut to cut"
+            if model.scale
+            else f"its link is {form.link}, not logit"
+        )
+        raise OrdfitError(
+            f"This model's coefficients are not log odds ratios: {reason}. Use "
+            "of.avg_comparisons(fit, type='exceedance', comparison='odds_ratio')."
+        )
+    source, joint = parameter_joint(fit, model.thresholds.size)
+    split = model.nominal * model.thresholds.size
+    by_cut = model.thresholds.expand(
+        joint[:, :split].reshape(len(joint), model.nominal, model.thresholds.size)
+    )
+    joint = source.apply(
+        np.exp,
+        np.hstack([joint[:, split : split + model.location], by_cut.reshape(len(joint), -1)]),
+    )
+    figures = source.summarise(joint, RATIO, tail_share(level))
+    limits = fit.limits[model.layout.location]
+    for name, values in figures.items():
+        values[: model.location][limits != 0] = (
+            np.exp(limits[limits != 0]) if name == "estimate" else np.nan
+        )
+    rows: list[tuple[str, _Change, int | None]] = [
+        (name, change, None)
+        for name, change in zip(
+            form.blueprint.location.columns, _changes(fit, form.blueprint.location), strict=True
+        )
+    ]
+    for name, change in zip(
+        form.blueprint.nominal.columns, _changes(fit, form.blueprint.nominal), strict=True
+    ):
+        rows += [(f"{name} @ {cut}", change, place) for place, cut in enumerate(form.cut_labels)]
+    sentences = []
+    for (_, change, place), ratio in zip(rows, figures["estimate"], strict=True):
+        size = f"{100 * abs(ratio - 1):.3g}% {'higher' if ratio > 1 else 'lower'}"
+        claim = (
+            f"{_odds(fit, latent, place)} are multiplied by {brief(ratio)}"
+            + f" ({size})" * bool(ratio < 2)
+        )
+        sentences.append(_sentence(fit, change, ratio or np.nan, claim))
+    columns = {"term": [name for name, _, _ in rows], **figures}
+    said = "An odds ratio above 1 favours higher categories."
+    return _table(
+        fit,
+        columns,
+        sentences,
+        said,
+        RATIO,
+        type="odds_ratio",
+        quantity="Odds ratio",
+        level=level,
+        source=source,
+        joint=joint,
+    )
+
+
+def _shaped_variance(link: str, shape: Floats) -> Floats:
+    """The variance of the logarithm of a beta prime or a gamma variable."""
+    shape = np.maximum(np.abs(shape), 1e-8)
+    if link == "aranda-ordaz":
+        return np.asarray(np.pi**2 / 6 + special.polygamma(1, 1 / shape))
+    return np.asarray(special.polygamma(1, shape**-2) / shape**2)
+
+
+def _error_variance(fit: Fit, source: Source, joint: Floats) -> Floats:
+    """The link's variance as a joint vector, from that of all the parameters after the thresholds."""
+    link, model = fit.form.link, fit.form.model
+    if not model.shaped:
+        return source.apply(lambda values: LATENT_VARIANCE[link] + 0 * values[:, 0], joint)
+    shapes = joint[:, model.layout.shape.start - model.thresholds.size]
+    if source.draws:
+        return _shaped_variance(link, shapes)
+    low, high = _shaped_variance(link, np.array(shape_pair(link, shapes[0])))
+    return np.append(
+        _shaped_variance(link, shapes[:1]), (high - low) / (2 * SHAPE_STEP) * shapes[1:]
+    )
+
+
+def _latent_sd(fit: Fit, source: Source, joint: Floats) -> tuple[Floats, Floats]:
+    """The joint SD of y*, and the SD of each location column, NaN for one with two values."""
+    model, rows = fit.form.model, fit.fitted_rows("Standardising")
+    x = rows.location if rows.offset is None else np.vstack([rows.location, rows.offset])
+    counts = rows.weights / min(1.0, rows.weights.mean())
+    spread = np.atleast_2d(np.cov(x, aweights=counts, ddof=0)) * counts.sum() / (counts.sum() - 1)
+    moments, first = effect_moments(fit), model.thresholds.size
+
+    def total(values: Any, error: Any) -> Any:
+        def own(place: slice) -> Any:
+            return values[:, place.start - first : place.stop - first]
+
+        beta = np.hstack(
+            [own(model.layout.location), np.ones((len(values), len(x) - model.location))]
+        )
+        if model.scale:
+            error = error * [
+                np.average(np.exp(2 * zeta @ rows.scale), weights=counts)
+                for zeta in own(model.layout.scale)
+            ]
+        variance = ((beta @ spread) * beta).sum(axis=1) + error
+        for moment, place in zip(moments, model.layout.factors, strict=True):
+            factors = own(place).reshape(-1, *moment.shape)
+            variance = variance + (factors * (moment @ factors)).sum(axis=(1, 2))
+        return np.sqrt(variance)
+
+    varied = [
+        ((column != column.min()) & (column != column.max())).any() for column in rows.location
+    ]
+    for coding, span in zip(
+        fit.form.blueprint.location.codings, fit.form.blueprint.location.spans, strict=True
+    ):
+        if all(piece.contrast is not None for piece, _ in coding):
+            varied[span] = [np.False_] * (span.stop - span.start)
+    sds = np.where(varied, np.sqrt(spread.diagonal()[: model.location]), np.nan)
+    return source.apply(total, joint, _error_variance(fit, source, joint)), sds
+
+
+def _counted(fit: Fit) -> str:
+    parts = ["the predictors' part over the fitted rows"]
+    if groups := listing(dict.fromkeys(part.group for part in fit.form.blueprint.random)):
+        parts.append(f"the random effects of {groups} (slopes averaged over the rows)")
+    averaged = ", averaged over the rows' scales" if fit.form.model.scale else ""
+    return listing([*parts, f"the {fit.form.link} error{averaged}"])
+
+
+def standardized(
+    fit: Fit, *, which: str = "y", latent: str | None = None, level: float = 0.95, **unknown: object
+) -> Estimates:
+    """Coefficients per SD of the predictor (`std_x`), in SDs of y* (`std_y`), and both (`std_xy`).
+
+    Factors and 0/1 columns are not standardised in x.
+
+    Args:
+        which: "x", "y" or "xy": the one that `estimate`, its interval and the sentences are about.
+        latent: what a higher answer is more of, such as "support", for the sentences.
+        level: of the intervals.
+    """
+    _check("standardized", fit, unknown, latent)
+    check_choice("which", which, ("x", "y", "xy"))
+    form, tail = fit.form, tail_share(level)
+    if reason := why_no_latent_scale(form) or "the cauchit link's latent error has no variance" * (
+        form.link == "cauchit"
+    ):
+        raise OrdfitError(f"Coefficients cannot be standardised: {reason}. Use of.avg_comparisons.")
+    source, joint = parameter_joint(fit, form.model.thresholds.size)
+    sd, sds = _latent_sd(fit, source, joint)
+    beta = joint[:, : form.model.location]
+    by_y = source.apply(lambda b, unit: b / unit[:, None], beta, sd)
+    joints = {"coefficient": beta, "std_x": beta * sds, "std_y": by_y, "std_xy": by_y * sds}
+    figures = {name: source.summarise(values, DIFFERENCE, tail) for name, values in joints.items()}
+    sentences, name = [], latent or f"the latent {form.blueprint.response.name}"
+    for place, change in enumerate(_changes(fit, form.blueprint.location)):
+        per_sd = "x" in which and np.isfinite(sds[place])
+        key = f"std_{which}" if per_sd else "std_y" if "y" in which else "coefficient"
+        value, unit = (
+            figures[key]["estimate"][place],
+            "standard deviations" if "y" in which else "latent units",
+        )
+        if per_sd:
+            change = change._replace(
+                words=change.words.replace("one-unit", f"one-SD ({brief(sds[place])})", 1)
+            )
+        claim = f"{name} is {abs(value):.3g} {unit} {'higher' if value > 0 else 'lower'}"
+        sentences.append(_sentence(fit, change, value, claim))
+    size = source.summarise(sd[:, None], Scale(), tail)["estimate"][0]
+    said = f"The SD of y* is {size:.3f}. Its variance counts {_counted(fit)}. The estimate and its interval are for std_{which}."
+    columns = {
+        "term": form.blueprint.location.columns,
+        **{key: own["estimate"] for key, own in figures.items()},
+    }
+    return _table(
+        fit,
+        columns | figures[f"std_{which}"],
+        sentences,
+        said,
+        DIFFERENCE,
+        type="standardized",
+        quantity="Standardised coefficient",
+        level=level,
+        source=source,
+        joint=joints[f"std_{which}"],
+    )

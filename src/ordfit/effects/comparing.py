@@ -1,0 +1,225 @@
+"""Comparisons of predictions at two values of a predictor, and slopes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, pairwise
+from numbers import Real
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from ordfit.effects.averaging import Measure
+from ordfit.effects.cases import Move
+from ordfit.effects.joint import DIFFERENCE, PROBABILITY, RATIO, Scale
+from ordfit.effects.notes import Wording
+from ordfit.effects.predicting import prediction_scale
+from ordfit.effects.predictors import Predictors, brief, by_name
+from ordfit.effects.request import Line, Options, Request
+from ordfit.effects.result import Estimates
+from ordfit.errors import OrdfitError, check_choice
+from ordfit.fitting.readout import listed, make_readout
+from ordfit.fitting.record import Fit
+
+_STEPS = ("sd", "2sd", "iqr", "minmax")
+_PAIRINGS = ("reference", "pairwise", "sequential")
+_NUDGE = 1e-4
+
+
+def _superiority(low: Any, high: Any) -> Any:
+    return (high * (np.cumsum(low, axis=-1) - low / 2)).sum(axis=-1, keepdims=True)
+
+
+_DIFFERENCE = Measure(lambda low, high: high - low)
+_NONLINEAR = {
+    "ratio": (lambda low, high: high / low, "ratio of {}"),
+    "odds_ratio": (lambda low, high: high * (1 - low) / (low * (1 - high)), "odds ratio of {}"),
+    "superiority": (_superiority, "probability of superiority"),
+}
+_COMPARISONS = ("difference", *_NONLINEAR, *(f"mean_{name}" for name in _NONLINEAR))
+
+
+def _span(predictors: Predictors, name: str, rule: str) -> tuple[float, float]:
+    check_choice(f"step for {name}", rule, _STEPS)
+    if rule in ("sd", "2sd"):
+        centre, reach = predictors.mean(name), predictors.sd(name) / (2 if rule == "sd" else 1)
+        return centre - reach, centre + reach
+    low, high = predictors.quantiles(name, [0.25, 0.75] if rule == "iqr" else [0, 1])
+    return low, high
+
+
+def _pairs(predictors: Predictors, name: str, rule: object) -> list[tuple[float, float]]:
+    """The values that a rule other than a step compares, each low then high."""
+    variable = predictors[name]
+    if isinstance(rule, str) and variable.numeric:
+        return [_span(predictors, name, rule)]
+    if isinstance(rule, str):
+        check_choice(f"comparison for the factor {name}", rule, _PAIRINGS)
+        codes, base = range(len(variable.levels)), predictors.reference(name)
+        if rule == "reference":
+            return [(base, code) for code in codes if code != base]
+        return list(combinations(codes, 2) if rule == "pairwise" else pairwise(codes))
+    values = predictors.encode(name, rule)
+    if len(values) != 2:
+        raise OrdfitError(f"To compare values of {name!r}, give two, as [low, high], not {rule!r}.")
+    return [(values[0], values[1])]
+
+
+def _contrasts(predictors: Predictors, name: str, rule: object, sign: str) -> Iterator[Line]:
+    numeric = predictors[name].numeric
+    if rule is None:
+        rule = "reference" if not numeric else [0, 1] if predictors.is_indicator(name) else 1
+    items = listed(rule)
+    if isinstance(rule, list | tuple) and any(
+        isinstance(item, list | tuple) or (numeric and isinstance(item, str)) for item in items
+    ):
+        for item in items:
+            yield from _contrasts(predictors, name, item, sign)
+    elif numeric and isinstance(rule, Real):
+        (step,) = predictors.encode(name, rule)
+        labels: dict[str, object] = {"term": name, "contrast": "+" * bool(step >= 0) + brief(step)}
+        yield Line(labels, ((), (Move(name, "add", step),)))
+    else:
+        for pair in _pairs(predictors, name, rule):
+            low, high = (predictors.words(name, value) for value in pair)
+            low = f"({low})" if low.startswith("-") else low
+            origin = f" ({rule})" if numeric and isinstance(rule, str) else ""
+            scenarios = tuple((Move(name, "set", value),) for value in pair)
+            yield Line({"term": name, "contrast": f"{high} {sign} {low}{origin}"}, scenarios)
+
+
+def _focal(request: Request, variables: object, names: list[str]) -> dict[str, object]:
+    focal = dict.fromkeys(names) if variables is None else by_name("variables", variables)
+    if not focal:
+        raise OrdfitError(
+            "There is no predictor to vary. Slopes need a number; factors are compared."
+        )
+    return {request.predictors[name].name: rule for name, rule in focal.items()}
+
+
+def _measure(request: Request, comparison: str, averaged: bool) -> tuple[Measure, Scale, Wording]:
+    check_choice("comparison", comparison, _COMPARISONS)
+    readout, name = request.readout, comparison.removeprefix("mean_")
+    low, high, *_ = prediction_scale(readout)
+    if name == "difference":
+        wording = Wording("comparison", averaged, "difference in {}")
+        return _DIFFERENCE, Scale(low - high, high - low, 0.0), wording
+    if readout.type == "latent" or (name == "odds_ratio" and not readout.probability):
+        raise OrdfitError(
+            f"comparison={comparison!r} means nothing for type={readout.type!r}. Take a difference, "
+            "or compare probabilities."
+        )
+    combine, pattern = _NONLINEAR[name]
+    first = name != comparison
+    order = (
+        "Compared on each row, then averaged."
+        if first
+        else "Predictions are averaged, then compared."
+    )
+    wording = Wording("comparison", averaged, pattern, order * averaged)
+    scale = RATIO if low >= 0 else Scale(null=1.0)
+    if name == "superiority":
+        request.readout = make_readout(request.fit.form, "prob")
+        meaning = "The chance of a higher answer at the first value of a contrast than at the second, ties counting half."
+        wording = replace(wording, meaning=f"{meaning} {wording.meaning}".strip(), single=True)
+        scale = PROBABILITY._replace(null=0.5)
+    return Measure(combine, False, first), scale, wording
+
+
+def _compare(
+    verb: str, fit: Fit, newdata: object, variables: object, comparison: str, options: Options
+) -> Estimates:
+    request = Request(verb, fit, newdata, options)
+    measure, scale, wording = _measure(
+        request, comparison, verb.startswith("avg") or bool(request.by)
+    )
+    if wording.single and (options.get("type") not in (None, "prob") or options.get("categories")):
+        raise OrdfitError(
+            "Superiority compares whole distributions. Leave out type and categories."
+        )
+    sign = "-" if comparison == "difference" else "vs" if wording.single else "/"
+    focal = _focal(request, variables, request.predictors.names).items()
+    lines = [
+        line for name, rule in focal for line in _contrasts(request.predictors, name, rule, sign)
+    ]
+    return request.run(lines, measure, scale, wording)
+
+
+def comparisons(
+    fit: Fit,
+    newdata: object = None,
+    *,
+    variables: object = None,
+    comparison: str = "difference",
+    **options: Unpack[Options],
+) -> Estimates:
+    """For each row, how its prediction changes with one predictor. Options are as in `predictions`.
+
+    Args:
+        variables: a name, a list of names, or a dict from names to rules; all predictors by default.
+            For a number: a step (1 by default, but from 0 to 1 for a 0/1 column), "sd" (the mean ±
+            half an SD), "2sd", "iqr", "minmax" or `[low, high]`. For a factor: "reference" (the
+            default), "pairwise", "sequential" or `[low, high]`. A list that holds named rules or
+            pairs gives each in turn.
+        comparison: "difference", "ratio", "odds_ratio", or "superiority": the chance of a higher
+            answer, ties counting half. These compare average predictions. "mean_ratio",
+            "mean_odds_ratio" and "mean_superiority" compare on each row and then average.
+    """
+    return _compare("comparisons", fit, newdata, variables, comparison, options)
+
+
+def avg_comparisons(
+    fit: Fit,
+    newdata: object = None,
+    *,
+    variables: object = None,
+    comparison: str = "difference",
+    **options: Unpack[Options],
+) -> Estimates:
+    """`comparisons` averaged over the rows, with the same arguments."""
+    return _compare("avg_comparisons", fit, newdata, variables, comparison, options)
+
+
+def _nudges(request: Request, name: str) -> Line:
+    """A central difference. Under a root or logarithm, the step shrinks towards zero."""
+    predictors = request.predictors
+    if not predictors[name].numeric:
+        raise OrdfitError(f"{name!r} is a factor and has no slope. Use comparisons for it.")
+    unit = (predictors.sd(name) if predictors.has_sample(name) else 0.0) or 1.0
+    kind: Literal["nudge", "nudge_positive"] = (
+        "nudge_positive" if predictors.is_bounded(name) else "nudge"
+    )
+    scenarios = tuple((Move(name, kind, side * _NUDGE * unit),) for side in (-1, 1))
+    return Line({"term": name, "contrast": "dY/dX"}, scenarios)
+
+
+def _slopes(verb: str, fit: Fit, newdata: object, variables: object, options: Options) -> Estimates:
+    request = Request(verb, fit, newdata, options)
+    if request.readout.type == "quantile":
+        raise OrdfitError("A quantile moves in steps and has no slope. Use comparisons for it.")
+    numeric = [name for name in request.predictors.names if request.predictors[name].numeric]
+    focal = _focal(request, variables, numeric)
+    if any(rule is not None for rule in focal.values()):
+        raise OrdfitError(
+            "A slope takes no step: give only names in variables, or use comparisons."
+        )
+    wording = Wording(
+        "slope", verb.startswith("avg"), "slope of {}", "Slopes are per unit of the predictor."
+    )
+    return request.run([_nudges(request, name) for name in focal], _DIFFERENCE, DIFFERENCE, wording)
+
+
+def slopes(
+    fit: Fit, newdata: object = None, *, variables: object = None, **options: Unpack[Options]
+) -> Estimates:
+    """For each row, the derivative of its prediction in each of the numeric `variables`.
+
+    The derivative runs through every term that reads the predictor. Options are as in `predictions`.
+    """
+    return _slopes("slopes", fit, newdata, variables, options)
+
+
+def avg_slopes(
+    fit: Fit, newdata: object = None, *, variables: object = None, **options: Unpack[Options]
+) -> Estimates:
+    """`slopes` averaged over the rows, with the same arguments."""
+    return _slopes("avg_slopes", fit, newdata, variables, options)

@@ -1,0 +1,107 @@
+"""Contrasts among estimates: adjustment for many pairs, and hypotheses written as equations."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ordfit.arrays import Floats
+from ordfit.effects.joint import Source
+from ordfit.errors import OrdfitError
+from ordfit.fitting.readout import listed, numbers
+
+ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {"exp": np.exp, "log": np.log, "sqrt": np.sqrt}
+
+
+def adjusted_tail(tail: float, adjust: str, means: int) -> float:
+    """The share beyond each end of an interval, for one of all the pairs among `means`."""
+    if adjust == "none" or means == 2:
+        return tail
+    if adjust != "tukey":
+        return tail / (means * (means - 1) / 2)
+    from scipy.stats import studentized_range
+
+    return float(special.ndtr(-studentized_range.isf(2 * tail, means, np.inf) / np.sqrt(2)))
+
+
+def adjusted_p(p: Floats, adjust: str, means: int) -> Floats:
+    if adjust == "none" or means == 2:
+        return p
+    bonferroni = np.minimum(p * len(p), 1.0)
+    if adjust == "bonferroni":
+        return bonferroni
+    if adjust == "holm":
+        order = np.argsort(p)
+        stepped = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+        return np.minimum(stepped[np.argsort(order)], 1.0)
+    from scipy.stats import studentized_range
+
+    # Far out the integral loses its digits, and Bonferroni's bound is nearly exact.
+    ranges = -special.ndtri(np.maximum(p, 1e-16) / 2) * np.sqrt(2)
+    return np.where(
+        p < 1e-12, bonferroni, np.clip(studentized_range.sf(ranges, means, np.inf), p, bonferroni)
+    )
+
+
+def name_hypotheses(given: object) -> dict[str, object]:
+    if isinstance(given, Mapping) and given:
+        return {str(name): hypothesis for name, hypothesis in given.items()}
+    items = listed(given)
+    if not any(isinstance(item, str) or np.ndim(np.array(item, dtype=object)) for item in items):
+        items = [given]
+    return {h if isinstance(h, str) else f"H{place}": h for place, h in enumerate(items, 1)}
+
+
+def _value(node: ast.expr, estimates: Any) -> Any:
+    """Only arithmetic is carried out: the text is never run."""
+    match node:
+        case ast.Constant(value=int() | float() as number):
+            return np.float64(number)
+        case ast.Name(id=name) if re.fullmatch(r"b[1-9]\d*", name):
+            if int(name[1:]) > estimates.shape[1]:
+                raise OrdfitError(f"There is no {name}: the rows are b1 to b{estimates.shape[1]}.")
+            return estimates[:, int(name[1:]) - 1]
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)](_value(left, estimates), _value(right, estimates))
+        case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)](_value(operand, estimates))
+        case ast.Call(func=ast.Name(id=name), args=[inner], keywords=[]) if name in _FUNCTIONS:
+            return _FUNCTIONS[name](_value(inner, estimates))
+    raise SyntaxError
+
+
+def evaluate(hypothesis: object, joint: Floats, source: Source) -> Floats:
+    """The joint values of an equation's left side less its right, or of a weighted sum."""
+    if not isinstance(hypothesis, str):
+        weights = numbers("A hypothesis that is not text", hypothesis)
+        if len(weights) != joint.shape[1]:
+            raise OrdfitError(
+                f"The hypothesis has {len(weights)} weights for {joint.shape[1]} rows."
+            )
+        return joint[:, weights != 0] @ weights[weights != 0]
+    sides = re.split("==?", hypothesis.replace("^", "**"), maxsplit=1)
+    try:
+        tree = ast.parse(" - ".join(f"({side})" for side in sides), mode="eval").body
+        return source.apply(
+            lambda estimates: _value(tree, estimates) + np.zeros(len(estimates)), joint
+        )
+    except (SyntaxError, RecursionError, MemoryError, OverflowError):
+        raise OrdfitError(
+            f"The hypothesis {hypothesis[:200]!r} cannot be read. Write it like 'b1 - b2 = 0', with "
+            "the rows b1, b2, ..., numbers, + - * / ^, exp, log and sqrt."
+        ) from None

@@ -1,0 +1,157 @@
+"""The one engine: a readout on some rows, totalled, as a joint array under the fit's uncertainty."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cho_solve_banded
+
+from ordfit.arrays import Floats
+from ordfit.effects.joint import Source
+from ordfit.estimation.uncertainty import Covariance, Draws
+from ordfit.fitting.prediction import by_draw, own_effects
+from ordfit.fitting.readout import Readout
+from ordfit.fitting.record import Fit
+from ordfit.likelihood.compression import Links, Reduction, keep_cuts, mean_cut
+from ordfit.likelihood.model import Rows, row_blocks
+from ordfit.likelihood.probabilities import Positions, effect_sd, effect_shift, locate
+from ordfit.likelihood.sensitivity import Totals, linearise
+from ordfit.likelihood.shaped import SHAPE_STEP, shape_pair
+
+_KNOTS = 65
+
+
+def _carry_over(known: Covariance, links: Links, old: int) -> tuple[Floats, Floats]:
+    """The root and flat directions where new thresholds are linear in the `old` ones."""
+    from scipy.sparse import csr_array
+
+    new = int(links[1][0].max(initial=0)) + 1
+    matrix = csr_array(links, shape=(new, old))
+    root, flat = (np.vstack([matrix @ part[:old], part[old:]]) for part in (known.root, known.flat))
+    if known.band is None:
+        return root, flat
+    solved = (
+        matrix @ cho_solve_banded((known.band, True), matrix[some].toarray().T, check_finite=False)
+        for some in row_blocks(new, 16)
+    )
+    covariance = np.hstack(list(solved))
+    sizes = np.sqrt(covariance.diagonal())
+    variances, axes = np.linalg.eigh(covariance / np.outer(sizes, sizes))
+    extra = np.zeros((len(root), new))
+    extra[:new] = sizes[:, None] * axes * np.sqrt(np.maximum(variances, 0.0))
+    return np.hstack([root, extra]), flat
+
+
+def directions(root: Floats, flat: Floats) -> tuple[Source, Floats]:
+    """(parameters, directions) for derivatives to be taken along, and what they are."""
+    unknown = np.flatnonzero(np.isnan(root).any(axis=1))
+    own = 1.0 * (np.arange(len(root))[:, None] == unknown)
+    return Source(None, root.shape[1], flat.shape[1]), np.hstack([np.nan_to_num(root), flat, own])
+
+
+def parameter_joint(fit: Fit, first: int) -> tuple[Source, Floats]:
+    """The parameters from `first` on, which is past the thresholds, as a joint array."""
+    known, point = fit.uncertainty, fit.parameters[None, first:]
+    if isinstance(known, Draws):
+        return Source(known.source), np.vstack([point, known.parameters[:, first:]])
+    if known is None:
+        return Source(), point.copy()
+    source, along = directions(known.root[first:], known.flat[first:])
+    return source, np.vstack([point, along.T])
+
+
+class Engine:
+    """Evaluates one readout of one fit. No row's latent scale may be below `narrowest`."""
+
+    def __init__(self, fit: Fit, readout: Readout, random: str, narrowest: float = 1.0) -> None:
+        self.fit, self.readout, self.random = fit, readout, random
+        known, self._draws, self._effects = fit.uncertainty, fit.parameters[None], own_effects(fit)
+        self.source, self.versions, self._along = Source(), 1, None
+        if isinstance(known, Draws):
+            self.source, self.versions = Source(known.source), 1 + len(known.parameters)
+            self._draws = np.vstack([self._draws, known.parameters])
+            if known.effects and random == "fitted":
+                self._effects = [
+                    np.vstack(b) for b in zip(self._effects, known.effects, strict=True)
+                ]
+        elif known is not None:
+            self._small = self._reduce(narrowest)
+            parts, links = (known.root, known.flat), self._small.links
+            if links is not None:
+                parts = _carry_over(known, links, fit.form.model.thresholds.size)
+            self.source, self._along = directions(*parts)
+            self.versions = 1 + self._along.shape[1]
+
+    def _reduce(self, narrowest: float) -> Reduction:
+        model, parameters, type = self.fit.form.model, self.fit.parameters, self.readout.type
+        if type == "latent":
+            return mean_cut(model, parameters)
+        if type == "quantile":
+            ranks = (1 - np.cos(np.linspace(0, np.pi, _KNOTS))) / 2 * (model.thresholds.cuts - 1)
+            return keep_cuts(
+                model, parameters, np.unique(ranks.round().astype(np.intp)), np.empty(0)
+            )
+        return self.readout.reduce(parameters, narrowest)
+
+    @cached_property
+    def row_cost(self) -> int:
+        """About how many numbers one row needs while it is being totalled with others."""
+        if self._along is None:
+            return self.readout.size
+        model = self._small.model
+        return model.categories * (1 if model.family == "cumulative" else model.categories)
+
+    def total(self, rows: Rows, totals: Totals) -> Floats:
+        """(versions, runs, outputs)"""
+        joint = np.empty((self.versions, len(totals.starts), self.readout.size))
+        if self._along is None:
+            for batch, values in by_draw(
+                self.readout, rows, self._draws, self._effects, self.random
+            ):
+                joint[batch] = np.moveaxis(totals.of(values), 0, -1)
+            return joint
+        values, jacobian = self._linearise(rows, totals)
+        joint[0], joint[1:] = values.T, np.moveaxis(self._along.T @ jacobian, 0, -1)
+        return joint
+
+    def _linearise(self, rows: Rows, totals: Totals) -> tuple[Floats, Floats]:
+        model, parameters, scores, _ = self._small
+        shift = effect_shift(rows, self._effects) if self.random == "fitted" else None
+        sd = None if self.random == "zero" else effect_sd(model, rows, parameters)
+        at = locate(model, rows, parameters[None], shift, sd)
+        if self.readout.scores is not None:
+            return linearise(model, rows, parameters, at, scores, totals)
+        (_, values), *_ = by_draw(self.readout, rows, self._draws, self._effects, self.random)
+        jacobian = np.zeros((len(values), model.layout.size, len(totals.starts)))
+        if self.readout.type == "latent":
+            jacobian[0, 0] = -totals.of(np.ones(len(rows)))
+            jacobian[0, model.layout.location] = totals.of(rows.location)
+        else:
+            self._quantile_jacobian(rows, at, totals, jacobian)
+        return totals.of(values[:, 0]), jacobian
+
+    @cached_property
+    def _curve(self) -> tuple[Floats, Floats, float]:
+        """The response against the thresholds, and a bandwidth for that curve's slope."""
+        form, cuts = self.fit.form, self.fit.parameters[self.fit.form.model.layout.thresholds]
+        response = form.blueprint.response
+        answers = response.levels[form.seen] if response.numeric else form.seen
+        width = np.ptp(np.quantile(cuts, [0.25, 0.75])) * len(cuts) ** -0.2 / 2
+        return cuts, answers[:-1].astype(float), float(width)
+
+    def _quantile_jacobian(self, rows: Rows, at: Positions, totals: Totals, out: Floats) -> None:
+        """A quantile is a step function, whose error follows from the slope of its smoothed curve."""
+        model, knots, (cuts, answers, width) = self._small.model, at.table[0, 0], self._curve
+        spots = self.readout.latent_quantiles(at)
+        low, high = (np.clip(spots, cuts[0], cuts[-1]) + side * width for side in (-1, 1))
+        rise = np.interp(high, cuts, answers) - np.interp(low, cuts, answers)
+        slope = rise / (np.minimum(high, cuts[-1]) - np.maximum(low, cuts[0]))
+        for own, spot, rate in zip(out, spots, slope, strict=True):
+            place = np.interp(spot, knots, np.arange(len(knots)))
+            shares = np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0.0)
+            own[model.layout.thresholds] = -totals.against(rate, shares)
+        out[:, model.layout.location] = totals.against(slope, rows.location)
+        out[:, model.layout.scale] = totals.against(slope * (spots - at.eta), rows.scale)
+        if model.shaped:
+            shapes = shape_pair(model.link, at.shape)
+            low, high = (self.readout.latent_quantiles(at._replace(shape=s)) for s in shapes)
+            out[:, model.layout.shape.start] = totals.of(slope * (high - low)) / (2 * SHAPE_STEP)

@@ -1,0 +1,116 @@
+"""Quantities with their joint uncertainty, and the intervals that follow from it.
+
+A *joint* array holds the estimates at index 0 of its first axis. The rest of that axis holds either
+the quantities under each draw of the parameters, or their derivatives along each of some directions
+in the parameters. Sums and differences of joint arrays are right in both cases.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ordfit.arrays import Floats
+
+_STEP = 1e-30
+
+
+class Scale(NamedTuple):
+    """The values that a quantity can take."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    null: float | None = None
+    """The value that means no effect, if there is one."""
+    transform: str = "identity"
+    """Where Wald intervals are symmetric: "identity", "log" or "logit"."""
+
+
+PROBABILITY = Scale(0.0, 1.0, None, "logit")
+DIFFERENCE = Scale(null=0.0)
+RATIO = Scale(0.0, np.inf, 1.0, "log")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the first axis of a joint array holds after the estimates."""
+
+    draws: str | None = None
+    """Where the draws come from; None for derivatives."""
+    errors: int = 0
+    """The number of directions that make up the covariance's root."""
+    flat: int = 0
+    """The number of directions, next, that the data leave open. Any others have unknown variance."""
+
+    def apply(self, function: Callable[..., Any], *joints: Floats) -> Floats:
+        """An analytic function of the last axes. A complex step gives its derivatives exactly."""
+        with np.errstate(all="ignore"):
+            if self.draws:
+                return np.asarray(function(*joints))
+            moved = function(*(joint[0] + 1j * _STEP * joint[1:] for joint in joints))
+            return np.concatenate([function(*(joint[:1] for joint in joints)), moved.imag / _STEP])
+
+    def summarise(self, joint: Floats, scale: Scale, tail: float) -> dict[str, Floats]:
+        """The figures of a table, for (versions, quantities)."""
+        with np.errstate(all="ignore"):
+            if self.draws:
+                figures = self._from_draws(joint, scale, tail)
+            else:
+                figures = self._from_derivatives(joint, scale, tail)
+            if scale.null is not None and self.draws != "posterior":
+                centre, error = _transformed(figures["estimate"], figures["std_error"], scale)
+                null, _ = _transformed(np.array(scale.null), np.array(1.0), scale)
+                figures["p_value"] = 2 * special.ndtr(-np.abs(centre - null) / error)
+        fixed = ~(figures["std_error"] > 0)
+        return {
+            name: values if name == "estimate" else np.where(fixed, np.nan, values)
+            for name, values in figures.items()
+        }
+
+    def _from_draws(self, joint: Floats, scale: Scale, tail: float) -> dict[str, Floats]:
+        draws = joint[1:].T.copy()
+        draws.sort(axis=1)
+        places = np.array([tail, 1 - tail]) * (draws.shape[1] - 1)
+        below, above = draws[:, np.floor(places).astype(int)], draws[:, np.ceil(places).astype(int)]
+        low, high = (below + (places % 1) * (above - below)).T
+        figures = {
+            "estimate": draws.mean(axis=1) if self.draws == "posterior" else joint[0],
+            "std_error": draws.std(axis=1, ddof=1),
+            "conf_low": low,
+            "conf_high": high,
+        }
+        if self.draws == "posterior" and scale.null is not None:
+            sides = (draws > scale.null).mean(axis=1), (draws < scale.null).mean(axis=1)
+            figures["p_direction"] = np.maximum(*sides)
+        return figures
+
+    def _from_derivatives(self, joint: Floats, scale: Scale, tail: float) -> dict[str, Floats]:
+        error, drift, unknown = (
+            np.sqrt(np.einsum("dq,dq->q", part, part))
+            for part in np.split(joint[1:], [self.errors, self.errors + self.flat])
+        )
+        # Under separation a probability has a limit, which hardly drifts, but it has no error.
+        loose = drift > 1e-3 * error
+        estimate = np.where(
+            loose & (drift > 1e-6 * np.minimum(1, 1e4 * np.abs(joint[0]) + 0.01)), np.nan, joint[0]
+        )
+        estimate = np.clip(estimate, scale.low, scale.high)
+        error = np.where(loose | (unknown > 1e-9 * error) | np.isnan(estimate), np.nan, error)
+        reach = special.ndtri([[tail], [1 - tail]])
+        centre, spread = _transformed(estimate, error, scale)
+        limits = centre + reach * spread
+        if scale.transform != "identity":
+            back = np.exp(limits) if scale.transform == "log" else special.expit(limits)
+            limits = np.where(np.isfinite(centre), back, estimate + reach * error)
+        low, high = np.clip(limits, scale.low, scale.high)
+        return {"estimate": estimate, "std_error": error, "conf_low": low, "conf_high": high}
+
+
+def _transformed(estimate: Floats, error: Floats, scale: Scale) -> tuple[Floats, Floats]:
+    if scale.transform == "log":
+        return np.log(estimate), error / estimate
+    if scale.transform == "logit":
+        return special.logit(estimate), error / (estimate * (1 - estimate))
+    return estimate, error

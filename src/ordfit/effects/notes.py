@@ -1,0 +1,143 @@
+"""The words under a result: what was estimated, and how everything else was held."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ordfit.arrays import Floats, Ints
+from ordfit.data import label
+from ordfit.effects.cases import Observed
+from ordfit.effects.grid import HELD
+from ordfit.effects.joint import Source
+from ordfit.effects.predictors import Setting, brief
+from ordfit.errors import listing
+from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.readout import Readout
+from ordfit.fitting.record import Fit
+
+_NOUNS = {
+    "prob": "probability",
+    "cumulative": "cumulative probability",
+    "exceedance": "exceedance probability",
+    "mean": "expected score",
+    "latent": "latent mean",
+    "quantile": "quantile",
+}
+_MOST = 30
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How a verb names its result."""
+
+    kind: str
+    averaged: bool
+    pattern: str = "{}"
+    """The quantity, around the name of what is predicted."""
+    meaning: str = ""
+    single: bool = False
+    """Whether all the categories give one number together."""
+    heading: str = ""
+
+    def quantity(self, readout: Readout) -> str:
+        return self.pattern.format(_NOUNS[readout.type]).capitalize()
+
+    def title(self, readout: Readout) -> str:
+        start = self.heading or ("Average" if self.averaged else "Predicted")
+        return f"{start} {self.quantity(readout).lower()}: {readout.form.blueprint.response.name}"
+
+
+def meaning(readout: Readout, thresholds: pd.Series | None) -> str:
+    response = readout.form.blueprint.response
+    if readout.type == "latent":
+        start = "The latent mean is the linear predictor less the mean threshold."
+        if thresholds is None:
+            return start
+        cuts = listing((f"{cut:.2f} ({name})" for name, cut in thresholds.items()), most=_MOST)
+        return f"{start} On that scale the thresholds are {cuts}."
+    if readout.type == "mean" and readout.scores is not None and not readout.form.model.continuous:
+        return f"The categories score {listing(map(brief, readout.scores[0]), most=_MOST)}."
+    return {
+        "cumulative": f"Probabilities are those of {response.name} at or below each category.",
+        "exceedance": f"Probabilities are those of {response.name} above each category.",
+    }.get(readout.type, "")
+
+
+def averaging(observed: Observed, fitted: bool, by: Sequence[str], averaged: bool) -> str:
+    left = f"{observed.dropped:,} incomplete rows are left out." if observed.dropped else ""
+    if not averaged:
+        return left
+    rows = f"the {len(observed.frame):,} {'fitted rows' if fitted else 'rows of newdata'}"
+    weighted = (
+        ", with their weights" if observed.weights is not None else "" if fitted else ", unweighted"
+    )
+    within = f", each subgroup of {listing(by)} over its own" if by else ""
+    return f"Averaged over {rows}{weighted}{within}. {left}".strip()
+
+
+def adjustment(
+    observed: Observed,
+    free: list[str],
+    settings: Mapping[str, Setting],
+    local: list[str],
+    fitted: bool,
+) -> str:
+    held = {
+        name: f"{name} at {brief(value) if rule == 'mean' else label(value)} ({rule})"
+        for name, (value, rule) in observed.frame.attrs.get(HELD, {}).items()
+        if name in free and (observed.frame[name] == value).all()
+    }
+    parts = [setting.words for setting in settings.values()] + list(held.values())
+    if local:
+        parts.append(f"{listing(local, _MOST)} at each subgroup's own mean")
+    if rest := [name for name in free if name not in held and name not in local]:
+        parts.append(f"{listing(rest, _MOST)} as {'observed' if fitted else 'given'}")
+    return f"Predictors: {'; '.join(parts)}." if parts else ""
+
+
+def random_effects(fit: Fit, random: str, codes: Sequence[Ints]) -> str:
+    parts = fit.form.blueprint.random
+    if not parts:
+        return ""
+    if random == "zero":
+        groups = listing(dict.fromkeys(part.group for part in parts))
+        return f"The random effects of {groups} are 0: a typical group, not the population."
+    terms = [(part.group, own) for part, own in zip(parts, codes, strict=True)]
+    known = listing(dict.fromkeys(group for group, own in terms if own.max() >= 0))
+    new = listing(dict.fromkeys(group for group, own in terms if own.min() < 0))
+    if not known:
+        return f"Population values: the random effects of {new} are integrated over."
+    drawn = isinstance(fit.uncertainty, Draws) and fit.uncertainty.effects
+    fixed = "" if drawn else ", which the intervals take as known"
+    rest = f" New groups of {new} are integrated over." if new else ""
+    return f"Known groups of {known} have their own effects{fixed}.{rest}"
+
+
+def lost(source: Source, figures: Mapping[str, Floats]) -> str:
+    count = int(np.isnan(figures["estimate"]).sum()) if source.flat else 0
+    if not count:
+        return ""
+    return (
+        f"{count:,} of {len(figures['estimate']):,} values cannot be estimated and are NaN: they "
+        "depend on coefficients that aliased columns or separation leave undetermined."
+    )
+
+
+def intervals(fit: Fit, level: float) -> str:
+    known, share = fit.uncertainty, f"{100 * level:.4g}%"
+    if known is None:
+        return "The model carries no uncertainty, so there are no intervals."
+    doubt = " Some coefficients have no finite estimate: see the fit's cautions." * bool(
+        fit.limits.any()
+    )
+    if isinstance(known, Draws):
+        draws = f"{len(known.parameters):,} {known.source} draws"
+        if known.source == "posterior":
+            return f"Means, SDs and central {share} intervals of {draws}."
+        return f"Standard errors and {share} percentile intervals from {draws}.{doubt}"
+    errors = "robust errors" if fit.sample is not None and fit.sample.robust else "the delta method"
+    if np.isnan(known.root).any():
+        doubt += " What depends on a parameter whose error is unknown has none: use of.bootstrap."
+    return f"{share} intervals from {errors}.{doubt}"

@@ -1,0 +1,286 @@
+"""What the verbs share: their options, checked, and the way from scenarios to a result."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from ordfit import limits
+from ordfit.arrays import Floats
+from ordfit.data import to_pandas
+from ordfit.effects import notes
+from ordfit.effects.averaging import Measure, averages, each_row, narrowest_scale
+from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, observe, subgroups
+from ordfit.effects.engine import Engine
+from ordfit.effects.grid import HELD, check_crossing
+from ordfit.effects.joint import Scale
+from ordfit.effects.predictors import RULES, Predictors, Setting, by_name, frame_values
+from ordfit.effects.result import FIGURES, Estimates, check_fit
+from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
+from ordfit.fitting.readout import RANDOM, Readout, make_readout
+from ordfit.fitting.record import Fit
+from ordfit.fitting.tidy import tail_share
+
+_JOINT_CELLS = 20_000_000
+"""A result for each row keeps its joint uncertainty up to this size."""
+_RESERVED = ("term", "contrast", "category", "quantile", "value", "step", *FIGURES)
+
+
+class Options(TypedDict, total=False):
+    """The options of every verb. `predictions` describes them."""
+
+    by: str | Sequence[str] | None
+    at: str | Mapping[str, object] | None
+    type: str | None
+    categories: Mapping[str, Sequence[object]] | None
+    scores: object
+    values: object
+    q: object
+    random: str
+    weights: object
+    level: float
+
+
+class Line(NamedTuple):
+    """One or two scenarios, and the labels of the table's rows that they give."""
+
+    labels: dict[str, object]
+    scenarios: tuple[Scenario, ...]
+
+
+def _readout(fit: Fit, options: Options) -> Readout:
+    given: Mapping[str, object] = options
+    extras = {name: given.get(name) for name in ("categories", "scores", "values", "q")}
+    readout = make_readout(fit.form, options.get("type"), **extras)
+    if readout.type == "quantile" and not fit.form.model.continuous:
+        raise OrdfitError(
+            "A quantile of a few categories has no standard error. Use type='cumulative' here, or "
+            "fit.predict(type='quantile')."
+        )
+    if readout.type in ("cumulative", "exceedance") and extras["values"] is None:
+        assert readout.scores is not None  # The last category's chance is always 1, or always 0.
+        return replace(readout, labels=readout.labels[:-1], scores=readout.scores[:-1])
+    return readout
+
+
+def _for_all(predictors: Predictors, rule: str, spared: Collection[str]) -> dict[str, object]:
+    """One rule for every predictor that it suits. Beside a mean or median, factors take their mode."""
+    check_choice("rule for at", rule, RULES)
+    numeric = {name: predictors[name].numeric for name in predictors.names if name not in spared}
+    if rule in ("mean", "median", "mode"):
+        return {name: rule if number else "mode" for name, number in numeric.items()}
+    if rule == "balanced":
+        return {
+            n: rule for n, number in numeric.items() if not number or predictors.is_indicator(n)
+        }
+    return {name: rule for name, number in numeric.items() if number}
+
+
+class Request:
+    """One call of a verb."""
+
+    def __init__(self, verb: str, fit: Fit, newdata: object, options: Options) -> None:
+        known = Options.__annotations__
+        refuse_unknown(verb, options.keys() - known, [*known, "newdata", "variables"])
+        check_fit(verb, fit)
+        self.fit, self.weights = fit, options.get("weights")
+        self.random, self.level = options.get("random", "population"), options.get("level", 0.95)
+        check_choice("random", self.random, RANDOM)
+        self.tail = tail_share(self.level)
+        self.readout = _readout(fit, options)
+        self.frame = None if newdata is None else to_pandas(newdata)
+        self.predictors = Predictors(fit, self.frame)
+        self.by = list(by_name("by", options.get("by")))
+        at = options.get("at") or {}
+        self.at_all = isinstance(at, str)
+        if isinstance(at, str):
+            at = _for_all(self.predictors, at, self.by)
+        elif not isinstance(at, Mapping):
+            raise OrdfitError(f"at must be a dict like {{'age': [20, 40]}} or a rule, not {at!r}.")
+        self.at = {self.predictors[name].name: given for name, given in at.items()}
+
+    def _settings(self) -> tuple[dict[str, Setting], list[str]]:
+        """The settings, and the predictors that are at their local means."""
+        local = [
+            name
+            for name, given in self.at.items()
+            if isinstance(given, str)
+            and given == "local_mean"
+            and self.by
+            and self.predictors[name].numeric
+        ]
+        settings = {
+            n: self.predictors.setting(n, given) for n, given in self.at.items() if n not in local
+        }
+        check_crossing(math.prod(len(s.values) for s in settings.values()), "The settings make")
+        return settings, local
+
+    def _at_each(self, lines: Sequence[Line], shown: Mapping[str, Setting]) -> list[Line]:
+        """Every line at each value of the predictors that are both in `at` and in `by`."""
+        crossed = []
+        for line, values in product(lines, product(*(s.values for s in shown.values()))):
+            moves = tuple(
+                Move(name, "set", value) for name, value in zip(shown, values, strict=True)
+            )
+            labels = line.labels | {move.name: move for move in moves}
+            crossed.append(Line(labels, tuple(moves + scenario for scenario in line.scenarios)))
+        return crossed
+
+    def _line_labels(self, lines: Sequence[Line]) -> pd.DataFrame:
+        """A label is text, or the move that sets a predictor."""
+        columns = {}
+        for name, first in lines[0].labels.items():
+            cells: list[Any] = [line.labels[name] for line in lines]
+            if isinstance(first, Move):
+                columns[_free(name)] = self.predictors.decode(
+                    name, np.array([m.amount for m in cells])
+                )
+            else:
+                columns[name] = cells
+        return pd.DataFrame(columns, range(len(lines)))
+
+    def _row_labels(self, observed: Observed, cases: Cases, taken: Collection[str]) -> pd.DataFrame:
+        """Each row's own label, unless a grid only counts its rows, and its predictors."""
+        frame, columns = observed.frame, {}
+        if frame.index.name is not None or HELD not in frame.attrs:
+            columns[_free(str(frame.index.name or "row"))] = frame.index.to_flat_index()
+        if self.random == "fitted":
+            groups = (name for part in self.fit.form.blueprint.random for name in part.grouping)
+            columns |= {_free(name): frame[name].array for name in groups if name in frame}
+        columns |= {_free(n): frame_values(column) for n, column in cases.columns.items()}
+        return pd.DataFrame({n: v for n, v in columns.items() if n not in taken}, range(len(frame)))
+
+    def _by_row(
+        self, engine: Engine, cases: Cases, lines: Sequence[Line], measure: Measure, scale: Scale
+    ) -> tuple[dict[str, Floats], Floats | None]:
+        count = len(lines) * len(cases) * self.readout.size
+        if count > limits.DESIGN_CELLS // 10:
+            raise OrdfitError(
+                f"The table would have {count:,} rows; the limit is {limits.DESIGN_CELLS // 10:,}. "
+                "Average over the rows with the avg_ form of this call, or pass fewer."
+            )
+        places, kept, figures = np.arange(len(cases)), [], []
+        if engine.source.draws:
+            cases, places = cases.merged()
+        for joint in each_row(engine, cases, [line.scenarios for line in lines], measure):
+            found = engine.source.summarise(joint.reshape(len(joint), -1), scale, self.tail)
+            figures.append(
+                {name: values.reshape(joint.shape[1:]) for name, values in found.items()}
+            )
+            if count * engine.versions <= _JOINT_CELLS:
+                kept.append(joint)
+        whole = {n: np.hstack([f[n] for f in figures])[:, places].ravel() for n in figures[0]}
+        if not kept:
+            return whole, None
+        return whole, np.concatenate(kept, axis=2)[:, :, places].reshape(engine.versions, -1)
+
+    def run(
+        self, lines: Sequence[Line], measure: Measure, scale: Scale, wording: notes.Wording
+    ) -> Estimates:
+        """The table of `lines`, for each subgroup or, unless they are averaged, each row."""
+        settings, local = self._settings()
+        shown = {name: settings.pop(name) for name in self.by if name in settings}
+        lines, by = self._at_each(lines, shown), [name for name in self.by if name not in shown]
+        groups = [line.scenarios for line in lines]
+        scenarios = [scenario for group in groups for scenario in group]
+        fixed = set.intersection(*({m.name for m in s if m.kind == "set"} for s in scenarios))
+        settings = {name: setting for name, setting in settings.items() if name not in fixed}
+        local = [name for name in local if name not in fixed]
+        free = [name for name in self.predictors.names if name not in {*fixed, *settings}]
+        frame = self.frame
+        if frame is None and self.fit.design is None and not free and not by:
+            frame = pd.DataFrame(index=range(1))
+        observed = observe(self.predictors, frame, dict.fromkeys(free + by), self.weights)
+        subgroup, labels = subgroups(observed, by)
+        cases = make_cases(self.predictors, observed, subgroup, settings, local, self.random)
+        cases = replace(cases, columns={name: cases.columns[name] for name in free})
+        engine = Engine(self.fit, self.readout, self.random, narrowest_scale(cases, scenarios))
+        heads, averaged = self._line_labels(lines), wording.averaged or bool(by)
+        if averaged:
+            if engine.source.draws or cases.combinations > 1 or not free:
+                cases = cases.merged()[0]
+            joint = averages(engine, cases, groups, measure).reshape(engine.versions, -1)
+            figures, kept = engine.source.summarise(joint, scale, self.tail), joint
+            labels = labels.rename(
+                columns=lambda n: f"{n} (observed)" if _free(n) in heads else _free(n)
+            )
+        else:
+            figures, kept = self._by_row(engine, cases, lines, measure, scale)
+            labels = self._row_labels(observed, cases, heads.columns)
+        said = [
+            notes.averaging(observed, self.frame is None, by, averaged and bool(free or by)),
+            notes.adjustment(
+                observed, [n for n in free if n not in by], settings, local, self.frame is None
+            ),
+            notes.random_effects(self.fit, self.random, cases.codes),
+        ]
+        focal = [n for n in heads if n not in ("term", "contrast")]
+        focal += list(labels) if averaged else _varying(observed, labels)
+        result = self._result(
+            heads, labels, figures, replace(wording, averaged=averaged), said, engine
+        )
+        within = [_free(name) for name in self.by] if len(focal) > len(self.by) else []
+        return replace(result, focal=tuple(focal), within=tuple(within), scale=scale, joint=kept)
+
+    def _result(
+        self,
+        heads: pd.DataFrame,
+        labels: pd.DataFrame,
+        figures: dict[str, Floats],
+        wording: notes.Wording,
+        said: list[str],
+        engine: Engine,
+    ) -> Estimates:
+        readout, size = self.readout, len(figures["estimate"])
+        line, unit, output = np.unravel_index(
+            np.arange(size), (len(heads), len(labels), size // len(heads) // len(labels))
+        )
+        keys = {name: heads[name].array.take(line) for name in heads}
+        keys |= {name: labels[name].array.take(unit) for name in labels}
+        if readout.labels and not wording.single:
+            codes, names = pd.factorize(pd.Index(readout.labels))
+            name = "quantile" if readout.type == "quantile" else "category"
+            keys[name] = pd.Categorical.from_codes(codes[output], names, ordered=True).copy()
+        if problem := notes.lost(engine.source, figures):
+            caution(problem)
+        latent = (
+            readout.type == "latent"
+            and wording.kind == "prediction"
+            and not self.fit.form.model.continuous
+        )
+        cuts = self.fit.form.model.cut_table(self.fit.parameters)[0]
+        thresholds = pd.Series(cuts - cuts.mean(), self.fit.form.cut_labels) if latent else None
+        said = [wording.meaning, notes.meaning(readout, thresholds), *said, problem]
+        return Estimates(
+            pd.DataFrame(keys | figures, copy=False),
+            wording.title(readout),
+            (" ".join(filter(None, said)), notes.intervals(self.fit, self.level)),
+            keys=tuple(keys),
+            kind=wording.kind,
+            type=readout.type,
+            quantity=wording.quantity(readout),
+            averaged=wording.averaged,
+            level=self.level,
+            response=self.fit.form.blueprint.response.name,
+            thresholds=thresholds,
+            source=engine.source,
+        )
+
+
+def _free(name: str) -> str:
+    """A column's name, unless a result needs that for a column of its own."""
+    return f"{name}_" if name in _RESERVED else name
+
+
+def _varying(observed: Observed, labels: pd.DataFrame) -> list[str]:
+    """What tells rows apart: a grid's varying columns, or else the rows' labels."""
+    if HELD not in observed.frame.attrs:
+        return list(labels.columns[:1])
+    if observed.frame.index.name is not None and observed.frame.index.is_unique:
+        return list(labels.columns[:1])
+    given = [_free(str(name)) for name in observed.frame if _free(str(name)) in labels]
+    return [name for name in dict.fromkeys([*given, *labels]) if labels[name].nunique() > 1]

@@ -1,0 +1,259 @@
+"""`of.specify`: a model from given parameters, with no fitting."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordfit.arrays import Floats
+from ordfit.data import to_pandas
+from ordfit.design import Blueprint, Design, build_design, parse_formula
+from ordfit.design.formula import variables_of
+from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
+from ordfit.fitting.form import Form, check_names, check_size
+from ordfit.fitting.readout import listed, numbers
+from ordfit.fitting.record import Fit
+from ordfit.likelihood.thresholds import Thresholds
+
+_OPTIONS = (
+    *("coef", "thresholds", "levels", "factors", "data", "sd", "corr", "family", "link"),
+    *("threshold", "scale", "nominal", "shape", "contrasts"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SpecifiedFit(Fit):
+    """What `of.specify` returns."""
+
+    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
+        return [("Method", "specified, not fitted")], []
+
+
+def _stand_in(
+    formulas: Sequence[str | None], levels: list[object], factors: Mapping[str, Any], data: object
+) -> pd.DataFrame:
+    """Rows from which to settle the terms: the user's, or made up to hold every level."""
+    parsed = [parse_formula(formula) for formula in formulas if formula is not None]
+    if parsed[0].response is None:
+        raise OrdfitError(f"The formula {formulas[0]!r} has no response. Write it like 'y ~ x'.")
+    names = variables_of(
+        [piece for formula in parsed for piece in formula.factors + formula.offsets]
+    )
+    for name in factors.keys() - set(names):
+        raise OrdfitError(
+            f"factors names {name!r}, which is not a predictor. {suggestion(name, names)}"
+        )
+    if data is None:
+        count = 4 * max(8, len(levels), *(len(listed(own)) for own in factors.values()))
+        frame = pd.DataFrame({name: np.linspace(0.1, 0.9, count) for name in names}, range(count))
+    else:
+        frame = to_pandas(data).copy()
+    for name, own in factors.items():
+        order = pd.Index(listed(own))
+        if len(order) < 2 or not order.is_unique:
+            raise OrdfitError(
+                f"factors must list two or more different levels of {name!r}, not {own!r}."
+            )
+        codes = np.arange(len(frame)) % len(order)
+        if data is not None and name in frame:
+            codes = order.get_indexer(pd.Index(frame[name]))
+            if (codes < 0)[frame[name].notna()].any():
+                raise OrdfitError(f"data holds levels of {name!r} that factors does not list.")
+        frame[name] = pd.Categorical.from_codes(codes, order)
+    for name in parsed[0].grouping:
+        if name not in frame:
+            frame[name] = np.arange(len(frame)) % 2
+    frame[parsed[0].response] = pd.Index(levels).take(np.arange(len(frame)) % len(levels))
+    return frame
+
+
+def _check_learnt(design: Design) -> None:
+    """Made-up rows must not settle a centre, a unit or a knot."""
+    blueprint = design.blueprint
+    parts = (
+        blueprint.location,
+        blueprint.scale,
+        blueprint.nominal,
+        *(p.slopes for p in blueprint.random),
+    )
+    pieces = [piece for part in parts for coding in part.codings for piece, _ in coding]
+    learnt = [p.text for p in pieces if p.basis is not None and getattr(p.basis, "norms", True)]
+    for text in (*blueprint.constants, *learnt):
+        raise OrdfitError(f"{text} depends on the rows that it was made from. Pass them as data=.")
+    for piece in pieces:
+        if len(piece.levels) == len(design.y):
+            raise OrdfitError(f"List the levels of {piece.text} with factors={{name: [...]}}.")
+
+
+def _by_label(
+    option: str, given: object, wanted: Sequence[str], default: float | None = None
+) -> Floats:
+    """A number for each label, from a dict or series by label, or a list in their order."""
+    if isinstance(given, pd.Series) and not pd.api.types.is_integer_dtype(given.index):
+        given = given.to_dict()
+    if given is not None and not isinstance(given, Mapping):
+        if len(values := listed(given)) != len(wanted):
+            raise OrdfitError(
+                f"{option} holds {len(values)} numbers, but the model has {len(wanted)}: {listing(wanted, 20) or 'none'}."
+            )
+        given = dict(zip(wanted, values, strict=True))
+    # R writes temp[warm] as tempwarm, and a random intercept may go by its group alone.
+    short = {
+        name.replace("[", "").replace("]", "").removeprefix("Intercept | "): name for name in wanted
+    }
+    found = {
+        name if name in wanted else short.get(name, name): value
+        for name, value in (given or {}).items()
+    }
+    for name in found.keys() - set(wanted):
+        hint = suggestion(name, wanted) if wanted else "The model has none."
+        levels = " A factor needs its levels, reference first: factors={name: [...]}." * (
+            option == "coef"
+        )
+        raise OrdfitError(f"{option} names {name!r}, which the model does not have. {hint}{levels}")
+    if default is None and (missing := [name for name in wanted if name not in found]):
+        raise OrdfitError(f"{option} needs a value for {listing(map(repr, missing), 20)}.")
+    return numbers(option, [found.get(name, default) for name in wanted]) if wanted else np.empty(0)
+
+
+def _levels(levels: Iterable[object] | None, thresholds: object, structure: str) -> list[object]:
+    if levels is not None:
+        return listed(levels)
+    if thresholds is None or (
+        structure != "flexible" and isinstance(thresholds, Mapping | pd.Series)
+    ):
+        raise OrdfitError(
+            "Give thresholds=, and with structured ones the categories as levels=[...]."
+        )
+    names = thresholds.index if isinstance(thresholds, pd.Series) else listed(thresholds)
+    cuts = [name.split("|") for name in names if isinstance(name, str)]
+    if cuts and all(len(cut) == 2 for cut in cuts):
+        return [cuts[0][0], *(high for _, high in cuts)]
+    return list(range(1, len(names) + 2))
+
+
+def _thresholds(form: Form, given: object) -> Floats:
+    """From the structure's own parameters, or from cuts that have that structure."""
+    structure: Thresholds = form.model.thresholds
+    names = list(given.index) if isinstance(given, pd.Series) else listed(given)
+    named = any(name in form.threshold_labels for name in names if isinstance(name, str))
+    if structure.flexible or named or len(names) != structure.cuts:
+        found = _by_label("thresholds", given, form.threshold_labels)
+    else:
+        cuts = _by_label("thresholds", given, form.cut_labels)
+        found = structure.nearest(cuts)
+        if np.abs(structure.expand(found) - cuts).max() > 0.011:
+            raise OrdfitError(
+                f"The cuts {cuts.tolist()} are not {form.threshold}. Use threshold='flexible'."
+            )
+    if (
+        form.family == "cumulative"
+        and not form.model.nominal
+        and (np.diff(structure.expand(found)) <= 0).any()
+    ):
+        raise OrdfitError(
+            f"The thresholds must rise, but are {listing(structure.expand(found).round(6), 20)}."
+        )
+    return found
+
+
+def _factors(blueprint: Blueprint, sd: object, corr: object) -> list[Floats]:
+    """Each random term's Λ. Correlations that are not given are 0."""
+    pairs = [list(combinations(range(len(p.columns)), 2)) * p.correlated for p in blueprint.random]
+    terms = list(zip(blueprint.random, pairs, strict=True))
+    sds = _by_label("sd", sd, [f"{name} | {p.group}" for p, _ in terms for name in p.columns])
+    names = [f"{p.columns[j]}, {p.columns[k]} | {p.group}" for p, own in terms for j, k in own]
+    correlations, factors = iter(_by_label("corr", corr, names, 0.0)), []
+    if (sds < 0).any():
+        raise OrdfitError(f"sd must not be negative, but holds {sds.min()}.")
+    for part, own in terms:
+        (sizes, sds), matrix = np.split(sds, [len(part.columns)]), np.eye(len(part.columns))
+        for j, k in own:
+            matrix[j, k] = matrix[k, j] = next(correlations)
+        variances, axes = np.linalg.eigh(matrix)
+        if variances[0] < -1e-10:
+            raise OrdfitError(
+                f"The correlations for {part.group} cannot hold together. Make them weaker."
+            )
+        root = axes * np.sqrt(np.maximum(variances, 0.0))
+        triangle = np.linalg.qr(root.T, mode="r").T
+        factors.append(
+            (sizes[:, None] * triangle * np.where(triangle.diagonal() < 0, -1, 1)).ravel()
+        )
+    return factors
+
+
+def specify(
+    formula: str,
+    coef: object = None,
+    thresholds: object = None,
+    *,
+    levels: Iterable[object] | None = None,
+    factors: Mapping[str, Sequence[object]] | None = None,
+    data: object = None,
+    sd: object = None,
+    corr: object = None,
+    family: str = "cumulative",
+    link: str = "logit",
+    threshold: str = "flexible",
+    scale: str | None = None,
+    nominal: str | None = None,
+    shape: float | None = None,
+    contrasts: str | Mapping[str, object] | None = None,
+    **unknown: object,
+) -> SpecifiedFit:
+    """A model from given parameters, for checking a published table or planning a study.
+
+    It predicts and simulates on new data, without intervals. Arguments that are not listed here are
+    those of `of.fit`.
+
+    Args:
+        coef: by the labels of `fit.coef`: `{"age": 0.3, "temp[warm]": 1.2, "scale(age)": 0.1}`.
+        thresholds: the cuts in order, or a structure's parameters by name: `{"central": 0, …}`.
+        levels: the response's categories; 1, 2, … by default.
+        factors: each factor's levels, with the reference first. Other predictors are numbers.
+        data: rows that settle the factors' levels, and transforms such as `scale()` and `ns()`.
+            They are not kept.
+        sd: by label, such as `{"Intercept | id": 1.0, "week | id": 0.3}`; `"id"` is short for the first.
+        corr: by label, such as `{"Intercept, week | id": -0.2}`; 0 by default.
+        shape: λ, for a link that has one.
+    """
+    refuse_unknown("specify", unknown, _OPTIONS)
+    check_names(family, link, threshold)
+    if not isinstance(formula, str) or not isinstance(factors or {}, Mapping):
+        raise OrdfitError(
+            "specify() takes a formula as text, and factors like {'group': ['a', 'b']}."
+        )
+    order = _levels(levels, thresholds, threshold)
+    frame = _stand_in([formula, scale, nominal], order, factors or {}, data)
+    design = build_design(
+        formula, frame, scale=scale, nominal=nominal, levels=order, contrasts=contrasts
+    )
+    if data is None:
+        _check_learnt(design)
+    blueprint = design.blueprint
+    form = Form(blueprint, family, link, threshold, np.arange(len(order), dtype=np.int32))
+    check_size(form)
+    names = [
+        f"{name} @ {cut}" for name in blueprint.nominal.columns for cut in form.threshold_labels
+    ]
+    names += [*blueprint.location.columns, *(f"scale({name})" for name in blueprint.scale.columns)]
+    shapes = _by_label("shape", shape, ["lambda"] * form.model.shaped)
+    if link == "aranda-ordaz" and shapes[0] < 0:
+        raise OrdfitError(
+            f"The shape of the aranda-ordaz link must not be negative, but is {shape}."
+        )
+    parameters = np.concatenate(
+        [
+            _thresholds(form, thresholds),
+            _by_label("coef", coef, names),
+            shapes,
+            *_factors(blueprint, sd, corr),
+        ]
+    )
+    return SpecifiedFit(
+        form=form, parameters=parameters, limits=np.zeros(len(parameters)), uncertainty=None
+    )

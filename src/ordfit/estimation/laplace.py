@@ -105,7 +105,7 @@ class Laplace:
     structure: Structure
     tolerance: float = 1e-7
     """How exactly the mode is found, at best."""
-    slack: float = 3e-3
+    slack: float = 2e-2
     """After a long step the mode is found only to this share of the step's length."""
     exact: bool = False
 
@@ -119,9 +119,10 @@ class Laplace:
         return len(self.rows) * (2 + len(self.structure.z)) + self.structure.tail**3 // 200
 
     def integrate(self, mode: Mode) -> Integral:
-        value = mode.trial.value + mode.gain - mode.factor.half_log_determinant()
-        first, inverse = mode.trial.derivatives[0], mode.factor.inverse()
-        return Integral(value, first, inverse, np.zeros(self.structure.effects))
+        # The mode is only nearly found. Its score then corrects the gradient to first order, and
+        # the value by twice the gain.
+        value = mode.trial.value - mode.gain - mode.factor.half_log_determinant()
+        return Integral(value, mode.trial.derivatives[0], mode.factor.inverse(), mode.trial.score)
 
     def _whole_factor(self, parameters: Floats) -> Floats:
         """Λ for all of a row's effects."""

@@ -54,6 +54,8 @@ def with_spread(problem: Problem, marginal: Floats, size: float) -> Floats:
     start[: model.layout.fixed] = marginal[: model.layout.fixed]
     start[: model.layout.location.stop] *= np.sqrt(1 + size**2)
     spread = size * np.sqrt(LATENT_VARIANCE.get(model.link, 3.0) / len(model.random))
+    if model.family == "adjacent":  # A shift adds up over the cuts.
+        spread /= np.sqrt(model.slots)
     for factor in model.factors(start):
         factor += np.diag([spread] + [spread / 2] * (len(factor) - 1))
     return start

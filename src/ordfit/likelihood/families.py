@@ -59,15 +59,14 @@ def cumulative(work: Floats, count: int) -> None:
 
 
 @inlined
-def _side(slot: Floats, i: int, below: bool) -> tuple[float, float, float, float]:
-    """log F(c), or else log(1 − F(c)), with three derivatives."""
-    in_tail = (slot[CUT + i] < 0.0) == below
-    exponent, bend = slot[EXPONENT + i], slot[BEND + i]
-    size = 1.0 if in_tail else exp(exponent)
-    p = slot[MASS + i] if in_tail else 1.0 - slot[MASS + i] * size
-    first = slot[DENSITY + i] * (size if below else -size) / p
-    third = first * (slot[TWIST + i] - 3.0 * first * bend + 2.0 * first * first)
-    return log(p) + (exponent if in_tail else 0.0), first, first * (bend - first), third
+def _log_derivatives(slot: Floats, i: int, first: float) -> tuple[float, float, float]:
+    """Three derivatives of log F, or of log(1 − F), given the first."""
+    bend = slot[BEND + i]
+    return (
+        first,
+        first * (bend - first),
+        first * (slot[TWIST + i] + first * (2.0 * first - 3.0 * bend)),
+    )
 
 
 @part
@@ -78,9 +77,13 @@ def sequential(work: Floats, y: Ints, slots: int, count: int) -> None:
     for m in range(slots):
         slot = work[m * LINE :]
         for i in range(count):
-            value, first, second, third = _side(slot, i, y[i] == m)
-            reached = y[i] >= m
-            slot[SPARE_0 + i] = value if reached else 0.0
+            below, reached, exponent = y[i] == m, y[i] >= m, slot[EXPONENT + i]
+            in_tail = (slot[CUT + i] < 0.0) == below
+            size = 1.0 if in_tail else exp(exponent)
+            p = slot[MASS + i] if in_tail else 1.0 - slot[MASS + i] * size
+            rate = slot[DENSITY + i] * (size if below else -size) / p
+            first, second, third = _log_derivatives(slot, i, rate)
+            slot[SPARE_0 + i] = log(p) + (exponent if in_tail else 0.0) if reached else 0.0
             slot[FIRST + i] = first if reached else 0.0
             slot[SECOND + i] = second if reached else 0.0
             slot[THIRD + i] = third if reached else 0.0
@@ -102,11 +105,17 @@ def _adjacent_scores(work: Floats, y: Ints, gaps: Floats, sums: Floats, count: i
     for m in range(len(gaps)):
         slot, gap = work[m * LINE :], gaps[m]
         for i in range(count):
-            low, high = _side(slot, i, True), _side(slot, i, False)
-            slot[SPARE_2 + i] = gap * (low[0] - high[0])
-            slot[_RATE + i] = gap * (low[1] - high[1])
-            slot[_RATE_1 + i] = gap * (low[2] - high[2])
-            slot[_RATE_2 + i] = gap * (low[3] - high[3])
+            sign = 1.0 if slot[CUT + i] < 0.0 else -1.0
+            size, mass = exp(slot[EXPONENT + i]), slot[MASS + i]
+            rest = 1.0 - mass * size
+            inverse = 1.0 / (mass * rest)
+            density = sign * slot[DENSITY + i] * inverse
+            tail = _log_derivatives(slot, i, density * rest)
+            body = _log_derivatives(slot, i, -density * size * mass)
+            slot[SPARE_2 + i] = sign * gap * (slot[EXPONENT + i] + log(mass * mass * inverse))
+            slot[_RATE + i] = sign * gap * (tail[0] - body[0])
+            slot[_RATE_1 + i] = sign * gap * (tail[1] - body[1])
+            slot[_RATE_2 + i] = sign * gap * (tail[2] - body[2])
         for i in range(count):
             slot[_SCORE + i] = score = sums[SPARE_0 + i] - slot[SPARE_2 + i]
             slot[_SCORE_1 + i] = sums[SPARE_1 + i] = sums[SPARE_1 + i] - slot[_RATE + i]
@@ -137,11 +146,14 @@ def adjacent(work: Floats, y: Ints, gaps: Floats, count: int) -> None:
             sums[mean_1 + i] += chance * slot[_SCORE_1 + i]
             sums[mean_2 + i] += chance * slot[_SCORE_2 + i]
             sums[square + i] += chance * slot[_SCORE_1 + i] * slot[_SCORE_1 + i]
+    for i in range(count):
+        work[LOG_P + i] = sums[LOG_P + i] - sums[top + i] - log(sums[total + i])
+        sums[total + i] = 1.0 / sums[total + i]
     above, above_1, above_2 = CUT, EXPONENT, MASS  # P(Y > m) and its derivatives
     for m in range(len(gaps) - 1, -1, -1):
         slot = work[m * LINE :]
         for i in range(count):
-            share = 1.0 / sums[total + i]
+            share = sums[total + i]
             chance, below = slot[_CHANCE + i] * share, slot[LEFT + i] * share
             mean = sums[mean_1 + i] * share
             spread = slot[_SCORE_1 + i] - mean
@@ -156,5 +168,3 @@ def adjacent(work: Floats, y: Ints, gaps: Floats, count: int) -> None:
             slot[SECOND + i] = rate_1 * excess + rate * upper_1
             slot[THIRD + i] = slot[_RATE_2 + i] * excess + 2.0 * rate_1 * upper_1 + rate * upper_2
             slot[LEFT + i], slot[RIGHT + i] = -rate * below, rate * upper
-    for i in range(count):
-        work[LOG_P + i] = sums[LOG_P + i] - sums[top + i] - log(sums[total + i])

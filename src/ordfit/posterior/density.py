@@ -47,10 +47,18 @@ class Target(NamedTuple):
     centre: Floats
     root: Floats
 
-    def buffers(self) -> tuple[Floats, Floats]:
-        """A state and a gradient for `log_density` to fill."""
-        ends = self.starts[-1]
-        return np.empty(ends[FACTOR] + ends[EFFECT]), np.empty(ends[FREE] + ends[EFFECT])
+    @property
+    def dimension(self) -> int:
+        """The length of a position."""
+        return int(self.starts[-1, FREE] + self.starts[-1, EFFECT])
+
+    def empty_state(self) -> Floats:
+        return np.empty(self.starts[-1, FACTOR] + self.starts[-1, EFFECT])
+
+    def state_at(self, position: Floats) -> Floats:
+        state = self.empty_state()
+        log_density(self, state, position)
+        return state
 
 
 def term_starts(model: Model, rows: Rows) -> NDArray[np.int64]:
@@ -75,8 +83,8 @@ def _by_group(vector: Floats, starts: NDArray[np.int64], term: int) -> Floats:
 
 
 @kernel
-def log_density(position: Floats, target: Target, state: Floats, gradient: Floats) -> float:
-    """The log-density up to a constant. Fills `state`, and `gradient` in the position."""
+def log_density(target: Target, state: Floats, position: Floats) -> tuple[float, Floats]:
+    """The log-density up to a constant, and its gradient in the position. Fills `state`."""
     starts, (information, pull, slopes), lkj = target.starts, target.linearised, target.priors.lkj
     free, pull = target.centre.copy(), pull.copy()
     add_mixture(free, target.root, position)
@@ -104,7 +112,7 @@ def log_density(position: Floats, target: Target, state: Floats, gradient: Float
     total += add_priors(target.priors, fixed, sds, by_fixed, by_sds)
     total += add_likelihood(target.answers, fixed, effects, by_fixed, by_effects)
 
-    gradient.fill(0.0)
+    gradient = np.zeros(len(position))
     for t in range(len(lkj)):
         factor, placed = terms[t]
         h, by_b = _by_group(pull, starts, t), _by_group(by_effects, starts, t)
@@ -118,4 +126,4 @@ def log_density(position: Floats, target: Target, state: Floats, gradient: Float
     add_dots(by_fixed, slopes, by_pull)
     pull_through_order(target.ordering, slacks, normals, by_fixed)
     add_dots(gradient, target.root, by_free)
-    return total
+    return total, gradient

@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -69,19 +70,17 @@ def _run(
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    (states, size), one_chain = map(len, target.buffers()), threading.Lock()
+    states, size, one_chain = len(target.empty_state()), target.dimension, threading.Lock()
     rowless = target._replace(answers=pack_answers(problem.model, problem.rows.take(slice(0))))
 
     def make_density() -> Callable[[Floats], tuple[float, Floats]]:
-        state, gradient = target.buffers()
-        return lambda position: (log_density(position, target, state, gradient), gradient)
+        # No Python frame may lie between: in nutpie's threads each one maps fresh memory.
+        return partial(log_density, target, target.empty_state())
 
     def expand(position: Floats) -> dict[str, Floats]:
-        state, gradient = np.empty(states), np.empty(size)
-        log_density(position, rowless, state, gradient)
         with one_chain:
             tick()
-        return {"state": state}
+        return {"state": rowless.state_at(position)}
 
     compiled = from_pyfunc(
         size,

@@ -45,7 +45,7 @@ def _linearise(model: Model, rows: Rows, structure: Structure, state: Floats) ->
         places[-1][:, groups.codes] = structure.index[span]
         a[span], u[places[-1]] = factor.T @ z[span], np.linalg.solve(factor, b)
     cuts = cuts._replace(values=cuts.values - times(structure.index, a, u))
-    first, second = row_terms(model, rows.y, rows.weights, cuts, planes=2).derivatives
+    second = row_terms(model, rows.y, rows.weights, cuts, planes=2).derivatives[1]
     w = np.maximum(-second.sum(axis=0), 0.0)
     moves, joint = np.zeros((len(fixed), len(u))), factorise(structure, a, w)
     for scores, move in zip(row_scores(model, rows, cuts, second), moves, strict=True):
@@ -65,9 +65,8 @@ def _climb(target: Target) -> tuple[Floats, Floats]:
     """The position and the state at the mode, or as near as the search comes."""
     from scipy.optimize import minimize
 
-    state, gradient = target.buffers()
-    origin = np.zeros(len(gradient))
-    base = log_density(origin, target, state, gradient)
+    state, origin = target.empty_state(), np.zeros(target.dimension)
+    base = log_density(target, state, origin)[0]
     if not np.isfinite(base):
         raise OrdfitError(
             "The posterior is zero where the search starts. Check that the priors and any offset "
@@ -75,24 +74,23 @@ def _climb(target: Target) -> tuple[Floats, Floats]:
         )
 
     def loss(position: Floats) -> tuple[float, Floats]:
-        value = log_density(position, target, state, gradient)
+        value, gradient = log_density(target, state, position)
         usable = np.isfinite(value) and np.isfinite(gradient).all()
         return (base - value, -gradient) if usable else (1e10, np.zeros(len(origin)))
 
     found = minimize(
         loss, origin, jac=True, method="L-BFGS-B", options={"maxiter": 100, "gtol": 0.02}
     )
-    log_density(found.x, target, state, gradient)
-    return found.x, state
+    return found.x, target.state_at(found.x)
 
 
 def _measure(target: Target) -> tuple[Floats, Floats]:
     """By differences in x at the centre: minus the Hessian, and the fixed parameters' Jacobian."""
-    (state, gradient), size, fixed = target.buffers(), len(target.root), target.starts[0, FREE]
+    state, size, fixed = target.empty_state(), len(target.root), target.starts[0, FREE]
     curvature, jacobian = np.zeros((size, size)), np.zeros((size, fixed))
     for j in range(size):
         for step in (_STEP, -_STEP):
-            log_density(step * np.eye(1, len(gradient), j)[0], target, state, gradient)
+            gradient = log_density(target, state, step * np.eye(1, target.dimension, j)[0])[1]
             curvature[j] -= gradient[:size] / (2 * step)
             jacobian[j] += state[:fixed] / (2 * step)
     return np.nan_to_num((curvature + curvature.T) / 2, posinf=0.0, neginf=0.0), jacobian
@@ -117,9 +115,8 @@ def find_target(
         np.append(start, np.zeros(size - fixed)),
         root,
     )
-    state, gradient = target.buffers()
-    log_density(np.zeros(len(gradient)), target, state, gradient)
     if structure:
+        state = target.state_at(np.zeros(target.dimension))
         target = target._replace(linearised=_linearise(model, rows, structure, state))
     for left in range(_ROUNDS - 1, -1, -1):
         position, state = _climb(target)

@@ -1,9 +1,8 @@
 """`of.bayes`."""
 
-import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from inspect import signature
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
@@ -11,10 +10,11 @@ from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.bayesian.checks import assess, run_cautions
 from ordfit.bayesian.naming import read_request
-from ordfit.bayesian.priors import Prior, choose_priors
+from ordfit.bayesian.priors import choose_priors
+from ordfit.bayesian.propriety import check_proper, prior_cautions
 from ordfit.bayesian.record import BayesFit
 from ordfit.design import Design, build_design
-from ordfit.errors import OrdfitError, caution, listing, refuse_unknown
+from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.estimation.estimate import Estimate, GroupEffects, estimate
 from ordfit.estimation.problem import Problem, prepare
 from ordfit.estimation.starts import offset_start
@@ -24,10 +24,11 @@ from ordfit.fitting.cautions import sample_cautions
 from ordfit.fitting.form import Form, check_names, make_form
 from ordfit.fitting.refusals import check_identified
 from ordfit.fitting.sample import describe_sample
+from ordfit.fitting.simulation import Seed, check_count, generator
 from ordfit.likelihood.model import Model
 from ordfit.likelihood.terms import quantile
 from ordfit.posterior.rows import merge_repeats
-from ordfit.posterior.sampling import Settings, load_sampler, sample
+from ordfit.posterior.sampling import MOST_VALUES, Settings, load_sampler, sample
 from ordfit.posterior.tuning import find_target
 from ordfit.threads import serial_blas
 
@@ -60,7 +61,7 @@ def bayes(
     draws: int = 1000,
     chains: int = 4,
     warmup: int = 300,
-    seed: int | None = None,
+    seed: Seed = None,
     target_accept: float | None = None,
     **unknown: object,
 ) -> BayesFit:
@@ -85,13 +86,7 @@ def bayes(
     check_names(family, link, threshold)
     if prior_only not in (True, False):
         raise OrdfitError(f"prior_only must be True or False, not {prior_only!r}.")
-    settings = Settings(
-        whole_number("chains", chains, 1),
-        whole_number("draws", draws, 10),
-        whole_number("warmup", warmup, 20),
-        secrets.randbits(31) if seed is None else whole_number("seed", seed, 0),
-        _acceptance(target_accept),
-    )
+    settings = _settings(chains, draws, warmup, seed, target_accept)
     design = build_design(
         formula,
         data,
@@ -113,30 +108,22 @@ def bayes(
 _OPTIONS = [name for name in signature(bayes).parameters if name != "unknown"]
 
 
-def whole_number(name: str, value: object, least: int) -> int:
-    if (
-        not isinstance(value, Integral)
-        or isinstance(value, bool)
-        or not least <= int(value) < 2**63
-    ):
-        raise OrdfitError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
-def _acceptance(value: object) -> float | None:
-    if value is None:
-        return None
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise OrdfitError(f"target_accept must lie between 0 and 1, such as 0.95, not {value!r}.")
-    return float(value)
+def _settings(chains: int, draws: int, warmup: int, seed: Seed, accept: float | None) -> Settings:
+    for name, count, least in (("chains", chains, 1), ("draws", draws, 10), ("warmup", warmup, 20)):
+        check_count(name, count, least)
+    if accept is not None and not (isinstance(accept, Real) and 0 < accept < 1):
+        raise OrdfitError(f"target_accept must lie between 0 and 1, such as 0.95, not {accept!r}.")
+    rng = generator(seed)
+    number = seed if isinstance(seed, int | np.integer) else rng.integers(2**31)
+    return Settings(int(chains), int(draws), int(warmup), int(number), accept and float(accept))
 
 
 def _check_supported(form: Form, settings: Settings) -> None:
     model = form.model
     if model.shaped:
         raise OrdfitError(
-            f"of.bayes needs a link of fixed shape, and the {form.link} link's is fitted. Use of.fit, "
-            "or choose cloglog or loglog, which are the skewed ones."
+            f"of.bayes needs a link of fixed shape, and the {form.link} link's is fitted. "
+            "Use of.fit, or choose cloglog or loglog, which are the skewed ones."
         )
     if model.continuous:
         raise OrdfitError(
@@ -145,59 +132,12 @@ def _check_supported(form: Form, settings: Settings) -> None:
             "sample. Round it, cut it into bands, or use of.fit."
         )
     if not model.layout.fixed:
-        raise OrdfitError(
-            "This model has no thresholds or coefficients to sample. Add a predictor."
-        )
+        raise OrdfitError("The model has no free threshold or coefficient. Add a predictor.")
     each = model.layout.size + sum(len(p.columns) * p.size for p in form.blueprint.random)
-    if (total := settings.chains * (settings.draws + settings.warmup)) * each > _MOST_VALUES:
+    if (total := settings.chains * (settings.draws + settings.warmup)) * each > MOST_VALUES:
         raise OrdfitError(
             f"{total:,} draws, with the warm-up, of {each:,} parameters and group effects are more "
-            f"than the limit of {_MOST_VALUES:,} values. Ask for fewer draws or chains."
-        )
-
-
-_MOST_VALUES = limits.DESIGN_CELLS // 4
-"""The draws are copied on their way out of the sampler."""
-
-
-def _check_proper(priors: tuple[Prior, ...], likeliest: Estimate | None) -> None:
-    """Refuse flat priors where the likelihood does not bound the parameter, or is left out."""
-    loose = [
-        reported.Label(prior.part, prior.term)
-        for j, prior in enumerate(priors)
-        if prior.distribution == "flat" and (likeliest is None or likeliest.limits[j] != 0)
-    ]
-    if not loose:
-        return
-    if likeliest is None:
-        why = "a flat prior alone cannot be sampled"
-    elif likeliest.diagnosis.separated_rows:
-        why = "under this separation of the categories the posterior is improper"
-    else:
-        why = "the data do not bound it, so the posterior is improper"
-    raise OrdfitError(
-        f"The prior is flat on {listing(name.unique for name in loose)}, and {why}. Use the default "
-        f"priors, or give a proper one, as in priors={{{loose[0].part!r}: 'normal(0, 2.5)'}}."
-    )
-
-
-def _prior_cautions(form: Form, problem: Problem, likeliest: Estimate | None) -> Iterator[str]:
-    """The coefficients that only the prior keeps finite."""
-    if likeliest is None:
-        return
-    labels, aliased = reported.labels(form), problem.whitening.aliased
-    if aliased.any():
-        yield (
-            "Constant or a combination of other columns: "
-            f"{listing(labels[j].unique for j in np.flatnonzero(aliased))}. Only the prior settles "
-            "that, and the coefficients that it is tied to. Consider dropping it."
-        )
-    running = [labels[j] for j in np.flatnonzero(np.isinf(likeliest.limits))]
-    if slopes := [name.unique for name in running if name.part != "threshold"]:
-        cause = "Separation: the" if likeliest.diagnosis.separated_rows else "The"
-        yield (
-            f"{cause} data bound {listing(slopes)} on one side only, so the prior decides how large "
-            "the estimate is. Its sign can be trusted more than its size."
+            f"than the limit of {MOST_VALUES:,} values. Ask for fewer draws or chains."
         )
 
 
@@ -220,7 +160,7 @@ def _mean_parameters(model: Model, parameters: Floats) -> Floats:
         drawn = parameters[:, place].reshape(-1, *factor.shape)
         sds = np.linalg.norm(drawn, axis=2, keepdims=True)
         side_by_side = np.hstack(list(drawn / sds)) / np.sqrt(len(drawn))
-        lower = np.linalg.qr(side_by_side.T, mode="r").T
+        lower = np.linalg.qr(side_by_side.T).R.T
         factor[:] = sds.mean(axis=0) * lower * np.sign(lower.diagonal())
         factor *= np.tri(len(factor))
     return mean
@@ -241,7 +181,7 @@ def _sample_design(
         problem = Problem(model, whitened, order, whitening, None)
         marginal = problem.without_random()
         likeliest = None if prior_only else estimate(marginal)
-        _check_proper(described, likeliest)
+        check_proper(described, likeliest)
         target = find_target(model, whitened, numbers, _start(marginal, likeliest), prior_only)
         chains = sample(problem, target, settings)
     drawn, facts = chains.draws, describe_sample(design)
@@ -257,7 +197,7 @@ def _sample_design(
         cautions=(
             *design.cautions,
             *(() if prior_only else sample_cautions(form, facts)),
-            *_prior_cautions(form, marginal, likeliest),
+            *prior_cautions(form, marginal, likeliest),
             *run_cautions(run, labels),
         ),
         priors=described,

@@ -88,6 +88,6 @@ def run_cautions(run: Run, labels: list[Label]) -> Iterator[str]:
         )
     if run.saturated.mean() > 0.01:
         yield (
-            f"{run.saturated.mean():.0%} of the trajectories were cut off at their greatest length, "
-            "so the chains move slowly. Tighter priors usually mend that."
+            f"{run.saturated.mean():.0%} of the trajectories were cut off at their greatest "
+            "length, so the chains move slowly. Tighter priors usually mend that."
         )

@@ -65,12 +65,13 @@ def _narrowing(columns: Floats, weights: Floats) -> Floats:
 def _default_widths(model: Model, rows: Rows) -> Floats:
     """The scale of each whitened fixed parameter's default prior."""
     each, width = model.thresholds.size, _width(model)
-    return np.r_[
+    widths: Floats = np.r_[
         np.full(each, width),
         width * _narrowing(rows.nominal, rows.weights).repeat(each),
         width * _narrowing(rows.location, rows.weights),
         SCALE_WIDTH * _narrowing(rows.scale, rows.weights),
     ]
+    return widths
 
 
 def _fixed_priors(

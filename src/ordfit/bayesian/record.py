@@ -8,7 +8,7 @@ import pandas as pd
 
 from ordfit.bayesian.checks import Run
 from ordfit.bayesian.priors import Prior
-from ordfit.errors import check_choice
+from ordfit.errors import OrdfitError, check_choice
 from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting import reported
 from ordfit.fitting.record import Fit
@@ -59,7 +59,7 @@ class BayesFit(Fit):
             p_direction=direction, r_hat=run.r_hat, ess_bulk=run.ess_bulk, ess_tail=run.ess_tail
         )
 
-    def to_arviz(self, log_likelihood: bool = False) -> Any:
+    def to_arviz(self, log_likelihood: bool = True) -> Any:
         """The draws for ArviZ: an InferenceData under ArviZ 0.x, and a DataTree from 1.0 on.
 
         `log_likelihood` adds each observation's, which takes draws times observations of memory.
@@ -109,3 +109,9 @@ class BayesFit(Fit):
         )
         title = f"Bayesian {plain.title[0].lower()}{plain.title[1:]}"
         return replace(plain, title=title, tables=(*tables, self.prior_summary()))
+
+
+def require_bayes(fit: object, purpose: str) -> BayesFit:
+    if not isinstance(fit, BayesFit):
+        raise OrdfitError(f"{purpose} needs a fit from of.bayes, not a {type(fit).__name__}.")
+    return fit

@@ -2,7 +2,8 @@
 
 With scale terms, a whitened parameter is measured at the mean of the scale columns, and the user's
 at their zero. A law on the user's scale is *stretched*: its value is first multiplied by the ratio
-of the two, exp(stretch · θ), which also enters the Jacobian.
+of the two, exp(stretch · θ), which also enters the Jacobian. The scale coefficients' own laws are
+never stretched.
 """
 
 import math

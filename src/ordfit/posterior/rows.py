@@ -38,7 +38,7 @@ class Answers(NamedTuple):
     scale: Floats
     offset: Floats
     z: Floats
-    index: Places
+    places: Places
     """The effect that each entry of z multiplies: term by term, each as (width, groups)."""
 
 
@@ -136,7 +136,7 @@ def add_likelihood(
     table[0, 0], table[0, -1] = -FAR, FAR
     for j in range(len(table)):
         add_dots(table[j, 1:], data.basis, fixed[j * each :])
-    eta, log_scale = times(data.index, data.z, effects), np.zeros(len(data.y))
+    eta, log_scale = times(data.places, data.z, effects), np.zeros(len(data.y))
     add_multiple(eta, 1.0, data.offset)
     add_mixture(eta, data.location, fixed[location:])
     add_mixture(log_scale, data.scale, fixed[scale:])
@@ -148,5 +148,5 @@ def add_likelihood(
         add_mixture(by_fixed[j * each : (j + 1) * each], data.basis, by_table[j, 1:])
     add_dots(by_fixed[location:], data.location, eta)
     add_dots(by_fixed[scale:], data.scale, log_scale)
-    add_transposed(data.index, data.z, eta, by_effects)
+    add_transposed(data.places, data.z, eta, by_effects)
     return total

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ordfit import limits
 from ordfit.arrays import Bools, Floats
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.uncertainty import Draws
@@ -18,6 +19,9 @@ from ordfit.posterior.rows import pack_answers
 from ordfit.posterior.tuning import group_effects
 from ordfit.progress import progress
 from ordfit.threads import thread_count
+
+MOST_VALUES = limits.DESIGN_CELLS // 4
+"""The most values over all draws, which are copied on their way out of the sampler."""
 
 ACCEPTANCES = (0.85, 0.95, 0.99)
 """The target acceptance rates that are tried in turn, for as long as transitions diverge."""
@@ -97,7 +101,7 @@ def _run(
         tune=settings.warmup,
         chains=settings.chains,
         cores=min(settings.chains, thread_count()),
-        seed=settings.seed,
+        seed=settings.seed % 2**64,
         target_accept=accept,
         save_warmup=False,
         progress_bar=False,

@@ -1,0 +1,184 @@
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling, and model comparison.
+
+The method is that of Vehtari, Gelman and Gabry (2017); arviz-stats smooths the weights.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ordfit.arrays import Floats
+from ordfit.bayesian.pointwise import log_probabilities
+from ordfit.bayesian.record import BayesFit, require_bayes
+from ordfit.errors import OrdfitError, caution, listing
+from ordfit.fitting.form import Form
+from ordfit.fitting.simulation import frequencies
+from ordfit.likelihood.model import row_blocks
+from ordfit.posterior.rows import merge_repeats
+from ordfit.posterior.sampling import load_sampler
+from ordfit.progress import progress
+from ordfit.tables import Table
+
+_BLOCK_VALUES = 2**23
+_FEWEST_DRAWS = 100
+_ROWS = "Each observation is left out in turn. A higher elpd means better predictions."
+_NOT_GROUPS = (
+    "This leaves out rows, not groups: it judges predictions of another answer from a group that "
+    "was seen, and not of answers from a new group."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Loo(Table):
+    """What `of.loo` returns: `elpd_loo`, `p_loo` and `looic`, with their standard errors."""
+
+    pointwise: pd.DataFrame
+    """For each fitted row: its `weight`, and `elpd`, `p_loo` and `pareto_k` of one answer."""
+
+    @property
+    def elpd(self) -> float:
+        """The expected log predictive density."""
+        return float(self.frame["estimate"].iloc[0])
+
+    @property
+    def std_error(self) -> float:
+        return float(self.frame["std_error"].iloc[0])
+
+    @property
+    def p_loo(self) -> float:
+        """The effective number of parameters."""
+        return float(self.frame["estimate"].iloc[1])
+
+
+def _left_out(log_p: Floats) -> tuple[float, float, float]:
+    """One row's elpd, p_loo and Pareto k, from its log-probability under each draw."""
+    from arviz_stats.base import array_stats
+
+    fitted = math.log(np.exp(log_p - log_p.max()).mean()) + log_p.max()
+    if np.ptp(log_p) < 1e-8:  # The answer is certain, so its weights have no tail to fit.
+        return fitted, 0.0, 0.0
+    with np.errstate(all="ignore"):
+        log_weights, k = array_stats.psislw(log_p)
+    elpd = float(special.logsumexp(log_weights + log_p))
+    return elpd, fitted - elpd, float(k)
+
+
+def _pointwise(fit: BayesFit) -> pd.DataFrame:
+    load_sampler()
+    counts, draws = frequencies(fit, "loo()"), len(fit.uncertainty.parameters)
+    if fit.prior_only:
+        raise OrdfitError("loo() needs a posterior, and this fit has prior_only=True.")
+    if draws < _FEWEST_DRAWS:
+        raise OrdfitError(f"loo() needs at least {_FEWEST_DRAWS} draws, and this fit has {draws}.")
+    rows, places = merge_repeats(fit.fitted_rows("loo()"))
+    found = []
+    with progress("Leaving out", len(rows), "row") as tick:
+        for block in row_blocks(len(rows), max(1, _BLOCK_VALUES // draws)):
+            for log_p in log_probabilities(fit.form.model, rows.take(block), fit.uncertainty).T:
+                found.append(_left_out(np.ascontiguousarray(log_p)))
+                tick()
+    index = fit.fitted_design("loo()").frame.index
+    table = pd.DataFrame(np.array(found)[places], index, ["elpd", "p_loo", "pareto_k"])
+    return table.assign(weight=1 if counts is None else counts)
+
+
+def _total(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The sum over the observations, and its standard error."""
+    spread = np.cov(values, aweights=weights, ddof=0) * weights.sum() / (weights.sum() - 1)
+    return float(values @ weights), math.sqrt(weights.sum() * spread)
+
+
+def _doubts(fit: BayesFit, pointwise: pd.DataFrame, name: str = "") -> list[str]:
+    """Warn of rows that importance sampling cannot leave out, and of a bad run."""
+    limit = min(0.7, 1 - 1 / math.log10(len(fit.uncertainty.parameters)))
+    rows, doubts = pointwise.index[~(pointwise["pareto_k"] <= limit)], []
+    if len(rows):
+        doubts.append(
+            f"Pareto k is above {limit:.2g} in {len(rows):,} of {len(pointwise):,} rows{name} "
+            f"({listing(rows, most=5)}). Each sways the fit too much to be left out by "
+            "reweighting, so elpd is likely too high. Look at those rows, or refit without each."
+        )
+    if not fit.converged:
+        doubts.append(f"The chains{name} did not pass their checks, so elpd is unreliable.")
+    for doubt in doubts:
+        caution(doubt)
+    return doubts
+
+
+def loo(fit: BayesFit) -> Loo:
+    """How well a Bayesian fit predicts each observation from all the others (PSIS-LOO)."""
+    pointwise = _pointwise(require_bayes(fit, "loo()"))
+    weights = pointwise["weight"].to_numpy(float)
+    elpd, p_loo = (_total(pointwise[name].to_numpy(), weights) for name in ("elpd", "p_loo"))
+    rows = [("elpd_loo", *elpd), ("p_loo", *p_loo), ("looic", -2 * elpd[0], 2 * elpd[1])]
+    largest = f"The largest Pareto k is {pointwise['pareto_k'].max():.2f}."
+    return Loo(
+        pd.DataFrame(rows, columns=["term", "estimate", "std_error"]),
+        "Leave-one-out cross-validation",
+        (_ROWS, *[_NOT_GROUPS] * bool(fit.effects), largest, *_doubts(fit, pointwise)),
+        digits=1,
+        pointwise=pointwise,
+    )
+
+
+def _options(form: Form) -> list[str]:
+    parts = {"scale": form.blueprint.scale, "nominal": form.blueprint.nominal}
+    formulas = (f"{name} {part.formula}" for name, part in parts.items() if part.terms)
+    return [form.family, form.link, form.threshold, *formulas]
+
+
+def _names(fits: list[BayesFit]) -> list[str]:
+    """Each formula with the options that not all fits share, numbered if that is not enough."""
+    shared = set.intersection(*(set(_options(fit.form)) for fit in fits))
+    names = [
+        ", ".join([fit.formula, *(word for word in _options(fit.form) if word not in shared)])
+        for fit in fits
+    ]
+    return names if len(set(names)) == len(names) else [f"{j}: {n}" for j, n in enumerate(names, 1)]
+
+
+def _observations(fit: BayesFit) -> pd.DataFrame:
+    design = fit.fitted_design("loo_compare()")
+    answers = np.array(design.blueprint.response.labels)[design.y]
+    weights = 1.0 if design.weights is None else design.weights
+    return pd.DataFrame({"answer": answers, "weight": weights}, design.frame.index)
+
+
+def loo_compare(*fits: BayesFit | Mapping[str, BayesFit]) -> Table:
+    """Bayesian fits to the same observations, from the best at predicting them to the worst.
+
+    Pass the fits one by one, or one dict of them by name.
+    """
+    named = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping) else None
+    models = [require_bayes(fit, "loo_compare()") for fit in (named.values() if named else fits)]
+    if len(models) < 2:
+        raise OrdfitError("loo_compare() needs at least two fits. For one, call of.loo.")
+    names = list(map(str, named)) if named else _names(models)
+    for name, fit in zip(names[1:], models[1:], strict=True):
+        if not _observations(fit).equals(_observations(models[0])):
+            raise OrdfitError(
+                f"{names[0]!r} and {name!r} were fitted to different rows, answers or weights "
+                f"({models[0].nobs:,} and {fit.nobs:,} observations). Fit both to the same data, "
+                "after dropping the rows that either lacks."
+            )
+    tables = [_pointwise(fit) for fit in models]
+    weights = tables[0]["weight"].to_numpy(float)
+    elpds = [table["elpd"].to_numpy() for table in tables]
+    best = max(elpds, key=weights.dot)
+    frame = pd.DataFrame(
+        [
+            (name, *_total(elpd, weights), *_total(elpd - best, weights), table["p_loo"] @ weights)
+            for name, elpd, table in zip(names, elpds, tables, strict=True)
+        ],
+        columns=["model", "elpd_loo", "std_error", "elpd_diff", "se_diff", "p_loo"],
+    )
+    notes = [_ROWS, "A difference of less than 4, or of less than twice se_diff, says little."]
+    notes += [_NOT_GROUPS] * any(fit.effects for fit in models)
+    for name, fit, table in zip(names, models, tables, strict=True):
+        notes += _doubts(fit, table, f" of {name!r}")
+    ranked = frame.sort_values("elpd_loo", ascending=False, kind="stable", ignore_index=True)
+    return Table(ranked, "Leave-one-out comparison", tuple(notes), digits=1)

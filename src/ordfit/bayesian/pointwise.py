@@ -1,0 +1,18 @@
+"""Each row's log-probability under each draw, computed when it is asked for."""
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.simulation import given_effects
+from ordfit.likelihood.model import Model, Rows
+from ordfit.likelihood.terms import cuts_at, row_terms
+
+
+def log_probabilities(model: Model, rows: Rows, draws: Draws) -> Floats:
+    """(draws, rows): for one answer in each row, given that draw's group effects."""
+    found, ones = np.empty((len(draws.parameters), len(rows))), np.ones(len(rows))
+    for d, parameters in enumerate(draws.parameters):
+        cuts = cuts_at(model, given_effects(rows, [b[d] for b in draws.effects]), parameters)
+        found[d] = row_terms(model, rows.y, ones, cuts, planes=0).log_p
+    return found

@@ -1,0 +1,98 @@
+"""Posterior predictive checks: the observed share of each category against replicated studies."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ordfit import limits
+from ordfit.bayesian.record import BayesFit, require_bayes
+from ordfit.data.frames import select
+from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.fitting.tidy import tail_share
+from ordfit.progress import progress
+from ordfit.tables import Table
+
+_COLUMNS = ("category", "count", "observed", "estimate", "std_error", "conf_low", "conf_high")
+_EFFECTS = {
+    "fitted": "Replicates keep the fitted groups' effects.",
+    "population": "Replicates draw new effects for every group.",
+}
+
+
+def _subgroups(
+    frame: pd.DataFrame, by: str | Sequence[str] | None
+) -> tuple[NDArray[np.intp], pd.DataFrame]:
+    """Each row's subgroup, and the values that define the subgroups."""
+    names = list(by) if isinstance(by, list | tuple) else [] if by is None else [by]
+    if not names:
+        return np.zeros(len(frame), dtype=np.intp), pd.DataFrame(index=range(1))
+    keys = pd.DataFrame({k: v.array for k, v in select(frame, list(map(str, names))).items()})
+    codes = keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy().astype(np.intp)
+    values = keys.iloc[np.unique(codes, return_index=True)[1]]
+    return codes, values.rename(columns=lambda name: f"{name}_" if name in _COLUMNS else name)
+
+
+def predictive_check(
+    fit: BayesFit,
+    by: str | Sequence[str] | None = None,
+    *,
+    nsim: int = 1000,
+    level: float = 0.95,
+    random: str = "fitted",
+    seed: Seed = None,
+    **unknown: object,
+) -> Table:
+    """Each category's `observed` share, beside its mean and interval over replicated studies.
+
+    A fit with `prior_only=True` gives the prior predictive check.
+
+    Args:
+        by: columns of the data, whose subgroups are checked separately.
+        nsim: the number of replicates, each from one draw.
+        level: the share of the replicates that an interval holds.
+        random: "fitted" keeps each group's effects, and "population" draws new ones.
+        seed: by default the fit's own.
+    """
+    refuse_unknown("predictive_check", unknown, ("by", "nsim", "level", "random", "seed"))
+    check_choice("random", random, tuple(_EFFECTS))
+    check_count("nsim", nsim, least=2)
+    purpose, tail = "predictive_check()", tail_share(level)
+    model, known = require_bayes(fit, purpose).form.model, fit.uncertainty
+    rows, counts = fit.fitted_rows(purpose), frequencies(fit, purpose)
+    codes, keys = _subgroups(fit.fitted_design(purpose).frame, by)
+    cells, rng = len(keys) * model.categories, generator(fit.run.seed if seed is None else seed)
+    if nsim * cells > limits.DESIGN_CELLS // 4:
+        raise OrdfitError(
+            f"{nsim:,} replicates of {len(keys):,} subgroups are too many. Lower nsim, or cut a "
+            "numeric column in by= into bands."
+        )
+    observed = np.bincount(codes * model.categories + rows.y, rows.weights, cells)
+    sizes, shares = (
+        np.bincount(codes, rows.weights).repeat(model.categories),
+        np.empty((nsim, cells)),
+    )
+    picks = rng.choice(len(known.parameters), nsim, replace=nsim > len(known.parameters))
+    with progress("Replicating", nsim, "replicate") as tick:
+        for share, d in zip(shares, picks, strict=True):
+            effects = [b[d] for b in known.effects] if random == "fitted" else None
+            new, which = draw_sample(model, rows, known.parameters[d], rng, counts, effects)
+            share[:] = (
+                np.bincount(codes[which] * model.categories + new.y, new.weights, cells) / sizes
+            )
+            tick()
+    low, high = np.quantile(shares, [tail, 1 - tail], axis=0)
+    seen, category = observed / sizes, np.tile(fit.form.blueprint.response.levels, len(keys))
+    figures = (np.rint(observed).astype(int), seen, shares.mean(axis=0), shares.std(axis=0, ddof=1))
+    columns = (pd.Categorical(category, fit.levels, ordered=True), *figures, low, high)
+    frame = keys.iloc[np.arange(len(keys)).repeat(model.categories)].reset_index(drop=True)
+    outside = int(((seen < low) | (seen > high)).sum())
+    notes = (
+        f"Shares of each category: observed, and over {nsim:,} replicates of the study. "
+        f"{outside:,} of {cells:,} observed shares lie outside their {100 * level:g}% intervals.",
+        *[_EFFECTS[random]] * bool(model.random),
+    )
+    title = f"{'Prior' if fit.prior_only else 'Posterior'} predictive check"
+    return Table(frame.assign(**dict(zip(_COLUMNS, columns, strict=True))), title, notes)

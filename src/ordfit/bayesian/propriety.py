@@ -1,0 +1,53 @@
+"""Where the likelihood has no finite maximum: flat priors are refused, and others are noted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ordfit.bayesian.priors import Prior
+from ordfit.errors import OrdfitError, listing
+from ordfit.estimation.estimate import Estimate
+from ordfit.estimation.problem import Problem
+from ordfit.fitting import reported
+from ordfit.fitting.form import Form
+
+
+def check_proper(priors: tuple[Prior, ...], likeliest: Estimate | None) -> None:
+    """Refuse flat priors where the likelihood does not bound the parameter, or is left out."""
+    loose = [
+        reported.Label(prior.part, prior.term)
+        for j, prior in enumerate(priors)
+        if prior.distribution == "flat" and (likeliest is None or likeliest.limits[j] != 0)
+    ]
+    if not loose:
+        return
+    if likeliest is None:
+        why = "a flat prior alone cannot be sampled"
+    elif likeliest.diagnosis.separated_rows:
+        why = "under this separation of the categories the posterior is improper"
+    else:
+        why = "the data leave that unbounded, so the posterior is improper"
+    raise OrdfitError(
+        f"The prior is flat on {listing(name.unique for name in loose)}, and {why}. Use the "
+        f"default priors, or give a proper one, as in priors={{{loose[0].part!r}: 'normal(0, 2.5)'}}."
+    )
+
+
+def prior_cautions(form: Form, problem: Problem, likeliest: Estimate | None) -> Iterator[str]:
+    """The coefficients that only the prior keeps finite."""
+    if likeliest is None:
+        return
+    labels, aliased = reported.labels(form), problem.whitening.aliased
+    if aliased.any():
+        yield (
+            "Constant or a combination of other columns: "
+            f"{listing(labels[j].unique for j in np.flatnonzero(aliased))}. Only the prior settles "
+            "that, and the coefficients that it is tied to. Consider dropping it."
+        )
+    running = [labels[j] for j in np.flatnonzero(np.isinf(likeliest.limits))]
+    if slopes := [name.unique for name in running if name.part != "threshold"]:
+        cause = "Separation: the" if likeliest.diagnosis.separated_rows else "The"
+        yield (
+            f"{cause} data bound {listing(slopes)} on one side only, so the prior decides how "
+            "large the estimate is. Its sign can be trusted more than its size."
+        )

@@ -30,7 +30,9 @@ def _subgroups(
     if not names:
         return np.zeros(len(frame), dtype=np.intp), pd.DataFrame(index=range(1))
     keys = pd.DataFrame({k: v.array for k, v in select(frame, list(map(str, names))).items()})
-    codes = keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy().astype(np.intp)
+    codes = (
+        keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy().astype(np.intp)
+    )
     values = keys.iloc[np.unique(codes, return_index=True)[1]]
     return codes, values.rename(columns=lambda name: f"{name}_" if name in _COLUMNS else name)
 

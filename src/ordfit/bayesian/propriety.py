@@ -29,7 +29,7 @@ def check_proper(priors: tuple[Prior, ...], likeliest: Estimate | None) -> None:
         why = "the data leave that unbounded, so the posterior is improper"
     raise OrdfitError(
         f"The prior is flat on {listing(name.unique for name in loose)}, and {why}. Use the "
-        f"default priors, or give a proper one, as in priors={{{loose[0].part!r}: 'normal(0, 2.5)'}}."
+        f"default priors, or a proper one, as in priors={{{loose[0].part!r}: 'normal(0, 2.5)'}}."
     )
 
 

@@ -1,0 +1,99 @@
+"""Residuals that have a known distribution when the model is true, although answers are discrete."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from scipy import special
+
+from ordfit.arrays import Floats
+from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.estimation.laplace import Laplace
+from ordfit.estimation.modes import add_transposed
+from ordfit.estimation.structure import find_structure
+from ordfit.fitting.simulation import Seed, chances, generator, given_effects, single_answers
+from ordfit.fitting.variance import why_no_latent_scale
+from ordfit.likelihood.block import FAR
+from ordfit.likelihood.model import Model, Rows
+from ordfit.likelihood.terms import cuts_at, quantile, row_terms
+
+if TYPE_CHECKING:
+    from ordfit.fitting.record import Fit
+
+
+def _plausible_effects(fit: "Fit", rng: Generator) -> list[Floats]:
+    """One joint draw of the effects given the data, from the normal approximation at their mode.
+
+    The modes themselves have taken up some of each row's error, and would leave residuals too small.
+    """
+    model, rows = fit.form.model, fit.fitted_rows("residuals()")
+    structure = find_structure(rows.random)
+    point = Laplace(model, rows, structure).at(fit.parameters)
+    if point is None:
+        raise OrdfitError("The group effects have no mode to draw around. Use random='fitted'.")
+    _, a, trial, factor = point.state
+    # This noise has covariance H = I + AᵀWA, so H⁻¹ times it has H⁻¹.
+    noise, spread = rng.standard_normal(structure.effects), np.sqrt(trial.along[1].clip(0.0))
+    add_transposed(structure.index, a, spread * rng.standard_normal(len(rows)), noise)
+    u, effects = trial.u + factor.solve(noise), []
+    terms = zip(rows.random, structure.spans, model.factors(fit.parameters), strict=True)
+    for groups, span, root in terms:
+        own = np.zeros((len(root), groups.levels))
+        own[:, groups.codes] = u[structure.index[span]]
+        effects.append(root @ own)
+    return effects
+
+
+def _thirds(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:
+    """The probabilities of a lower answer than each row's own, of the same, and of a higher."""
+    if model.family != "cumulative":
+        shares, side = chances(model, rows, parameters), np.arange(model.categories)[:, None]
+        return [(shares * (np.sign(side - rows.y) == sign)).sum(axis=0) for sign in (-1, 0, 1)]
+    cuts, far = cuts_at(model, rows, parameters), np.full(len(rows), FAR)
+    edges = np.vstack([-far, cuts.values, far])
+    bands = (cuts._replace(values=edges[k : k + 2]) for k in range(3))
+    return [np.exp(row_terms(model, rows.y, rows.weights, band, planes=0).log_p) for band in bands]
+
+
+def residuals(
+    fit: "Fit",
+    type: str = "quantile",
+    *,
+    random: str = "drawn",
+    seed: Seed = None,
+    **unknown: object,
+) -> pd.Series:
+    """One randomised residual for each answer, with the index of the fitted rows.
+
+    Each is a point drawn within the slice of its row's distribution that the answer occupies. A row
+    with a frequency weight gives that many.
+
+    Args:
+        type: under a true model, "quantile" residuals are standard normal and "uniform" ones
+            uniform on 0 to 1. "surrogate" ones are latent errors, with the link's distribution.
+        random: "drawn" takes one draw of the group effects given the data, which keeps those
+            distributions. "fitted" takes their estimates, which makes residuals a little small.
+        seed: a whole number, to get the same residuals again.
+    """
+    refuse_unknown("residuals", unknown, ("type", "random", "seed"))
+    check_choice("type", type, ("quantile", "uniform", "surrogate"))
+    check_choice("random", random, ("drawn", "fitted"))
+    if type == "surrogate" and (reason := why_no_latent_scale(fit.form)):
+        raise OrdfitError(f"There are no surrogate residuals: {reason}. Use type='quantile'.")
+    model, rng, (rows, index) = fit.form.model, generator(seed), single_answers(fit, "residuals()")
+    effects = [effects.estimate for effects in fit.effects]
+    if model.random and random == "drawn":
+        effects = _plausible_effects(fit, rng)
+    lower, same, higher = _thirds(model, given_effects(rows, effects), fit.parameters)
+    within = rng.random(len(rows))
+    below, above = lower + within * same, higher + (1 - within) * same
+    if type == "quantile":  # The smaller tail keeps its digits.
+        size = special.ndtri(np.minimum(below, above).clip(1e-300))
+        values = np.where(below < above, size, -size)
+    elif type == "surrogate":
+        shape = fit.parameters[model.layout.shape]
+        values = quantile(model.link, below.clip(1e-300, 1 - 1e-16), *shape)
+    else:
+        values = below
+    return pd.Series(values, index, name="residual")

@@ -1,0 +1,30 @@
+"""Tests, checks and simulations of fitted models."""
+
+from ordfit.inference.binary import brant, dichotomized
+from ordfit.inference.bootstrapping import bootstrap
+from ordfit.inference.comparison import aic_table, anova
+from ordfit.inference.curves import profile
+from ordfit.inference.linear import compare_linear
+from ordfit.inference.measures import collinearity, r_squared
+from ordfit.inference.planning import power
+from ordfit.inference.pooling import pool
+from ordfit.inference.shares import observed_expected
+from ordfit.inference.terms import drop1, nominal_test, scale_test
+
+__all__ = [
+    "aic_table",
+    "anova",
+    "bootstrap",
+    "brant",
+    "collinearity",
+    "compare_linear",
+    "dichotomized",
+    "drop1",
+    "nominal_test",
+    "observed_expected",
+    "pool",
+    "power",
+    "profile",
+    "r_squared",
+    "scale_test",
+]

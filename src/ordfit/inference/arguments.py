@@ -1,0 +1,35 @@
+"""Checks of the arguments that the tests and checks share."""
+
+from collections.abc import Iterable, Sequence
+
+from ordfit import limits
+from ordfit.errors import OrdfitError, suggestion
+from ordfit.fitting.record import Fit
+
+
+def check_fit(fit: object, function: str) -> None:
+    if not isinstance(fit, Fit):
+        raise OrdfitError(
+            f"{function}() takes a fit first, as of.fit gives, not a {type(fit).__name__}."
+        )
+
+
+def check_discrete(fit: Fit, function: str) -> None:
+    if fit.form.model.continuous:
+        raise OrdfitError(
+            f"{function}() works category by category, and {fit.form.blueprint.response.name!r} has "
+            f"more than {limits.DISCRETE_CATEGORIES}. Cut it into bands, or check the model with "
+            "of.scale_test(fit) and fit.residuals()."
+        )
+
+
+def choose(terms: str | Iterable[str] | None, names: Sequence[str]) -> list[int]:
+    """The places among `names` of the terms that the user asked for, or of all."""
+    if terms is None:
+        return list(range(len(names)))
+    wanted = list(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else [terms]
+    for term in wanted:
+        if term not in names:
+            hint = f" {suggestion(term, names)}" if names else ""
+            raise OrdfitError(f"terms names {term!r}, which is not on offer here.{hint}")
+    return [names.index(term) for term in dict.fromkeys(wanted)]

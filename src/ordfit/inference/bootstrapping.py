@@ -1,0 +1,198 @@
+"""The parametric and the cluster bootstrap."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats
+from ordfit.data.rows import usable_rows
+from ordfit.errors import OrdfitError, caution, check_choice, listing, refuse_unknown
+from ordfit.estimation.estimate import Estimate
+from ordfit.estimation.sandwich import Units
+from ordfit.estimation.uncertainty import Draws
+from ordfit.estimation.whitening import find_whitening
+from ordfit.fitting import reported
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.sample import sampling_units
+from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies
+from ordfit.inference.refits import Setup, copy_clusters
+from ordfit.inference.replicates import replicate
+from ordfit.likelihood.model import Rows
+
+_MANY_FAILURES = 0.01
+
+Draw = tuple[Floats, Floats] | None
+"""A replicate's parameters and their limits, or None if it failed."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BootstrapFit(LikelihoodFit):
+    """A fit whose errors and intervals come from bootstrap replicates."""
+
+    failed: int
+    """The replicates that gave no estimate, and are not among the draws."""
+    draw_limits: Floats
+    """(draws, parameters): each draw's `limits`."""
+
+    @cached_property
+    def _draws(self) -> Floats:
+        """(draws, labels), infinite or NaN where a replicate's estimate is."""
+        assert isinstance(self.uncertainty, Draws)
+        model, parameters = self.form.model, self.uncertainty.parameters
+        limits = [reported.limits_of(model, limits) for limits in self.draw_limits]
+        return reported.values(model, parameters) + np.array(limits)
+
+    @cached_property
+    def _root(self) -> Floats:
+        finite = np.isfinite(self._draws)
+        counts = finite.sum(axis=0)
+        counts = np.where((counts > 1) & np.isfinite(self._estimates), counts, np.nan)
+        values = np.where(finite, self._draws, 0.0)
+        root: Floats = ((values - values.sum(axis=0) / counts) * finite / np.sqrt(counts - 1)).T
+        return root
+
+    def _limits(self, interval: str | None, tail: float) -> Floats:
+        if interval not in (None, "quantile"):
+            return super()._limits(interval, tail)
+        limits = np.full((2, len(self._labels)), np.nan)
+        known = ~np.isnan(self._draws).all(axis=0)
+        bounded = self._draws[:, known].clip(-1e300, 1e300)
+        limits[:, known] = np.nanquantile(bounded, [tail, 1 - tail], axis=0)
+        return np.where(np.abs(limits) > 1e200, np.copysign(np.inf, limits), limits)
+
+    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
+        assert isinstance(self.uncertainty, Draws)
+        facts, notes = super()._method()
+        source, infinite = self.uncertainty.source, np.isinf(self._draws)
+        count = f"{len(infinite) + self.failed:,} replicates, of which {self.failed:,} failed"
+        facts.append(("Uncertainty", f"{source}, {count}"))
+        notes.append("Standard errors are the replicates' SDs, and intervals their quantiles.")
+        if infinite.any():
+            names = listing(self._labels[j].unique for j in np.flatnonzero(infinite.any(axis=0)))
+            notes.append(
+                f"In {infinite.any(axis=1).sum():,} replicates, an empty end category or separation "
+                f"made an estimate infinite ({names}). Such values count in intervals, but not in "
+                "standard errors."
+            )
+        return facts, notes
+
+
+def _draw(found: Estimate | None) -> Draw:
+    return None if found is None else (found.parameters, found.limits)
+
+
+def _parametric(setup: Setup, counts: NDArray[np.int64] | None, rng: Generator) -> Draw:
+    return _draw(setup.refit(draw_sample(setup.model, setup.rows, setup.start, rng, counts)[0]))
+
+
+def resample(rows: Rows, units: Units, rng: Generator) -> Rows:
+    """Units drawn with replacement within each stratum.
+
+    Drawing all G units of a stratum would shrink its variance by (G − 1) / G, which is a half for
+    the usual two. So strata give G − 1, weighted up to make the whole (Rao and Wu's method).
+    """
+    order, strata = np.argsort(units.stratum, kind="stable"), np.bincount(units.stratum)
+    times, gain = np.zeros(len(order), dtype=np.intp), np.ones(len(order))
+    for members in np.split(order, strata.cumsum()[:-1]):
+        size = units.repeats[members].sum()
+        drawn = round(size) - (len(strata) > 1)
+        times[members] = rng.multinomial(drawn, units.repeats[members] / size)
+        gain[members] = size / drawn
+    if rows.random:  # A weight would repeat answers within a group, not the group.
+        return copy_clusters(rows, units.of_row, np.repeat(np.arange(len(times)), times))[0]
+    weights = rows.weights * (times * gain / units.repeats)[units.of_row]
+    return replace(rows, weights=weights).take(np.flatnonzero(weights))
+
+
+def _clustered(setup: Setup, units: Units, aliased: int, rng: Generator) -> Draw:
+    rows = resample(setup.rows, units, rng)
+    found = setup.refit(rows)
+    if found is not None and np.isnan(found.limits).any():
+        # Without one of a factor's levels, the other coefficients may mean something else.
+        if find_whitening(setup.model, rows).aliased.sum() > aliased:
+            return None
+    return _draw(found)
+
+
+def _units(fit: LikelihoodFit, rows: Rows, cluster: str | None) -> Units:
+    design = fit.fitted_design("bootstrap()")
+    if cluster is not None:
+        labelled = usable_rows(design.frame, [], {"cluster": cluster})
+        if labelled.dropped.missing:
+            raise OrdfitError(
+                f"cluster is missing in {labelled.dropped.missing:,} of the fitted rows. "
+                "Fill it in, or refit without those rows."
+            )
+        design = replace(design, cluster=labelled.codes("cluster", []))
+    try:
+        units = sampling_units(design, rows, robust=True)
+    except OrdfitError as error:
+        raise OrdfitError(
+            f"A cluster bootstrap needs the same clusters as robust errors do. {error} "
+            "For crossed random terms, use method='parametric'."
+        ) from None
+    assert units is not None
+    if (units.repeats != 1).any():
+        frequencies(fit, "bootstrap()")
+    return units
+
+
+def bootstrap(
+    fit: LikelihoodFit,
+    draws: int = 1000,
+    *,
+    method: str | None = None,
+    cluster: str | None = None,
+    seed: Seed = None,
+    jobs: int | None = None,
+    **unknown: object,
+) -> BootstrapFit:
+    """The same fit with bootstrap draws, which `tidy()` and every interpreting verb then use.
+
+    Args:
+        draws: the number of replicates.
+        method: "parametric" draws new effects and answers from the model. "cluster" resamples
+            whole clusters within strata, and is the default with `cluster` or robust errors.
+        cluster: the column to resample by. By default the fit's clusters, else its outermost
+            groups, else its single answers.
+        seed: a whole number. One seed gives one result, with any number of workers.
+        jobs: worker processes, or -1 for every core. By default those that
+            `joblib.parallel_config` sets, or else this machine's cores once the work is long.
+    """
+    refuse_unknown("bootstrap", unknown, ("draws", "method", "cluster", "seed", "jobs"))
+    if not isinstance(fit, LikelihoodFit):
+        raise OrdfitError(f"bootstrap() takes a fit from of.fit, not a {type(fit).__name__}.")
+    check_count("draws", draws, least=2)
+    clustered = cluster is not None or (fit.sample is not None and fit.sample.robust)
+    method = ("cluster" if clustered else "parametric") if method is None else method
+    check_choice("method", method, ("parametric", "cluster"))
+    setup = Setup.of(fit, fit.fitted_rows("bootstrap()"))
+    if method == "cluster":
+        aliased = int(find_whitening(setup.model, setup.rows).aliased.sum())
+        work = partial(_clustered, setup, _units(fit, setup.rows, cluster), aliased)
+    elif clustered:
+        raise OrdfitError(
+            "A parametric bootstrap would ignore the clusters or the sampling design. "
+            "Use method='cluster'."
+        )
+    else:
+        work = partial(_parametric, setup, frequencies(fit, "bootstrap()"))
+    good = [draw for draw in replicate(work, draws, seed, jobs, "Bootstrap") if draw is not None]
+    failed = draws - len(good)
+    message = (
+        f"{failed:,} of {draws:,} bootstrap replicates failed: they lost a predictor's level, or "
+        "had no maximum."
+    )
+    if len(good) < 2:
+        raise OrdfitError(f"{message} Merge rare levels, or fit a simpler model.")
+    cautions = fit.cautions
+    if failed > _MANY_FAILURES * draws:
+        cautions += (f"{message} Intervals from the rest may be too narrow.",)
+        caution(cautions[-1])
+    parameters, limits = np.array(good).transpose(1, 0, 2).copy()
+    kept = {field.name: getattr(fit, field.name) for field in fields(LikelihoodFit)}
+    kept |= {"uncertainty": Draws(parameters, f"{method} bootstrap"), "cautions": cautions}
+    return BootstrapFit(**kept, failed=failed, draw_limits=limits)

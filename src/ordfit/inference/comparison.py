@@ -1,0 +1,203 @@
+"""Compares fits of the same rows: by likelihood ratios, and by information criteria."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy import special
+
+from ordfit.errors import OrdfitError, caution, refuse_unknown
+from ordfit.estimation.mixed import LADDERS
+from ordfit.estimation.quadrature import supports_quadrature
+from ordfit.estimation.structure import find_structure
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.profile import with_likelihood
+from ordfit.fitting.record import Fit
+from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.inference.arguments import check_fit
+from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
+from ordfit.inference.refits import Setup, integration
+from ordfit.inference.replicates import replicate
+from ordfit.inference.wald import wald_table
+from ordfit.tables import Table
+
+_ROUNDING = 1e-4
+"""Likelihood-ratio statistics that differ by less are equal."""
+
+
+def _describe(fit: Fit) -> str:
+    form, blueprint = fit.form, fit.form.blueprint
+    parts = {"scale": blueprint.scale, "nominal": blueprint.nominal}
+    extras = [f"{name} {part.formula}" for name, part in parts.items() if part.terms]
+    options = (form.family, form.link, form.threshold)
+    extras += [option for option in options if option not in ("cumulative", "logit", "flexible")]
+    return ", ".join([fit.formula, *extras])
+
+
+def _setup(fit: LikelihoodFit) -> Setup:
+    return Setup.of(fit, fit.fitted_rows("Comparing these fits"))
+
+
+def _common_nodes(mixed: list[LikelihoodFit]) -> int:
+    """The most nodes that any fit has, as far as all of them can take that many."""
+    counts = {fit.nagq for fit in mixed}
+    if len(counts) == 1:
+        return counts.pop()
+    structures = [find_structure(_setup(fit).rows.random) for fit in mixed]
+    if not all(map(supports_quadrature, structures)):
+        return 1
+    pairs = zip(mixed, structures, strict=True)
+    return min(max(counts), *(max(fit.nagq, LADDERS[s.depth][-1]) for fit, s in pairs))
+
+
+def _comparable(
+    given: tuple[object, ...], function: str
+) -> tuple[dict[str, LikelihoodFit], list[str]]:
+    """The fits by name, brought to one method of integration, and notes on that."""
+    only = given[0] if len(given) == 1 else given
+    if isinstance(only, Mapping):
+        named = {str(name): fit for name, fit in only.items()}
+    else:
+        listed = only if isinstance(only, list | tuple) else given
+        named = {f"Model {number}": fit for number, fit in enumerate(listed, 1)}
+    if not named:
+        raise OrdfitError(f"{function}() needs at least one fit.")
+    fits = {name: with_likelihood(fit, f"Comparing fits with {function}()") for name, fit in named.items()}
+    check_same_rows(dict(fits))
+    notes = [f"{name}: {_describe(fit)}" for name, fit in fits.items()]
+    notes += [
+        f"{name} has no verified finite maximum, so figures that rest on it are approximate."
+        for name, fit in fits.items()
+        if not fit.converged
+    ]
+    if mixed := {name: fit for name, fit in fits.items() if fit.form.model.random}:
+        nodes = _common_nodes(list(mixed.values()))
+        notes.append(f"Random effects are integrated by {integration(nodes)} in every model.")
+        for name, fit in mixed.items():
+            if fit.nagq != nodes:
+                found = _setup(fit)._replace(nodes=nodes).fit()
+                fits[name] = replace(
+                    fit, parameters=found.parameters, loglik=found.loglik, diagnosis=found.diagnosis
+                )
+                notes.append(f"{name} was refitted for that: it had {integration(fit.nagq)}.")
+    return fits, notes
+
+
+def _criteria(fits: dict[str, LikelihoodFit]) -> pd.DataFrame:
+    records = [(name, fit.df, fit.loglik, fit.aic, fit.bic) for name, fit in fits.items()]
+    return pd.DataFrame(records, columns=["term", "parameters", "loglik", "aic", "bic"])
+
+
+def aic_table(*fits: Fit | Iterable[Fit] | Mapping[str, Fit], **unknown: object) -> Table:
+    """Rank fits of the same rows by AIC. They need not be nested; a dict gives them names."""
+    refuse_unknown("aic_table", unknown, ["fits"])
+    named, notes = _comparable(fits, "aic_table")
+    frame = _criteria(named).rename(columns={"term": "model"})
+    frame = frame.sort_values("aic", kind="stable", ignore_index=True)
+    frame["delta_aic"] = frame["aic"] - frame["aic"].min()
+    frame["weight"] = special.softmax(-frame["delta_aic"].to_numpy() / 2).round(12)
+    return Table(frame, "Information criteria", (*notes, "weight is the Akaike weight."))
+
+
+def _null_statistic(
+    small: Setup, large: Setup, counts: NDArray[np.int64] | None, rng: Generator
+) -> float:
+    rows, which = draw_sample(small.model, small.rows, small.start, rng, counts)
+    wider = replace(large.rows.take(which), y=rows.y, weights=rows.weights)
+    low, high = small.refit(rows), large.refit(wider)
+    return np.nan if low is None or high is None else max(2 * (high.loglik - low.loglik), 0.0)
+
+
+def _bootstrap_test(
+    small: LikelihoodFit, large: LikelihoodFit, draws: int, rng: Generator, jobs: int | None
+) -> tuple[float, str]:
+    if not np.array_equal(small.form.seen, large.form.seen):
+        raise OrdfitError(
+            "A bootstrap test needs the same categories in both models, but only one of them keeps "
+            "an empty category. Leave bootstrap out, or take that category out of levels=."
+        )
+    counts = frequencies(small, "A bootstrap test")
+    work = partial(_null_statistic, _setup(small), _setup(large), counts)
+    null = np.array(replicate(work, draws, rng, jobs, "Bootstrap test"))
+    good = np.count_nonzero(np.isfinite(null))
+    p = (1 + np.count_nonzero(null >= 2 * (large.loglik - small.loglik) - _ROUNDING)) / (1 + good)
+    return p, (
+        f"the p-value is from a parametric bootstrap of {draws:,} replicates, of which "
+        f"{draws - good:,} failed; its Monte Carlo error is {np.sqrt(p * (1 - p) / (1 + good)):.2g}"
+    )
+
+
+def _chi_square_test(statistic: float, df: int, edges: int) -> tuple[float, str]:
+    p = float(special.chdtrc(df, statistic))
+    if edges == 1:
+        fewer = special.chdtrc(df - 1, statistic) if df > 1 else statistic < _ROUNDING
+        return (p + fewer) / 2, (
+            "one parameter is tested at its boundary, so the p-value is from a 50:50 mixture of "
+            f"chi-squares with {df - 1} and {df} df"
+        )
+    conservative = (
+        f"{edges} variances are tested at their boundary, so the chi-square p-value is too large. "
+        "bootstrap=1000 gives a better one"
+    )
+    return p, conservative if edges else ""
+
+
+def _check_nested(first: str, second: str, fits: dict[str, LikelihoodFit]) -> None:
+    reason = why_not_nested(_setup(fits[first]), _setup(fits[second]))
+    if reason or fits[first].df == fits[second].df:
+        why = f"which cannot reproduce its {reason}" if reason else "which has as many parameters"
+        raise OrdfitError(
+            f"{first} is not nested in {second}, {why}, so there is no likelihood-ratio test. "
+            "Compare them with of.aic_table."
+        )
+
+
+def anova(
+    *fits: Fit | Iterable[Fit] | Mapping[str, Fit],
+    type: int | None = None,
+    bootstrap: int = 0,
+    seed: Seed = None,
+    jobs: int | None = None,
+    **unknown: object,
+) -> Table:
+    """Likelihood-ratio tests between nested fits, or Wald tests of the terms of one.
+
+    Args:
+        fits: one fit, or several of the same rows; a dict gives them names. Several are sorted by
+            their size, and each is tested against the one before.
+        type: for one fit, 2 (the default) or 3.
+        bootstrap: for several fits, take p-values from this many samples of the smaller model.
+        seed, jobs: as in `bootstrap`.
+    """
+    refuse_unknown("anova", unknown, ("type", "bootstrap", "seed", "jobs"))
+    check_count("bootstrap", bootstrap, least=0)
+    if len(fits) == 1 and isinstance(fits[0], Fit):
+        if bootstrap:
+            raise OrdfitError("bootstrap= compares two or more fits. Pass the smaller model too.")
+        return wald_table(fits[0], 2 if type is None else type)
+    if type is not None:
+        raise OrdfitError("type= is for the terms of one fit. Leave it out to compare several.")
+    if fits and not isinstance(fits[0], Mapping | list | tuple):
+        check_fit(fits[0], "anova")
+    named, notes = _comparable(fits, "anova")
+    named = dict(sorted(named.items(), key=lambda item: item[1].df))
+    tests, rng = [(np.nan, np.nan, np.nan)], generator(seed)
+    for (first, small), (second, large) in pairwise(named.items()):
+        _check_nested(first, second, named)
+        statistic, df = max(2 * (large.loglik - small.loglik), 0.0), large.df - small.df
+        if large.loglik < small.loglik - 0.01:
+            notes.append(f"{second} fits worse than its special case {first}: it is not at its best.")
+            caution(notes[-1])
+        if bootstrap:
+            p, how = _bootstrap_test(small, large, bootstrap, rng, jobs)
+        else:
+            p, how = _chi_square_test(statistic, df, boundaries(_setup(small), _setup(large)))
+        tests.append((statistic, df, p))
+        notes += [f"{second} against {first}: {how}."] * bool(how)
+    frame = _criteria(named).join(pd.DataFrame(tests, columns=["statistic", "df", "p_value"]))
+    return Table(frame, "Likelihood-ratio tests", tuple(notes), headings={"term": "model"})

@@ -1,0 +1,50 @@
+"""Profile likelihoods as curves."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from ordfit.errors import refuse_unknown
+from ordfit.fitting import reported
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.profile import profile_curves, with_likelihood
+from ordfit.fitting.simulation import check_count
+from ordfit.fitting.tidy import tail_share
+from ordfit.inference.arguments import choose
+from ordfit.tables import Table
+
+
+def profile(
+    fit: LikelihoodFit,
+    terms: str | Iterable[str] | None = None,
+    *,
+    level: float = 0.999,
+    steps: int = 10,
+    **unknown: object,
+) -> Table:
+    """Points along the profile likelihood of each parameter.
+
+    Args:
+        terms: parameters, named as in `fit.vcov`. By default all but the thresholds.
+        level: each curve spans the interval of this level.
+        steps: points on each side of the estimate.
+    """
+    refuse_unknown("profile", unknown, ("terms", "level", "steps"))
+    check_count("steps", steps)
+    labels, tidy = reported.labels(with_likelihood(fit, "profile()").form), fit.tidy()
+    if terms is None:
+        terms = [label.unique for label in labels if label.part != "threshold"]
+    places = choose(terms, [label.unique for label in labels])
+    records = []
+    for place, curve in profile_curves(fit, places, tail_share(level), steps).items():
+        estimate, error = tidy.iloc[place][["estimate", "std_error"]]
+        for value, depth, _ in curve:
+            root, wald = np.sign(value - estimate) * depth, (value - estimate) / (error or np.nan)
+            records.append((*labels[place], value, fit.loglik - depth**2 / 2, root, wald))
+    note = (
+        "signed_root is the signed square root of the likelihood-ratio statistic. Where it keeps "
+        "close to wald, Wald intervals serve."
+    )
+    columns = ["part", "term", "value", "loglik", "signed_root", "wald"]
+    return Table(pd.DataFrame(records, columns=columns), "Profile likelihood", (note,))

@@ -1,0 +1,200 @@
+"""The linear model that takes the ratings for numbers, and where it disagrees with the fit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ordfit.arrays import Floats
+from ordfit.data import label
+from ordfit.errors import OrdfitError, refuse_unknown
+from ordfit.estimation.cholesky import factorise
+from ordfit.estimation.modes import add_transposed, times
+from ordfit.estimation.problem import Problem, prepare
+from ordfit.estimation.sandwich import Units, sandwich
+from ordfit.estimation.structure import Structure, find_structure
+from ordfit.fitting.record import Fit
+from ordfit.fitting.tidy import tail_share
+from ordfit.inference.arguments import check_fit
+from ordfit.inference.refits import units_of
+from ordfit.likelihood.thresholds import Thresholds
+from ordfit.tables import Table
+from ordfit.threads import serial_blas
+
+
+class Linear(NamedTuple):
+    """A linear model's estimates, and a root of their covariance."""
+
+    coefficients: Floats
+    root: Floats
+    freedom: float
+
+
+def _decorrelate(structure: Structure, a: Floats, w: Floats, data: Floats) -> tuple[Floats, float]:
+    """V⁻¹ times each row of `data`, and log|V|, for V = W⁻¹ + AAᵀ."""
+    factor, out = factorise(structure, a, w), data * w
+    assert factor is not None
+    for column in out:
+        sums = np.zeros(structure.effects)
+        add_transposed(structure.index, a, column, sums)
+        column -= w * times(structure.index, a, factor.solve(sums))
+    return out, 2 * factor.half_log_determinant()
+
+
+def _by_reml(problem: Problem, data: Floats, freedom: float) -> Floats:
+    """V⁻¹ times `data`, the columns and then the scores, at the REML estimate of V."""
+    from scipy.optimize import minimize
+
+    model, rows = problem.model, problem.rows
+    structure, free = find_structure(rows.random), np.flatnonzero(model.free)
+    free, parameters = free[free >= model.layout.fixed], np.zeros(model.layout.size)
+
+    def solve(entries: Floats) -> tuple[Floats, float]:
+        parameters[free], a = entries, np.empty(structure.z.shape)
+        for span, factor in zip(structure.spans, model.factors(parameters), strict=True):
+            a[span] = factor.T @ structure.z[span]
+        return _decorrelate(structure, a, rows.weights, data)
+
+    def deviance(entries: Floats) -> float:
+        solved, log_determinant = solve(entries)
+        products = solved @ data.T
+        whole, columns = (np.linalg.slogdet(m)[1] for m in (products, products[:-1, :-1]))
+        return float(log_determinant + columns + freedom * (whole - columns))
+
+    for factor in model.factors(parameters):
+        factor += 0.5 * np.eye(len(factor))
+    return solve(minimize(deviance, parameters[free], method="BFGS", options={"gtol": 1e-2}).x)[0]
+
+
+def fit_linear(problem: Problem, scores: Floats, units: Units | None) -> Linear:
+    """The slopes of `scores`, one for each of the user's rows, on the location columns."""
+    rows, basis = problem.rows, problem.whitening.linear
+    y = scores[problem.order] - scores.mean()
+    data = np.vstack([np.ones(len(rows)), rows.location[~basis.aliased], y])
+    freedom = rows.weights.sum() - (len(data) - 1)
+    if freedom <= 0:
+        raise OrdfitError("The linear model needs more observations than coefficients.")
+    solved = _by_reml(problem, data, freedom) if rows.random else data * rows.weights
+    products = solved @ data.T
+    root = np.linalg.inv(np.linalg.cholesky(products[:-1, :-1])).T
+    slopes = root @ (products[-1, :-1] @ root)
+    residual = y - slopes @ data[:-1]
+    if units is None:
+        root = root * np.sqrt(max(solved[-1] @ residual, 0.0) / freedom)
+    else:
+        own = units._replace(of_row=units.of_row[problem.order])
+        root = sandwich(root, root.T @ solved[:-1] * residual, own)
+    back = basis.matrix[~basis.aliased].T
+    plain = units is None and not rows.random
+    coefficients = np.where(basis.aliased, np.nan, back @ slopes[1:])
+    return Linear(coefficients, back @ root[1:], freedom if plain else np.inf)
+
+
+def _scores(fit: Fit, scores: Sequence[float] | None) -> Floats:
+    levels = fit.form.blueprint.response.levels
+    if scores is None:
+        rising = fit.form.blueprint.response.numeric and (np.diff(levels) > 0).all()
+        return levels.astype(float) if rising else np.arange(1.0, len(levels) + 1)
+    given = np.asarray(scores)
+    if given.dtype.kind in "iuf" and given.shape == levels.shape and np.isfinite(given).all():
+        if (np.diff(given.astype(float)) >= 0).all() and np.ptp(given):
+            return given.astype(float)
+    raise OrdfitError(
+        f"scores must be {len(levels)} rising numbers, one for each category, not {scores!r}."
+    )
+
+
+def _reversals(fit: Fit, ordinal: Floats, linear: Floats) -> Iterator[tuple[str, Floats]]:
+    """The pairs of a factor's levels that the two models order differently, with their contrast."""
+    part = fit.form.blueprint.location
+    for term, ((piece, _), *others), span in zip(part.terms, part.codings, part.spans, strict=True):
+        if others or piece.contrast is None or any(other.contains(term) for other in part.terms):
+            continue
+        coding = piece.contrast(np.arange(len(piece.levels), dtype=np.int32)).T.astype(float)
+        first, second = (coding @ np.nan_to_num(b[span], neginf=-1e9, posinf=1e9) for b in (ordinal, linear))
+        for i, j in np.argwhere((first[:, None] > first + 1e-9) & (second[:, None] < second - 1e-9)):
+            contrast = np.zeros(part.width)
+            contrast[span] = coding[i] - coding[j]
+            yield f"{term}[{label(piece.levels[i])} - {label(piece.levels[j])}]", contrast
+
+
+def _tests(name: str, model: Linear, contrasts: Floats) -> dict[str, Floats]:
+    pairs = [(contrast[contrast != 0], contrast != 0) for contrast in contrasts]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        estimate = np.array([weights @ model.coefficients[used] for weights, used in pairs])
+        error = np.array([np.linalg.norm(weights @ model.root[used]) for weights, used in pairs])
+        p = 2 * special.stdtr(model.freedom, -np.abs(estimate / error))
+    return {f"{name}estimate": estimate, f"{name}std_error": error, f"{name}p_value": p}
+
+
+def _verdicts(frame: pd.DataFrame, alpha: float) -> list[str]:
+    ordinal, linear = frame["p_value"] < alpha, frame["linear_p_value"] < alpha
+    opposed = frame["estimate"] * frame["linear_estimate"] < 0
+    cases = {
+        "no test": frame["p_value"].isna() | frame["linear_p_value"].isna(),
+        "reversed": opposed & ordinal & linear,
+        "ordinal only": ordinal & ~linear,
+        "linear only": linear & ~ordinal,
+        "signs differ": opposed,
+    }
+    return [str(verdict) for verdict in np.select(list(cases.values()), list(cases), "agree")]
+
+
+def compare_linear(
+    fit: Fit, *, scores: Sequence[float] | None = None, level: float = 0.95, **unknown: object
+) -> Table:
+    """Set each location coefficient beside that of the linear model on the ratings as numbers.
+
+    The linear model has the same fixed and random terms, and the same robust errors. Further rows
+    give each pair of a factor's levels that the two models put in opposite orders.
+
+    Args:
+        scores: a number for each category. By default the levels if numeric, else their ranks.
+        level: a test is significant below 1 − level.
+    """
+    refuse_unknown("compare_linear", unknown, ("scores", "level"))
+    check_fit(fit, "compare_linear")
+    model, rows, alpha = fit.form.model, fit.fitted_rows("compare_linear()"), 2 * tail_share(level)
+    if not model.location or rows.offset is not None:
+        raise OrdfitError(
+            "compare_linear() needs location terms, and no offset, which has no value in ratings."
+        )
+    values, columns = _scores(fit, scores)[fit.form.seen][rows.y], np.vstack([rows.nominal, rows.location])
+    flexible = Thresholds("flexible", model.thresholds.cuts)
+    plain = replace(model, thresholds=flexible, nominal=0, scale=0, location=len(columns))
+    with serial_blas():
+        problem = prepare(plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns))
+        slopes, root, freedom = fit_linear(problem, values, units_of(fit, rows))
+    own = [name.part == "location" for name in fit._labels]
+    ordinal = Linear(fit._estimates[own], fit._root[own], np.inf)
+    linear = Linear(slopes[model.nominal :], root[model.nominal :], freedom)
+    pairs = dict(_reversals(fit, ordinal.coefficients, linear.coefficients))
+    contrasts = np.vstack([np.eye(model.location), *pairs.values()])
+    frame = pd.DataFrame(
+        {
+            "kind": ["coefficient"] * model.location + ["reversed pair"] * len(pairs),
+            "term": [*fit.form.blueprint.location.columns, *pairs],
+            **_tests("", ordinal, contrasts),
+            **_tests("linear_", linear, contrasts),
+        }
+    )
+    frame["verdict"] = _verdicts(frame, alpha)
+    notes = (
+        "The linear model takes the categories as numbers, with one spread for all rows"
+        + ("; it is fitted by REML, with z tests." if model.random else "."),
+        f"At p < {alpha:.3g}: 'reversed' is significant in opposite directions, 'only' is "
+        "significant in one model, and 'signs differ' in neither. No p-value is adjusted.",
+    )
+    figures = list(frame.columns[2:-1])
+    return Table(
+        frame,
+        "The ordinal model beside the linear one",
+        notes,
+        headings={name: name.removeprefix("linear_") for name in figures},
+        spanners={name: "Linear" if "linear" in name else "Ordinal" for name in figures},
+        sections="kind" if pairs else None,
+        hidden=("kind",),
+    )

@@ -1,0 +1,109 @@
+"""Single figures for a fit: how much it explains, and how far its terms overlap."""
+
+import numpy as np
+import pandas as pd
+
+from ordfit.errors import OrdfitError, refuse_unknown
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.record import Fit
+from ordfit.fitting.variance import effect_moments, why_no_latent_scale
+from ordfit.inference.arguments import check_fit
+from ordfit.inference.refits import PARTS, Setup, term_name
+from ordfit.likelihood.links import LATENT_VARIANCE
+from ordfit.likelihood.model import Rows
+from ordfit.likelihood.terms import linear_predictor
+from ordfit.tables import Table
+
+
+def _from_likelihood(fit: LikelihoodFit, rows: Rows) -> dict[str, float]:
+    bare = Setup.of(fit, rows)
+    for part in PARTS:
+        bare = bare.splice(part, slice(0, len(getattr(rows, part))))
+    null = bare.fit(warm=False)
+    cox_snell = -np.expm1(2 * (null.loglik - fit.loglik) / fit.nobs)
+    return {
+        "McFadden": 1 - fit.loglik / null.loglik,
+        "McFadden, adjusted": 1 - (fit.loglik - (fit.df - null.df)) / null.loglik,
+        "Cox-Snell": cox_snell,
+        "Nagelkerke": cox_snell / -np.expm1(2 * null.loglik / fit.nobs),
+    }
+
+
+def _from_latent_scale(fit: Fit, rows: Rows) -> dict[str, float]:
+    model, shares = fit.form.model, rows.weights / rows.weights.sum()
+    eta = linear_predictor(model, rows, fit.parameters)
+    fixed = shares @ (eta - shares @ eta) ** 2
+    terms = zip(model.factors(fit.parameters), effect_moments(fit), strict=True)
+    groups = sum((factor * (moments @ factor)).sum() for factor, moments in terms)
+    spread = shares @ np.exp(2 * fit.parameters[model.layout.scale] @ rows.scale)
+    total = fixed + groups + LATENT_VARIANCE[model.link] * spread
+    if not model.random:
+        return {"McKelvey-Zavoina": fixed / total}
+    return {"marginal": fixed / total, "conditional": (fixed + groups) / total}
+
+
+def r_squared(fit: Fit, **unknown: object) -> Table:
+    """Pseudo-R² measures: from the likelihood, and as shares of the latent variance."""
+    refuse_unknown("r_squared", unknown, ["fit"])
+    check_fit(fit, "r_squared")
+    form, rows = fit.form, fit.fitted_rows("r_squared()")
+    measures, notes = {}, []
+    if isinstance(fit, LikelihoodFit) and not fit.firth:
+        measures |= _from_likelihood(fit, rows)
+        kept = " and the same random terms" if form.model.random else ""
+        notes.append(f"The first four compare with the model that has only thresholds{kept}.")
+    reason = why_no_latent_scale(form)
+    if form.link not in LATENT_VARIANCE:
+        reason = f"the {form.link} link's latent error has no fixed variance"
+    elif np.isinf(fit.limits).any():
+        reason = "an estimate is infinite"
+    if reason and not measures:
+        raise OrdfitError(f"There is no R² without a maximised likelihood, since {reason}.")
+    if reason:
+        notes.append(f"There is no share of the latent variance: {reason}.")
+    else:
+        measures |= _from_latent_scale(fit, rows)
+        notes.append(
+            "marginal is the fixed terms' share of the latent variance; conditional adds the "
+            "random terms' share."
+            if form.model.random
+            else "McKelvey-Zavoina is the predictors' share of the latent variance."
+        )
+    frame = pd.DataFrame({"term": list(measures), "estimate": list(measures.values())})
+    return Table(frame, "Pseudo-R²", tuple(notes), headings={"term": "measure"})
+
+
+def _inflations(fit: Fit, name: str) -> list[tuple[str, int, float]]:
+    """Fox and Monette's generalised VIF: det R₁₁ · det (R⁻¹)₁₁, for the correlations R."""
+    part = getattr(fit.form.blueprint, name)
+    root = fit._root[[label.part == name for label in fit._labels]]
+    errors = np.linalg.norm(root, axis=1)
+    known = errors > 0
+    unit = root / np.where(known, errors, np.nan)[:, None]
+    dual = np.full(root.shape, np.nan)
+    dual[known] = np.linalg.pinv(unit[known], rcond=0).T
+    found = []
+    for term, span in zip(part.terms, part.spans, strict=True):
+        vif = np.inf
+        if known[span].all():
+            vif = np.exp(sum(np.linalg.slogdet(m[span] @ m[span].T)[1] for m in (unit, dual)))
+        found.append((term_name(name, term), span.stop - span.start, vif))
+    return found
+
+
+def collinearity(fit: Fit, **unknown: object) -> Table:
+    """Variance inflation of each term, from the covariance of the slopes without the thresholds."""
+    refuse_unknown("collinearity", unknown, ["fit"])
+    check_fit(fit, "collinearity")
+    if fit.uncertainty is None:
+        raise OrdfitError("collinearity() needs a fit with standard errors, as of.fit gives.")
+    parts = [name for name in ("location", "scale") if getattr(fit.form.blueprint, name).width]
+    records = [record for name in parts for record in _inflations(fit, name)]
+    frame = pd.DataFrame(records, columns=["term", "df", "vif"])
+    frame["se_factor"] = frame["vif"] ** (0.5 / frame["df"])
+    notes = ["se_factor, vif^(1 / (2 df)), is how much the other terms widen a term's errors."]
+    if any(len(term.factors) > 1 for term in fit.form.blueprint.location.terms):
+        notes.append("Interactions inflate these figures unless their predictors are centred.")
+    if (frame["vif"] == np.inf).any():
+        notes.append("An infinite one belongs to a term with a column that has no finite estimate.")
+    return Table(frame, "Collinearity", tuple(notes))

@@ -1,0 +1,103 @@
+"""Whether fits share their rows, and whether one model is a special case of another."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.errors import OrdfitError
+from ordfit.estimation.structure import enclosing
+from ordfit.fitting.record import Fit
+from ordfit.inference.refits import Setup
+from ordfit.likelihood.model import Groups
+
+_SPECIAL_LINKS = {
+    "aranda-ordaz": ("logit", "cloglog"),
+    "log-gamma": ("probit", "cloglog", "loglog"),
+}
+
+
+def _same_rows(first: Fit, second: Fit) -> bool:
+    a, b = first.design, second.design
+    if first.nobs != second.nobs:
+        return False
+    if a is None or b is None:
+        counts = [f.sample.counts[f.sample.counts > 0] for f in (first, second) if f.sample]
+        return np.array_equal(counts[0], counts[-1])
+    ranks = [(np.bincount(design.y) > 0).cumsum()[design.y] for design in (a, b)]
+    weights = [np.ones(len(d.y)) if d.weights is None else d.weights for d in (a, b)]
+    both_cut = a.dropped.missing and b.dropped.missing
+    return (
+        np.array_equal(ranks[0], ranks[1])
+        and np.array_equal(weights[0], weights[1])
+        and (not both_cut or a.frame.index.equals(b.frame.index))
+    )
+
+
+def check_same_rows(fits: dict[str, Fit]) -> None:
+    (first_name, first), *others = fits.items()
+    for name, fit in others:
+        if not _same_rows(first, fit):
+            raise OrdfitError(
+                f"{first_name} and {name} were fitted to different rows or answers ({first.nobs:,} "
+                f"and {fit.nobs:,} observations), so their likelihoods cannot be compared. Drop the "
+                "rows that are incomplete for any model first, and fit all to the same frame."
+            )
+
+
+def _within(columns: Floats, *spanning: Floats) -> bool:
+    """Whether each of `columns` is a combination of the rows of `spanning`."""
+    if not columns.any():
+        return True
+    basis = np.vstack(spanning)
+    basis = basis / np.maximum(np.linalg.norm(basis, axis=1, keepdims=True), 1e-300)
+    left = columns - np.linalg.lstsq(basis.T, columns.T)[0].T @ basis
+    return bool((np.linalg.norm(left, axis=1) <= 1e-6 * np.linalg.norm(columns, axis=1)).all())
+
+
+def _centred(columns: Floats) -> Floats:
+    varies = np.ptp(columns, axis=1, keepdims=True) > 0
+    return np.where(varies, columns - columns.mean(axis=1, keepdims=True), 0.0)
+
+
+def _blocks(setup: Setup) -> Iterator[Groups]:
+    """The sets of effects that are correlated among themselves and with no others."""
+    for term, groups in zip(setup.model.random, setup.rows.random, strict=True):
+        yield from [groups] if term.correlated else (groups._replace(z=z[None]) for z in groups.z)
+
+
+def _holds(outer: Groups, inner: Groups) -> bool:
+    same_groups = outer.levels == inner.levels and enclosing(inner, outer) is not None
+    return same_groups and _within(inner.z, outer.z)
+
+
+def why_not_nested(small: Setup, large: Setup) -> str | None:
+    """The first part of `small` that `large` cannot reproduce, if there is one."""
+    (a, few), (b, many) = small[:2], large[:2]
+    if a.family != b.family:
+        return "family"
+    if a.link != b.link and a.link not in _SPECIAL_LINKS.get(b.link, ()):
+        return "link"
+    if not b.thresholds.flexible and (
+        a.categories != b.categories or not _within(a.thresholds.basis, b.thresholds.basis)
+    ):
+        return "thresholds"
+    offsets = [np.zeros(len(r)) if r.offset is None else r.offset for r in (few, many)]
+    parts = {
+        "location terms": (few.location, many.location, many.nominal),
+        "offset": ((offsets[0] - offsets[1])[None], many.location, many.nominal),
+        "nominal terms": (few.nominal, many.nominal),
+        "scale terms": (few.scale, many.scale),
+    }
+    for name, matrices in parts.items():
+        if not _within(*map(_centred, matrices)):
+            return name
+    if not all(any(_holds(outer, inner) for outer in _blocks(large)) for inner in _blocks(small)):
+        return "random terms"
+    return None
+
+
+def boundaries(small: Setup, large: Setup) -> int:
+    """How many parameters of `large` are at the edge of their range in `small`."""
+    few, many = (sum(term.width for term in setup.model.random) for setup in (small, large))
+    return many - few + ((small.model.link, large.model.link) == ("cloglog", "aranda-ordaz"))

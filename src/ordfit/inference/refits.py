@@ -1,0 +1,171 @@
+"""Fits of a model again: with other columns, on other rows, or to new answers."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats, Ints
+from ordfit.design import Blueprint, Design, Part, Term
+from ordfit.design.components import Component
+from ordfit.errors import OrdfitError
+from ordfit.estimation.estimate import Estimate, estimate
+from ordfit.estimation.problem import prepare
+from ordfit.estimation.sandwich import Units
+from ordfit.estimation.structure import enclosing
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.record import Fit
+from ordfit.fitting.sample import sampling_units
+from ordfit.likelihood.model import Groups, Model, Rows
+from ordfit.likelihood.terms import linear_predictor, quantile
+from ordfit.likelihood.thresholds import Thresholds
+
+PARTS = ("location", "nominal", "scale")
+
+_SETTLED = 0.05
+"""A refit serves if it is within this many standard errors of its optimum."""
+
+
+def term_name(part: str, term: Term | str) -> str:
+    """`age` in the location, and `scale(age)` or `nominal(age)` elsewhere."""
+    return str(term) if part == "location" else f"{part}({term})"
+
+
+def integration(nodes: int) -> str:
+    return f"adaptive quadrature with {nodes} nodes" if nodes > 1 else "the Laplace approximation"
+
+
+def components(blueprint: Blueprint) -> dict[str, Component]:
+    """What the fixed terms multiply, with the fitted levels and transforms."""
+    parts = (blueprint.location, blueprint.nominal, blueprint.scale)
+    return {piece.text: piece for part in parts for coding in part.codings for piece, _ in coding}
+
+
+def columns_of(design: Design, part: Part) -> Floats:
+    """(columns, rows): other terms in the model's components, on the fitted rows."""
+    alone = replace(design.blueprint, location=part, scale=Part(), nominal=Part(), random=())
+    return alone.encode(design.frame, groups=False).location
+
+
+def units_of(fit: Fit, rows: Rows) -> Units | None:
+    """The sample's independent units, if the fit's errors are robust."""
+    robust = fit.sample is not None and fit.sample.robust
+    return sampling_units(fit.fitted_design("A refit"), rows, robust)
+
+
+def settled(found: Estimate) -> bool:
+    """Whether the log-likelihood is at its supremum, even if that lies at infinity."""
+    return found.diagnosis.distance < _SETTLED and not found.diagnosis.saddle
+
+
+class Setup(NamedTuple):
+    """All that a refit needs."""
+
+    model: Model
+    rows: Rows
+    start: Floats
+    nodes: int | None
+    firth: bool = False
+
+    @classmethod
+    def of(cls, fit: Fit, rows: Rows) -> "Setup":
+        if isinstance(fit, LikelihoodFit):
+            return cls(fit.form.model, rows, fit.parameters, fit.nagq, fit.firth)
+        return cls(fit.form.model, rows, fit.parameters, None)
+
+    def fit(self, errors: bool = False, units: Units | None = None, warm: bool = True) -> Estimate:
+        """The optimum, sought from `start` if `warm`."""
+        return estimate(
+            prepare(self.model, self.rows),
+            nodes=self.nodes,
+            start=self.start if warm else None,
+            firth=self.firth,
+            units=units,
+            errors=errors,
+        )
+
+    def splice(self, part: str, span: slice, columns: Floats | None = None) -> "Setup":
+        """With `span` of a part's columns taken out, and `columns` put there with no effect."""
+        old: Floats = getattr(self.rows, part)
+        columns = old[:0] if columns is None else columns
+        new = np.vstack([old[: span.start], columns, old[span.stop :]])
+        each = self.model.thresholds.size if part == "nominal" else 1
+        first = getattr(self.model.layout, part).start
+        before, _, after = np.split(self.start, first + each * np.array([span.start, span.stop]))
+        matrices = {name: new if name == part else getattr(self.rows, name) for name in PARTS}
+        location, nominal, scale = matrices.values()
+        return self._replace(
+            model=replace(
+                self.model, location=len(location), nominal=len(nominal), scale=len(scale)
+            ),
+            rows=replace(self.rows, location=location, nominal=nominal, scale=scale),
+            start=np.concatenate([before, np.zeros(each * len(columns)), after]),
+        )
+
+    def refit(self, rows: Rows, errors: bool = False) -> Estimate | None:
+        """The same model on a resample, which may have lost a category. None if that fails."""
+        model, seen = self.model, np.flatnonzero(np.bincount(rows.y))
+        if len(seen) < 2:
+            return None
+        merges = model.family == "cumulative" and model.thresholds.flexible and not self.firth
+        try:
+            if merges and len(seen) < model.categories and not errors:
+                found = _fit_without_empty(self._replace(rows=rows), seen)
+            else:
+                found = self._replace(rows=rows).fit(errors)
+        except (OrdfitError, np.linalg.LinAlgError):
+            return None
+        return found if settled(found) else None
+
+    def merged(self, seen: NDArray[np.intp]) -> "Setup":
+        """With flexible thresholds between the categories `seen`, which hold every answer."""
+        cuts = self.model.cut_table(self.start)[:, seen[:-1]]
+        return self._replace(
+            model=replace(self.model, thresholds=Thresholds("flexible", len(seen) - 1), gaps=()),
+            rows=replace(self.rows, y=np.searchsorted(seen, self.rows.y).astype(np.int32)),
+            start=np.append(cuts, self.start[self.model.layout.nominal.stop :]),
+        )
+
+
+def _fit_without_empty(setup: Setup, seen: NDArray[np.intp]) -> Estimate:
+    """Fit the chosen categories. The cuts around an empty one are tied, or at an end infinite."""
+    model, smaller = setup.model, setup.merged(seen)
+    found, cuts = smaller.fit(), np.arange(model.thresholds.cuts)
+    source = np.clip(np.searchsorted(seen, cuts, side="right") - 1, 0, len(seen) - 2)
+    rest = smaller.model.layout.nominal.stop
+    parameters, limits = (
+        np.append(smaller.model.cut_table(vector)[:, source], vector[rest:])
+        for vector in (found.parameters, found.limits)
+    )
+    ends = quantile(model.link, np.array([1e-9, 1 - 1e-9]), *parameters[model.layout.shape])
+    spread = np.exp(parameters[model.layout.scale] @ setup.rows.scale).max()
+    reach = (ends[1] - ends[0]) * spread + np.ptp(linear_predictor(model, setup.rows, parameters))
+    side = 1.0 * (cuts >= seen[-1]) - (cuts < seen[0])
+    parameters[model.layout.thresholds] += side * reach
+    limits[cuts[side != 0]] = side[side != 0] * np.inf
+    return replace(found, parameters=parameters, limits=limits)
+
+
+def renumbered(rows: Rows, copies: tuple[NDArray[np.intp] | None, ...] = ()) -> Rows:
+    """With no group left empty. Rows that differ in a term's `copies` are in different groups."""
+    random = []
+    for groups, copy in zip(rows.random, copies or (None,) * len(rows.random), strict=True):
+        cells = groups.codes if copy is None else copy * groups.levels + groups.codes
+        distinct, codes = np.unique(cells, return_inverse=True)
+        random.append(Groups(codes.astype(np.int32), groups.z, len(distinct)))
+    return replace(rows, random=tuple(random))
+
+
+def copy_clusters(rows: Rows, codes: Ints, picked: NDArray[np.intp]) -> tuple[Rows, NDArray[np.intp]]:
+    """The rows of each picked cluster, and which pick each belongs to.
+
+    A cluster that is picked twice becomes two, and so does every group within it.
+    """
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    lengths = sizes[picked]
+    pick = np.repeat(np.arange(len(picked)), lengths)
+    which = order[np.arange(len(pick)) + (sizes.cumsum()[picked] - lengths.cumsum())[pick]]
+    clusters = Groups(codes, np.empty(0), len(sizes))
+    copies = tuple(None if enclosing(g, clusters) is None else pick for g in rows.random)
+    return renumbered(rows.take(which), copies), pick

@@ -1,0 +1,113 @@
+"""The share of each category in each subgroup: as observed, and as the model expects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats
+from ordfit.data.frames import select
+from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.fitting.record import Fit
+from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.fitting.tidy import tail_share
+from ordfit.inference.arguments import check_discrete, check_fit
+from ordfit.likelihood.model import Rows
+from ordfit.progress import progress
+from ordfit.tables import Table
+
+_MOST_VALUES = 12
+_COLUMNS = ("category", "n", "observed", "expected", "difference", "band_low", "band_high")
+
+
+def _subgroups(fit: Fit, by: list[str], bins: int) -> tuple[NDArray[np.intp], pd.DataFrame]:
+    """Each row's subgroup, and the values of each subgroup."""
+    frame, blueprint = fit.fitted_design("observed_expected()").frame, fit.form.blueprint
+    if not by:
+        return np.zeros(len(frame), dtype=np.intp), pd.DataFrame(index=[0])
+    labels = {name for name, variable in blueprint.variables.items() if not variable.numeric}
+    labels |= {name for part in blueprint.random for name in part.grouping}
+    columns = {}
+    for name, column in select(frame, by).items():
+        if name not in labels and column.dtype.kind in "iuf" and column.nunique() > _MOST_VALUES:
+            column = pd.qcut(column, bins, duplicates="drop").cat.rename_categories(str)
+        columns[f"{name}_" if name in _COLUMNS else name] = column.array
+    grouped = pd.DataFrame(columns).groupby(list(columns), observed=True, dropna=False)
+    return grouped.ngroup().to_numpy(np.intp), grouped.size().index.to_frame(index=False)
+
+
+def _shares(fit: Fit, rows: Rows, subgroup: NDArray[np.intp]) -> Floats:
+    """(subgroups, levels)"""
+    width, count = len(fit.levels), subgroup.max() + 1
+    cells = np.bincount(subgroup * width + fit.form.seen[rows.y], rows.weights, count * width)
+    table = cells.reshape(count, width)
+    shares: Floats = table / table.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _simulated(
+    fit: Fit, rows: Rows, subgroup: NDArray[np.intp], kept: bool, nsim: int, rng: Generator
+) -> Floats:
+    counts, samples = frequencies(fit, "The band of observed_expected()"), []
+    effects = [effects.estimate for effects in fit.effects] if kept else None
+    with progress("Simulating", nsim, "replicate") as tick:
+        for _ in range(nsim):
+            drawn, which = draw_sample(fit.form.model, rows, fit.parameters, rng, counts, effects)
+            samples.append(_shares(fit, drawn, subgroup[which]))
+            tick()
+    return np.array(samples)
+
+
+def observed_expected(
+    fit: Fit,
+    by: str | Sequence[str] | None = None,
+    *,
+    random: str = "population",
+    bins: int = 4,
+    nsim: int = 200,
+    level: float = 0.95,
+    seed: Seed = 0,
+    **unknown: object,
+) -> Table:
+    """The observed share of each category beside the model's, with a band for chance.
+
+    Args:
+        by: columns of the data that define subgroups. They need not be in the model.
+        random: "population" averages over the random effects; "fitted" keeps each group's own.
+        bins: a number with more than 12 values is cut at quantiles into this many.
+        nsim: the simulated samples behind the band, or 0 for no band.
+        level: the share of those samples that the band holds.
+    """
+    refuse_unknown("observed_expected", unknown, ("by", "random", "bins", "nsim", "level", "seed"))
+    check_fit(fit, "observed_expected")
+    check_discrete(fit, "observed_expected")
+    check_choice("random", random, ("population", "fitted"))
+    check_count("bins", bins, least=2)
+    check_count("nsim", nsim, least=0)
+    if by is not None and not isinstance(by, Sequence):
+        raise OrdfitError(f"by must be a column's name or a list of names, not {by!r}.")
+    rows, tail, levels = fit.fitted_rows("observed_expected()"), tail_share(level), fit.levels
+    subgroup, frame = _subgroups(fit, [by] if isinstance(by, str) else list(by or ()), bins)
+    sizes, chances = np.bincount(subgroup, rows.weights), fit.predict(random=random).to_numpy().T
+    expected = np.array([np.bincount(subgroup, rows.weights * p) / sizes for p in chances]).T
+    frame = frame.loc[frame.index.repeat(len(levels))].reset_index(drop=True)
+    frame["category"] = pd.Categorical(levels * len(sizes), levels, ordered=True)
+    frame["n"] = np.bincount(subgroup, fit.fitted_design("").weights).repeat(len(levels))
+    frame["observed"], frame["expected"] = _shares(fit, rows, subgroup).ravel(), expected.ravel()
+    frame["difference"] = frame["observed"] - frame["expected"]
+    notes = ["Expected shares are the mean probabilities of each subgroup's own rows."]
+    if fit.form.model.random:
+        held = "are those fitted" if random == "fitted" else "are integrated over"
+        notes.append(f"The random effects {held}.")
+    if fit.sample is not None and fit.sample.robust:
+        notes.append("There is no band, since the model cannot simulate the sampling design.")
+    elif nsim:
+        samples = _simulated(fit, rows, subgroup, random == "fitted", nsim, generator(seed))
+        frame["band_low"], frame["band_high"] = np.quantile(samples, [tail, 1 - tail], 0).reshape(2, -1)
+        notes.append(
+            f"The band holds {100 * level:g}% of {nsim:,} samples from the model. It is a guide, not "
+            "a test: the model was fitted to these same answers."
+        )
+    return Table(frame, "Observed and expected shares", tuple(notes))

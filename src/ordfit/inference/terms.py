@@ -1,0 +1,152 @@
+"""Likelihood-ratio tests of one term at a time: dropped, freed across the cuts, or given a scale."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ordfit import limits
+from ordfit.design import Blueprint, Design, Part, Term
+from ordfit.design.formula import by_degree
+from ordfit.design.parts import code_terms, make_part
+from ordfit.errors import refuse_unknown
+from ordfit.estimation.estimate import Estimate
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.profile import with_likelihood
+from ordfit.inference.arguments import check_discrete, choose
+from ordfit.inference.refits import (
+    PARTS,
+    Setup,
+    columns_of,
+    components,
+    integration,
+    settled,
+    term_name,
+)
+from ordfit.progress import progress
+from ordfit.tables import Table
+
+Change = Callable[[Setup], Setup]
+
+_REMARKS = {
+    "tied cuts": "the cuts would cross and were held in order, so the p-value is approximate",
+    "separation": "an estimate is infinite, so the p-value is approximate",
+    "no change": "the data cannot tell the two models apart, so there is no test",
+    "no convergence": "the refit did not reach a maximum, so there is no test",
+    "too large": f"the model would have more than {limits.COLUMNS:,} parameters",
+}
+
+
+def droppable(blueprint: Blueprint) -> dict[str, Change]:
+    """For each term that no other contains, how to take it out."""
+    changes: dict[str, Change] = {}
+    for name in PARTS:
+        part: Part = getattr(blueprint, name)
+        others = part.terms + (blueprint.nominal.terms if name == "location" else ())
+        for term, span in zip(part.terms, part.spans, strict=True):
+            if not any(other.contains(term) for other in others):
+                changes[term_name(name, term)] = partial(Setup.splice, part=name, span=span)
+    return changes
+
+
+def _add(design: Design, name: str, term: Term, setup: Setup) -> Setup:
+    """With a term added to a part, coded as it would be in that part's formula."""
+    part: Part = getattr(design.blueprint, name)
+    codings = code_terms(by_degree((*part.terms, term)), components(design.blueprint))
+    columns = columns_of(design, make_part([term], codings))
+    return setup.splice(name, slice(part.width, part.width), columns)
+
+
+def _additions(fit: LikelihoodFit, name: str) -> dict[str, Change]:
+    design = fit.fitted_design(f"{name}_test()")
+    terms = (term for part in PARTS for term in getattr(design.blueprint, part).terms)
+    present = getattr(design.blueprint, name).terms
+    new = (term for term in dict.fromkeys(terms) if term not in present)
+    return {term.label: partial(_add, design, name, term) for term in new}
+
+
+def _remark(fit: LikelihoodFit, found: Estimate) -> str:
+    if found.df == fit.df:
+        return "no change"
+    gain = (found.loglik - fit.loglik) * np.sign(found.df - fit.df)
+    if not settled(found) or gain < -0.01:
+        return "no convergence"
+    if found.diagnosis.tied_cuts:
+        return "tied cuts"
+    return "separation" if np.isinf([*found.limits, *fit.limits]).any() else ""
+
+
+def _test(fit: LikelihoodFit, changed: Setup) -> tuple[float, float, float, float, float, str]:
+    if not changed.model.continuous and changed.model.layout.size > limits.COLUMNS:
+        return np.nan, np.nan, np.nan, np.nan, np.nan, "too large"
+    found = changed.fit()
+    if _remark(fit, found) == "no convergence":
+        found = max(found, changed.fit(errors=True, warm=False), key=lambda one: one.loglik)
+    df, remark = abs(found.df - fit.df), _remark(fit, found)
+    statistic = 2 * abs(found.loglik - fit.loglik) if not remark.startswith("no ") else np.nan
+    aic = 2 * (found.df - found.loglik)
+    return statistic, df, special.chdtrc(df, statistic), found.loglik, aic, remark
+
+
+def _table(
+    fit: LikelihoodFit,
+    changes: dict[str, Change],
+    terms: str | Iterable[str] | None,
+    title: str,
+    meaning: str,
+) -> Table:
+    names, setup = list(changes), Setup.of(fit, fit.fitted_rows("A likelihood-ratio test"))
+    chosen, records = [names[place] for place in choose(terms, names)], []
+    with progress("Refitting", len(chosen), "term") as tick:
+        for name in chosen:
+            records.append((name, *_test(fit, changes[name](setup))))
+            tick()
+    columns = ["term", "statistic", "df", "p_value", "loglik", "aic", "remark"]
+    frame = pd.DataFrame(records, columns=columns)
+    notes = [
+        meaning if records else "The model has no term to test.",
+        f"The fit itself has log-likelihood {fit.loglik:.2f} and AIC {fit.aic:.2f}.",
+        *[f"Every model uses {integration(fit.nagq)}."] * bool(fit.form.model.random),
+    ]
+    remarks = [f"{k.capitalize()}: {v}." for k, v in _REMARKS.items() if k in set(frame["remark"])]
+    return Table(frame, title, (*notes, *remarks), hidden=() if remarks else ("remark",))
+
+
+def drop1(fit: LikelihoodFit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
+    """Test each term that no other contains, by the likelihood ratio of the model without it.
+
+    Terms outside the location are named `scale(term)` and `nominal(term)`.
+    """
+    refuse_unknown("drop1", unknown, ["terms"])
+    changes = droppable(with_likelihood(fit, "drop1()").form.blueprint)
+    meaning = "Each row compares the fit with the model that lacks that term."
+    return _table(fit, changes, terms, "Likelihood-ratio tests of single terms", meaning)
+
+
+def nominal_test(
+    fit: LikelihoodFit, terms: str | Iterable[str] | None = None, **unknown: object
+) -> Table:
+    """Test, term by term, that an effect is the same at every cut: proportional odds, for logit."""
+    refuse_unknown("nominal_test", unknown, ["terms"])
+    check_discrete(with_likelihood(fit, "nominal_test()"), "nominal_test")
+    meaning = (
+        "Each row lets one term's effect differ from cut to cut. A small p-value speaks for "
+        "adding it to nominal=."
+    )
+    title = "Likelihood-ratio tests of equal effects at every cut"
+    return _table(fit, _additions(fit, "nominal"), terms, title, meaning)
+
+
+def scale_test(
+    fit: LikelihoodFit, terms: str | Iterable[str] | None = None, **unknown: object
+) -> Table:
+    """Test, term by term, that the latent spread does not depend on it."""
+    refuse_unknown("scale_test", unknown, ["terms"])
+    changes = _additions(with_likelihood(fit, "scale_test()"), "scale")
+    meaning = (
+        "Each row lets the latent spread depend on one term. A small p-value speaks for adding it "
+        "to scale=."
+    )
+    return _table(fit, changes, terms, "Likelihood-ratio tests of equal spread", meaning)

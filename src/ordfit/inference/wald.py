@@ -1,0 +1,122 @@
+"""Wald tests of whole terms, of types 2 and 3, from whatever covariance the fit has."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, special
+
+from ordfit.arrays import Bools, Floats
+from ordfit.data.labels import as_values
+from ordfit.design import Part
+from ordfit.design.components import Component
+from ordfit.design.contrasts import make_contrast
+from ordfit.errors import OrdfitError
+from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.record import Fit
+from ordfit.inference.pooling import PooledFit
+from ordfit.inference.refits import PARTS, columns_of, term_name
+from ordfit.tables import Table
+
+
+def wald_statistic(values: Floats, root: Floats) -> float:
+    """vᵀ(RRᵀ)⁻¹v, or NaN if the covariance is singular or unknown."""
+    errors = np.linalg.norm(root, axis=1)
+    if not len(values) or not np.isfinite([values, errors]).all() or not errors.all():
+        return np.nan
+    solution, _, rank, _ = np.linalg.lstsq(root / errors[:, None], values / errors, rcond=1e-7)
+    return float(solution @ solution) if rank == len(values) else np.nan
+
+
+def _sum_coded(piece: Component) -> Component:
+    if piece.contrast is None or piece.width(False) < len(piece.levels) - 1:
+        return piece
+    return replace(piece, contrast=make_contrast(piece.text, as_values(piece.levels), "sum"))
+
+
+def _standardised(columns: Floats) -> tuple[Floats, Floats]:
+    centred = columns - columns.mean(axis=1, keepdims=True)
+    sizes = np.linalg.norm(centred, axis=1)
+    return centred / np.where(sizes > 0, sizes, 1.0)[:, None], sizes
+
+
+def _type_3(fit: Fit, name: str, kept: Bools) -> list[Floats]:
+    """For each term, the hypothesis that the sum-coded other terms give the same predictions."""
+    design = fit.fitted_design("A type 3 test")
+    part: Part = getattr(design.blueprint, name)
+    codings = tuple(tuple((_sum_coded(c), full) for c, full in coding) for coding in part.codings)
+    summed = _standardised(columns_of(design, replace(part, codings=codings)))[0]
+    own = getattr(design.matrices, name)[kept]
+    beside = design.matrices.nominal if name == "location" else own[:0]
+    fitted, sizes = _standardised(np.vstack([own, beside]))
+    recoding = np.linalg.lstsq(fitted.T, summed.T)[0][: len(own)]
+    others = (np.delete(recoding, span, axis=1) for span in part.spans)
+    return [linalg.null_space(other.T, rcond=1e-9).T * sizes[: len(own)] for other in others]
+
+
+def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
+    part: Part = getattr(fit.form.blueprint, name)
+    own = np.array([label.part == name for label in fit._labels])
+    each = fit.form.model.thresholds.size if name == "nominal" else 1
+    kept = ~aliased(fit, name)
+    values, root = (whole[own][kept.repeat(each)] for whole in (fit._estimates, fit._root))
+
+    def statistic(hypothesis: Floats) -> float:
+        hypothesis = np.kron(hypothesis, np.eye(each))
+        sizes = np.abs(hypothesis)
+        used = (sizes > 1e-9 * sizes.max(initial=0.0)).any(axis=0) | np.isfinite(values)
+        used &= sizes.any(axis=0)
+        return wald_statistic(hypothesis[:, used] @ values[used], hypothesis[:, used] @ root[used])
+
+    owner = np.repeat(np.arange(len(part.terms)), [s.stop - s.start for s in part.spans])[kept]
+    unit, tests = np.eye(len(owner)), []
+    higher = [[j for j, other in enumerate(part.terms) if other.contains(t)] for t in part.terms]
+    recoded = _type_3(fit, name, kept) if kind == 3 and any(higher) else None
+    for j, term in enumerate(part.terms):
+        hypothesis = unit[owner == j] if recoded is None else recoded[j]
+        # Type 2 asks what a term adds to the test of the terms that contain it.
+        given = unit[np.isin(owner, higher[j] if kind == 2 else [])]
+        value = statistic(np.vstack([hypothesis, given])) - (statistic(given) if len(given) else 0)
+        df = each * len(hypothesis)
+        tests.append((term_name(name, term), max(value, 0.0) if df else np.nan, df))
+    return tests
+
+
+def aliased(fit: Fit, name: str) -> Bools:
+    """Which of a part's columns were dropped as combinations of others."""
+    place, part = getattr(fit.form.model.layout, name), getattr(fit.form.blueprint, name)
+    dropped = np.isnan(fit.limits[place]) & (fit.parameters[place] == 0)
+    found: Bools = np.all(dropped.reshape(part.width, -1), axis=1)
+    return found
+
+
+def wald_table(fit: Fit, kind: object) -> Table:
+    if kind not in (2, 3):
+        raise OrdfitError(f"type must be 2 or 3, not {kind!r}.")
+    known = fit.uncertainty
+    if known is None or (isinstance(known, Draws) and known.source == "posterior"):
+        raise OrdfitError(
+            "Wald tests need a fit with standard errors, as of.fit gives. "
+            "Compare Bayesian fits with of.loo_compare."
+        )
+    present = [name for name in PARTS if getattr(fit.form.blueprint, name).width]
+    tests = [test for name in present for test in _part_tests(fit, name, 2 if kind == 2 else 3)]
+    frame = pd.DataFrame(tests, columns=["term", "statistic", "df"]).astype({"statistic": float})
+    statistic, df = frame["statistic"].to_numpy(float), frame["df"].to_numpy(float)
+    frame["p_value"] = special.chdtrc(df, statistic)
+    notes = [
+        "Each term is tested after all others but those that contain it."
+        if kind == 2
+        else "Each term is tested after all others, under sum contrasts and with numbers at 0."
+    ]
+    if isinstance(fit, PooledFit):
+        frame["df_error"] = fit.term_freedom(present)
+        frame["p_value"] = special.fdtrc(df, frame["df_error"].to_numpy(), statistic / df)
+        notes.append("The p-values refer statistic / df to F, with the term's least Rubin df.")
+    elif isinstance(known, Draws):
+        notes.append(f"The covariance is that of the {known.source}.")
+    elif fit.sample is not None and fit.sample.robust:
+        notes.append("The covariance is robust.")
+    if np.isnan(statistic).any():
+        notes.append("A blank test involves an estimate that is infinite or not determined.")
+    return Table(frame, f"Wald tests, type {kind}", tuple(notes))

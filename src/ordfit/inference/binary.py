@@ -92,7 +92,8 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
         (cut,), table = form.cut_labels, binary.tidy(level=level)
         table.loc[table["part"] == "threshold", "term"] = "threshold"
         tables[cut] = table.assign(term=table["term"].str.removesuffix(f" @ {cut}"))
-        irregular += [cut] * (not settled(found) or np.isinf(found.limits).any())
+        if not settled(found) or np.isinf(found.limits).any():
+            irregular.append(cut)
     frame = pd.concat(tables, names=["cut"]).reset_index("cut").reset_index(drop=True)
     notes = [
         f"Estimates (standard errors). Each binary model contrasts {_SPLITS[fit.form.family]}; "

@@ -24,8 +24,9 @@ def test_a_surrogate_lies_between_the_cuts_of_its_answer():
 
 
 def test_residuals_show_a_missing_curve():
-    data = ratings(sd=0, effect=1.5).eval("w = exp(x)")
-    assert stats.pearsonr(of.fit("y ~ w", data).residuals(seed=1), data["x"]).pvalue < 0.001
+    data = ratings(sd=0, effect=1.5).eval("w = (2 * (item % 2) - 1) * sqrt(x + 5)")
+    found = of.fit("y ~ w", data).residuals(seed=1)
+    assert stats.pearsonr(found, data["w"] ** 2).pvalue < 0.001
 
 
 def test_far_tails_keep_their_digits():

@@ -35,6 +35,14 @@ def test_frequencies_are_separate_answers(method):
     assert np.allclose(errors, fit.tidy()["std_error"], rtol=0.15, atol=0)
 
 
+def test_the_verbs_use_the_draws():
+    fit = of.fit("y ~ group", ratings(sd=2))
+    drawn = of.bootstrap(fit, 100, cluster="person", seed=1)
+    naive, honest = (of.avg_comparisons(f, type="mean").to_pandas() for f in (fit, drawn))
+    assert honest["estimate"][0] == pytest.approx(naive["estimate"][0])
+    assert honest["std_error"][0] > 2 * naive["std_error"][0]
+
+
 def test_a_cluster_drawn_twice_is_two_clusters():
     data = ratings().eval("school = person // 10")
     with pytest.warns(of.OrdfitWarning):

@@ -17,7 +17,9 @@ def test_brant_matches_the_published_formula():
         return x.T * (above[max(j, k)] - above[j] * above[k]) @ x
 
     def covariance(j, k):
-        return (np.linalg.inv(products(j, j)) @ products(j, k) @ np.linalg.inv(products(k, k)))[1, 1]
+        return (np.linalg.inv(products(j, j)) @ products(j, k) @ np.linalg.inv(products(k, k)))[
+            1, 1
+        ]
 
     steps = np.diff(np.eye(3), axis=0)
     middle = steps @ [[covariance(j, k) for k in range(3)] for j in range(3)] @ steps.T
@@ -44,7 +46,8 @@ def test_a_clustered_brant_test_is_not_swayed_by_copied_rows():
 
 
 @pytest.mark.parametrize(
-    ("family", "rows"), [("cumulative", "y > 0"), ("sequential", "y > 1"), ("adjacent", "1 < y < 4")]
+    ("family", "rows"),
+    [("cumulative", "y > 0"), ("sequential", "y > 1"), ("adjacent", "1 < y < 4")],
 )
 def test_dichotomized_fits_are_ordinary_binary_fits(family, rows):
     data, terms = ratings(), "x + (1 | person)"

@@ -80,7 +80,9 @@ def test_type_2_is_the_test_given_no_interaction():
     beta, covariance = fit.coef.to_numpy(), fit.vcov.to_numpy()[3:, 3:]
     pull = covariance[:2, 3:] @ np.linalg.inv(covariance[3:, 3:])
     kind, variance = beta[:2] - pull @ beta[3:], covariance[:2, :2] - pull @ covariance[3:, :2]
-    assert of.anova(fit).frame["statistic"][0] == pytest.approx(kind @ np.linalg.solve(variance, kind))
+    assert of.anova(fit).frame["statistic"][0] == pytest.approx(
+        kind @ np.linalg.solve(variance, kind)
+    )
 
 
 @pytest.mark.filterwarnings("ignore:Dropped as constant")

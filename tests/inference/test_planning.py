@@ -29,7 +29,26 @@ def test_a_resized_design_stays_crossed_and_balanced(people, items):
     assert rows.location[1].mean() == 0.5
 
 
+def test_a_continuous_response_has_power_too():
+    data = ratings().assign(y=lambda d: d["y"] + np.random.default_rng(1).normal(size=len(d)))
+    row = of.power(of.fit("y ~ x", data), 600, nsim=20, seed=1).frame.iloc[0]
+    assert (row["failed"], row["power"] > 0.9) == (0, True)
+
+
+def test_a_specified_model_without_an_effect_is_rejected_at_the_level():
+    model = of.specify("y ~ x + (1 | id)", {"x": 0.0}, [-1, 1], sd={"id": 1.0})
+    layout = {"id": 1, "x": [0, 1] * 4}
+    row = of.power(model, 40, data=layout, alpha=0.2, nsim=200, seed=1).frame.iloc[0]
+    assert row["conf_low"] < 0.2 < row["conf_high"]
+    with pytest.raises(of.OrdfitError, match="layout of the study"):
+        of.power(model, 40)
+
+
 def test_bad_plans_are_refused(mixed):
-    for bad, words in [({"judges": 5}, "Did you mean 'judge'"), ([1], "at least 2"), (10**9, "rows")]:
+    for bad, words in [
+        ({"judges": 5}, "Did you mean 'judge'"),
+        ([1], "at least 2"),
+        (10**9, "rows"),
+    ]:
         with pytest.raises(of.OrdfitError, match=words):
             of.power(mixed, bad)

@@ -37,7 +37,9 @@ def test_the_rotation_of_a_factor_does_not_matter():
     turn[4:, 4:] = np.kron(np.eye(2), [[-0.6, 0.8], [0.8, 0.6]])
     known = fits[0].uncertainty
     turned = replace(
-        fits[0], parameters=turn @ fits[0].parameters, uncertainty=replace(known, root=turn @ known.root)
+        fits[0],
+        parameters=turn @ fits[0].parameters,
+        uncertainty=replace(known, root=turn @ known.root),
     )
     figures = ["estimate", "std_error"]
     assert np.allclose(of.pool(turned, *fits[1:]).tidy()[figures], of.pool(fits).tidy()[figures])

@@ -14,7 +14,7 @@ def test_tables_match_r(r, uneven, name, operator):
     assert table["statistic"].tolist() == pytest.approx(r[name]["statistic"], abs=1e-4)
 
 
-@pytest.mark.parametrize("threshold", ["flexible", "equidistant", "symmetric2"])
+@pytest.mark.parametrize("threshold", ["flexible", "equidistant", "symmetric"])
 @pytest.mark.parametrize("rest", ["", " + (1 | person)"])
 def test_each_row_is_the_ratio_of_two_ordinary_fits(rest, threshold):
     data, formula = ratings(), f"y ~ poly(x, 2) + kind{rest}"
@@ -30,6 +30,12 @@ def test_each_row_is_the_ratio_of_two_ordinary_fits(rest, threshold):
         other, row = of.fit(changed, data, **options | extra), test(fit, term).frame.iloc[0]
         assert row["statistic"] == pytest.approx(2 * abs(fit.loglik - other.loglik), abs=1e-3)
         assert row["df"] == abs(fit.df - other.df)
+
+
+def test_cuts_that_cannot_shift_keep_the_location_effect():
+    fit = of.fit("y ~ kind", ratings(), threshold="symmetric2")
+    row = of.nominal_test(fit).frame.iloc[0]
+    assert (row["df"], row["loglik"] > fit.loglik) == (2, True)
 
 
 def test_separation_and_tied_cuts_are_named(plain):

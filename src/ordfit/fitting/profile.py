@@ -75,7 +75,7 @@ def _walks(fit: LikelihoodFit, places: Sequence[int]) -> Iterator[tuple[int, int
             unit = 0.5 if part == "corr" else np.linalg.norm(quantity(peak.point.parameters)[1])
             spread = min(spread, unit) if spread > 0 else 0.2 * unit
             for side, bound in enumerate(_bounds(fit, part)):
-                yield place, side, Walk(peak, quantity, estimate, spread), bound
+                yield place, side, Walk(peak, quantity, estimate, float(spread)), bound
             tick()
 
 

@@ -1,4 +1,4 @@
-"""Residuals that have a known distribution when the model is true, although answers are discrete."""
+"""Residuals with a known distribution under a true model, although answers are discrete."""
 
 from typing import TYPE_CHECKING
 
@@ -12,10 +12,11 @@ from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.estimation.laplace import Laplace
 from ordfit.estimation.modes import add_transposed
 from ordfit.estimation.structure import find_structure
-from ordfit.fitting.simulation import Seed, chances, generator, given_effects, single_answers
+from ordfit.fitting.simulation import Seed, generator, given_effects, single_answers
 from ordfit.fitting.variance import why_no_latent_scale
 from ordfit.likelihood.block import FAR
 from ordfit.likelihood.model import Model, Rows
+from ordfit.likelihood.probabilities import probabilities
 from ordfit.likelihood.terms import cuts_at, quantile, row_terms
 
 if TYPE_CHECKING:
@@ -25,14 +26,14 @@ if TYPE_CHECKING:
 def _plausible_effects(fit: "Fit", rng: Generator) -> list[Floats]:
     """One joint draw of the effects given the data, from the normal approximation at their mode.
 
-    The modes themselves have taken up some of each row's error, and would leave residuals too small.
+    The modes have taken up some of each row's error, and would leave residuals too small.
     """
     model, rows = fit.form.model, fit.fitted_rows("residuals()")
     structure = find_structure(rows.random)
     point = Laplace(model, rows, structure).at(fit.parameters)
     if point is None:
         raise OrdfitError("The group effects have no mode to draw around. Use random='fitted'.")
-    _, a, trial, factor = point.state
+    a, trial, factor = point.state.a, point.state.trial, point.state.factor
     # This noise has covariance H = I + AᵀWA, so H⁻¹ times it has H⁻¹.
     noise, spread = rng.standard_normal(structure.effects), np.sqrt(trial.along[1].clip(0.0))
     add_transposed(structure.index, a, spread * rng.standard_normal(len(rows)), noise)
@@ -48,7 +49,7 @@ def _plausible_effects(fit: "Fit", rng: Generator) -> list[Floats]:
 def _thirds(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:
     """The probabilities of a lower answer than each row's own, of the same, and of a higher."""
     if model.family != "cumulative":
-        shares, side = chances(model, rows, parameters), np.arange(model.categories)[:, None]
+        shares, side = probabilities(model, rows, parameters), np.arange(model.categories)[:, None]
         return [(shares * (np.sign(side - rows.y) == sign)).sum(axis=0) for sign in (-1, 0, 1)]
     cuts, far = cuts_at(model, rows, parameters), np.full(len(rows), FAR)
     edges = np.vstack([-far, cuts.values, far])

@@ -17,8 +17,10 @@ from ordfit.data.frames import select
 from ordfit.design import RandomPart
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.readout import check_order
 from ordfit.likelihood.model import Groups, Model, Rows
-from ordfit.likelihood.terms import cuts_at, linear_predictor, quantile, row_terms
+from ordfit.likelihood.probabilities import effect_shift, probabilities
+from ordfit.likelihood.terms import linear_predictor, quantile
 
 if TYPE_CHECKING:
     from ordfit.fitting.record import Fit
@@ -79,21 +81,9 @@ def draw_effects(model: Model, rows: Rows, parameters: Floats, rng: Generator) -
 
 def given_effects(rows: Rows, effects: Sequence[Floats]) -> Rows:
     """The rows with z·b moved into their offset. No `effects` means that all are zero."""
-    offset = rows.offset
-    for groups, b in zip(rows.random, effects, strict=False):
-        shift = np.einsum("pi,pi->i", groups.z, b.take(groups.codes, axis=1))
-        offset = shift if offset is None else offset + shift
+    shifts = [shift for shift in (rows.offset, effect_shift(rows, effects)) if shift is not None]
+    offset = sum(shifts[1:], shifts[0]) if shifts else None
     return replace(rows, offset=offset, random=())
-
-
-def chances(model: Model, rows: Rows, parameters: Floats) -> Floats:
-    """(categories, rows): the probability of each answer, without random effects."""
-    found, ones = np.empty((model.categories, len(rows))), np.ones(len(rows))
-    for k, out in enumerate(found):
-        y = np.full(len(rows), k, dtype=np.int32)
-        cuts = cuts_at(model, replace(rows, y=y), parameters)
-        np.exp(row_terms(model, y, ones, cuts, planes=0).log_p, out=out)
-    return found
 
 
 def draw_answers(
@@ -108,7 +98,7 @@ def draw_answers(
         effects = draw_effects(model, rows, parameters, rng)
     rows, uniform = given_effects(rows, effects), rng.random(len(rows))
     if model.family != "cumulative" or model.nominal:
-        at_most = chances(model, rows, parameters)[:-1].cumsum(axis=0)
+        at_most = probabilities(model, rows, parameters)[:-1].cumsum(axis=0)
         found: Ints = (uniform >= at_most).sum(axis=0, dtype=np.int32)
         return found
     error = quantile(model.link, uniform, *parameters[model.layout.shape])
@@ -133,10 +123,12 @@ def draw_sample(
         return replace(rows, y=draw_answers(model, rows, parameters, rng, effects)), which
     if effects is None:
         effects = draw_effects(model, rows, parameters, rng)
-    shares = chances(model, given_effects(rows, effects), parameters)
+    shares = probabilities(model, given_effects(rows, effects), parameters)
     table = rng.multinomial(counts, (shares / shares.sum(axis=0)).T)
     which, y = table.nonzero()
-    return replace(rows.take(which), y=y.astype(np.int32), weights=table[which, y] * 1.0), which
+    return replace(
+        rows.take(which), y=y.astype(np.int32), weights=table[which, y].astype(float)
+    ), which
 
 
 def _numbered(part: RandomPart, groups: Groups, frame: pd.DataFrame, known: int) -> Groups:
@@ -158,14 +150,7 @@ def new_rows(fit: "Fit", newdata: object, kept: bool = False) -> Rows:
     rows = form.rows(form.blueprint.encode(frame, groups=kept))
     parts = zip(form.blueprint.random, rows.random, strict=True)
     random = tuple(_numbered(part, g, frame, part.size * kept) for part, g in parts)
-    if form.family == "cumulative" and form.model.nominal:
-        gaps = np.diff(form.model.cut_table(fit.parameters))
-        crossed = (gaps[0] - rows.nominal.T @ gaps[1:] < -1e-7).any(axis=1)
-        if crossed.any():
-            raise OrdfitError(
-                f"The cuts cross in row {frame.index[crossed.argmax()]} of the new data, so it has "
-                "no probabilities. Keep the nominal predictors within their fitted range."
-            )
+    check_order(form, fit.parameters, rows, frame.index)
     return replace(rows, random=random)
 
 

@@ -17,9 +17,9 @@ def check_fit(fit: object, function: str) -> None:
 def check_discrete(fit: Fit, function: str) -> None:
     if fit.form.model.continuous:
         raise OrdfitError(
-            f"{function}() works category by category, and {fit.form.blueprint.response.name!r} has "
-            f"more than {limits.DISCRETE_CATEGORIES}. Cut it into bands, or check the model with "
-            "of.scale_test(fit) and fit.residuals()."
+            f"{function}() works category by category, and {fit.form.blueprint.response.name!r} "
+            f"has more than {limits.DISCRETE_CATEGORIES}. Cut it into bands, or check the model "
+            "with of.scale_test(fit) and fit.residuals()."
         )
 
 

@@ -49,7 +49,9 @@ def _splits(fit: Fit, setup: Setup, units: Units | None) -> list[Split]:
             ceiling = high if form.family == "adjacent" else y.max()
             which = np.flatnonzero((y >= floor) & (y <= ceiling))
             rows = renumbered(replace(setup.rows, y=(y > low).astype(np.int32)).take(which))
-            binary = Form(form.blueprint, "cumulative", form.link, "flexible", form.seen[[low, high]])
+            binary = Form(
+                form.blueprint, "cumulative", form.link, "flexible", form.seen[[low, high]]
+            )
             own = units and units._replace(of_row=units.of_row[which])
             refit = setup._replace(model=binary.model, rows=rows)
             splits.append(Split(binary, rows, refit.fit(errors=True, units=own, warm=False)))
@@ -87,7 +89,10 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
     irregular = []
     for form, _, found in _splits(fit, Setup.of(fit, rows), units_of(fit, rows)):
         binary = Fit(
-            form=form, parameters=found.parameters, limits=found.limits, uncertainty=found.covariance
+            form=form,
+            parameters=found.parameters,
+            limits=found.limits,
+            uncertainty=found.covariance,
         )
         (cut,), table = form.cut_labels, binary.tidy(level=level)
         table.loc[table["part"] == "threshold", "term"] = "threshold"
@@ -152,7 +157,9 @@ def _joint_slopes(setup: Setup, units: Units | None) -> tuple[Floats, Floats]:
     """The same, from one model in which every location column is nominal."""
     model, columns = setup.model, setup.rows.location
     freed = setup.merged(np.unique(setup.rows.y).astype(np.intp))._replace(firth=False)
-    freed = freed.splice("location", slice(0, model.location)).splice("nominal", slice(0, 0), columns)
+    freed = freed.splice("location", slice(0, model.location)).splice(
+        "nominal", slice(0, 0), columns
+    )
     found, cuts = freed.fit(errors=True, units=units, warm=False), freed.model.thresholds.size
     if found.covariance is None or not settled(found):
         raise OrdfitError(
@@ -167,10 +174,10 @@ def _joint_slopes(setup: Setup, units: Units | None) -> tuple[Floats, Floats]:
 def _p_values(statistic: Floats, df: NDArray[np.int64], units: Units | None) -> Floats:
     """A covariance from few clusters is itself uncertain, which Hotelling's F allows for."""
     if units is None:
-        return special.chdtrc(df, statistic)
+        return special.chdtrc(df.astype(float), statistic)
     design = units.repeats.sum() - (units.stratum.max() + 1)
     left = design - df + 1
-    return special.fdtrc(df, left, statistic * left / (design * df))
+    return special.fdtrc(df.astype(float), left, statistic * left / (design * df))
 
 
 def brant(fit: Fit, **unknown: object) -> Table:

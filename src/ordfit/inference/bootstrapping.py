@@ -73,9 +73,9 @@ class BootstrapFit(LikelihoodFit):
         if infinite.any():
             names = listing(self._labels[j].unique for j in np.flatnonzero(infinite.any(axis=0)))
             notes.append(
-                f"In {infinite.any(axis=1).sum():,} replicates, an empty end category or separation "
-                f"made an estimate infinite ({names}). Such values count in intervals, but not in "
-                "standard errors."
+                f"In {infinite.any(axis=1).sum():,} replicates, an empty end category or "
+                f"separation made an estimate infinite ({names}). Such values count in intervals, "
+                "but not in standard errors."
             )
         return facts, notes
 
@@ -110,10 +110,10 @@ def resample(rows: Rows, units: Units, rng: Generator) -> Rows:
 def _clustered(setup: Setup, units: Units, aliased: int, rng: Generator) -> Draw:
     rows = resample(setup.rows, units, rng)
     found = setup.refit(rows)
-    if found is not None and np.isnan(found.limits).any():
-        # Without one of a factor's levels, the other coefficients may mean something else.
-        if find_whitening(setup.model, rows).aliased.sum() > aliased:
-            return None
+    doubtful = found is not None and np.isnan(found.limits).any()
+    # Without one of a factor's levels, the other coefficients may mean something else.
+    if doubtful and find_whitening(setup.model, rows).aliased.sum() > aliased:
+        return None
     return _draw(found)
 
 

@@ -67,7 +67,10 @@ def _comparable(
         named = {f"Model {number}": fit for number, fit in enumerate(listed, 1)}
     if not named:
         raise OrdfitError(f"{function}() needs at least one fit.")
-    fits = {name: with_likelihood(fit, f"Comparing fits with {function}()") for name, fit in named.items()}
+    fits = {
+        name: with_likelihood(fit, f"Comparing fits with {function}()")
+        for name, fit in named.items()
+    }
     check_same_rows(dict(fits))
     notes = [f"{name}: {_describe(fit)}" for name, fit in fits.items()]
     notes += [
@@ -136,7 +139,7 @@ def _chi_square_test(statistic: float, df: int, edges: int) -> tuple[float, str]
     p = float(special.chdtrc(df, statistic))
     if edges == 1:
         fewer = special.chdtrc(df - 1, statistic) if df > 1 else statistic < _ROUNDING
-        return (p + fewer) / 2, (
+        return (p + float(fewer)) / 2, (
             "one parameter is tested at its boundary, so the p-value is from a 50:50 mixture of "
             f"chi-squares with {df - 1} and {df} df"
         )
@@ -191,7 +194,9 @@ def anova(
         _check_nested(first, second, named)
         statistic, df = max(2 * (large.loglik - small.loglik), 0.0), large.df - small.df
         if large.loglik < small.loglik - 0.01:
-            notes.append(f"{second} fits worse than its special case {first}: it is not at its best.")
+            notes.append(
+                f"{second} fits worse than its special case {first}: it is not at its best."
+            )
             caution(notes[-1])
         if bootstrap:
             p, how = _bootstrap_test(small, large, bootstrap, rng, jobs)

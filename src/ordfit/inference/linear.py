@@ -16,6 +16,7 @@ from ordfit.estimation.modes import add_transposed, times
 from ordfit.estimation.problem import Problem, prepare
 from ordfit.estimation.sandwich import Units, sandwich
 from ordfit.estimation.structure import Structure, find_structure
+from ordfit.fitting.readout import make_readout
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import tail_share
 from ordfit.inference.arguments import check_fit
@@ -94,17 +95,13 @@ def fit_linear(problem: Problem, scores: Floats, units: Units | None) -> Linear:
 
 
 def _scores(fit: Fit, scores: Sequence[float] | None) -> Floats:
-    levels = fit.form.blueprint.response.levels
-    if scores is None:
-        rising = fit.form.blueprint.response.numeric and (np.diff(levels) > 0).all()
-        return levels.astype(float) if rising else np.arange(1.0, len(levels) + 1)
-    given = np.asarray(scores)
-    if given.dtype.kind in "iuf" and given.shape == levels.shape and np.isfinite(given).all():
-        if (np.diff(given.astype(float)) >= 0).all() and np.ptp(given):
-            return given.astype(float)
-    raise OrdfitError(
-        f"scores must be {len(levels)} rising numbers, one for each category, not {scores!r}."
-    )
+    """A number for each of the model's categories, rising in the same direction as they do."""
+    table = make_readout(fit.form, "mean", scores=scores).scores
+    assert table is not None
+    if table[0, -1] == table[0, 0]:
+        raise OrdfitError("scores must differ between the lowest category and the highest.")
+    rising: Floats = table[0] * np.sign(table[0, -1] - table[0, 0])
+    return rising
 
 
 def _reversals(fit: Fit, ordinal: Floats, linear: Floats) -> Iterator[tuple[str, Floats]]:
@@ -114,8 +111,12 @@ def _reversals(fit: Fit, ordinal: Floats, linear: Floats) -> Iterator[tuple[str,
         if others or piece.contrast is None or any(other.contains(term) for other in part.terms):
             continue
         coding = piece.contrast(np.arange(len(piece.levels), dtype=np.int32)).T.astype(float)
-        first, second = (coding @ np.nan_to_num(b[span], neginf=-1e9, posinf=1e9) for b in (ordinal, linear))
-        for i, j in np.argwhere((first[:, None] > first + 1e-9) & (second[:, None] < second - 1e-9)):
+        first, second = (
+            coding @ np.nan_to_num(b[span], neginf=-1e9, posinf=1e9) for b in (ordinal, linear)
+        )
+        for i, j in np.argwhere(
+            (first[:, None] > first + 1e-9) & (second[:, None] < second - 1e-9)
+        ):
             contrast = np.zeros(part.width)
             contrast[span] = coding[i] - coding[j]
             yield f"{term}[{label(piece.levels[i])} - {label(piece.levels[j])}]", contrast
@@ -162,11 +163,14 @@ def compare_linear(
         raise OrdfitError(
             "compare_linear() needs location terms, and no offset, which has no value in ratings."
         )
-    values, columns = _scores(fit, scores)[fit.form.seen][rows.y], np.vstack([rows.nominal, rows.location])
+    values = _scores(fit, scores)[rows.y]
+    columns = np.vstack([rows.nominal, rows.location])
     flexible = Thresholds("flexible", model.thresholds.cuts)
     plain = replace(model, thresholds=flexible, nominal=0, scale=0, location=len(columns))
     with serial_blas():
-        problem = prepare(plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns))
+        problem = prepare(
+            plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns)
+        )
         slopes, root, freedom = fit_linear(problem, values, units_of(fit, rows))
     own = [name.part == "location" for name in fit._labels]
     ordinal = Linear(fit._estimates[own], fit._root[own], np.inf)

@@ -47,7 +47,8 @@ def r_squared(fit: Fit, **unknown: object) -> Table:
     refuse_unknown("r_squared", unknown, ["fit"])
     check_fit(fit, "r_squared")
     form, rows = fit.form, fit.fitted_rows("r_squared()")
-    measures, notes = {}, []
+    measures: dict[str, float] = {}
+    notes = []
     if isinstance(fit, LikelihoodFit) and not fit.firth:
         measures |= _from_likelihood(fit, rows)
         kept = " and the same random terms" if form.model.random else ""

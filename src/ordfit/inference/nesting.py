@@ -39,9 +39,10 @@ def check_same_rows(fits: dict[str, Fit]) -> None:
     for name, fit in others:
         if not _same_rows(first, fit):
             raise OrdfitError(
-                f"{first_name} and {name} were fitted to different rows or answers ({first.nobs:,} "
-                f"and {fit.nobs:,} observations), so their likelihoods cannot be compared. Drop the "
-                "rows that are incomplete for any model first, and fit all to the same frame."
+                f"{first_name} and {name} were fitted to different rows or answers "
+                f"({first.nobs:,} and {fit.nobs:,} observations), so their likelihoods cannot be "
+                "compared. Drop the rows that are incomplete for any model first, and fit all to "
+                "the same frame."
             )
 
 
@@ -52,12 +53,8 @@ def _within(columns: Floats, *spanning: Floats) -> bool:
     basis = np.vstack(spanning)
     basis = basis / np.maximum(np.linalg.norm(basis, axis=1, keepdims=True), 1e-300)
     left = columns - np.linalg.lstsq(basis.T, columns.T)[0].T @ basis
-    return bool((np.linalg.norm(left, axis=1) <= 1e-6 * np.linalg.norm(columns, axis=1)).all())
-
-
-def _centred(columns: Floats) -> Floats:
-    varies = np.ptp(columns, axis=1, keepdims=True) > 0
-    return np.where(varies, columns - columns.mean(axis=1, keepdims=True), 0.0)
+    allowed = np.sqrt(columns.shape[1]) * (1e-6 * columns.std(axis=1) + 1e-10 * abs(columns).max(1))
+    return bool((np.linalg.norm(left, axis=1) <= allowed).all())
 
 
 def _blocks(setup: Setup) -> Iterator[Groups]:
@@ -83,14 +80,17 @@ def why_not_nested(small: Setup, large: Setup) -> str | None:
     ):
         return "thresholds"
     offsets = [np.zeros(len(r)) if r.offset is None else r.offset for r in (few, many)]
+    shifts = [many.location]
+    if b.thresholds.shift.any():  # The thresholds, and so nominal terms, can move every cut alike.
+        shifts += [many.nominal, np.ones((1, len(many)))]
     parts = {
-        "location terms": (few.location, many.location, many.nominal),
-        "offset": ((offsets[0] - offsets[1])[None], many.location, many.nominal),
-        "nominal terms": (few.nominal, many.nominal),
-        "scale terms": (few.scale, many.scale),
+        "location terms": (few.location, *shifts),
+        "offset": ((offsets[0] - offsets[1])[None], *shifts),
+        "nominal terms": (few.nominal, many.nominal, np.ones((1, len(many)))),
+        "scale terms": (few.scale, many.scale, np.ones((1, len(many)))),
     }
     for name, matrices in parts.items():
-        if not _within(*map(_centred, matrices)):
+        if not _within(*matrices):
             return name
     if not all(any(_holds(outer, inner) for outer in _blocks(large)) for inner in _blocks(small)):
         return "random terms"

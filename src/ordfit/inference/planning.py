@@ -14,9 +14,17 @@ from scipy import special
 from ordfit import limits
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown, suggestion
+from ordfit.estimation.estimate import Estimate
 from ordfit.fitting import reported
 from ordfit.fitting.record import Fit
-from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator, new_rows
+from ordfit.fitting.simulation import (
+    Seed,
+    check_count,
+    draw_sample,
+    frequencies,
+    generator,
+    new_rows,
+)
 from ordfit.inference.arguments import check_fit, choose
 from ordfit.inference.refits import PARTS, Setup, copy_clusters
 from ordfit.inference.replicates import replicate
@@ -24,30 +32,42 @@ from ordfit.inference.terms import Change, droppable
 from ordfit.likelihood.model import Rows
 from ordfit.tables import Table
 
-ROWS = "rows"
+Sizes = int | Iterable[int] | Mapping[str, int | Iterable[int]] | None
 
 
-def _spread_picks(rows: Rows, codes: Ints, shares: Floats, count: int, rng: Generator) -> NDArray[np.intp]:
-    """Evenly spaced picks among units sorted by their predictors, which keeps a design's balance."""
+def _spread_picks(
+    rows: Rows, codes: Ints, shares: Floats, count: int, rng: Generator
+) -> NDArray[np.intp]:
+    """Evenly spaced picks among units sorted by their predictors, which keeps them balanced."""
     sizes = np.bincount(codes)
     columns = (*rows.location, *rows.nominal, *rows.scale)
     keys = [np.unique(np.bincount(codes, x) / sizes, return_inverse=True)[1] for x in columns]
     order = np.lexsort([rng.random(len(sizes)), *sorted(keys, key=np.max, reverse=True)])
     ends = shares[order].cumsum()
-    return order[np.searchsorted(ends, (np.arange(count) + rng.random()) * ends[-1] / count)]
+    marks = (np.arange(count) + rng.random()) * ends[-1] / count
+    picks: NDArray[np.intp] = order[np.searchsorted(ends, marks)]
+    return picks
 
 
 def resized(rows: Rows, sizes: Mapping[int | None, int], rng: Generator) -> Rows:
     """The design with so many groups of each of these random terms; None stands for single rows."""
     for term, count in sizes.items():
         if term is None:
-            picks = _spread_picks(rows, np.arange(len(rows), dtype=np.int32), rows.weights, count, rng)
+            picks = _spread_picks(
+                rows, np.arange(len(rows), dtype=np.int32), rows.weights, count, rng
+            )
             rows = replace(rows.take(picks), weights=np.ones(count))
         else:
             codes, _, levels = rows.random[term]
             picks = _spread_picks(rows, codes, np.ones(levels), count, rng)
             rows = copy_clusters(rows, codes, picks)[0]
     return rows
+
+
+def _ratio_p_value(found: Estimate, null: Estimate | None) -> float:
+    if null is None or null.df == found.df:
+        return np.nan
+    return float(special.chdtrc(found.df - null.df, max(2 * (found.loglik - null.loglik), 0)))
 
 
 @dataclass(frozen=True)
@@ -65,22 +85,16 @@ class Study:
         truth, rows = self.truth, resized(self.truth.rows, self.sizes, rng)
         counts = None if (rows.weights == 1).all() else np.rint(rows.weights).astype(np.int64)
         rows = draw_sample(truth.model, rows, truth.start, rng, counts)[0]
-        found, p = truth.refit(rows, errors=not self.drops), []
-        if found is None or (found.covariance is None and not self.drops):
+        found = truth.refit(rows, errors=not self.drops)
+        if found is not None and self.drops:
+            smaller = (drop(truth._replace(rows=rows)) for drop in self.drops)
+            return np.array([_ratio_p_value(found, null.refit(null.rows)) for null in smaller])
+        if found is None or found.covariance is None:
             return np.full(len(self.coefficients) + len(self.drops), np.nan)
-        if not self.drops and found.covariance is not None:
-            errors = np.linalg.norm(found.covariance.root[self.coefficients], axis=1)
-            usable = (found.limits[self.coefficients] == 0) & (errors > 0)
-            z = found.parameters[self.coefficients] / np.where(usable, errors, np.nan)
-            return 2 * special.ndtr(-np.abs(z))
-        for drop in self.drops:
-            smaller = drop(truth._replace(rows=rows))
-            null = smaller.refit(smaller.rows)
-            if null is None or null.df == found.df:
-                p.append(np.nan)
-            else:
-                p.append(special.chdtrc(found.df - null.df, max(2 * (found.loglik - null.loglik), 0)))
-        return np.array(p)
+        errors = np.linalg.norm(found.covariance.root[self.coefficients], axis=1)
+        usable = (found.limits[self.coefficients] == 0) & (errors > 0)
+        z = found.parameters[self.coefficients] / np.where(usable, errors, np.nan)
+        return 2 * special.ndtr(-np.abs(z))
 
 
 def _template(fit: Fit, data: object) -> Rows:
@@ -101,21 +115,30 @@ def _template(fit: Fit, data: object) -> Rows:
     return fit.fitted_rows("power()")
 
 
-def _plans(fit: Fit, rows: Rows, sizes: object) -> tuple[dict[str, int | None], list[tuple[int, ...]]]:
+def _plans(
+    fit: Fit, rows: Rows, sizes: Sizes
+) -> tuple[dict[str, int | None], list[tuple[int, ...]]]:
     """What can be resized, each with its random term, and every combination of the sizes."""
     terms: dict[str, int | None] = {p.group: t for t, p in enumerate(fit.form.blueprint.random)}
-    terms = terms or {ROWS: None}
-    now = {k: round(rows.weights.sum()) if t is None else rows.random[t].levels for k, t in terms.items()}
+    terms = terms or {"rows": None}
+    now = {
+        k: round(rows.weights.sum()) if t is None else rows.random[t].levels
+        for k, t in terms.items()
+    }
     if sizes is not None and not isinstance(sizes, Mapping) and len(terms) > 1:
         example = {name: [count, 2 * count] for name, count in now.items()}
         raise OrdfitError(f"Say which grouping factor each size is for, as in sizes={example}.")
-    given = now if sizes is None else sizes if isinstance(sizes, Mapping) else dict.fromkeys(now, sizes)
-    choices = []
+    given: Mapping[str, int | Iterable[int]] = now
+    if sizes is not None:
+        given = sizes if isinstance(sizes, Mapping) else dict.fromkeys(now, sizes)
+    choices: list[list[int]] = []
     for name, counts in given.items():
         if name not in terms:
-            raise OrdfitError(f"sizes names {name!r}, which cannot be resized. {suggestion(name, terms)}")
+            raise OrdfitError(
+                f"sizes names {name!r}, which cannot be resized. {suggestion(name, terms)}"
+            )
         choices.append(list(counts) if isinstance(counts, Iterable) else [counts])
-        for count in choices[-1] or [counts]:
+        for count in choices[-1] or [0]:
             check_count(f"Each size of {name!r}", count, least=2)
     growth = np.prod([max(counts) / now[name] for name, counts in zip(given, choices, strict=True)])
     total = growth * (len(rows) if rows.random else rows.weights.sum())
@@ -133,7 +156,9 @@ def _tally(significant: Bools) -> dict[str, Floats]:
     return {"power": share, "std_error": error, "conf_low": low, "conf_high": high}
 
 
-def _targets(fit: Fit, test: str, terms: str | Iterable[str] | None) -> tuple[list[str], list[int], list[Change]]:
+def _targets(
+    fit: Fit, test: str, terms: str | Iterable[str] | None
+) -> tuple[list[str], list[int], list[Change]]:
     """The tests' names, and what `Study` needs to run them."""
     drops, first = droppable(fit.form.blueprint), reported.first_reported(fit.form.model)
     labels = enumerate(reported.labels(fit.form), first)
@@ -149,7 +174,7 @@ def _targets(fit: Fit, test: str, terms: str | Iterable[str] | None) -> tuple[li
 
 def power(
     fit: Fit,
-    sizes: int | Iterable[int] | Mapping[str, int | Iterable[int]] | None = None,
+    sizes: Sizes = None,
     *,
     data: object = None,
     terms: str | Iterable[str] | None = None,
@@ -197,8 +222,8 @@ def power(
     frame = pd.concat(frames, ignore_index=True)
     notes = [
         f"The share of {nsim:,} simulated studies in which the two-sided "
-        f"{'Wald' if test == 'wald' else 'likelihood-ratio'} test has p < {alpha:g}, with its Monte "
-        "Carlo error and 95% interval. The model's parameters are taken as true.",
+        f"{'Wald' if test == 'wald' else 'likelihood-ratio'} test has p < {alpha:g}, with its "
+        "Monte Carlo error and 95% interval. The model's parameters are taken as true.",
         "A study with no test, for separation or no convergence, has failed and found nothing.",
     ]
     if frame["failed"].max() > 0.1 * nsim:

@@ -32,7 +32,9 @@ class PooledFit(Fit):
     def _missing_share(self) -> Floats:
         """The share of each variance that is due to the missing values."""
         squares = self._root**2
-        share: Floats = squares[:, -self.imputations :].sum(axis=1) / squares.sum(axis=1).clip(1e-300)
+        share: Floats = squares[:, -self.imputations :].sum(axis=1) / squares.sum(axis=1).clip(
+            1e-300
+        )
         return share
 
     @cached_property
@@ -52,10 +54,10 @@ class PooledFit(Fit):
     def _limits(self, interval: str | None, tail: float) -> Floats:
         check_choice("interval", interval or "wald", ("wald",))
         errors, critical = np.linalg.norm(self._root, axis=1), -special.stdtrit(self._freedom, tail)
-        return wald_limits(self._labels, self._estimates, errors, critical)
+        return wald_limits(self._labels, self._estimates, errors, critical.astype(float))
 
     def tidy(self, interval: str | None = None, level: float = 0.95) -> pd.DataFrame:
-        """As for any fit, with t tests on Rubin's `df` and `fmi`, the fraction of missing information."""
+        """With t tests on Rubin's `df`, and `fmi`, the fraction of missing information."""
         table, df, share = super().tidy(interval, level), self._freedom, self._missing_share
         table["p_value"] = 2 * special.stdtr(df, -np.abs(table["statistic"].to_numpy()))
         exact = df >= (self.imputations - 1) * _MOST_FREEDOM * 0.999
@@ -150,7 +152,9 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
     with np.errstate(invalid="ignore"):
         limits = np.sum([fit.limits for fit in each], axis=0)
     messages = [message for fit in each for message in fit.cautions]
-    cautions = [f"In {messages.count(m)} of {count} imputations: {m}" for m in dict.fromkeys(messages)]
+    cautions = [
+        f"In {messages.count(m)} of {count} imputations: {m}" for m in dict.fromkeys(messages)
+    ]
     if (estimates == estimates[0]).all():
         cautions.append("All the fits are the same. Check that each used its own imputation.")
         caution(cautions[-1])

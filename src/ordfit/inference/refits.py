@@ -14,6 +14,7 @@ from ordfit.estimation.estimate import Estimate, estimate
 from ordfit.estimation.problem import prepare
 from ordfit.estimation.sandwich import Units
 from ordfit.estimation.structure import enclosing
+from ordfit.estimation.uncertainty import Covariance
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.sample import sampling_units
@@ -110,8 +111,8 @@ class Setup(NamedTuple):
             return None
         merges = model.family == "cumulative" and model.thresholds.flexible and not self.firth
         try:
-            if merges and len(seen) < model.categories and not errors:
-                found = _fit_without_empty(self._replace(rows=rows), seen)
+            if merges and len(seen) < model.categories:
+                found = _fit_without_empty(self._replace(rows=rows), seen, errors)
             else:
                 found = self._replace(rows=rows).fit(errors)
         except (OrdfitError, np.linalg.LinAlgError):
@@ -128,23 +129,26 @@ class Setup(NamedTuple):
         )
 
 
-def _fit_without_empty(setup: Setup, seen: NDArray[np.intp]) -> Estimate:
+def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Estimate:
     """Fit the chosen categories. The cuts around an empty one are tied, or at an end infinite."""
     model, smaller = setup.model, setup.merged(seen)
-    found, cuts = smaller.fit(), np.arange(model.thresholds.cuts)
+    found, cuts = smaller.fit(errors), np.arange(model.thresholds.cuts)
     source = np.clip(np.searchsorted(seen, cuts, side="right") - 1, 0, len(seen) - 2)
-    rest = smaller.model.layout.nominal.stop
-    parameters, limits = (
-        np.append(smaller.model.cut_table(vector)[:, source], vector[rest:])
-        for vector in (found.parameters, found.limits)
-    )
+    layout = smaller.model.layout
+    table = np.arange(layout.nominal.stop).reshape(1 + model.nominal, -1)
+    places = np.append(table[:, source], np.arange(layout.nominal.stop, layout.size))
+    parameters, limits, known = found.parameters[places], found.limits[places], found.covariance
     ends = quantile(model.link, np.array([1e-9, 1 - 1e-9]), *parameters[model.layout.shape])
     spread = np.exp(parameters[model.layout.scale] @ setup.rows.scale).max()
     reach = (ends[1] - ends[0]) * spread + np.ptp(linear_predictor(model, setup.rows, parameters))
     side = 1.0 * (cuts >= seen[-1]) - (cuts < seen[0])
     parameters[model.layout.thresholds] += side * reach
+    limits[: model.layout.nominal.stop].reshape(len(table), -1)[:, side != 0] = np.nan
     limits[cuts[side != 0]] = side[side != 0] * np.inf
-    return replace(found, parameters=parameters, limits=limits)
+    if known is not None:
+        known = Covariance(known.root[places], known.flat[places])
+        known.root[model.layout.thresholds] = np.nan
+    return replace(found, parameters=parameters, limits=limits, covariance=known)
 
 
 def renumbered(rows: Rows, copies: tuple[NDArray[np.intp] | None, ...] = ()) -> Rows:
@@ -157,7 +161,9 @@ def renumbered(rows: Rows, copies: tuple[NDArray[np.intp] | None, ...] = ()) -> 
     return replace(rows, random=tuple(random))
 
 
-def copy_clusters(rows: Rows, codes: Ints, picked: NDArray[np.intp]) -> tuple[Rows, NDArray[np.intp]]:
+def copy_clusters(
+    rows: Rows, codes: Ints, picked: NDArray[np.intp]
+) -> tuple[Rows, NDArray[np.intp]]:
     """The rows of each picked cluster, and which pick each belongs to.
 
     A cluster that is picked twice becomes two, and so does every group within it.

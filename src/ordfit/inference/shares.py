@@ -35,7 +35,7 @@ def _subgroups(fit: Fit, by: list[str], bins: int) -> tuple[NDArray[np.intp], pd
             column = pd.qcut(column, bins, duplicates="drop").cat.rename_categories(str)
         columns[f"{name}_" if name in _COLUMNS else name] = column.array
     grouped = pd.DataFrame(columns).groupby(list(columns), observed=True, dropna=False)
-    return grouped.ngroup().to_numpy(np.intp), grouped.size().index.to_frame(index=False)
+    return np.asarray(grouped.ngroup(), dtype=np.intp), grouped.size().index.to_frame(index=False)
 
 
 def _shares(fit: Fit, rows: Rows, subgroup: NDArray[np.intp]) -> Floats:
@@ -94,7 +94,8 @@ def observed_expected(
     expected = np.array([np.bincount(subgroup, rows.weights * p) / sizes for p in chances]).T
     frame = frame.loc[frame.index.repeat(len(levels))].reset_index(drop=True)
     frame["category"] = pd.Categorical(levels * len(sizes), levels, ordered=True)
-    frame["n"] = np.bincount(subgroup, fit.fitted_design("").weights).repeat(len(levels))
+    counts = np.bincount(subgroup, fit.fitted_design("observed_expected()").weights)
+    frame["n"] = counts.repeat(len(levels))
     frame["observed"], frame["expected"] = _shares(fit, rows, subgroup).ravel(), expected.ravel()
     frame["difference"] = frame["observed"] - frame["expected"]
     notes = ["Expected shares are the mean probabilities of each subgroup's own rows."]
@@ -105,9 +106,11 @@ def observed_expected(
         notes.append("There is no band, since the model cannot simulate the sampling design.")
     elif nsim:
         samples = _simulated(fit, rows, subgroup, random == "fitted", nsim, generator(seed))
-        frame["band_low"], frame["band_high"] = np.quantile(samples, [tail, 1 - tail], 0).reshape(2, -1)
+        frame["band_low"], frame["band_high"] = np.quantile(samples, [tail, 1 - tail], 0).reshape(
+            2, -1
+        )
         notes.append(
-            f"The band holds {100 * level:g}% of {nsim:,} samples from the model. It is a guide, not "
-            "a test: the model was fitted to these same answers."
+            f"The band holds {100 * level:g}% of {nsim:,} samples from the model. It is a "
+            "guide, not a test: the model was fitted to these same answers."
         )
     return Table(frame, "Observed and expected shares", tuple(notes))

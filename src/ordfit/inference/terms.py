@@ -1,4 +1,4 @@
-"""Likelihood-ratio tests of one term at a time: dropped, freed across the cuts, or given a scale."""
+"""Likelihood-ratio tests of single terms: dropped, freed across the cuts, or given a scale."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -87,7 +87,7 @@ def _test(fit: LikelihoodFit, changed: Setup) -> tuple[float, float, float, floa
     df, remark = abs(found.df - fit.df), _remark(fit, found)
     statistic = 2 * abs(found.loglik - fit.loglik) if not remark.startswith("no ") else np.nan
     aic = 2 * (found.df - found.loglik)
-    return statistic, df, special.chdtrc(df, statistic), found.loglik, aic, remark
+    return statistic, df, float(special.chdtrc(df, statistic)), found.loglik, aic, remark
 
 
 def _table(

@@ -62,11 +62,11 @@ def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
     values, root = (whole[own][kept.repeat(each)] for whole in (fit._estimates, fit._root))
 
     def statistic(hypothesis: Floats) -> float:
-        hypothesis = np.kron(hypothesis, np.eye(each))
-        sizes = np.abs(hypothesis)
-        used = (sizes > 1e-9 * sizes.max(initial=0.0)).any(axis=0) | np.isfinite(values)
-        used &= sizes.any(axis=0)
-        return wald_statistic(hypothesis[:, used] @ values[used], hypothesis[:, used] @ root[used])
+        whole = np.kron(hypothesis, np.eye(each))
+        sizes = np.abs(whole).max(axis=0, initial=0.0)
+        # Rounding must not bring in an estimate that is infinite.
+        used = sizes > np.where(np.isfinite(values), 0.0, 1e-9 * sizes.max(initial=0.0))
+        return wald_statistic(whole[:, used] @ values[used], whole[:, used] @ root[used])
 
     owner = np.repeat(np.arange(len(part.terms)), [s.stop - s.start for s in part.spans])[kept]
     unit, tests = np.eye(len(owner)), []

@@ -31,3 +31,12 @@ def test_population_averages_match_brute_force(family, link, sd):
         weights = np.exp(-(u**2) / 2)
         expected = probabilities(model, copies, parameters, shift=sd * u) @ weights / weights.sum()
         assert found[:, row] == pytest.approx(expected, abs=3e-7)
+
+
+@pytest.mark.parametrize("far", [4.0, 1e6])
+def test_a_row_does_not_depend_on_its_neighbours(far):
+    model, rows, parameters = array_study("cumulative", "probit", count=300)
+    rows.offset[:2], sd = (-2 * far, far), np.full(len(rows), 0.5)
+    together = probabilities(model, rows, parameters, sd=sd)
+    alone = probabilities(model, rows.take(slice(5)), parameters, sd=sd[:5])
+    assert together[:, :5] == pytest.approx(alone, rel=1e-4, abs=1e-15)

@@ -8,6 +8,7 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.effects.cases import Cases, Scenario
 from ordfit.effects.engine import Engine
+from ordfit.errors import OrdfitError
 from ordfit.fitting.readout import check_order
 from ordfit.likelihood.model import Rows, row_blocks
 from ordfit.likelihood.sensitivity import Totals
@@ -27,10 +28,14 @@ class Measure(NamedTuple):
 
 
 def _rows(cases: Cases, scenario: Scenario, block: slice, combinations: slice) -> Rows:
-    rows, index = cases.rows(scenario, block, combinations)
+    fit, nudged = cases.predictors.fit, any(move.kind.startswith("nudge") for move in scenario)
+    try:
+        rows, index = cases.rows(scenario, block, combinations)
+    except OrdfitError as error:
+        hint = " A slope needs it on both sides of each value; a comparison does not." * nudged
+        raise OrdfitError(f"{error}{hint}") from None
     # A nudge may step just past a row on which the fitted cuts meet.
-    slack = 1e-2 if any(move.kind.startswith("nudge") for move in scenario) else 0.0
-    check_order(cases.predictors.fit.form, cases.predictors.fit.parameters, rows, index, slack)
+    check_order(fit.form, fit.parameters, rows, index, 1e-2 * nudged)
     return rows
 
 

@@ -25,8 +25,8 @@ class Move(NamedTuple):
     """A change to one predictor on every row."""
 
     name: str
-    kind: Literal["set", "add", "nudge", "nudge_positive"]
-    """A nudge is one side of a central difference; the second kind never crosses zero."""
+    kind: Literal["set", "add", "nudge", "nudge_relative"]
+    """A nudge is one side of a central difference; the second kind shrinks near zero."""
     amount: float
 
 
@@ -37,12 +37,10 @@ def _moved(x: Floats, move: Move) -> tuple[Floats, Floats | float]:
     """The new values, and what the rows' weights are divided by."""
     if move.kind == "add":
         return x + move.amount, 1.0
-    step: Floats | float = abs(move.amount)
     if move.kind == "nudge":
-        return x + move.amount, 2 * step
-    step = np.clip(1e-4 * x, 1e-4 * step, step)
-    low, high = np.maximum(x - step, 0.0), x + step
-    return high if move.amount > 0 else low, high - low
+        return x + move.amount, 2 * abs(move.amount)
+    step = move.amount * np.where(x > 0, np.clip(1e-4 * x / abs(move.amount), 1e-8, 1.0), 1.0)
+    return x + step, np.abs((x + step) - (x - step))
 
 
 @dataclass(frozen=True, eq=False)

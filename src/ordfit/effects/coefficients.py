@@ -85,7 +85,7 @@ def _changes(fit: Fit, part: Part) -> Iterator[_Change]:
 
 def _sentence(fit: Fit, change: _Change, value: float, claim: str) -> str:
     if not change.plain:
-        return f"{change.words}, so its coefficient is no effect by itself: use of.avg_comparisons."
+        return f"{change.words}, so it has no effect by itself: use of.avg_comparisons."
     if not np.isfinite(value):
         return f"The effect of {change.words} cannot be estimated."
     groups = listing(dict.fromkeys(part.group for part in fit.form.blueprint.random))
@@ -101,7 +101,7 @@ def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
         ends = f"(towards {response.labels[-1]})"
         return {
             "cumulative": f"the odds of higher rather than lower {name} {ends}",
-            "sequential": f"the odds of going on beyond any level of {name} once it is reached {ends}",
+            "sequential": f"the odds of going beyond any level of {name} once it is reached {ends}",
             "adjacent": f"the odds of the higher of two neighbouring levels of {name} {ends}",
         }[family]
     low, high = (response.labels[place] for place in fit.form.seen[cut : cut + 2])
@@ -222,7 +222,7 @@ def _shaped_variance(link: str, shape: Floats) -> Floats:
 
 
 def _error_variance(fit: Fit, source: Source, joint: Floats) -> Floats:
-    """The link's variance as a joint vector, from that of all the parameters after the thresholds."""
+    """The link's variance, from the joint array of the parameters after the thresholds."""
     link, model = fit.form.link, fit.form.model
     if not model.shaped:
         return source.apply(lambda values: LATENT_VARIANCE[link] + 0 * values[:, 0], joint)
@@ -276,7 +276,8 @@ def _latent_sd(fit: Fit, source: Source, joint: Floats) -> tuple[Floats, Floats]
 def _counted(fit: Fit) -> str:
     parts = ["the predictors' part over the fitted rows"]
     if groups := listing(dict.fromkeys(part.group for part in fit.form.blueprint.random)):
-        parts.append(f"the random effects of {groups} (slopes averaged over the rows)")
+        slopes = any(part.slopes.width for part in fit.form.blueprint.random)
+        parts.append(f"the random effects of {groups}" + " (averaged over the rows)" * slopes)
     averaged = ", averaged over the rows' scales" if fit.form.model.scale else ""
     return listing([*parts, f"the {fit.form.link} error{averaged}"])
 
@@ -321,7 +322,8 @@ def standardized(
         claim = f"{name} is {abs(value):.3g} {unit} {'higher' if value > 0 else 'lower'}"
         sentences.append(_sentence(fit, change, value, claim))
     size = source.summarise(sd[:, None], Scale(), tail)["estimate"][0]
-    said = f"The SD of y* is {size:.3f}. Its variance counts {_counted(fit)}. The estimate and its interval are for std_{which}."
+    said = f"The SD of y* is {size:.3f}. Its variance counts {_counted(fit)}. "
+    said += f"The estimate and its interval are those of std_{which}."
     columns = {
         "term": form.blueprint.location.columns,
         **{key: own["estimate"] for key, own in figures.items()},

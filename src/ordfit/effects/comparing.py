@@ -17,7 +17,7 @@ from ordfit.effects.predictors import Predictors, brief, by_name
 from ordfit.effects.request import Line, Options, Request
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.fitting.readout import listed, make_readout
+from ordfit.fitting.readout import listed, whole_distribution
 from ordfit.fitting.record import Fit
 
 _STEPS = ("sd", "2sd", "iqr", "minmax")
@@ -90,9 +90,7 @@ def _contrasts(predictors: Predictors, name: str, rule: object, sign: str) -> It
 def _focal(request: Request, variables: object, names: list[str]) -> dict[str, object]:
     focal = dict.fromkeys(names) if variables is None else by_name("variables", variables)
     if not focal:
-        raise OrdfitError(
-            "There is no predictor to vary. Slopes need a number; factors are compared."
-        )
+        raise OrdfitError("There is no predictor to vary. Slopes need a numeric one.")
     return {request.predictors[name].name: rule for name, rule in focal.items()}
 
 
@@ -105,7 +103,7 @@ def _measure(request: Request, comparison: str, averaged: bool) -> tuple[Measure
         return _DIFFERENCE, Scale(low - high, high - low, 0.0), wording
     if readout.type == "latent" or (name == "odds_ratio" and not readout.probability):
         raise OrdfitError(
-            f"comparison={comparison!r} means nothing for type={readout.type!r}. Take a difference, "
+            f"comparison={comparison!r} means nothing for {readout.type!r}. Take a difference, "
             "or compare probabilities."
         )
     combine, pattern = _NONLINEAR[name]
@@ -118,8 +116,8 @@ def _measure(request: Request, comparison: str, averaged: bool) -> tuple[Measure
     wording = Wording("comparison", averaged, pattern, order * averaged)
     scale = RATIO if low >= 0 else Scale(null=1.0)
     if name == "superiority":
-        request.readout = make_readout(request.fit.form, "prob")
-        meaning = "The chance of a higher answer at the first value of a contrast than at the second, ties counting half."
+        request.readout = whole_distribution(request.fit.form)
+        meaning = "The chance of a higher answer at a contrast's first value; ties count half."
         wording = replace(wording, meaning=f"{meaning} {wording.meaning}".strip(), single=True)
         scale = PROBABILITY._replace(null=0.5)
     return Measure(combine, False, first), scale, wording
@@ -152,10 +150,10 @@ def comparisons(
     comparison: str = "difference",
     **options: Unpack[Options],
 ) -> Estimates:
-    """For each row, how its prediction changes with one predictor. Options are as in `predictions`.
+    """For each row, the change in its prediction with one predictor. See also `predictions`.
 
     Args:
-        variables: a name, a list of names, or a dict from names to rules; all predictors by default.
+        variables: a name, a list of names, or a dict from names to rules; by default, all.
             For a number: a step (1 by default, but from 0 to 1 for a 0/1 column), "sd" (the mean ±
             half an SD), "2sd", "iqr", "minmax" or `[low, high]`. For a factor: "reference" (the
             default), "pairwise", "sequential" or `[low, high]`. A list that holds named rules or
@@ -185,8 +183,8 @@ def _nudges(request: Request, name: str) -> Line:
     if not predictors[name].numeric:
         raise OrdfitError(f"{name!r} is a factor and has no slope. Use comparisons for it.")
     unit = (predictors.sd(name) if predictors.has_sample(name) else 0.0) or 1.0
-    kind: Literal["nudge", "nudge_positive"] = (
-        "nudge_positive" if predictors.is_bounded(name) else "nudge"
+    kind: Literal["nudge", "nudge_relative"] = (
+        "nudge_relative" if predictors.is_under_root(name) else "nudge"
     )
     scenarios = tuple((Move(name, kind, side * _NUDGE * unit),) for side in (-1, 1))
     return Line({"term": name, "contrast": "dY/dX"}, scenarios)
@@ -213,7 +211,7 @@ def slopes(
 ) -> Estimates:
     """For each row, the derivative of its prediction in each of the numeric `variables`.
 
-    The derivative runs through every term that reads the predictor. Options are as in `predictions`.
+    The derivative runs through every term that reads the predictor. See also `predictions`.
     """
     return _slopes("slopes", fit, newdata, variables, options)
 

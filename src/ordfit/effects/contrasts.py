@@ -93,7 +93,7 @@ def evaluate(hypothesis: object, joint: Floats, source: Source) -> Floats:
             raise OrdfitError(
                 f"The hypothesis has {len(weights)} weights for {joint.shape[1]} rows."
             )
-        return joint[:, weights != 0] @ weights[weights != 0]
+        return np.asarray(joint[:, weights != 0] @ weights[weights != 0])
     sides = re.split("==?", hypothesis.replace("^", "**"), maxsplit=1)
     try:
         tree = ast.parse(" - ".join(f"({side})" for side in sides), mode="eval").body
@@ -102,6 +102,6 @@ def evaluate(hypothesis: object, joint: Floats, source: Source) -> Floats:
         )
     except (SyntaxError, RecursionError, MemoryError, OverflowError):
         raise OrdfitError(
-            f"The hypothesis {hypothesis[:200]!r} cannot be read. Write it like 'b1 - b2 = 0', with "
+            f"The hypothesis {hypothesis[:200]!r} cannot be read. Write it like 'b1 = b2', with "
             "the rows b1, b2, ..., numbers, + - * / ^, exp, log and sqrt."
         ) from None

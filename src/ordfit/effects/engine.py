@@ -1,6 +1,7 @@
-"""The one engine: a readout on some rows, totalled, as a joint array under the fit's uncertainty."""
+"""The one engine: a readout totalled over rows, as a joint array under the fit's uncertainty."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve_banded
@@ -11,7 +12,7 @@ from ordfit.estimation.uncertainty import Covariance, Draws
 from ordfit.fitting.prediction import by_draw, own_effects
 from ordfit.fitting.readout import Readout
 from ordfit.fitting.record import Fit
-from ordfit.likelihood.compression import Links, Reduction, keep_cuts, mean_cut
+from ordfit.likelihood.compression import Links, Reduction, keep_cuts, mean_cut, spread_cuts
 from ordfit.likelihood.model import Rows, row_blocks
 from ordfit.likelihood.probabilities import Positions, effect_sd, effect_shift, locate
 from ordfit.likelihood.sensitivity import Totals, linearise
@@ -25,7 +26,7 @@ def _carry_over(known: Covariance, links: Links, old: int) -> tuple[Floats, Floa
     from scipy.sparse import csr_array
 
     new = int(links[1][0].max(initial=0)) + 1
-    matrix = csr_array(links, shape=(new, old))
+    matrix: Any = csr_array(links, shape=(new, old))
     root, flat = (np.vstack([matrix @ part[:old], part[old:]]) for part in (known.root, known.flat))
     if known.band is None:
         return root, flat
@@ -86,10 +87,7 @@ class Engine:
         if type == "latent":
             return mean_cut(model, parameters)
         if type == "quantile":
-            ranks = (1 - np.cos(np.linspace(0, np.pi, _KNOTS))) / 2 * (model.thresholds.cuts - 1)
-            return keep_cuts(
-                model, parameters, np.unique(ranks.round().astype(np.intp)), np.empty(0)
-            )
+            return keep_cuts(model, parameters, spread_cuts(model, _KNOTS), np.empty(0))
         return self.readout.reduce(parameters, narrowest)
 
     @cached_property
@@ -139,7 +137,7 @@ class Engine:
         return cuts, answers[:-1].astype(float), float(width)
 
     def _quantile_jacobian(self, rows: Rows, at: Positions, totals: Totals, out: Floats) -> None:
-        """A quantile is a step function, whose error follows from the slope of its smoothed curve."""
+        """A quantile moves in steps. Its error follows from the slope of the smoothed curve."""
         model, knots, (cuts, answers, width) = self._small.model, at.table[0, 0], self._curve
         spots = self.readout.latent_quantiles(at)
         low, high = (np.clip(spots, cuts[0], cuts[-1]) + side * width for side in (-1, 1))

@@ -19,7 +19,7 @@ HELD = "ordfit_held"
 def check_crossing(count: int, what: str) -> None:
     if count > MOST_ROWS:
         raise OrdfitError(
-            f"{what} {count:,} combinations; the limit is {MOST_ROWS:,}. Give fewer values, or leave "
+            f"{what} {count:,} combinations; the limit is {MOST_ROWS:,}. Give fewer, or leave "
             "some predictors as observed."
         )
 
@@ -58,7 +58,7 @@ def datagrid(
         or not all(isinstance(p, Mapping) for p in named.values())
     ):
         raise OrdfitError(
-            f"Profiles are a dict of dicts, like {{'young': {{'age': 20}}}}, not {profiles!r}. Give "
+            f"Profiles are dicts by name, like {{'young': {{'age': 20}}}}, not {profiles!r}. Give "
             "plain values as keywords: datagrid(fit, age=[20, 80])."
         )
     predictors = Predictors(fit)

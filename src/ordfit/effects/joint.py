@@ -42,7 +42,7 @@ class Source:
     errors: int = 0
     """The number of directions that make up the covariance's root."""
     flat: int = 0
-    """The number of directions, next, that the data leave open. Any others have unknown variance."""
+    """The number, next, that the data leave open. Any further ones have unknown variance."""
 
     def apply(self, function: Callable[..., Any], *joints: Floats) -> Floats:
         """An analytic function of the last axes. A complex step gives its derivatives exactly."""
@@ -93,9 +93,7 @@ class Source:
         )
         # Under separation a probability has a limit, which hardly drifts, but it has no error.
         loose = drift > 1e-3 * error
-        estimate = np.where(
-            loose & (drift > 1e-6 * np.minimum(1, 1e4 * np.abs(joint[0]) + 0.01)), np.nan, joint[0]
-        )
+        estimate = np.where(loose & (drift > 1e-6), np.nan, joint[0])
         estimate = np.clip(estimate, scale.low, scale.high)
         error = np.where(loose | (unknown > 1e-9 * error) | np.isnan(estimate), np.nan, error)
         reach = special.ndtri([[tail], [1 - tail]])

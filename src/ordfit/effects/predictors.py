@@ -24,6 +24,7 @@ from ordfit.fitting.record import Fit
 from ordfit.fitting.sample import case_weights
 
 RULES = ("mean", "median", "mode", "balanced", "deciles", "steps", "local_mean")
+_ROOT = re.compile(r"(log\w*|sqrt)\(|\^ *[-(\d]*[./]")
 _FEW = 12
 """A number with no more distinct values can be balanced over them, or shown at each."""
 
@@ -92,7 +93,7 @@ class Predictors:
         """A predictor's values on the sample's rows, and their weights."""
         if not self.has_sample(name):
             raise OrdfitError(
-                f"This model holds no rows to tell how {name!r} is distributed. Give its values, or "
+                f"This model holds no rows to describe {name!r}. Give its values, or "
                 "pass newdata that has the column."
             )
         design = self.fit.design
@@ -133,13 +134,10 @@ class Predictors:
         found = self.few_values(name, 2) if self.has_sample(name) else None
         return found is not None and found.tolist() == [0, 1]
 
-    def is_bounded(self, name: str) -> bool:
-        """Whether a number is never negative, and under a transform that may need that."""
+    def is_under_root(self, name: str) -> bool:
+        """Whether a number is read by a logarithm or a root, which bend sharply near zero."""
         texts = [*(piece.text for piece in self.components()), *self.fit.form.blueprint.offsets]
-        rooted = any(
-            name in parse(t).variables and re.search(r"log|sqrt|\^ *[-(\d]*[./]", t) for t in texts
-        )
-        return rooted and (not self.has_sample(name) or self.sample(name)[0].min() >= 0)
+        return any(name in parse(text).variables and _ROOT.search(text) for text in texts)
 
     def encode(self, name: str, given: object) -> Floats:
         """The user's value or values."""

@@ -68,7 +68,7 @@ def _readout(fit: Fit, options: Options) -> Readout:
 
 
 def _for_all(predictors: Predictors, rule: str, spared: Collection[str]) -> dict[str, object]:
-    """One rule for every predictor that it suits. Beside a mean or median, factors take their mode."""
+    """One rule for all predictors that it suits. Beside means, factors take their mode."""
     check_choice("rule for at", rule, RULES)
     numeric = {name: predictors[name].numeric for name in predictors.names if name not in spared}
     if rule in ("mean", "median", "mode"):
@@ -158,9 +158,12 @@ class Request:
         self, engine: Engine, cases: Cases, lines: Sequence[Line], measure: Measure, scale: Scale
     ) -> tuple[dict[str, Floats], Floats | None]:
         count = len(lines) * len(cases) * self.readout.size
-        if count > limits.DESIGN_CELLS // 10:
+        most = limits.DESIGN_CELLS // 10
+        if self.fit.form.model.continuous:  # Each output then brings a parameter of its own.
+            most = min(most, 500 * limits.DESIGN_CELLS // engine.versions**2)
+        if count > most:
             raise OrdfitError(
-                f"The table would have {count:,} rows; the limit is {limits.DESIGN_CELLS // 10:,}. "
+                f"The table would have {count:,} rows; the limit is {most:,}. "
                 "Average over the rows with the avg_ form of this call, or pass fewer."
             )
         places, kept, figures = np.arange(len(cases)), [], []
@@ -199,6 +202,7 @@ class Request:
         cases = make_cases(self.predictors, observed, subgroup, settings, local, self.random)
         cases = replace(cases, columns={name: cases.columns[name] for name in free})
         engine = Engine(self.fit, self.readout, self.random, narrowest_scale(cases, scenarios))
+        kept: Floats | None
         heads, averaged = self._line_labels(lines), wording.averaged or bool(by)
         if averaged:
             if engine.source.draws or cases.combinations > 1 or not free:
@@ -218,8 +222,8 @@ class Request:
             ),
             notes.random_effects(self.fit, self.random, cases.codes),
         ]
-        focal = [n for n in heads if n not in ("term", "contrast")]
-        focal += list(labels) if averaged else _varying(observed, labels)
+        focal = [n for n in heads.columns if n not in ("term", "contrast")]
+        focal += list(labels.columns) if averaged else _varying(observed, labels)
         result = self._result(
             heads, labels, figures, replace(wording, averaged=averaged), said, engine
         )
@@ -239,8 +243,8 @@ class Request:
         line, unit, output = np.unravel_index(
             np.arange(size), (len(heads), len(labels), size // len(heads) // len(labels))
         )
-        keys = {name: heads[name].array.take(line) for name in heads}
-        keys |= {name: labels[name].array.take(unit) for name in labels}
+        keys = {name: heads[name].array.take(line) for name in heads.columns}
+        keys |= {name: labels[name].array.take(unit) for name in labels.columns}
         if readout.labels and not wording.single:
             codes, names = pd.factorize(pd.Index(readout.labels))
             name = "quantile" if readout.type == "quantile" else "category"
@@ -283,4 +287,4 @@ def _varying(observed: Observed, labels: pd.DataFrame) -> list[str]:
     if observed.frame.index.name is not None and observed.frame.index.is_unique:
         return list(labels.columns[:1])
     given = [_free(str(name)) for name in observed.frame if _free(str(name)) in labels]
-    return [name for name in dict.fromkeys([*given, *labels]) if labels[name].nunique() > 1]
+    return [name for name in dict.fromkeys([*given, *labels.columns]) if labels[name].nunique() > 1]

@@ -37,7 +37,7 @@ class Estimates(Table):
     keys: tuple[str, ...]
     """The columns that say what a row is. The others hold figures."""
     focal: tuple[str, ...] = ()
-    """The keys that the call varied: `variables`, then `by`, a grid's columns or the row's label."""
+    """The keys that the call varied: `variables`, then `by`, a grid's columns or row labels."""
     within: tuple[str, ...] = ()
     """The focal keys that `pairs` stays within."""
     kind: str
@@ -82,7 +82,7 @@ class Estimates(Table):
             frame=keys.reset_index(drop=True).assign(**figures),
             title=f"{title}. {self.title}",
             notes=(*self.notes, note) if note else self.notes,
-            keys=tuple(keys),
+            keys=tuple(keys.columns),
             focal=tuple(name for name in self.focal if name in keys),
             within=(),
             kind="contrast",
@@ -115,8 +115,8 @@ class Estimates(Table):
         """Every difference `a - b` between rows of the same category and term.
 
         Args:
-            adjust: "tukey", "holm", "bonferroni" or "none", within each such family of rows. Holm's
-                method has no intervals of its own and takes Bonferroni's. A posterior is not adjusted.
+            adjust: "tukey", "holm", "bonferroni" or "none", within each such family of rows.
+                Holm's method takes Bonferroni's intervals. A posterior is not adjusted.
             by: keys to compare within. By default, the call's `by` if it also had `variables`.
         """
         refuse_unknown("pairs", unknown, ("adjust", "by"))
@@ -152,7 +152,7 @@ class Estimates(Table):
         keys = frame[shared].iloc[first].rename(columns={"contrast": "step"})
         keys.insert(int("term" in keys), "contrast", names[first] + " - " + names[second])
         figures = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-        note = f"Intervals and p-values have the {adjust.title()} adjustment, within each family of pairs."
+        note = f"Intervals and p-values have the {adjust.title()} adjustment, family by family."
         result = self._contrasts(
             keys,
             figures,

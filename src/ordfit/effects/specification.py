@@ -97,7 +97,8 @@ def _by_label(
     if given is not None and not isinstance(given, Mapping):
         if len(values := listed(given)) != len(wanted):
             raise OrdfitError(
-                f"{option} holds {len(values)} numbers, but the model has {len(wanted)}: {listing(wanted, 20) or 'none'}."
+                f"{option} holds {len(values)} numbers, but the model has {len(wanted)}: "
+                f"{listing(wanted, 20) or 'none'}."
             )
         given = dict(zip(wanted, values, strict=True))
     # R writes temp[warm] as tempwarm, and a random intercept may go by its group alone.
@@ -179,7 +180,7 @@ def _factors(blueprint: Blueprint, sd: object, corr: object) -> list[Floats]:
                 f"The correlations for {part.group} cannot hold together. Make them weaker."
             )
         root = axes * np.sqrt(np.maximum(variances, 0.0))
-        triangle = np.linalg.qr(root.T, mode="r").T
+        triangle = np.linalg.qr(root.T).R.T
         factors.append(
             (sizes[:, None] * triangle * np.where(triangle.diagonal() < 0, -1, 1)).ravel()
         )
@@ -217,7 +218,8 @@ def specify(
         factors: each factor's levels, with the reference first. Other predictors are numbers.
         data: rows that settle the factors' levels, and transforms such as `scale()` and `ns()`.
             They are not kept.
-        sd: by label, such as `{"Intercept | id": 1.0, "week | id": 0.3}`; `"id"` is short for the first.
+        sd: by label, such as `{"Intercept | id": 1.0, "week | id": 0.3}`. `"id"` alone means
+            its intercept.
         corr: by label, such as `{"Intercept, week | id": -0.2}`; 0 by default.
         shape: λ, for a link that has one.
     """

@@ -137,7 +137,7 @@ def _on_frame(
         out[:, usable[block]] = _point(fit, readout, rows.take(block), random)
     if lost := int(np.isnan(out[0, usable]).sum()):
         caution(
-            f"The predictions for {lost:,} of {len(out[0]):,} rows cannot be estimated and are NaN: "
+            f"Predictions for {lost:,} of {len(out[0]):,} rows cannot be estimated and are NaN: "
             "they depend on coefficients that aliased columns or separation leave undetermined."
         )
     return out
@@ -166,7 +166,7 @@ def predict(
             (the default for a continuous response), "latent" for the linear predictor less the
             mean threshold, "class" for the likeliest category, or "quantile".
         random: "fitted" gives known groups their own effects, and integrates over those of new or
-            unnamed groups, term by term. "population" integrates over all, and "zero" sets all to 0.
+            unnamed groups, term by term. "population" integrates over all; "zero" sets all to 0.
         scores: for the mean, a number for each category; by default the levels, or their ranks.
         categories: pools of categories, such as `{"agree": [4, 5]}`.
         values: where to take cumulative or exceedance probabilities; by default at every category.

@@ -14,7 +14,7 @@ from ordfit.data.labels import as_values, match, shown
 from ordfit.errors import OrdfitError, check_choice, listing, suggestion
 from ordfit.fitting.form import Form
 from ordfit.fitting.variance import why_no_latent_scale
-from ordfit.likelihood.compression import Reduction, compress_mean, keep_cuts
+from ordfit.likelihood.compression import Reduction, compress_mean, keep_cuts, spread_cuts
 from ordfit.likelihood.model import Rows
 from ordfit.likelihood.probabilities import Positions
 from ordfit.likelihood.terms import quantile
@@ -22,6 +22,7 @@ from ordfit.likelihood.terms import quantile
 TYPES = ("prob", "cumulative", "exceedance", "mean", "latent", "quantile")
 RANDOM = ("population", "zero", "fitted")
 
+_BANDS = 400
 _OPTION_TYPES = {
     "scores": ("mean",),
     "categories": ("prob",),
@@ -119,10 +120,8 @@ def _last_within(response: Response, values: object) -> NDArray[np.intp]:
         steps = np.diff(response.levels.astype(float))
         if (steps > 0).all() or (steps < 0).all():
             sign = np.sign(steps[0])
-            return (
-                np.searchsorted(sign * response.levels, sign * numbers("values", values), "right")
-                - 1
-            )
+            wanted = sign * numbers("values", values)
+            return np.asarray(np.searchsorted(sign * response.levels, wanted, "right") - 1)
     return _positions(response, "values", values)
 
 
@@ -137,7 +136,7 @@ def _tails(form: Form, type: str, values: object) -> Readout:
         kept = np.unique(np.clip(cuts, 0, form.model.thresholds.cuts - 1))
         ends = form.seen[np.append(kept, -1)]
     within = ends <= last[:, None]
-    return Readout(form, type, labels, 1.0 * (within == (type == "cumulative")), kept)
+    return Readout(form, type, labels, (within == (type == "cumulative")).astype(float), kept)
 
 
 def _pooled(form: Form, categories: object) -> Readout:
@@ -151,6 +150,14 @@ def _pooled(form: Form, categories: object) -> Readout:
         )
     pools = [np.isin(form.seen, _positions(response, "categories", c)) for c in categories.values()]
     return Readout(form, "prob", tuple(categories), 1.0 * np.array(pools))
+
+
+def whole_distribution(form: Form) -> Readout:
+    """Every category's probability, with those of a long continuous response in narrow bands."""
+    if form.model.categories <= _BANDS:
+        return _pooled(form, None)
+    kept = spread_cuts(form.model, _BANDS)
+    return Readout(form, "prob", tuple(range(len(kept) + 1)), np.eye(len(kept) + 1), kept)
 
 
 def make_readout(form: Form, type: str | None, **options: object) -> Readout:
@@ -179,7 +186,7 @@ def make_readout(form: Form, type: str | None, **options: object) -> Readout:
         return Readout(form, type, labels, shares=shares)
     if len(response.levels) > limits.COLUMNS and "values" not in given:
         raise OrdfitError(
-            f"{response.name!r} has {len(response.levels):,} different values, too many to list. Use "
+            f"{response.name!r} has {len(response.levels):,} values, too many to list. Use "
             "type='mean' or 'quantile', or 'cumulative' or 'exceedance' with values=[...]."
         )
     if type == "prob":
@@ -190,7 +197,7 @@ def make_readout(form: Form, type: str | None, **options: object) -> Readout:
 def check_order(
     form: Form, parameters: Floats, rows: Rows, index: pd.Index, slack: float = 0.0
 ) -> None:
-    """Refuse rows on which nominal terms make cumulative cuts cross, and say what range is valid."""
+    """Refuse rows on which nominal terms make cumulative cuts cross, giving the valid range."""
     if not form.model.nominal or form.family != "cumulative" or form.model.categories < 3:
         return
     table = np.diff(form.model.cut_table(parameters), axis=1)

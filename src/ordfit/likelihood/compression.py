@@ -41,6 +41,12 @@ def keep_cuts(
     return Reduction(*_with_cuts(model, parameters, parameters[kept]), scores, links)
 
 
+def spread_cuts(model: Model, most: int) -> NDArray[np.intp]:
+    """The places of at most `most` cuts, from the first to the last and closest in the tails."""
+    ranks = (1 - np.cos(np.linspace(0, np.pi, most))) / 2 * (model.thresholds.cuts - 1)
+    return np.unique(ranks.round().astype(np.intp))
+
+
 def mean_cut(model: Model, parameters: Floats) -> Reduction:
     """One cut, at the mean of all. The model has no nominal terms."""
     shares = model.thresholds.collect(np.full(model.thresholds.cuts, 1 / model.thresholds.cuts))
@@ -53,7 +59,7 @@ def compress_mean(model: Model, parameters: Floats, scores: Floats, narrowest: f
     """The mean of `scores`, on rows whose latent scale is at least `narrowest`.
 
     The mean is the last score less Σ_k Δ_k F((τ_k − η)/σ), where Δ holds the steps between scores.
-    Within a short cell of the latent scale F is a polynomial in τ, so the cell's thresholds can hand
+    Within a short cell of the latent scale F is a polynomial in τ, so its thresholds can hand
     their steps to a few nodes.
     """
     cuts, steps = parameters[model.layout.thresholds], np.diff(scores)

@@ -53,7 +53,7 @@ def _refine(integrand: Integrand, cuts: Floats, sd: Floats, link: str, checked: 
         reach, step = _REACH, 1 / np.hypot(0.75, largest / (2 * RESOLUTION.get(link, FINEST)))
     half = int(np.ceil(reach / step))
     total: Floats = step * _weighted_sum(
-        integrand, cuts, sd, step * np.arange(-half, half + 1), wide
+        integrand, cuts, sd, np.linspace(-half * step, half * step, 2 * half + 1), wide
     )
     while half < _MOST_NODES:
         between = step * (np.arange(-half, half) + 0.5)

@@ -15,7 +15,7 @@ from ordfit.compiled import kernel
 from ordfit.likelihood.model import row_blocks
 
 Smooth = Callable[[slice, Sequence[Floats]], Floats]
-"""From some of the draws, and coordinates that are each (draws, points), to (outputs, draws, points)."""
+"""From some draws, and coordinates that are each (draws, points), to (outputs, draws, points)."""
 
 _TOLERANCE = 2e-8
 _MOST_POINTS = 1500
@@ -25,11 +25,9 @@ _CELLS = 1 << 16
 
 @cache
 def chebyshev(count: int) -> tuple[Floats, Floats]:
-    """Rising nodes in −1 to 1, and the matrix from values at them to a series' coefficients."""
-    angles = np.pi * (np.arange(count)[::-1] + 0.5) / count
-    transform = np.cos(np.arange(count)[:, None] * angles) * (2 / count)
-    transform[0] /= 2
-    return np.cos(angles), transform
+    """Rising nodes from −1 to 1, and the matrix from values at them to a series' coefficients."""
+    angles = np.linspace(np.pi, 0.0, count)
+    return np.cos(angles), np.linalg.inv(np.cos(angles[:, None] * np.arange(count)))
 
 
 @kernel
@@ -119,5 +117,5 @@ def interpolate(function: Smooth, coordinates: Sequence[Floats]) -> Floats:
     if not moving.any():
         return np.repeat(series[..., None], rows, axis=2)
     radii[radii == 0] = 1.0
-    scaled = [(coordinates[j] - centres[j]) * (1 / radii[j]) for j in np.flatnonzero(moving)]
+    scaled = [(coordinates[j] - centres[j]) * (1 / radii[j]) for j, m in enumerate(moving) if m]
     return _evaluate(series, scaled)

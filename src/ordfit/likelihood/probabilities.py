@@ -17,6 +17,7 @@ from ordfit.likelihood.shaped import shaped_tails
 from ordfit.likelihood.terms import Cuts, row_terms
 
 _CELLS = 1 << 17
+_SMALL = 1e-5
 
 
 class Positions(NamedTuple):
@@ -66,7 +67,7 @@ def effect_sd(model: Model, rows: Rows, parameters: Floats) -> Floats | None:
 
 
 def effect_shift(rows: Rows, effects: Sequence[Floats]) -> Floats | None:
-    """(..., rows): Σ z·b over the terms in which a row's group is known; b is (..., width, groups)."""
+    """(..., rows): Σ z·b over the terms whose group is known. Each b is (..., width, groups)."""
     shifts = [
         np.einsum("...ji,ji->...i", b[..., groups.codes], groups.z * (groups.codes >= 0))
         for groups, b in zip(rows.random, effects, strict=False)
@@ -93,7 +94,9 @@ def _small_tails(model: Model, cuts: Floats, shape: float) -> Floats:
     """(2, *cuts.shape): F(c) below zero and F(c) − 1 from there on, and f(c)."""
     if model.shaped:
         exponent, mass, density = shaped_tails(model.link, cuts, shape)[:3]
-        return np.exp(exponent) * np.array([np.where(cuts < 0, mass, -mass), density])
+        return np.array(
+            [np.where(cuts < 0, mass, -mass) * np.exp(exponent), density * np.exp(exponent)]
+        )
     out = np.empty((2, *cuts.shape))
     _fill_small_tails(model.codes[1], cuts.ravel(), out[0].ravel(), out[1].ravel())
     return out
@@ -142,6 +145,12 @@ def _stepwise(model: Model, cuts: Floats, sd: Floats | None, shape: float, rates
     return normal_average(integrand, cuts, sd, model.link, model.categories)
 
 
+def _compact(at: Positions) -> bool:
+    """Whether the rows lie so close that no category can hide between the nodes of a first grid."""
+    unit = 1.0 if at.log_scale is None else np.exp(at.log_scale.min())
+    return bool(np.ptp(at.eta, axis=1).max() < 60 * max(unit, 0 if at.sd is None else at.sd.min()))
+
+
 def _tabulate(
     model: Model, at: Positions, rates: bool, finish: Callable[[Floats], Floats], costly: bool
 ) -> Floats:
@@ -170,7 +179,16 @@ def _tabulate(
 
     coordinates = [at.eta, *(np.broadcast_to(column, at.eta.shape) for column in at.nominal)]
     coordinates += [x for x in (at.log_scale, at.sd) if x is not None]
-    return interpolate(function, coordinates) if costly else function(slice(None), coordinates)
+    if not costly or not _compact(at):
+        return function(slice(None), coordinates)
+    found = interpolate(function, coordinates)
+    if len(at.table) == 1 and at.sd is not None:
+        # Ratios and logarithms need the digits of small probabilities, which a series does not keep.
+        values = np.abs(found[: count + 1 if rates else None, 0])
+        small = np.flatnonzero((values[values.any(axis=1)] < _SMALL).any(axis=0))
+        if len(small):
+            found[..., small] = function(slice(None), [x[:, small] for x in coordinates])
+    return found
 
 
 def expectations(model: Model, at: Positions, scores: Floats | None = None) -> Floats:

@@ -57,7 +57,7 @@ def _sd_columns(model: Model, rows: Rows, parameters: Floats, sd: Floats) -> Flo
 def linearise(
     model: Model, rows: Rows, parameters: Floats, at: Positions, scores: Floats, totals: Totals
 ) -> tuple[Floats, Floats]:
-    """Totals of `scores` times the probabilities: (outputs, runs) and (outputs, parameters, runs)."""
+    """Totals of `scores` · probabilities: (outputs, runs) and (outputs, parameters, runs)."""
     rates, layout = rates_at(model, at), model.layout
     by_cut, by_sd = rates.by_cut, rates.by_sd
     if at.log_scale is not None:

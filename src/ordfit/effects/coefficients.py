@@ -98,7 +98,8 @@ def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
     response, family = fit.form.blueprint.response, fit.form.family
     name = latent or response.name
     if cut is None:
-        ends = f"(towards {response.labels[-1]})"
+        top = response.levels[-1]
+        ends = f"(towards {brief(top) if response.numeric else label(top)})"
         return {
             "cumulative": f"the odds of higher rather than lower {name} {ends}",
             "sequential": f"the odds of going beyond any level of {name} once it is reached {ends}",

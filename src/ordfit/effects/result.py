@@ -121,7 +121,8 @@ class Estimates(Table):
         """
         refuse_unknown("pairs", unknown, ("adjust", "by"))
         check_choice("adjust", adjust, contrasts.ADJUSTMENTS)
-        adjust = "none" if self.source.draws == "posterior" else adjust
+        if self.source.draws == "posterior" or self.source == Source():
+            adjust = "none"
         joint, (across, shared), frame = self._joint(), self._compared(by), self.frame
         family = (
             frame.groupby(shared, sort=False, observed=True).ngroup().to_numpy()

@@ -183,7 +183,7 @@ def _tabulate(
         return function(slice(None), coordinates)
     found = interpolate(function, coordinates)
     if len(at.table) == 1 and at.sd is not None:
-        # Ratios and logarithms need the digits of small probabilities, which a series does not keep.
+        # Ratios and logarithms need the digits of small probabilities, which a series loses.
         values = np.abs(found[: count + 1 if rates else None, 0])
         small = np.flatnonzero((values[values.any(axis=1)] < _SMALL).any(axis=0))
         if len(small):

@@ -1,6 +1,6 @@
 """How often 95% intervals cover population-averaged probabilities and comparisons.
 
-    python benchmarks/coverage.py [studies]
+    python benchmarks/interval_coverage.py [studies]
 
 Each simulated study crosses 60 participants with 40 items, in two conditions of a Latin square.
 """

@@ -17,13 +17,11 @@ import pandas as pd
 
 import ordfit as of
 from ordfit.estimation.fixed import Likelihood
-from ordfit.estimation.laplace import Laplace
+from ordfit.estimation.marginal import marginal_likelihood
 from ordfit.estimation.mixed import at_pole
 from ordfit.estimation.optimize import climb
 from ordfit.estimation.problem import prepare
-from ordfit.estimation.quadrature import with_nodes
 from ordfit.estimation.starts import marginal_start
-from ordfit.estimation.structure import find_structure
 
 RANDOM_TERMS = [
     "(1 | g)",
@@ -72,7 +70,7 @@ def best_restart(fit, rng, starts=5):
     model, rows, layout = problem.model, problem.rows, problem.model.layout
     objective = Likelihood(model, rows)
     if model.random:
-        objective = with_nodes(Laplace(model, rows, find_structure(rows.random)), fit.nagq)
+        objective = marginal_likelihood(model, rows).with_nodes(fit.nagq)
     best = -np.inf
     for _ in range(starts):
         start = marginal_start(model, rows, rng.uniform(0.2, 2))
@@ -82,7 +80,7 @@ def best_restart(fit, rng, starts=5):
         point = objective.at(start * problem.free)
         if point is not None:
             summit = climb(objective, point, problem.free, problem.constraints, 1e-8)
-            if not (model.random and at_pole(summit)):
+            if not (model.random and at_pole(objective, summit)):
                 best = max(best, summit.point.value)
     return best
 

@@ -1,3 +1,4 @@
+from . import plot as plot
 from .bayesian import BayesFit as BayesFit
 from .bayesian import bayes as bayes
 from .bayesian import loo as loo
@@ -24,6 +25,7 @@ from .fitting.api import clmm as clmm
 from .fitting.api import fit as fit
 from .fitting.maximum import LikelihoodFit as LikelihoodFit
 from .fitting.record import Fit as Fit
+from .fitting.saving import load as load
 from .inference import aic_table as aic_table
 from .inference import anova as anova
 from .inference import bootstrap as bootstrap
@@ -39,5 +41,7 @@ from .inference import power as power
 from .inference import profile as profile
 from .inference import r_squared as r_squared
 from .inference import scale_test as scale_test
+from .reporting import report as report
+from .reporting import table as table
 
 __version__: str

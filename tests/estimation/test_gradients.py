@@ -20,7 +20,7 @@ def assert_exact_gradient(objective, parameters):
     point = objective.at(parameters)
     slopes = numerical_jacobian(lambda p: objective.at(p, point).value, parameters)
     assert_allclose(point.gradient, slopes, rtol=1e-6, atol=1e-6)
-    assert_allclose(objective.row_scores(point).sum(axis=1), point.gradient, atol=1e-9)
+    assert_allclose(objective.row_scores(point.state).sum(axis=1), point.gradient, atol=1e-9)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -85,3 +85,19 @@ def test_labels_stay_with_their_terms_when_factors_have_equally_many_levels():
 def test_quadrature_is_refused_for_crossed_terms():
     with pytest.raises(of.OrdfitError, match="one grouping factor"):
         of.fit("y ~ x + (1 | person) + (1 | item)", ratings(), nagq=5)
+
+
+@pytest.mark.parametrize("random", ["(1 + x | person)", "(1 | school/person)"])
+@pytest.mark.parametrize("nagq", [1, 3])
+def test_sections_of_a_large_study_add_up_to_the_whole(random, nagq, monkeypatch):
+    data, options = (
+        ratings(6, people=120).sample(frac=1, random_state=0),
+        {"nagq": nagq, "robust": True},
+    )
+    whole = quiet_fit(f"y ~ x + {random}", data, **options)
+    monkeypatch.setattr("ordfit.estimation.marginal.SECTION_ROWS", 200)
+    split = quiet_fit(f"y ~ x + {random}", data, **options)
+    columns = ["estimate", "std_error"]
+    assert split.loglik == pytest.approx(whole.loglik, abs=1e-7)
+    assert_allclose(split.tidy()[columns], whole.tidy()[columns], rtol=1e-3, atol=1e-5)
+    assert_allclose(split.ranef()[columns], whole.ranef()[columns], atol=1e-4)

@@ -92,4 +92,6 @@ def trimmed(text: str) -> str:
 
 def folded(text: str) -> str:
     """`text` without its spacing and letter case."""
+    if text.isascii():
+        return "".join(text.split()).lower()
     return trimmed(text).replace(" ", "").casefold()

@@ -151,6 +151,9 @@ class Factor:
     def half_log_determinant(self) -> float:
         return float(np.log(self.forest[:, 0]).sum() + np.log(self.tail.diagonal()).sum())
 
+    def least_pivot(self) -> float:
+        return float(min(self.forest[:, 0].min(), self.tail.diagonal().min(initial=1.0)))
+
     def forward(self, vector: Floats) -> Floats:
         """L⁻¹ · vector."""
         s, x = self.structure, vector.copy()

@@ -1,14 +1,14 @@
 """The curvature at an optimum: measured by differences, and sorted into its kinds of direction."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
 
 from ordfit.arrays import Bools, Floats
-from ordfit.estimation.laplace import Laplace
-from ordfit.estimation.modes import Mode
+from ordfit.estimation.marginal import Marginal, Modes
 from ordfit.estimation.optimize import Point
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.steps import eliminate, restrict
@@ -18,7 +18,7 @@ from ordfit.threads import in_threads
 
 
 def by_differences(
-    objective: Laplace, point: Point[Mode], guide: Floats, free: Bools, tick: Tick
+    objective: Marginal, point: Point[Modes], guide: Floats, free: Bools, tick: Tick
 ) -> Floats | None:
     """The observed information, from forward differences of the exact gradient.
 
@@ -27,8 +27,8 @@ def by_differences(
     """
     values, axes = np.linalg.eigh(restrict(guide, free))
     lengths = 1e-4 / np.sqrt(np.maximum(values, 1.0))
-    centre = replace(objective, tolerance=1e-11).at(point.parameters, point)
-    nearby = replace(objective, tolerance=1e-4 * lengths.min(), slack=0.0)
+    centre = objective.changed(partial(replace, tolerance=1e-11)).at(point.parameters, point)
+    nearby = objective.changed(partial(replace, tolerance=1e-3 * lengths.min(), slack=0.0))
 
     def fall(step: Floats) -> Floats | None:
         moved = point.parameters.copy()
@@ -37,7 +37,7 @@ def by_differences(
         return None if centre is None or reached is None else (centre.gradient - reached.gradient)
 
     falls = []
-    for found in in_threads(fall, list((axes * lengths).T), objective.work > 100_000):
+    for found in in_threads(fall, list((axes * lengths).T), objective.slow_and_serial):
         if found is None:
             return None
         falls.append(found[free])

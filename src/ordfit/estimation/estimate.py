@@ -1,6 +1,7 @@
 """From a prepared problem to estimates on the user's scale, with their errors and a diagnosis."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from ordfit.estimation.curvature import Directions, sort_directions
 from ordfit.estimation.divergence import explain
 from ordfit.estimation.firth import fit_firth
 from ordfit.estimation.fixed import fit_fixed
+from ordfit.estimation.laplace import Laplace
 from ordfit.estimation.laplace_error import laplace_error
 from ordfit.estimation.mixed import SINGULAR, MixedFit, fit_mixed
+from ordfit.estimation.modes import Mode
 from ordfit.estimation.optimize import Summit
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.sandwich import Units, fixed_scores, sandwich
@@ -66,21 +69,30 @@ class Estimate:
     diagnosis: Diagnosis
 
 
-def _group_effects(problem: Problem, fit: MixedFit, user: Floats) -> tuple[GroupEffects, ...]:
-    structure, mode = fit.objective.structure, fit.summit.point.state
-    inverse, effects = mode.factor.inverse(), []
+def _section_effects(section: Laplace, mode: Mode, factors: list[Floats]) -> list[Floats]:
+    """For each term, (2, width, groups): b = Λu, and the root of the diagonal of ΛH⁻¹Λᵀ."""
+    structure, inverse, effects = section.structure, mode.factor.inverse(), []
     pair = np.zeros((len(structure.z),) * 2, dtype=np.intp)
     upper = np.triu_indices(len(pair))
     pair[upper] = pair[upper[::-1]] = np.arange(len(structure.places))
-    terms = zip(problem.rows.random, structure.spans, problem.model.factors(user), strict=True)
-    for groups, span, factor in terms:
+    for groups, span, factor in zip(section.rows.random, structure.spans, factors, strict=True):
         one_row = np.zeros(groups.levels, dtype=np.intp)
         one_row[groups.codes] = np.arange(len(groups.codes))
         covariances = inverse[structure.places[pair[span, span, None], one_row]]
         variances = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
         u = mode.trial.u[structure.index[span, one_row]]
-        effects.append(GroupEffects(factor @ u, np.sqrt(np.maximum(variances, 0.0))))
-    return tuple(effects)
+        effects.append(np.array([factor @ u, np.sqrt(np.maximum(variances, 0.0))]))
+    return effects
+
+
+def _group_effects(problem: Problem, fit: MixedFit, user: Floats) -> tuple[GroupEffects, ...]:
+    whole = [np.empty((2, len(groups.z), groups.levels)) for groups in problem.rows.random]
+    work = partial(_section_effects, factors=problem.model.factors(user))
+    found = fit.objective.each(fit.summit.point, work)
+    for section, effects in zip(fit.objective.sections, found, strict=True):
+        for out, groups, own in zip(whole, section.groups, effects, strict=True):
+            out[:, :, groups] = own
+    return tuple(GroupEffects(*term) for term in whole)
 
 
 def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[int, ...]]:

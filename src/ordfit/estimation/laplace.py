@@ -98,7 +98,7 @@ def _total_slopes(
 
 @dataclass(frozen=True)
 class Laplace:
-    """The marginal log-likelihood as an objective. A point's state is its mode."""
+    """The marginal log-likelihood of some whole groups. A point's state is its mode."""
 
     model: Model
     rows: Rows
@@ -107,7 +107,6 @@ class Laplace:
     """How exactly the mode is found, at best."""
     slack: float = 2e-2
     """After a long step the mode is found only to this share of the step's length."""
-    exact: bool = False
 
     @property
     def nodes(self) -> int:
@@ -148,45 +147,50 @@ class Laplace:
         by_log_scale = -np.einsum("pi,pi->i", a, by_a)
         return Slopes(by_cut, by_a * cuts.precision, by_log_scale, float(v @ trial.score))
 
-    def at(self, parameters: Floats, near: Point[Mode] | None = None) -> Point[Mode] | None:
-        model, rows, structure = self.model, self.rows, self.structure
-        cuts = cuts_at(model, rows, parameters)
-        a = np.dot(self._whole_factor(parameters).T, structure.z)
+    def mode(self, parameters: Floats, near: Mode | Floats | None, tolerance: float) -> Mode | None:
+        """The mode, searched from another mode or from a value of u."""
+        cuts = cuts_at(self.model, self.rows, parameters)
+        a = np.dot(self._whole_factor(parameters).T, self.structure.z)
         if cuts.precision is not None:
             a *= cuts.precision
+        return find_mode(self.model, self.rows, self.structure, cuts, a, near, tolerance)
+
+    def at(
+        self, parameters: Floats, near: Point[Mode] | Point[Floats] | None = None
+    ) -> Point[Mode] | None:
+        """The value and gradient, or None where they are not finite."""
         last, tolerance = None, self.tolerance
         if near is not None:
             step = min(largest(parameters - near.parameters), 1.0)
             last, tolerance = near.state, max(tolerance, self.slack * step)
         with np.errstate(all="ignore"):  # A trial step may go where the value is −∞.
-            mode = find_mode(model, rows, structure, cuts, a, last, tolerance)
+            mode = self.mode(parameters, last, tolerance)
             if mode is None:
                 return None
             integral = self.integrate(mode)
             slopes = self._slopes(mode, integral)
-            by_factor = np.dot(structure.z, slopes.by_z.T)
-            fixed = pull_back(model, rows, cuts, slopes.by_cut, slopes.by_log_scale)
-        gradient = np.concatenate([fixed, *(by_factor[s, s].ravel() for s in structure.spans)])
+            by_factor = np.dot(self.structure.z, slopes.by_z.T)
+            fixed = pull_back(self.model, self.rows, mode.cuts, slopes.by_cut, slopes.by_log_scale)
+        gradient = np.concatenate([fixed, *(by_factor[s, s].ravel() for s in self.structure.spans)])
         value = integral.value + slopes.correction
         sound = -1e100 < value < 1e-6 and largest(gradient) < 1e100
         return Point(parameters, value, gradient, mode) if sound else None
 
-    def row_scores(self, point: Point[Mode]) -> Floats:
-        """(parameters, rows): terms that add up to the gradient of any set of whole groups."""
-        mode, z = point.state, self.structure.z
-        slopes = self._slopes(mode, self.integrate(mode))
+    def row_scores(self, mode: Mode) -> Floats:
+        """(parameters, rows): each row's share of the gradient."""
+        z, slopes = self.structure.z, self._slopes(mode, self.integrate(mode))
         fixed = row_scores(self.model, self.rows, mode.cuts, slopes.by_cut, slopes.by_log_scale)
         factors = (z[s, None] * slopes.by_z[s] for s in self.structure.spans)
         return np.vstack([fixed, *(factor.reshape(-1, z.shape[1]) for factor in factors)])
 
-    def information(self, point: Point[Mode]) -> Floats:
+    def guide(self, mode: Mode) -> Floats:
         """A guide to the Hessian that costs about one gradient.
 
         Each entry of Λ acts at the mode like a predictor z_p u_q. The guide is the information of
         the fixed parameters and those predictors, less what the random effects take up. Its block
         for Λ is doubled, which makes it the average information of a linear mixed model.
         """
-        model, structure, (cuts, a, trial, factor, _) = self.model, self.structure, point.state
+        model, structure, (cuts, a, trial, factor, _) = self.model, self.structure, mode
         layout, count = model.layout, len(self.rows)
         u = trial.u[structure.index]
         extra = np.vstack(
@@ -209,8 +213,4 @@ class Laplace:
         guide = np.zeros((layout.size, layout.size))
         guide[np.ix_(places, places)] = joint - taken @ taken.T
         guide[layout.fixed :, layout.fixed :] *= 2.0
-        # Near Λ = 0 the predictors vanish, though the curvature does not.
-        guide[factors, factors] += 1.0
-        values, vectors = np.linalg.eigh(guide)
-        positive: Floats = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T
-        return positive
+        return guide

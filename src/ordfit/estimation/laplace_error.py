@@ -6,17 +6,18 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.estimation.laplace import Laplace
+from ordfit.estimation.marginal import Marginal, Modes
 from ordfit.estimation.modes import Mode
 from ordfit.estimation.optimize import Point
 from ordfit.estimation.quadrature import MOST_DEPTH, with_nodes
 from ordfit.estimation.structure import find_structure
 
 
-def _pull(whole: Laplace, point: Point[Mode], term: int) -> Floats:
+def _pull(whole: Laplace, mode: Mode, estimates: Floats, term: int) -> Floats:
     """What quadrature over a term's first effects adds to the gradient, all else held."""
-    model, mode, groups = whole.model, point.state, whole.rows.random[term]
+    model, groups = whole.model, whole.rows.random[term]
     fixed, width = model.layout.fixed, min(len(groups.z), MOST_DEPTH)
-    leading, z = model.factors(point.parameters)[term][:width, :width], groups.z[:width]
+    leading, z = model.factors(estimates)[term][:width, :width], groups.z[:width]
     u = mode.trial.u[whole.structure.index[whole.structure.spans[term]][:width]]
     held = mode.trial.shift / (1.0 if mode.cuts.precision is None else mode.cuts.precision)
     held -= np.einsum("pi,pi->i", leading.T @ z, u)
@@ -24,7 +25,7 @@ def _pull(whole: Laplace, point: Point[Mode], term: int) -> Floats:
     rows = replace(whole.rows, offset=offset, random=(groups._replace(z=z),))
     alone = replace(model, random=(model.random[term]._replace(width=width),))
     laplace = Laplace(alone, rows, find_structure(rows.random))
-    parameters, pull = np.append(point.parameters[:fixed], leading), np.zeros(model.layout.size)
+    parameters, pull = np.append(estimates[:fixed], leading), np.zeros(model.layout.size)
     coarse = laplace.at(parameters)
     fine = with_nodes(laplace, (9, 5, 4)[width - 1]).at(parameters, coarse)
     if coarse is not None and fine is not None:
@@ -34,8 +35,12 @@ def _pull(whole: Laplace, point: Point[Mode], term: int) -> Floats:
     return pull
 
 
-def laplace_error(laplace: Laplace, point: Point[Mode], root: Floats) -> tuple[int, float]:
+def laplace_error(objective: Marginal, point: Point[Modes], root: Floats) -> tuple[int, float]:
     """The term whose quadrature would move an estimate most, and by how many standard errors."""
-    pulls = np.array([_pull(laplace, point, term) for term in range(len(laplace.model.random))])
+
+    def by_term(section: Laplace, mode: Mode) -> list[Floats]:
+        return [_pull(section, mode, point.parameters, t) for t in range(len(section.model.random))]
+
+    pulls = np.sum(list(objective.each(point, by_term)), axis=0)
     moves = np.abs(pulls @ root @ root.T) / np.maximum(np.linalg.norm(root, axis=1), 1e-12)
     return int(moves.max(axis=1).argmax()), float(moves.max())

@@ -9,11 +9,10 @@ from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
 from ordfit.estimation.curvature import by_differences, sort_directions
 from ordfit.estimation.fixed import fit_fixed
-from ordfit.estimation.laplace import Laplace
-from ordfit.estimation.modes import Mode
+from ordfit.estimation.marginal import Marginal, Modes, marginal_likelihood
 from ordfit.estimation.optimize import Point, Summit, climb, explore
 from ordfit.estimation.problem import Problem
-from ordfit.estimation.quadrature import supports_quadrature, with_nodes
+from ordfit.estimation.quadrature import supports_quadrature
 from ordfit.estimation.starts import (
     is_concave,
     offset_start,
@@ -22,7 +21,6 @@ from ordfit.estimation.starts import (
     with_spread,
 )
 from ordfit.estimation.steps import inverse_root, restrict
-from ordfit.estimation.structure import find_structure
 from ordfit.progress import Tick
 
 LADDERS = {1: (7, 15, 31, 63, 127, 255), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
@@ -35,8 +33,8 @@ _ROUGH, _CLOSE, _FINAL = 1e-2, 1e-6, 1e-10
 
 
 class MixedFit(NamedTuple):
-    objective: Laplace
-    summit: Summit[Mode]
+    objective: Marginal
+    summit: Summit[Modes]
     measured: bool = False
     """Whether the summit's information is the true one, and not BFGS's."""
     capped: bool = False
@@ -49,13 +47,13 @@ class _Search(NamedTuple):
     tick: Tick
 
     def climb(
-        self, objective: Laplace, point: Point[Mode], tolerance: float, seed: Floats | None = None
-    ) -> Summit[Mode]:
+        self, objective: Marginal, point: Point[Modes], tolerance: float, seed: Floats | None = None
+    ) -> Summit[Modes]:
         free, constraints, unit = self.problem.free, self.problem.constraints, self.problem.unit
         return climb(objective, point, free, constraints, tolerance * unit, seed, tick=self.tick)
 
 
-def _marginal_start(problem: Problem, tick: Tick) -> Floats:
+def _fixed_start(problem: Problem, tick: Tick) -> Floats:
     if problem.model.link != "cauchit":
         return offset_start(problem)
     return fit_fixed(problem.without_random(), None, tick)[0].point.parameters
@@ -77,42 +75,40 @@ def _may_have_other_optima(problem: Problem, found: MixedFit) -> bool:
     return objective.nodes == 1 and rows * (model.categories - 1) < 20 * objective.structure.effects
 
 
-def _explore(search: _Search, laplace: Laplace, first: MixedFit, marginal: Floats) -> MixedFit:
+def _explore(search: _Search, laplace: Marginal, first: MixedFit, fixed: Floats) -> MixedFit:
     problem, nodes = search.problem, first.objective.nodes
 
-    def climb_from(start: Floats) -> Summit[Mode] | None:
+    def climb_from(start: Floats) -> Summit[Modes] | None:
         found = _summit_from(search, laplace, nodes, start)
-        return None if found is None or at_pole(found.summit) else found.summit
+        return None if found is None or at_pole(laplace, found.summit) else found.summit
 
     scattered = scattered_starts(problem)
-    spread = (with_spread(problem, marginal, size) for size in (2.0, 0.15))
+    spread = (with_spread(problem, fixed, size) for size in (2.0, 0.15))
     starts = chain(spread, islice(scattered, 4 if len(problem.rows) <= 200 else 1))
-    sound = (
-        first.summit
-        if not at_pole(first.summit)
-        else next(filter(None, map(climb_from, starts)), None)
-    )
+    sound: Summit[Modes] | None = first.summit
+    if at_pole(laplace, first.summit):
+        sound = next(filter(None, map(climb_from, starts)), None)
     if sound is None:
         return first
     summit, other = explore(sound, climb_from, starts, scattered, 1e-4 * problem.unit)
     return first._replace(summit=summit, other_optimum=other)
 
 
-def at_pole(summit: Summit[Mode]) -> bool:
+def at_pole(objective: Marginal, summit: Summit[Modes]) -> bool:
     """Whether a climb ran toward a singular H, where the approximation grows without bound.
 
     Only a link that is not log-concave lets H fall below the identity.
     """
-    factor = summit.point.state.factor
-    least = min(factor.forest[:, 0].min(), factor.tail.diagonal().min(initial=1.0))
-    return bool(summit.decrement > _CLOSE and least < 0.5)
+    if summit.decrement <= _CLOSE:
+        return False
+    return min(objective.each(summit.point, lambda _, mode: mode.factor.least_pivot())) < 0.5
 
 
-def _refine(search: _Search, objective: Laplace, summit: Summit[Mode]) -> MixedFit:
+def _refine(search: _Search, objective: Marginal, summit: Summit[Modes]) -> MixedFit:
     """Add nodes until about twice as many would move no estimate by 0.005 standard errors."""
     free = search.problem.free
     for nodes in (n for n in LADDERS[objective.structure.depth] if n > objective.nodes):
-        finer, here = with_nodes(objective, nodes), summit.point
+        finer, here = objective.with_nodes(nodes), summit.point
         there, seed = finer.at(here.parameters, here), np.asarray(summit.information)
         if there is None:
             break
@@ -125,7 +121,7 @@ def _refine(search: _Search, objective: Laplace, summit: Summit[Mode]) -> MixedF
 
 
 def _summit_from(
-    search: _Search, laplace: Laplace, nodes: int | None, start: Floats
+    search: _Search, laplace: Marginal, nodes: int | None, start: Floats
 ) -> MixedFit | None:
     """Laplace is cheap, and brings quadrature close to its optimum."""
     point = laplace.at(start)
@@ -135,8 +131,8 @@ def _summit_from(
     if nodes == 1:
         return MixedFit(laplace, summit)
     seed: Floats | None = np.asarray(summit.information)
-    objective = with_nodes(laplace, nodes or LADDERS[laplace.structure.depth][0])
-    if at_pole(summit) or summit.decrement > _ROUGH:
+    objective = laplace.with_nodes(nodes or LADDERS[laplace.structure.depth][0])
+    if at_pole(laplace, summit) or summit.decrement > _ROUGH:
         seed = None
     else:
         point = summit.point
@@ -148,8 +144,8 @@ def _summit_from(
 
 
 def _escape(
-    objective: Laplace, point: Point[Mode], direction: Floats, problem: Problem
-) -> Point[Mode] | None:
+    objective: Marginal, point: Point[Modes], direction: Floats, problem: Problem
+) -> Point[Modes] | None:
     """A higher point along a direction of upward curvature, as at a false zero variance."""
     for length in (0.3, -0.3, 0.1, -0.1, 0.02, -0.02):
         moved = point.parameters + length * direction
@@ -160,7 +156,9 @@ def _escape(
     return None
 
 
-def _verify(search: _Search, objective: Laplace, summit: Summit[Mode]) -> tuple[Summit[Mode], bool]:
+def _verify(
+    search: _Search, objective: Marginal, summit: Summit[Modes]
+) -> tuple[Summit[Modes], bool]:
     """Measure the Hessian, leave any saddle, and finish with it; again if that goes far."""
     problem, steps = search.problem, summit.iterations
     for _ in range(6):
@@ -190,7 +188,7 @@ def fit_mixed(
 ) -> MixedFit:
     """With `nodes` nodes for each effect, or as many as it takes. One node is Laplace."""
     search = _Search(problem, tick)
-    laplace = Laplace(problem.model, problem.rows, find_structure(problem.rows.random))
+    laplace = marginal_likelihood(problem.model, problem.rows)
     if not supports_quadrature(laplace.structure):
         if nodes not in (None, 1):
             raise OrdfitError(
@@ -199,21 +197,21 @@ def fit_mixed(
             )
         nodes = 1
 
-    marginal = _marginal_start(problem, tick)
+    fixed = _fixed_start(problem, tick)
     starts = [] if start is None else [triangular(problem, start)]
-    starts += [with_spread(problem, marginal, size) for size in (0.6, 0.05)]
+    starts += [with_spread(problem, fixed, size) for size in (0.6, 0.05)]
     best = next(
         filter(None, (_summit_from(search, laplace, nodes, begin) for begin in starts)), None
     )
     if best is None:
         raise OrdfitError("The random effects have no finite mode. Check the offset and weights.")
     if (start is None or not is_concave(problem.model)) and _may_have_other_optima(problem, best):
-        first, best = best, _explore(search, laplace, best, marginal)
+        first, best = best, _explore(search, laplace, best, fixed)
         if nodes is None and best.summit is not first.summit:
             best = _refine(search, best.objective, best.summit)._replace(
                 other_optimum=best.other_optimum
             )
-    if errors and not at_pole(best.summit):
+    if errors and not at_pole(laplace, best.summit):
         summit, measured = _verify(search, best.objective, best.summit)
         best = best._replace(summit=summit, measured=measured)
     return best

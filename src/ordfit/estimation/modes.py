@@ -132,18 +132,21 @@ def find_mode(
     structure: Structure,
     cuts: Cuts,
     a: Floats,
-    near: Mode | None,
+    near: Mode | Floats | None,
     tolerance: float,
 ) -> Mode | None:
-    """Newton's method from the mode `near`, until no effect would move by `tolerance`.
+    """Newton's method from `near`, until no effect would move by `tolerance`.
 
     A dense tail makes a factor dear, so an old one serves for as long as the steps shrink quickly.
     """
-    start = (
-        np.zeros(structure.effects) if near is None else _foresee(structure.index, cuts, a, near)
-    )
+    if isinstance(near, Mode):
+        start, old = (
+            _foresee(structure.index, cuts, a, near),
+            near.factor if structure.tail else None,
+        )
+    else:
+        start, old = np.zeros(structure.effects) if near is None else near, None
     trial = _try(model, rows, structure.index, cuts, a, start)
-    old = near.factor if near is not None and structure.tail else None
     last = np.inf
     for _ in range(200):
         if not trial.value > -1e100:

@@ -14,13 +14,11 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.estimation.curvature import by_differences
 from ordfit.estimation.fixed import Likelihood
-from ordfit.estimation.laplace import Laplace
+from ordfit.estimation.marginal import marginal_likelihood
 from ordfit.estimation.mixed import is_singular
 from ordfit.estimation.optimize import Objective, Point, climb
 from ordfit.estimation.problem import Problem
-from ordfit.estimation.quadrature import with_nodes
 from ordfit.estimation.starts import triangular
-from ordfit.estimation.structure import find_structure
 from ordfit.likelihood.information import Bordered, Information
 
 Quantity = Callable[[Floats], tuple[float, Floats]]
@@ -87,7 +85,7 @@ def find_peak(problem: Problem, parameters: Floats, loglik: float, nodes: int) -
         top = likelihood.at(start)
         assert top is not None
         return Peak(problem, likelihood, top, None, loglik)
-    marginal = with_nodes(Laplace(model, rows, find_structure(rows.random)), nodes)
+    marginal = marginal_likelihood(model, rows).with_nodes(nodes)
     point = marginal.at(triangular(problem, start))
     assert point is not None
     guide = marginal.information(point)

@@ -26,7 +26,7 @@ def _gains(problem: Problem, direction: Floats) -> Floats:
     model, y = problem.model, problem.rows.y
     change = cut_changes(model, problem.rows, Cuts(np.empty(0), None), direction)
     if model.family == "cumulative":
-        return change * [-1.0 * (y > 0), 1.0 * (y < model.categories - 1)]
+        return np.where([y > 0, y < model.categories - 1], [-change[0], change[1]], 0.0)
     cut = np.arange(model.slots)[:, None]
     if model.family == "sequential":
         return np.where(cut > y, 0.0, np.where(cut == y, change, -change))

@@ -129,3 +129,12 @@ def test_separation_gives_limits_without_intervals(study):
     assert of.odds_ratios(fit).frame.estimate[2] == np.inf
     with pytest.warns(of.OrdfitWarning, match="cannot be estimated"):
         assert np.isnan(of.marginal_means(fit, "g", type="latent").frame.estimate[2])
+
+
+def test_a_pooled_fit_keeps_its_degrees_of_freedom(study):
+    noise = np.random.default_rng(0).normal(size=(3, len(study)))
+    pooled = of.pool([of.fit("y ~ x", study.assign(x=study.x + own)) for own in noise])
+    found = of.avg_comparisons(pooled, type="latent").to_pandas().iloc[0]
+    own = pooled.tidy().iloc[-1]
+    for column in ("estimate", "conf_low", "p_value"):
+        assert found[column] == pytest.approx(own[column], rel=1e-6, abs=0)

@@ -42,11 +42,14 @@ def _carry_over(known: Covariance, links: Links, old: int) -> tuple[Floats, Floa
     return np.hstack([root, extra]), flat
 
 
-def directions(root: Floats, flat: Floats) -> tuple[Source, Floats]:
+def _directions(fit: Fit, known: Covariance, root: Floats, flat: Floats) -> tuple[Source, Floats]:
     """(parameters, directions) for derivatives to be taken along, and what they are."""
     unknown = np.flatnonzero(np.isnan(root).any(axis=1))
     own = 1.0 * (np.arange(len(root))[:, None] == unknown)
-    return Source(None, root.shape[1], flat.shape[1]), np.hstack([np.nan_to_num(root), flat, own])
+    last = known.root.shape[1]
+    between = tuple(range(last - getattr(fit, "imputations", 0), last))
+    source = Source(None, root.shape[1], flat.shape[1], between)
+    return source, np.hstack([np.nan_to_num(root), flat, own])
 
 
 def parameter_joint(fit: Fit, first: int) -> tuple[Source, Floats]:
@@ -56,7 +59,7 @@ def parameter_joint(fit: Fit, first: int) -> tuple[Source, Floats]:
         return Source(known.source), np.vstack([point, known.parameters[:, first:]])
     if known is None:
         return Source(), point.copy()
-    source, along = directions(known.root[first:], known.flat[first:])
+    source, along = _directions(fit, known, known.root[first:], known.flat[first:])
     return source, np.vstack([point, along.T])
 
 
@@ -79,7 +82,7 @@ class Engine:
             parts, links = (known.root, known.flat), self._small.links
             if links is not None:
                 parts = _carry_over(known, links, fit.form.model.thresholds.size)
-            self.source, self._along = directions(*parts)
+            self.source, self._along = _directions(fit, known, *parts)
             self.versions = 1 + self._along.shape[1]
 
     def _reduce(self, narrowest: float) -> Reduction:

@@ -43,6 +43,8 @@ class Source:
     """The number of directions that make up the covariance's root."""
     flat: int = 0
     """The number, next, that the data leave open. Any further ones have unknown variance."""
+    between: tuple[int, ...] = ()
+    """For a pooled fit, which directions of the root lie between its imputations."""
 
     def apply(self, function: Callable[..., Any], *joints: Floats) -> Floats:
         """An analytic function of the last axes. A complex step gives its derivatives exactly."""
@@ -62,12 +64,22 @@ class Source:
             if scale.null is not None and self.draws != "posterior":
                 centre, error = _transformed(figures["estimate"], figures["std_error"], scale)
                 null, _ = _transformed(np.array(scale.null), np.array(1.0), scale)
-                figures["p_value"] = 2 * special.ndtr(-np.abs(centre - null) / error)
+                statistic, df = -np.abs(centre - null) / error, self._freedom(joint)
+                tails = special.ndtr(statistic) if df is None else special.stdtr(df, statistic)
+                figures["p_value"] = 2 * tails
         fixed = ~(figures["std_error"] > 0)
         return {
             name: values if name == "estimate" else np.where(fixed, np.nan, values)
             for name, values in figures.items()
         }
+
+    def _freedom(self, joint: Floats) -> Floats | None:
+        """Rubin's degrees of freedom, where they apply."""
+        if not self.between:
+            return None
+        squares = joint[1 : 1 + self.errors] ** 2
+        share = squares[list(self.between)].sum(axis=0) / squares.sum(axis=0)
+        return np.asarray((len(self.between) - 1) / np.maximum(share**2, 1e-9))
 
     def _from_draws(self, joint: Floats, scale: Scale, tail: float) -> dict[str, Floats]:
         draws = joint[1:].T.copy()
@@ -96,7 +108,8 @@ class Source:
         estimate = np.where(loose & (drift > 1e-6), np.nan, joint[0])
         estimate = np.clip(estimate, scale.low, scale.high)
         error = np.where(loose | (unknown > 1e-9 * error) | np.isnan(estimate), np.nan, error)
-        reach = special.ndtri([[tail], [1 - tail]])
+        df, ends = self._freedom(joint), np.array([[tail], [1 - tail]])
+        reach = special.ndtri(ends) if df is None else special.stdtrit(df, ends)
         centre, spread = _transformed(estimate, error, scale)
         limits = centre + reach * spread
         if scale.transform != "identity":

@@ -138,6 +138,8 @@ def intervals(fit: Fit, level: float) -> str:
             return f"Means, SDs and central {share} intervals of {draws}."
         return f"Standard errors and {share} percentile intervals from {draws}.{doubt}"
     errors = "robust errors" if fit.sample is not None and fit.sample.robust else "the delta method"
+    if hasattr(fit, "imputations"):
+        errors += ", with t on Rubin's degrees of freedom"
     if np.isnan(known.root).any():
         doubt += " What depends on a parameter whose error is unknown has none: use of.bootstrap."
     return f"{share} intervals from {errors}.{doubt}"

@@ -136,7 +136,7 @@ def _tails(form: Form, type: str, values: object) -> Readout:
         kept = np.unique(np.clip(cuts, 0, form.model.thresholds.cuts - 1))
         ends = form.seen[np.append(kept, -1)]
     within = ends <= last[:, None]
-    return Readout(form, type, labels, (within == (type == "cumulative")).astype(float), kept)
+    return Readout(form, type, labels, np.where(within == (type == "cumulative"), 1.0, 0.0), kept)
 
 
 def _pooled(form: Form, categories: object) -> Readout:
@@ -149,7 +149,7 @@ def _pooled(form: Form, categories: object) -> Readout:
             f"categories must be a dict like {{'agree': [4, 5]}}, not {categories!r}."
         )
     pools = [np.isin(form.seen, _positions(response, "categories", c)) for c in categories.values()]
-    return Readout(form, "prob", tuple(categories), 1.0 * np.array(pools))
+    return Readout(form, "prob", tuple(categories), np.array(pools, dtype=float))
 
 
 def whole_distribution(form: Form) -> Readout:

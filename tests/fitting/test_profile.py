@@ -64,6 +64,14 @@ def test_a_variance_near_zero_has_an_interval_from_zero(seed):
     assert sd["estimate"] < sd["conf_high"] < 1
 
 
+@pytest.mark.filterwarnings("ignore:.*boundary fit")
+@pytest.mark.parametrize("seed", [3, 11, 27])
+def test_a_correlation_is_free_if_an_sd_may_be_zero(seed):
+    fit = of.fit("y ~ x + (1 + x | person)", ratings(seed, people=15, items=8), nagq=1)
+    slope, correlation = fit.tidy("profile")[["conf_low", "conf_high"]].to_numpy()[-2:]
+    assert (slope[0], *correlation) == pytest.approx((0, -1, 1), abs=1e-6)
+
+
 @pytest.mark.parametrize("options", [{"cluster": "person"}, {"firth": True}])
 def test_profiles_are_refused_without_a_true_maximum_likelihood(options):
     with pytest.raises(of.OrdfitError, match="profile likelihood"):

@@ -108,38 +108,59 @@ class Station(NamedTuple):
 class Walk:
     """Follows one side of a profile, starting each climb from the last."""
 
-    def __init__(self, peak: Peak, quantity: Quantity, estimate: float, spread: float) -> None:
-        """`spread` is about one standard error of the quantity."""
-        self.peak, self.estimate, self.spread, self.point = peak, estimate, spread, peak.point
+    def __init__(
+        self,
+        peak: Peak,
+        quantity: Quantity,
+        estimate: float,
+        spread: float,
+        deepest: float = np.inf,
+    ) -> None:
+        """`spread` is about one standard error. The profile is known to stay above `deepest`."""
+        self.peak, self.estimate, self.spread, self.deepest = peak, estimate, spread, deepest
         likelihood, stiffness = peak.likelihood, _STIFFNESS / spread**2
         self.spring = _Spring(likelihood, quantity, stiffness, estimate, likelihood.exact)
-        self.seed: Floats | None = None
-        if peak.information is not None:
-            self.seed = np.asarray(self.spring.stiffen(peak.information, peak.point.parameters))
+        self._return_to_peak()
 
-    def toward(self, target: float) -> Station:
-        """The profile just short of `target`."""
+    def _return_to_peak(self) -> None:
+        self.point, information = self.peak.point, self.peak.information
+        self.seed: Floats | None = None
+        if information is not None:
+            self.seed = np.asarray(self.spring.stiffen(information, self.point.parameters))
+
+    def _climb(self, target: float) -> bool:
+        """Move to the spring's optimum, if that can be found."""
         problem, spring = self.peak.problem, replace(self.spring, target=target)
         start = spring.stretch(self.point)
         if is_singular(problem, self.point.parameters):
             start = spring.at(triangular(problem, self.point.parameters), start)
         if start is None:
-            return Station(np.nan, np.nan, np.nan)
+            return False
         tolerance = 1e-8 * problem.unit
         summit = climb(spring, start, problem.free, problem.constraints, tolerance, self.seed)
         self.point = summit.point.state
         if self.seed is not None:
             self.seed = np.asarray(summit.information)
-        value = spring.quantity(self.point.parameters)[0]
+        return summit.decrement < 1e-4
+
+    def toward(self, target: float) -> Station:
+        """The profile just short of `target`, or NaN if no climb reaches it."""
+        if not self._climb(target):
+            self._return_to_peak()
+            if not all(map(self._climb, np.linspace(self.estimate, target, 5)[1:])):
+                return Station(np.nan, np.nan, np.nan)
+        value = self.spring.quantity(self.point.parameters)[0]
         depth = np.sqrt(max(2 * (self.peak.loglik - self.point.value), 0.0))
-        return Station(value, depth, spring.stiffness * (value - target))
+        return Station(value, min(depth, self.deepest), self.spring.stiffness * (value - target))
 
     def limit(self, depth: float, bound: float) -> float:
         """Where the profile reaches `depth` on the way to `bound`; that bound if it never does."""
         side, room = np.sign(bound - self.estimate), abs(bound - self.estimate)
         inside, outside = 0.0, np.inf
         reach = min(depth * self.spread, 0.9 * room)
-        for _ in range(40 if room else 0):
+        if not room or self.deepest < depth:
+            return bound
+        for _ in range(40):
             found = self.toward(self.estimate + side * reach)
             if np.isnan(found.value):
                 return np.nan
@@ -152,8 +173,8 @@ class Walk:
             if outside - inside < 1e-6 * self.spread:
                 return found.value
             if inside > 1e4 * self.spread:
-                break
+                return bound
             reach = min(gone + step + fall / self.spring.stiffness, 3 * reach, room)
             if not inside < reach < outside:
                 reach = (inside + outside) / 2 if outside < np.inf else min(2 * inside, room)
-        return bound if outside == np.inf else np.nan
+        return np.nan

@@ -1,12 +1,14 @@
 """Profile likelihoods of the parameters that a fit reports."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.errors import OrdfitError
+from ordfit.errors import OrdfitError, caution, listing
 from ordfit.estimation.problem import prepare
 from ordfit.estimation.profile import Peak, Quantity, Station, Walk, find_peak
 from ordfit.fitting import reported
@@ -14,6 +16,8 @@ from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.progress import progress
 from ordfit.threads import serial_blas
+
+_FIGURES = ["estimate", "std_error"]
 
 
 def with_likelihood(fit: object, purpose: str) -> LikelihoodFit:
@@ -60,6 +64,27 @@ def _bounds(fit: Fit, part: str) -> tuple[float, float]:
     return (-1.0, 1.0) if part == "corr" else (-np.inf, np.inf)
 
 
+def _spread(peak: Peak, quantity: Quantity, error: float) -> float:
+    """The standard error, unless a boundary makes that no guide to the profile's width."""
+    unit = float(np.linalg.norm(quantity(peak.point.parameters)[1])) or 1.0
+    return min(error, unit) if error > 0 else 0.2 * unit
+
+
+def _depth_without_an_sd(peak: Peak, tidy: pd.DataFrame, place: int) -> float:
+    """A correlation is free once either of its SDs is zero, so its profile falls no further."""
+    model, depths = peak.problem.model, []
+    first = model.layout.fixed
+    for term in model.random:
+        pairs = list(combinations(range(first, first + term.width), 2)) if term.correlated else []
+        first += term.width
+        for sd in pairs[place - first] if 0 <= place - first < len(pairs) else ():
+            quantity, (estimate, error) = _quantity(peak, sd), tidy.iloc[sd][_FIGURES]
+            walk = Walk(peak, quantity, estimate, _spread(peak, quantity, error))
+            depths.append(walk.toward(0.0).depth)
+        first += len(pairs)
+    return float(np.fmin.reduce(depths, initial=np.inf))
+
+
 def _walks(fit: LikelihoodFit, places: Sequence[int]) -> Iterator[tuple[int, int, Walk, float]]:
     """For each side of each parameter with a finite estimate: its place, side, walk and bound."""
     purpose = "A profile likelihood"
@@ -69,21 +94,27 @@ def _walks(fit: LikelihoodFit, places: Sequence[int]) -> Iterator[tuple[int, int
     with serial_blas(), progress("Profiling", len(places), "parameter") as tick:
         peak = find_peak(problem, fit.parameters, fit.loglik, fit.nagq)
         for place in places:
-            quantity = _quantity(peak, place)
-            part, estimate, spread = tidy.iloc[place][["part", "estimate", "std_error"]]
-            # On or near a boundary the standard error is no guide to the profile's width.
-            unit = 0.5 if part == "corr" else np.linalg.norm(quantity(peak.point.parameters)[1])
-            spread = min(spread, unit) if spread > 0 else 0.2 * unit
+            quantity, (estimate, error) = _quantity(peak, place), tidy.iloc[place][_FIGURES]
+            part, deepest = tidy["part"].iloc[place], _depth_without_an_sd(peak, tidy, place)
+            spread = _spread(peak, quantity, error)
+            spread = min(spread, 0.3) if part == "corr" else spread
             for side, bound in enumerate(_bounds(fit, part)):
-                yield place, side, Walk(peak, quantity, estimate, float(spread)), bound
+                yield place, side, Walk(peak, quantity, estimate, spread, deepest), bound
             tick()
 
 
 def profile_limits(fit: LikelihoodFit, tail: float) -> Floats:
     """(2, labels): where each profile has fallen enough to leave `tail` beyond it."""
     limits = np.full((2, len(reported.labels(fit.form))), np.nan)
+    lost: list[str] = []
     for place, side, walk, bound in _walks(fit, range(limits.shape[1])):
         limits[side, place] = walk.limit(-special.ndtri(tail), bound)
+        lost += [reported.labels(fit.form)[place].unique] * bool(np.isnan(limits[side, place]))
+    if lost:
+        caution(
+            f"The profile of {listing(dict.fromkeys(lost))} could not be followed to its limit, "
+            "which is left blank. Use of.bootstrap for an interval."
+        )
     return limits
 
 
@@ -99,4 +130,4 @@ def profile_curves(
             span = 10 * walk.spread * np.sign(bound - walk.estimate)
         for share in np.arange(steps, 0, -1) / steps if span else ():
             curve.append(walk.toward(walk.estimate + share * span))
-    return {place: sorted(curve) for place, curve in curves.items()}
+    return {p: sorted(s for s in curve if not np.isnan(s.value)) for p, curve in curves.items()}

@@ -1,0 +1,81 @@
+"""`fit.save` and `of.load`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ordfit.errors import OrdfitError, refuse_unknown
+from ordfit.fitting.record import Fit
+from ordfit.fitting.saving import envelope
+from ordfit.fitting.saving.consistency import check_fit
+from ordfit.fitting.saving.privacy import without_group_labels, without_quotes
+from ordfit.fitting.saving.records import described_sample, dump_fit, load_fit
+from ordfit.fitting.saving.rows import dump_rows, load_rows
+from ordfit.stored import Codec, fields
+
+_AS_IS = Codec(lambda value: value, lambda value: value)
+_CONTENT = fields(fit=Codec(dump_fit, load_fit), rows=_AS_IS)
+
+
+def save(
+    fit: Fit,
+    path: str | os.PathLike[str],
+    *,
+    data: bool | str | Sequence[str] = False,
+    group_labels: bool = True,
+    **unknown: object,
+) -> None:
+    """Write the model to a file that `of.load` reads. The file is replaced whole or not at all.
+
+    Args:
+        path: any name; `.json` or `.ordfit` suit it.
+        data: True also stores the fitted rows, with the columns that the model uses. Names of
+            other columns store those as well.
+        group_labels: False leaves out the labels of participants and other groups, and shuffles
+            their effects. The loaded model then takes every group for a new one.
+    """
+    refuse_unknown("save", unknown, ("path", "data", "group_labels"))
+    _check_path(path)
+    if not isinstance(group_labels, bool):
+        raise OrdfitError(f"group_labels must be True or False, not {group_labels!r}.")
+    if data is not False and not group_labels:
+        raise OrdfitError(
+            "The rows name their groups, so data= cannot go with group_labels=False. Leave the "
+            "rows out, or replace the ids in the data and fit again."
+        )
+    rows = None if data is False else dump_rows(fit, _other_columns(data))
+    fit = replace(fit, sample=described_sample(fit))
+    fit = fit if group_labels else without_group_labels(fit)
+    if rows is None:
+        fit = replace(fit, cautions=without_quotes(fit, group_labels))
+    envelope.write(path, _CONTENT.dump({"fit": fit, "rows": rows}))
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """The model that `fit.save` wrote. The file is only data: no code in it is ever run."""
+    _check_path(path)
+    content = envelope.read(path)
+    try:
+        fit, rows = _CONTENT.load(content).values()
+        check_fit(fit)
+        loaded: Fit = fit if rows is None else replace(fit, design=load_rows(rows, fit))
+    except (OverflowError, ValueError) as error:
+        raise envelope.damaged(path, str(error)) from None
+    return loaded
+
+
+def _check_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise OrdfitError(f"path must be a file's name, not {type(path).__name__}.")
+
+
+def _other_columns(data: object) -> list[str]:
+    if data is True:
+        return []
+    names = list(data) if isinstance(data, list | tuple | set) else [data]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise OrdfitError(
+            "data must be True, False, or the names of further columns to store with the fitted "
+            f"rows, not {type(data).__name__ if names else 'an empty list'}."
+        )
+    return names

@@ -1,0 +1,69 @@
+"""Takes out of a fit what would name a participant or quote a row."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ordfit.errors import OrdfitError
+from ordfit.estimation.estimate import GroupEffects
+from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.record import Fit
+
+_ROWS = re.compile(r"(?<=but also )(.*)(?=\. Correct each such cell)", re.DOTALL)
+_SPELLINGS = re.compile(r"(?<=letter case or spacing): .*(?=\. They are kept apart)", re.DOTALL)
+
+
+def without_quotes(fit: Fit, group_labels: bool) -> tuple[str, ...]:
+    """The cautions without the rows that they point at, or labels that the file lacks otherwise."""
+    blueprint = fit.form.blueprint
+    held = [blueprint.response.name, *blueprint.variables]
+    held += [name for term in blueprint.random for name in term.grouping if group_labels]
+    cautions = []
+    for message in fit.cautions:
+        if not any(f"{name!r} has labels" in message for name in held):
+            message = _SPELLINGS.sub("", message)
+        cautions.append(_ROWS.sub("words", message))
+    return tuple(cautions)
+
+
+def without_group_labels(fit: Fit) -> Fit:
+    """The fit with its groups numbered in a random order, since a sorted one would name them."""
+    blueprint, rng = fit.form.blueprint, np.random.default_rng()
+    numbers = {
+        name: rng.permutation(len(values)).astype(np.int32)
+        for term in blueprint.random
+        for name, values in zip(term.grouping, term.values, strict=True)
+    }
+    for name in numbers:
+        if name in blueprint.variables and blueprint.variables[name].levels:
+            raise OrdfitError(
+                f"The labels of {name!r} cannot be left out, because it is also a predictor. "
+                "Replace them in the data and fit again."
+            )
+    labels = {
+        name: np.array([f"unnamed {number + 1}" for number in range(len(own))], dtype=object)
+        for name, own in numbers.items()
+    }
+    terms, orders = [], []
+    for term in blueprint.random:
+        cells = np.array(
+            [numbers[n][own] for n, own in zip(term.grouping, term.cells, strict=True)]
+        )
+        orders.append(np.lexsort(cells[::-1]))
+        values = tuple(labels[name] for name in term.grouping)
+        terms.append(replace(term, values=values, cells=cells[:, orders[-1]]))
+    known = fit.uncertainty
+    if isinstance(known, Draws):
+        drawn = zip(known.effects, orders, strict=False)
+        known = replace(known, effects=tuple(b[..., order] for b, order in drawn))
+    return replace(
+        fit,
+        form=replace(fit.form, blueprint=replace(blueprint, random=tuple(terms))),
+        uncertainty=known,
+        effects=tuple(
+            GroupEffects(estimate[:, order], error[:, order])
+            for (estimate, error), order in zip(fit.effects, orders, strict=False)
+        ),
+        design=None,
+    )

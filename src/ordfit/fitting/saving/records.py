@@ -1,0 +1,177 @@
+"""What a file holds of each kind of fit. The names here are the format's, and never change."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.data import Dropped
+from ordfit.data.columns import read_columns
+from ordfit.design import Blueprint
+from ordfit.errors import OrdfitError
+from ordfit.estimation.estimate import Diagnosis, GroupEffects
+from ordfit.estimation.uncertainty import Covariance, Draws
+from ordfit.fitting.form import Form
+from ordfit.fitting.record import Fit
+from ordfit.fitting.sample import Sample
+from ordfit.fitting.variance import effect_moments
+from ordfit.likelihood.families import FAMILIES
+from ordfit.likelihood.model import LINKS
+from ordfit.likelihood.thresholds import STRUCTURES
+from ordfit.stored import (
+    CODES,
+    COUNT,
+    FINITE,
+    FLAG,
+    MATRIX,
+    NUMBER,
+    TEXT,
+    VECTOR,
+    Codec,
+    array,
+    by_name,
+    choice,
+    each,
+    one_of,
+    optional,
+    pair,
+    record,
+    require,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class SavedSample(Sample):
+    """With the two facts about the rows that summaries and default comparisons rest on."""
+
+    indicators: tuple[str, ...] = ()
+    """The numeric predictors that are 0 or 1."""
+    effect_moments: tuple[Floats, ...] = ()
+    """For each random term, the mean of zzᵀ."""
+
+
+_FORM = record(
+    Form,
+    family=choice(FAMILIES),
+    link=choice(LINKS),
+    threshold=choice(STRUCTURES),
+    blueprint=Codec(Blueprint.to_dict, Blueprint.from_dict),
+    seen=CODES,
+)
+_COVARIANCE = record(Covariance, root=MATRIX, flat=MATRIX, band=optional(MATRIX))
+_DRAWS = record(
+    Draws,
+    source=choice(("posterior", "parametric bootstrap", "cluster bootstrap")),
+    parameters=MATRIX,
+    effects=each(array(3, "float64")),
+)
+_SAMPLE = record(
+    SavedSample,
+    rows=COUNT,
+    counts=VECTOR,
+    dropped=record(Dropped, missing=COUNT, by_column=by_name(COUNT), zero_weight=COUNT),
+    sampling_weights=FLAG,
+    robust=FLAG,
+    clusters=COUNT,
+    strata=COUNT,
+    indicators=each(TEXT),
+    effect_moments=each(MATRIX),
+)
+_DIAGNOSIS = record(
+    Diagnosis,
+    converged=FLAG,
+    iterations=COUNT,
+    distance=NUMBER,
+    nodes=COUNT,
+    capped=FLAG,
+    saddle=FLAG,
+    separated_rows=COUNT,
+    tied_cuts=each(COUNT),
+    ranks=each(COUNT),
+    other_optimum=optional(NUMBER),
+    laplace_error=optional(pair(COUNT, NUMBER)),
+)
+_PRIOR = record(
+    "ordfit.bayesian.priors:Prior", part=TEXT, term=TEXT, distribution=TEXT, source=TEXT
+)
+_RUN = record(
+    "ordfit.bayesian.checks:Run",
+    chains=COUNT,
+    draws=COUNT,
+    warmup=COUNT,
+    seed=COUNT,
+    target_accept=FINITE,
+    diverging=array(2, "bool"),
+    saturated=array(2, "bool"),
+    energy=MATRIX,
+    r_hat=VECTOR,
+    ess_bulk=VECTOR,
+    ess_tail=VECTOR,
+)
+_SHARED = {
+    "form": _FORM,
+    "parameters": Codec(np.ndarray.tolist, lambda values: np.array(each(FINITE).load(values))),
+    "limits": VECTOR,
+    "uncertainty": optional(
+        one_of({"covariance": (Covariance, _COVARIANCE), "draws": (Draws, _DRAWS)})
+    ),
+    "effects": each(record(GroupEffects, estimate=MATRIX, std_error=MATRIX)),
+    "sample": optional(_SAMPLE),
+    "cautions": each(TEXT),
+}
+_MAXIMUM = {"loglik": NUMBER, "df": COUNT, "diagnosis": _DIAGNOSIS, "firth": FLAG}
+
+KINDS: dict[str, tuple[str, dict[str, Codec]]] = {
+    "likelihood": ("ordfit.fitting.maximum:LikelihoodFit", _MAXIMUM),
+    "bootstrap": (
+        "ordfit.inference.bootstrapping:BootstrapFit",
+        _MAXIMUM | {"failed": COUNT, "draw_limits": MATRIX},
+    ),
+    "pooled": ("ordfit.inference.pooling:PooledFit", {"imputations": COUNT}),
+    "bayes": (
+        "ordfit.bayesian.record:BayesFit",
+        {"priors": each(_PRIOR), "run": _RUN, "prior_only": FLAG},
+    ),
+    "specified": ("ordfit.effects.specification:SpecifiedFit", {}),
+}
+"""Each kind's class, and what it holds beyond the shared fields."""
+
+
+def kind_of(fit: Fit) -> str:
+    for kind, (place, _) in KINDS.items():
+        if place == f"{type(fit).__module__}:{type(fit).__qualname__}":
+            return kind
+    raise OrdfitError(f"Only ordfit's own fits can be saved, not a {type(fit).__name__}.")
+
+
+def _codec(kind: str) -> Codec:
+    place, own = KINDS[kind]
+    return record(place, **_SHARED, **own)
+
+
+def described_sample(fit: Fit) -> Sample | None:
+    """The fit's sample, with what must be taken from the rows before they are left out."""
+    if fit.sample is None or fit.design is None:
+        return fit.sample
+    numeric = [name for name, variable in fit.form.blueprint.variables.items() if variable.numeric]
+    columns = {n: c.numbers() for n, c in read_columns(fit.design.frame, numeric).items()}
+    facts = {
+        "indicators": tuple(
+            name
+            for name, x in columns.items()
+            if (x.min(), x.max()) == (0, 1) and (x == x.round()).all()
+        ),
+        "effect_moments": tuple(effect_moments(fit)),
+    }
+    return SavedSample(**vars(fit.sample) | facts)
+
+
+def dump_fit(fit: Fit) -> dict[str, Any]:
+    kind = kind_of(fit)
+    return {"kind": kind, **_codec(kind).dump(fit)}
+
+
+def load_fit(stored: Any) -> Any:
+    require(isinstance(stored, dict), "not a model")
+    return _codec(choice(list(KINDS)).load(stored.pop("kind", None))).load(stored)

@@ -4,6 +4,7 @@ from .bayesian import bayes as bayes
 from .bayesian import loo as loo
 from .bayesian import loo_compare as loo_compare
 from .bayesian import predictive_check as predictive_check
+from .effects import Estimates as Estimates
 from .effects import avg_comparisons as avg_comparisons
 from .effects import avg_predictions as avg_predictions
 from .effects import avg_slopes as avg_slopes
@@ -43,5 +44,6 @@ from .inference import r_squared as r_squared
 from .inference import scale_test as scale_test
 from .reporting import report as report
 from .reporting import table as table
+from .tables import Table as Table
 
 __version__: str

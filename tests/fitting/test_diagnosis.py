@@ -171,10 +171,23 @@ def test_a_runaway_scale_is_named(answers, end):
 
 
 def test_a_scale_predictor_far_from_zero_changes_nothing():
-    data = ratings(10).eval("year = 2000 + 3 * item")
+    data = ratings(10).eval("year = 2006 + item")
+    data.loc[(data["item"] > 5) & (data["y"] == 2), "y"] = 1
+    data.loc[(data["item"] > 5) & (data["y"] == 4), "y"] = 5
     fit, centred = (of.fit("y ~ x", data, scale=s) for s in ("~ year", "~ I(year - 2010)"))
     assert fit.loglik == pytest.approx(centred.loglik)
+    assert abs(fit.coef["scale(year)"]) * 2000 > 100
     assert_allclose(fit.predict(), centred.predict(), atol=1e-8)
+    assert fit.simulate(seed=1).equals(centred.simulate(seed=1))
+    first, second = (of.avg_comparisons(f).to_pandas()["std_error"] for f in (fit, centred))
+    assert_allclose(first, second, rtol=1e-5)
+
+
+def test_a_term_that_is_also_nominal_keeps_its_shift_under_thresholds_mirrored_about_zero():
+    plain = of.fit("y ~ f", ratings(14), threshold="symmetric2")
+    freed = of.fit("y ~ f", ratings(14), threshold="symmetric2", nominal="~ f")
+    assert list(freed.coef.index) == ["f[b] @ spacing.1", "f[b] @ spacing.2", "f[b]"]
+    assert freed.loglik >= plain.loglik
 
 
 def test_cauchit_finds_the_better_of_two_optima():

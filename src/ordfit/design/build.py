@@ -57,6 +57,7 @@ def build_design(
     cluster: object = None,
     strata: object = None,
     contrasts: object = None,
+    threshold: str = "flexible",
 ) -> Design:
     """Drop unusable rows once, settle levels and transforms on the rest, and make the arrays."""
     if not isinstance(formula, str | Formula):
@@ -101,7 +102,7 @@ def build_design(
     blueprint = Blueprint(
         formula if isinstance(formula, str) and not has_dot(formula) else str(main),
         response,
-        *_fixed_parts(main, scaled, specific, components),
+        *_fixed_parts(main, scaled, specific, components, threshold != "symmetric2"),
         random=random,
         offsets=main.offsets,
         variables=variables,
@@ -207,12 +208,19 @@ def _check_spare_contrast(
 
 
 def _fixed_parts(
-    main: Formula, scaled: Formula, specific: Formula, components: Mapping[str, Component]
+    main: Formula,
+    scaled: Formula,
+    specific: Formula,
+    components: Mapping[str, Component],
+    shifts: bool,
 ) -> tuple[Part, Part, Part]:
-    """Location, scale and nominal. A term in the first and last is coded as among both."""
+    """Location, scale and nominal. A term in the first and last is coded as among both.
+
+    Such a term leaves the location if its nominal effects can shift all cuts alike.
+    """
     together = code_terms(by_degree(main.terms + specific.terms), components)
     nominal = code_terms(specific.terms, components)
-    location = [term for term in main.terms if term not in nominal]
+    location = [term for term in main.terms if not (shifts and term in nominal)]
     nominal |= {term: together[term] for term in main.terms if term in nominal}
     return (
         make_part(location, together),

@@ -12,6 +12,7 @@ from ordfit.errors import OrdfitError
 from ordfit.fitting.readout import check_order
 from ordfit.likelihood.model import Rows, row_blocks
 from ordfit.likelihood.sensitivity import Totals
+from ordfit.likelihood.terms import log_scale
 from ordfit.threads import in_threads, serial_blas
 
 _ROWS = 1 << 14
@@ -45,12 +46,12 @@ def narrowest_scale(cases: Cases, scenarios: Sequence[Scenario]) -> float:
     if not (model.continuous and model.scale):
         return 1.0
     least = min(
-        (parameters[model.layout.scale] @ cases.rows(scenario, block, some)[0].scale).min()
+        log_scale(model, cases.rows(scenario, block, some)[0], parameters).min()
         for scenario in scenarios
         for block in row_blocks(len(cases), max(1, _ROWS // cases.combinations))
         for some in row_blocks(cases.combinations, _ROWS)
     )
-    return float(np.exp(max(least, -50.0)))
+    return float(np.exp(least))
 
 
 def _combine(engine: Engine, measure: Measure, joints: Sequence[Floats]) -> Floats:

@@ -232,7 +232,13 @@ def specify(
     order = _levels(levels, thresholds, threshold)
     frame = _stand_in([formula, scale, nominal], order, factors or {}, data)
     design = build_design(
-        formula, frame, scale=scale, nominal=nominal, levels=order, contrasts=contrasts
+        formula,
+        frame,
+        scale=scale,
+        nominal=nominal,
+        levels=order,
+        contrasts=contrasts,
+        threshold=threshold,
     )
     if data is None:
         _check_learnt(design)

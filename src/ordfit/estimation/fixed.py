@@ -12,6 +12,7 @@ from ordfit.errors import OrdfitError
 from ordfit.estimation.optimize import Point, Summit, climb, explore
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.starts import is_concave, marginal_start, offset_start, scattered_starts
+from ordfit.estimation.steps import inverse_root, restrict
 from ordfit.likelihood.information import Bordered, Information, log_likelihood
 from ordfit.likelihood.model import Model, Rows
 from ordfit.progress import Tick
@@ -86,6 +87,19 @@ def _other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
         yield sharper
 
 
+def _scattered_count(problem: Problem, first: Summit[Information]) -> int:
+    """How many random starts to try. Only heavy tails keep local optima in plenty of data."""
+    model, free = problem.model, problem.free
+    if len(problem.rows) > 2000 or isinstance(first.information, Bordered):
+        return 4 if model.link == "cauchit" else 0
+    errors = np.zeros(len(free))
+    errors[free] = np.linalg.norm(inverse_root(restrict(first.information, free)), axis=1)
+    loose = (
+        errors[model.layout.scale].max(initial=0) > 0.2 or errors[model.layout.shape].sum() > 0.5
+    )
+    return 8 if loose else 0 if is_concave(replace(model, scale=0)) else 4
+
+
 def fit_fixed(
     problem: Problem, start: Floats | None, tick: Tick
 ) -> tuple[Summit[Information], float | None]:
@@ -100,9 +114,8 @@ def fit_fixed(
         )
     if is_concave(problem.model):
         return first, None
-    # Large samples smooth local optima away, and only heavy tails keep them worth the time.
-    small = len(problem.rows) <= 2000 or problem.model.link == "cauchit"
-    scattered = scattered_starts(problem) if small else iter(())
-    starts = chain(_other_starts(problem, first.point.parameters), islice(scattered, 4))
+    scattered = scattered_starts(problem)
+    count = _scattered_count(problem, first)
+    starts = chain(_other_starts(problem, first.point.parameters), islice(scattered, count))
     climb_from = partial(newton, problem, tick=tick)
     return explore(first, climb_from, starts, scattered, 1e-7 * problem.unit)

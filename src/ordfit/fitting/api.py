@@ -81,6 +81,7 @@ def fit(
         cluster=cluster,
         strata=strata,
         contrasts=contrasts,
+        threshold=threshold,
     )
     form = make_form(design, family, link, threshold)
     result = fit_design(design, form, nodes=nodes, robust=robust, firth=firth, contrasts=contrasts)

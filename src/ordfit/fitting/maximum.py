@@ -38,6 +38,10 @@ class LikelihoodFit(Fit):
         """The quadrature nodes for each random effect. 1 is the Laplace approximation."""
         return self.diagnosis.nodes
 
+    @property
+    def _intervals(self) -> tuple[str, ...]:
+        return (*super()._intervals, "profile")
+
     def _limits(self, interval: str | None, tail: float) -> Floats:
         if interval != "profile":
             return super()._limits(interval, tail)

@@ -13,7 +13,7 @@ from ordfit.design import Design
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.estimation.estimate import GroupEffects
 from ordfit.estimation.uncertainty import Covariance, Draws
-from ordfit.fitting import reported, summary
+from ordfit.fitting import prediction, reported, residuals, simulation, summary
 from ordfit.fitting.form import Form
 from ordfit.fitting.sample import Sample, case_weights
 from ordfit.fitting.tidy import parameter_table, tail_share, wald_limits
@@ -127,12 +127,17 @@ class Fit:
     def tidy(self, interval: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """One row for each parameter, with an interval that covers it with probability `level`.
 
-        `interval` is "wald", or "quantile" for a fit with draws, where that is the default.
+        `interval` is "wald"; "profile" for a fit by maximum likelihood; or "quantile" for a fit
+        with draws, where that is the default.
         """
         limits = self._limits(interval, tail_share(level))
         limits = np.where(np.isfinite(self._estimates), limits, np.nan)
         errors = np.linalg.norm(self._root, axis=1)
         return parameter_table(self._labels, self._estimates, errors, limits)
+
+    @property
+    def _intervals(self) -> tuple[str, ...]:
+        return ("wald", "quantile") if isinstance(self.uncertainty, Draws) else ("wald",)
 
     def _limits(self, interval: str | None, tail: float) -> Floats:
         """(2, parameters): the ends of the intervals."""
@@ -140,7 +145,7 @@ class Fit:
         if isinstance(known, Draws) and interval in (None, "quantile"):
             draws = reported.values(self.form.model, known.parameters)
             return np.quantile(draws, [tail, 1 - tail], axis=0)
-        check_choice("interval", interval or "wald", ("wald",))
+        check_choice("interval", interval or "wald", self._intervals)
         errors = np.linalg.norm(self._root, axis=1)
         return wald_limits(self._labels, self._estimates, errors, -special.ndtri(tail))
 
@@ -168,20 +173,9 @@ class Fit:
         """Each grouping factor's share of the latent variance that the predictors leave."""
         return intraclass_correlations(self, tail_share(level))
 
-    def predict(self, *args: Any, **options: Any) -> Any:
-        from ordfit.fitting.prediction import predict
-
-        return predict(self, *args, **options)
-
-    def simulate(self, *args: Any, **options: Any) -> Any:
-        from ordfit.fitting.simulation import simulate
-
-        return simulate(self, *args, **options)
-
-    def residuals(self, *args: Any, **options: Any) -> Any:
-        from ordfit.fitting.residuals import residuals
-
-        return residuals(self, *args, **options)
+    predict = prediction.predict
+    simulate = simulation.simulate
+    residuals = residuals.residuals
 
     def save(self, *args: Any, **options: Any) -> Any:
         from ordfit.fitting.saving import save

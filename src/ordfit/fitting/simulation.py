@@ -20,7 +20,7 @@ from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.readout import check_order
 from ordfit.likelihood.model import Groups, Model, Rows
 from ordfit.likelihood.probabilities import effect_shift, probabilities
-from ordfit.likelihood.terms import linear_predictor, quantile
+from ordfit.likelihood.terms import linear_predictor, log_scale, quantile
 
 if TYPE_CHECKING:
     from ordfit.fitting.record import Fit
@@ -103,7 +103,7 @@ def draw_answers(
         return found
     error = quantile(model.link, uniform, *parameters[model.layout.shape])
     if model.scale:
-        error *= np.exp(np.minimum(parameters[model.layout.scale] @ rows.scale, 50.0))
+        error *= np.exp(log_scale(model, rows, parameters))
     latent = linear_predictor(model, rows, parameters) + error
     return np.searchsorted(model.cut_table(parameters)[0], latent).astype(np.int32)
 

@@ -14,7 +14,7 @@ from ordfit.likelihood.interpolation import interpolate
 from ordfit.likelihood.links import fill_tails
 from ordfit.likelihood.model import Model, Rows, row_blocks
 from ordfit.likelihood.shaped import shaped_tails
-from ordfit.likelihood.terms import Cuts, row_terms
+from ordfit.likelihood.terms import Cuts, log_scale, row_terms
 
 _CELLS = 1 << 17
 _SMALL = 1e-5
@@ -49,7 +49,7 @@ def locate(
         model.thresholds.expand(table),
         draws[0, layout.shape.start] if model.shaped else 0.0,
         eta,
-        np.clip(draws[:, layout.scale] @ rows.scale, -50.0, 50.0) if model.scale else None,
+        log_scale(model, rows, draws) if model.scale else None,
         None if sd is None else np.broadcast_to(sd, eta.shape),
         rows.nominal,
     )

@@ -46,6 +46,11 @@ def linear_predictor(model: Model, rows: Rows, parameters: Floats) -> Floats:
     return eta if rows.offset is None else eta + rows.offset
 
 
+def log_scale(model: Model, rows: Rows, parameters: Floats) -> Floats:
+    """s·ζ, for parameters along the last axis, short of where its exponential overflows."""
+    return np.clip(parameters[..., model.layout.scale] @ rows.scale, -350.0, 350.0)
+
+
 @kernel
 def _place_cuts(table: Floats, first: Ints, nominal: Floats, eta: Floats, out: Floats) -> None:
     for m in range(out.shape[0]):
@@ -70,7 +75,7 @@ def cuts_at(model: Model, rows: Rows, parameters: Floats) -> Cuts:
     eta, precision = linear_predictor(model, rows, parameters), None
     values = _unscaled(model, rows, parameters, eta, np.inf if model.scale else FAR)
     if model.scale:
-        precision = np.exp(-np.clip(parameters[model.layout.scale] @ rows.scale, -350.0, 350.0))
+        precision = np.exp(-log_scale(model, rows, parameters))
         np.clip(values * precision, -FAR, FAR, out=values)
     return Cuts(values, precision, parameters[model.layout.shape.start] if model.shaped else 0.0)
 

@@ -1,0 +1,1 @@
+"""Figures from frames. Nothing here knows of models, and nothing changes matplotlib's settings."""

@@ -1,0 +1,111 @@
+"""A long frame of figures, and the parts that its other columns play in a picture."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats
+from ordfit.data import label
+
+Say = Callable[[object], str]
+Codes = NDArray[np.intp]
+
+STEPS = ("term", "contrast", "step", "value")
+"""Columns whose values explain themselves."""
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """Columns read as one: each row's code among their distinct values."""
+
+    codes: Codes
+    values: pd.DataFrame
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, columns: Sequence[str]) -> "Key":
+        """Categories and numbers keep their own order, and text that of its first appearance."""
+        codes = np.zeros(len(frame), dtype=np.intp)
+        for name in columns:
+            column = frame[name]
+            ranked = isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "iufb"
+            own, found = pd.factorize(column, sort=ranked, use_na_sentinel=False)
+            if not ranked:  # One text may stand in another place under each earlier value.
+                own, found = pd.factorize(codes * len(found) + own)
+            codes = pd.factorize(codes * len(found) + own, sort=True)[0]
+        firsts = np.zeros(codes.max(initial=-1) + 1, dtype=np.intp)
+        firsts[codes] = np.arange(len(codes))
+        return cls(codes, frame[list(columns)].iloc[firsts])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def numbers(self) -> Floats | None:
+        """The values, if they are those of one column of numbers."""
+        single = self.values.shape[1] == 1 and self.values.dtypes.iloc[0].kind in "iuf"
+        return self.values.iloc[:, 0].to_numpy(dtype=float) if single else None
+
+    def names(self, say: Say, in_full: bool = False) -> list[str]:
+        """Each value in words. `in_full` adds the columns' names to values that need them."""
+        names = [""] * len(self)
+        for place, (column, values) in enumerate(self.values.items()):
+            start = f"{say(column)}: " if in_full and column not in STEPS else ""
+            joint = "" if not place else ": " if self.values.columns[place - 1] == "term" else ", "
+            words = (_words(value, say, column in STEPS) for value in values.tolist())
+            names = [f"{name}{joint}{start}{w}" for name, w in zip(names, words, strict=True)]
+        return names
+
+    def title(self, say: Say) -> str:
+        return ", ".join(say(column) for column in self.values if column not in STEPS)
+
+    def members(self) -> Iterator[Codes]:
+        """The rows of each value."""
+        order = np.argsort(self.codes, kind="stable")
+        return iter(np.split(order, np.bincount(self.codes).cumsum()[:-1]))
+
+
+def _words(value: object, say: Say, contrast: bool) -> str:
+    if isinstance(value, float) and say(value) == label(value):
+        return (
+            "missing" if np.isnan(value) else label(float(f"{value:.{4 + 4 * (abs(value) > 99)}g}"))
+        )
+    if contrast and say(value) == label(value):
+        return " - ".join(map(say, label(value).split(" - ")))
+    return say(value)
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """The axis of the figures."""
+
+    name: str
+    null: float | None = None
+    """The value that means no effect."""
+    log: bool = False
+    shares: bool = False
+    """Whether the figures lie between 0 and 1."""
+    percent: bool = False
+    marks: Sequence[tuple[str, float]] = ()
+    """Named reference lines, in rising order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """`frame` has `estimate`, and perhaps `conf_low`, `conf_high` and `observed`."""
+
+    frame: pd.DataFrame
+    gauge: Gauge
+    along: Sequence[str] = ()
+    """The columns that give a row its position."""
+    series: Sequence[str] = ()
+    """Those that give it its colour."""
+    panels: Sequence[str] = ()
+    words: dict[str, str] = field(default_factory=dict)
+    """What to call columns, such as the response's name for `category`."""
+    free: bool = False
+    """Whether each panel has its own range of figures."""
+    legend: tuple[str, ...] = ()
+    """Where there is an `observed` column: what to call the estimates, and what to call it."""

@@ -1,0 +1,88 @@
+"""Text that is never read as markup, and that fits its room. Lengths are in inches."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from ordfit.arrays import Floats
+
+SMALL = "small"
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""The properties of every text that may hold a user's words."""
+
+_GAP = 0.08
+
+
+def line_height(size: str = SMALL) -> float:
+    return 1.25 * FontProperties(size=size).get_size_in_points() / 72
+
+
+def width(text: str, size: str = SMALL) -> float:
+    font, measure = FontProperties(size=size), text_to_path.get_text_width_height_descent
+    return max(measure(line, font, False)[0] for line in text.split("\n")) / 72
+
+
+def wrap(text: str, room: float, size: str = SMALL, lines: int = 4) -> str:
+    """Break `text` into lines. If they are too many its middle goes, since ends often differ."""
+    text = " ".join(text.split())
+    if (whole := width(text, size)) <= room:
+        return text
+    for letters in range(max(2, int(len(text) * room / whole) + 2), 1, -1):
+        pieces = textwrap.wrap(text, letters)
+        if len(pieces) > lines:
+            head = "\n".join(pieces[: lines - 1])
+            start = "" if head else text[: letters // 2]
+            pieces = [*head.splitlines(), f"{start}…{text[len(start) + 1 - letters :].lstrip()}"]
+        if width(wrapped := "\n".join(pieces), size) <= room:
+            break
+    return wrapped
+
+
+def _spaced(places: Floats, span: float, needed: float) -> list[int]:
+    """As many of the rising `places` as stay `needed` apart, when one unit is `span` long."""
+    kept: list[int] = []
+    for index, place in enumerate(places.tolist()):
+        if not kept or (place - places[kept[-1]]) * span >= needed:
+            kept.append(index)
+    return kept
+
+
+def _span(axis: Axis, length: float) -> float:
+    return length / float(np.ptp(axis.get_view_interval()))
+
+
+def label_rows(
+    axis: Axis, places: Floats, names: Sequence[str], length: float, room: float
+) -> None:
+    """Name places on an upright axis, leaving out those that would touch their neighbour."""
+    span = _span(axis, length)
+    kept = _spaced(places, span, 0.9 * line_height())
+    pitch = np.diff(places[kept]).min(initial=length / span) * span
+    lines = int(np.clip(pitch / line_height(), 1, 4))
+    shown = [wrap(names[index], room, lines=lines) for index in kept]
+    axis.set_ticks(places[kept], shown, **PLAIN)
+
+
+def label_columns(axis: Axis, places: Floats, names: Sequence[str], length: float) -> None:
+    """Name places on a level axis: in wrapped lines if whole words fit, and else on end."""
+    span = _span(axis, length)
+    pitch = np.diff(places).min(initial=length / span) * span - _GAP
+    if max(map(len, names)) <= 5:
+        kept = _spaced(places, span, width(max(names, key=len)) + _GAP / 2)
+        if len(kept) == len(names) or all(name[-1:].isdigit() for name in names):
+            axis.set_ticks(places[kept], [names[index] for index in kept], rotation=0, **PLAIN)
+            return
+    if pitch > 0 and all(
+        width(name) <= 3.3 * pitch and all(width(word) <= pitch for word in name.split())
+        for name in names
+    ):
+        axis.set_ticks(places, [wrap(name, pitch, lines=6) for name in names], rotation=0, **PLAIN)
+        return
+    label_rows(axis, places, names, length, 1.6)
+    for text in axis.get_ticklabels():
+        text.set(rotation=90, multialignment="right")

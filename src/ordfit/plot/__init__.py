@@ -1,0 +1,29 @@
+"""Figures for a paper, one call each.
+
+Every plot takes `ax`, `title`, `labels` and `colors`, and returns its Axes, or its Figure if it has
+several panels.
+"""
+
+from ordfit.plot.answers import counts, predictors, shares
+from ordfit.plot.checks import dichotomized, observed_expected, power, predictive_check, profile
+from ordfit.plot.parameters import coefficients, group_effects, odds_ratios, standardized
+from ordfit.plot.predicted import effects, probabilities
+from ordfit.plot.residual import residuals
+
+__all__ = [
+    "coefficients",
+    "counts",
+    "dichotomized",
+    "effects",
+    "group_effects",
+    "observed_expected",
+    "odds_ratios",
+    "power",
+    "predictive_check",
+    "predictors",
+    "probabilities",
+    "profile",
+    "residuals",
+    "shares",
+    "standardized",
+]

@@ -1,0 +1,201 @@
+"""The tables of the checks and of planning, as pictures. Each takes its table, or a fit."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from ordfit import inference
+from ordfit.drawing import palette
+from ordfit.drawing.chart import Chart, Gauge
+from ordfit.drawing.charting import draw, plain_numbers
+from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
+from ordfit.errors import OrdfitError
+from ordfit.fitting.record import Fit
+from ordfit.plot.parameters import chosen_terms, unique_terms
+from ordfit.tables import Table
+
+_SIMULATED_ANSWERS = 20_000_000
+
+
+def _table(
+    source: object,
+    maker: Callable[..., Table],
+    column: str,
+    options: dict[str, Any],
+    **defaults: object,
+) -> tuple[pd.DataFrame, Look]:
+    """The frame of `maker`'s table, made here if `source` is a fit. Only it has `column`."""
+    name, known = (
+        maker.__name__,
+        [n for n in signature(maker).parameters if n not in ("fit", "unknown")],
+    )
+    options = {key: value for key, value in options.items() if value is not None}
+    look, own = split_options(name, options, *known)
+    if isinstance(source, Fit):
+        return maker(source, **defaults | own).to_pandas(), look
+    if not isinstance(source, Table) or column not in source.frame:
+        raise OrdfitError(
+            f"plot.{name}() takes a fit or the table from of.{name}, not this {type(source).__name__}."
+        )
+    if own:
+        raise OrdfitError(f"The table is already made, so pass {next(iter(own))}= to of.{name}.")
+    return source.to_pandas(), look
+
+
+def _replicates(source: object, usual: int) -> int:
+    """Fewer for a large sample, whose band is too narrow for their number to show."""
+    rows = source.sample.rows if isinstance(source, Fit) and source.sample else 1
+    return max(40, min(usual, _SIMULATED_ANSWERS // rows))
+
+
+def _share_chart(source: object, frame: pd.DataFrame, model: str) -> Chart:
+    groups = list(frame.columns[: list(frame).index("category")])
+    response = source.form.blueprint.response.name if isinstance(source, Fit) else "Category"
+    gauge = Gauge("Share of answers", shares=True, percent=True)
+    words = {"category": response}
+    return Chart(frame, gauge, ["category"], (), groups, words, legend=(model, "Observed"))
+
+
+def expected_chart(source: object, options: dict[str, Any]) -> tuple[Chart, Look]:
+    nsim = _replicates(source, 200)
+    frame, look = _table(source, inference.observed_expected, "expected", options, nsim=nsim)
+    names = {"expected": "estimate", "band_low": "conf_low", "band_high": "conf_high"}
+    frame = frame.rename(columns={new: f"{new}_" for new in names.values()} | names)
+    return _share_chart(source, frame, "Expected"), look
+
+
+def replicated_chart(source: object, options: dict[str, Any]) -> tuple[Chart, Look]:
+    from ordfit import bayesian
+
+    nsim = _replicates(source, 1000)
+    frame, look = _table(source, bayesian.predictive_check, "count", options, nsim=nsim)
+    return _share_chart(source, frame, "Replicated"), look
+
+
+def observed_expected(source: Fit | Table, by: object = None, **options: object) -> Drawn:
+    """Observed shares as circles, on the model's with their band: see `of.observed_expected`."""
+    chart, look = expected_chart(source, {"by": by, **options})
+    return draw("lines", [chart], look)
+
+
+def predictive_check(source: Fit | Table, by: object = None, **options: object) -> Drawn:
+    """Observed shares as circles, on those of replicated studies: see `of.predictive_check`."""
+    chart, look = replicated_chart(source, {"by": by, **options})
+    return draw("lines", [chart], look)
+
+
+def dichotomized(source: Fit | Table, terms: object = None, **options: object) -> Drawn:
+    """Each effect in the binary model at every cut, against the ordinal fit's with its band.
+
+    Args:
+        terms: which coefficients. By default the location ones.
+        options: those of `of.dichotomized`.
+    """
+    frame, look = _table(source, inference.dichotomized, "cut", options)
+    frame = unique_terms(frame[frame["part"] != "threshold"])
+    frame = (
+        frame[frame["part"].isin(["location", "nominal"])]
+        if terms is None
+        else chosen_terms(frame, terms)
+    )
+    if frame.empty:
+        raise OrdfitError("The model has no coefficients to compare between the cuts.")
+    whole, cuts = frame[frame["cut"] == "all"].set_index("term"), frame[frame["cut"] != "all"]
+    order = list(cuts["cut"].unique())
+    sheet = Sheet(look, cuts["term"].nunique())
+    binary, ordinal = sheet.colours([palette.ACCENT, palette.CONTRAST])
+    for ax, (term, own) in zip(sheet.axes, cuts.groupby("term", sort=False), strict=True):
+        ax.axhline(0, color=palette.GUIDE, linewidth=0.9)
+        for estimate, low, high in (
+            whole.loc[whole.index == term, ["estimate", "conf_low", "conf_high"]]
+            .dropna()
+            .to_numpy()
+        ):
+            ax.axhspan(low, high, color=ordinal, alpha=0.15, linewidth=0)
+            ax.axhline(estimate, color=ordinal, linewidth=1.4)
+        x = own["cut"].map(order.index)
+        ax.vlines(x, own["conf_low"], own["conf_high"], color=binary, linewidth=1.4)
+        ax.plot(x, own["estimate"], "o", color=binary, markersize=4.5)
+        for sign, edge, marker in ((1, 0.97, "^"), (-1, 0.03, "v")):
+            if len(lost := x[own["estimate"] == sign * float("inf")]):
+                ax.plot(
+                    lost,
+                    [edge] * len(lost),
+                    marker,
+                    color=binary,
+                    mfc="white",
+                    transform=ax.get_xaxis_transform(),
+                )
+        ax.set_xlim(-0.5, len(order) - 0.5)
+        ax.use_sticky_edges = False
+        ax.margins(y=0.1)
+        sheet.ticks(
+            ax, "x", range(len(order)), ["|".join(map(sheet.say, cut.split("|"))) for cut in order]
+        )
+        _dress(sheet, ax, str(term), "Cut", "Coefficient")
+    handles = [
+        Line2D([], [], color=binary, marker="o", ms=4.5, ls=""),
+        Line2D([], [], color=ordinal),
+    ]
+    sheet.legend(handles, [sheet.say("Binary fit"), sheet.say("Ordinal fit")])
+    return sheet.finish()
+
+
+def _dress(sheet: Sheet, ax: Any, title: str, x: str, y: str) -> None:
+    sheet.head(ax, title)
+    plain_numbers(ax, "y", sheet)
+    if sheet.outer(ax, "x"):
+        sheet.name(ax, "x", x)
+    if sheet.outer(ax, "y"):
+        sheet.name(ax, "y", y)
+
+
+def profile(source: Fit | Table, terms: object = None, **options: object) -> Drawn:
+    """The root of the likelihood-ratio statistic along each parameter, beside Wald's straight lines.
+
+    A 95% interval ends where a curve meets the dotted line. See `of.profile` for the options.
+    """
+    frame, look = _table(source, inference.profile, "signed_root", {"terms": terms, **options})
+    if frame.empty:
+        raise OrdfitError("There is no profile to draw. Name parameters with terms=.")
+    curves = unique_terms(frame).groupby("term", sort=False)
+    sheet = Sheet(look, curves.ngroups)
+    exact, wald = sheet.colours([palette.ACCENT, palette.CONTRAST])
+    for ax, (term, own) in zip(sheet.axes, curves, strict=True):
+        own = own.sort_values("value")
+        handles = [
+            *ax.plot(own["value"], own["signed_root"].abs(), color=exact, linewidth=1.8),
+            *ax.plot(own["value"], own["wald"].abs(), color=wald, linewidth=1.1, linestyle="--"),
+            ax.axhline(1.959964, color=palette.GUIDE, linewidth=0.9, linestyle=":"),
+        ]
+        ax.set_ylim(0, max(2.2, 1.05 * frame["signed_root"].abs().max()))
+        plain_numbers(ax, "x", sheet)
+        _dress(sheet, ax, str(term), "Value", "Root of the LR statistic")
+    sheet.legend(handles, [sheet.say(name) for name in ("Profile", "Wald", "95% limit")])
+    return sheet.finish()
+
+
+def power(
+    source: Fit | Table, sizes: object = None, *, target: float | None = 0.8, **options: object
+) -> Drawn:
+    """Power against the size of the study, with Monte Carlo intervals: see `of.power`.
+
+    Args:
+        target: the power to mark with a line, or None.
+    """
+    if target is not None and not (isinstance(target, float) and 0 < target < 1):
+        raise OrdfitError(f"target must lie between 0 and 1, such as 0.8, not {target!r}.")
+    frame, look = _table(source, inference.power, "power", {"sizes": sizes, **options})
+    factors = sorted(frame.columns[: list(frame).index("term")], key=lambda n: -frame[n].nunique())
+    others = [name for name in factors[1:] if frame[name].nunique() > 1]
+    marks = [] if target is None else [(f"{target:.0%}", target)]
+    gauge = Gauge("Power", shares=True, percent=True, marks=marks)
+    series, panels = (others, ["term"]) if others else (["term"], [])
+    words = {
+        name: f"Number of {name}" if name == "rows" else f"{name} (number)" for name in factors
+    }
+    chart = Chart(frame.assign(estimate=frame["power"]), gauge, factors[:1], series, panels, words)
+    return draw("lines", [chart], look)

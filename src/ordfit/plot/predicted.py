@@ -1,0 +1,125 @@
+"""Predictions against the predictors, and the average effect of each."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ordfit.drawing.charting import draw
+from ordfit.drawing.estimates import ROLES, arrange
+from ordfit.drawing.sheet import Drawn, Look, split_options
+from ordfit.effects import avg_comparisons, avg_predictions
+from ordfit.effects.predictors import Predictors, by_name
+from ordfit.effects.request import Options
+from ordfit.effects.result import Estimates, check_fit
+from ordfit.errors import OrdfitError
+from ordfit.fitting.record import Fit
+
+VERB_OPTIONS = ("newdata", *(name for name in Options.__annotations__ if name != "by"))
+_POINTS = 41
+
+
+def axis_values(predictors: Predictors, name: str) -> list[object]:
+    """Every value of a predictor that has few, or else steps over its range."""
+    values = predictors.few_values(name, 8)
+    if values is None:
+        # Quantiles keep the curve fine where a skewed predictor has most of its rows.
+        shares = np.linspace(0, 1, _POINTS)
+        dense = predictors.quantiles(name, shares)
+        values = np.unique(0.25 * dense + 0.75 * np.linspace(dense[0], dense[-1], _POINTS))
+        values[[0, -1]] = dense[[0, -1]]
+    return list(np.asarray(predictors.decode(name, values)).tolist())
+
+
+def group_values(predictors: Predictors, name: str) -> list[object]:
+    """Every value of a predictor that has few, or else its 10th, 50th and 90th percentile."""
+    values = predictors.few_values(name, 5)
+    if values is None:
+        values = np.unique(predictors.quantiles(name, [0.1, 0.5, 0.9]))
+    return list(np.asarray(predictors.decode(name, values)).tolist())
+
+
+def settings(fit: Fit, variables: object, by: object, newdata: object = None) -> dict[str, object]:
+    """The values of each predictor: the first runs along the axis, and the rest make groups."""
+    from ordfit.data import to_pandas
+
+    predictors = Predictors(fit, None if newdata is None else to_pandas(newdata))
+    wanted, groups = by_name("variables", variables), by_name("by", by)
+    if both := wanted.keys() & groups.keys():
+        raise OrdfitError(f"{both.pop()!r} is in both variables and by. Choose one.")
+    chosen = {}
+    for name, values in (wanted | groups).items():
+        spread = axis_values if wanted and not chosen else group_values
+        chosen[name] = spread(predictors, predictors[name].name) if values is None else values
+    return chosen
+
+
+def draw_predictions(
+    fit: Fit, variables: object, by: object, look: Look, options: Mapping[str, Any]
+) -> Drawn:
+    """Average predictions against the first of `variables`, or against each predictor in turn."""
+    verb = {name: value for name, value in options.items() if name in VERB_OPTIONS}
+    form = {name: value for name, value in options.items() if name not in verb}
+
+    def predict(focal: object) -> Estimates:
+        chosen = settings(fit, focal, by, verb.get("newdata"))
+        return avg_predictions(fit, variables=chosen, **verb)
+
+    names = [name for name in Predictors(fit).names if name not in by_name("by", by)]
+    if variables is not None or len(names) < 2:
+        result = predict(names if variables is None else variables)
+        kind, chart = arrange(result, **form)
+        return draw(kind, [chart], look)
+    if form.keys() - {"kind"} or form.get("kind") not in (None, "lines"):
+        raise OrdfitError(
+            f"All predictors side by side are drawn as lines. For another form, name one, such as {names[0]!r}."
+        )
+    charts = []
+    for name in names:
+        result = predict(name)
+        charts.append(replace(arrange(result, "lines", x=result.focal[0])[1]))
+        if "category" in result.keys:
+            charts[-1] = replace(charts[-1], series=["category"], panels=result.focal[1:])
+    return draw("lines", charts, look)
+
+
+def probabilities(
+    fit: Fit, variables: object = None, *, by: object = None, **options: object
+) -> Drawn:
+    """Each category's probability against a predictor in its original units, with intervals.
+
+    The figures are those of `of.avg_predictions`. A continuous response shows its mean.
+
+    Args:
+        variables: a predictor, or `{name: values}`. By default each gets a panel.
+        by: further predictors, for whose values the figure is repeated. A number with many
+            values is set to its 10th, 50th and 90th percentile, unless given as `{name: values}`.
+        kind: "lines", "panels" (one for each category), "bars", "dots", "stacked" or "diverging".
+        options: those of `of.avg_predictions`, such as `at`, `type`, `categories` and `random`;
+            and `x`, `color` and `panel`, as in a result's `plot()`.
+    """
+    check_fit("probabilities", fit)
+    look, own = split_options("probabilities", options, "kind", *ROLES, *VERB_OPTIONS)
+    return draw_predictions(fit, variables, by, look, own)
+
+
+def effects(fit: Fit, variables: object = None, **options: object) -> Drawn:
+    """The average change in each category's probability with every predictor.
+
+    Args:
+        variables: as in `of.avg_comparisons`. By default all, with a number's change taken over
+            one SD, so that units do not decide which effect looks largest.
+        options: those of `of.avg_comparisons`, and of a result's `plot()`.
+    """
+    check_fit("effects", fit)
+    names = ("by", "comparison", *VERB_OPTIONS)
+    split_options("effects", options, "kind", *ROLES, *names)
+    verb: dict[str, Any] = {name: options.pop(name) for name in names if name in options}
+    if variables is None and fit.design is not None:
+        known = Predictors(fit)
+        variables = {
+            n: "sd" if known[n].numeric and not known.is_indicator(n) else None for n in known.names
+        }
+    drawn: Drawn = avg_comparisons(fit, variables=variables, **verb).plot(**options)
+    return drawn

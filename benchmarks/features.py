@@ -1,6 +1,6 @@
 """Every public feature, as a call of ordfit and the same job in each peer.
 
-Python calls see `of`, `data`, `formula`, the CSV's `path`, a scratch `folder` and the default `fit`.
+Python calls see `of`, `data`, `formula`, the CSV's `path`, a scratch `folder` and the plain `fit`.
 R calls see `d`, `f` and `m`, the default fit by ordinal. Only the call is timed.
 """
 
@@ -69,12 +69,6 @@ FEATURES = [
     Feature("fit, sequential", "survey", fit("family='sequential'"), vgam("sratio")),
     Feature("fit, adjacent", "survey", fit("family='adjacent'"), vgam("acat")),
     Feature("fit, continuous", "continuous", fit(), orm()),
-    Feature(
-        "fit, bias-reduced",
-        "poll",
-        fit("family='adjacent', firth=True") + " and None",
-        {"brglm2": "brglm2::bracl(f, d, parallel = TRUE); NULL"},
-    ),
     Feature(
         "fit, cluster-robust",
         "survey",
@@ -175,7 +169,8 @@ FEATURES = [
         "$ ordfit effects {path} '{formula}'",
         rscript("marginaleffects::avg_comparisons(ordinal::clm({formula}, data = d))"),
     ),
-    # No peer does these jobs on a mixed ordinal model.
+    # These peers do not do the jobs that follow, or not on a mixed model.
+    Feature("fit, bias-reduced", "survey", fit("firth=True"), {}),
     Feature("command: predict", "panel", "$ ordfit predict {path} '{formula}' --new {path}", {}),
     Feature(
         "command: report",

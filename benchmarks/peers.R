@@ -26,7 +26,7 @@ time_call <- function(job) {
   call <- parse(text = job$call)
   if ("m" %in% all.vars(call)) m <<- eval(bquote(clm(.(f), data = d)), globalenv())
   if ("fit_tmb" %in% all.names(call)) load_tmb(file.path(here, "laplace.cpp"))
-  for (package in regmatches(job$call, gregexpr("\\w+(?=::)", job$call, perl = TRUE))[[1]]) {
+  for (package in regmatches(job$call, gregexpr("[\\w.]+(?=::)", job$call, perl = TRUE))[[1]]) {
     loadNamespace(package)
   }
   times <- c()

@@ -84,7 +84,7 @@ def _explore(search: _Search, laplace: Marginal, first: MixedFit, fixed: Floats)
 
     scattered = scattered_starts(problem)
     spread = (with_spread(problem, fixed, size) for size in (2.0, 0.15))
-    starts = chain(spread, islice(scattered, 4 if len(problem.rows) <= 200 else 1))
+    starts = chain(spread, islice(scattered, int(np.clip(800 // len(problem.rows), 1, 10))))
     sound: Summit[Modes] | None = first.summit
     if at_pole(laplace, first.summit):
         sound = next(filter(None, map(climb_from, starts)), None)

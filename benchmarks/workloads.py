@@ -1,4 +1,4 @@
-"""The simulated studies that ordfit and its peers are timed on, each in a small and a large size."""
+"""The simulated studies that ordfit and its peers are timed on, each small and large."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -33,8 +33,8 @@ class Key:
             ranked = isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "iufb"
             own, found = pd.factorize(column, sort=ranked, use_na_sentinel=False)
             if not ranked:  # One text may stand in another place under each earlier value.
-                own, found = pd.factorize(codes * len(found) + own)
-            codes = pd.factorize(codes * len(found) + own, sort=True)[0]
+                own = pd.factorize(codes * len(found) + own)[0]
+            codes = pd.factorize(codes * len(frame) + own, sort=True)[0]
         firsts = np.zeros(codes.max(initial=-1) + 1, dtype=np.intp)
         firsts[codes] = np.arange(len(codes))
         return cls(codes, frame[list(columns)].iloc[firsts])
@@ -54,7 +54,7 @@ class Key:
         for place, (column, values) in enumerate(self.values.items()):
             start = f"{say(column)}: " if in_full and column not in STEPS else ""
             joint = "" if not place else ": " if self.values.columns[place - 1] == "term" else ", "
-            words = (_words(value, say, column in STEPS) for value in values.tolist())
+            words = (_words(value, say) for value in values.tolist())
             names = [f"{name}{joint}{start}{w}" for name, w in zip(names, words, strict=True)]
         return names
 
@@ -67,13 +67,11 @@ class Key:
         return iter(np.split(order, np.bincount(self.codes).cumsum()[:-1]))
 
 
-def _words(value: object, say: Say, contrast: bool) -> str:
+def _words(value: object, say: Say) -> str:
     if isinstance(value, float) and say(value) == label(value):
         return (
             "missing" if np.isnan(value) else label(float(f"{value:.{4 + 4 * (abs(value) > 99)}g}"))
         )
-    if contrast and say(value) == label(value):
-        return " - ".join(map(say, label(value).split(" - ")))
     return say(value)
 
 
@@ -94,7 +92,11 @@ class Gauge:
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """`frame` has `estimate`, and perhaps `conf_low`, `conf_high` and `observed`."""
+    """`frame` has `estimate`, and perhaps `conf_low` and `conf_high`.
+
+    Lines may be set against `observed`, and dots against a panel's `common` value, which lies
+    between `common_low` and `common_high`.
+    """
 
     frame: pd.DataFrame
     gauge: Gauge
@@ -108,4 +110,4 @@ class Chart:
     free: bool = False
     """Whether each panel has its own range of figures."""
     legend: tuple[str, ...] = ()
-    """Where there is an `observed` column: what to call the estimates, and what to call it."""
+    """What to call the estimates, and what to call that which they are set against."""

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from ordfit.arrays import Floats
 from ordfit.drawing import lettering, marks, palette
-from ordfit.drawing.chart import Chart, Gauge, Key, Say
+from ordfit.drawing.chart import Chart, Codes, Gauge, Key, Say
 from ordfit.drawing.marks import Panel
+from ordfit.drawing.scales import axis_of, log_numbers, mark_lines, plain_numbers, rule
 from ordfit.drawing.sheet import LABEL_ROOM, Drawn, Look, Sheet, Side, grid_columns, panel_size
 from ordfit.errors import OrdfitError
 
@@ -37,6 +38,7 @@ _KINDS = {
 _NAMED_ROWS = 150
 _MOST_SERIES = 250
 _MOST_BARS = 3000
+_PAGE = 8.0
 
 
 class _Piece(NamedTuple):
@@ -45,7 +47,7 @@ class _Piece(NamedTuple):
     chart: Chart
     frame: pd.DataFrame
     along: Key
-    series: np.ndarray[tuple[int, ...], np.dtype[np.intp]]
+    series: Codes
     place: Key
 
 
@@ -64,14 +66,17 @@ def _pieces(charts: Sequence[Chart]) -> tuple[list[_Piece], Key]:
 
 
 def _size(kind: str, pieces: Sequence[_Piece], series: int) -> tuple[float, float]:
+    """A panel with room for its marks, and for the whole name of each position."""
     (width, height), most = panel_size(len(pieces)), max(len(p.along) for p in pieces)
-    if _KINDS[kind].side == "y":
-        needed = most * (0.07 * series + 0.08) * (kind == "bars")
-        return float(np.clip(needed, width, 10 / grid_columns(len(pieces)))), height
     if most > _NAMED_ROWS:
-        return width, 3.6
-    longest = max((name for piece in pieces for name in piece.along.names(str)), key=len)
-    text = lettering.line_height() * (lettering.wrap(longest, LABEL_ROOM).count("\n") + 1) + 0.05
+        return width, height if _KINDS[kind].side == "y" else 3.6
+    names = [name for piece in pieces for name in piece.along.names(str)]
+    if _KINDS[kind].side == "y":
+        named = [len(p.along) for p in pieces if kind == "bars" or p.along.numbers is None]
+        text = lettering.pitch(names, lettering.UPRIGHT_ROOM) * (max(map(len, names)) > 5)
+        pitch = max(text, (0.05 * series + 0.05) * (kind == "bars"))
+        return float(np.clip(max(named, default=0) * pitch, width, _PAGE)), height
+    text = lettering.pitch(names, LABEL_ROOM)
     pitch = {"dots": 0.085 * series + 0.08, "rows": 0.25 + 0.25 * series}.get(kind, 0.34)
     pitch = max(text, pitch if most > 25 else max(pitch, 0.28))
     return width, float(np.clip(most * min(pitch, max(text, 9 / most)), 1.2, 30))
@@ -83,33 +88,8 @@ def _is_ranked(key: Key) -> bool:
     return bool(getattr(dtype, "ordered", False)) or (key.numbers is not None and len(key) > 2)
 
 
-def plain_numbers(ax: Axes, side: Side, sheet: Sheet, whole: bool = False) -> None:
-    """Ticks that are few enough for their room, written out without an offset."""
-    axis = getattr(ax, f"{side}axis")
-    axis.set_major_formatter(ticker.StrMethodFormatter("{x:.10g}"))
-
-    def fit() -> None:
-        digits = max(len(f"{end:.0f}") for end in axis.get_view_interval())
-        span = float(np.ptp(axis.get_view_interval()))
-        digits += max(0, 2 - int(np.floor(np.log10(span)))) if span < 5 else 0
-        pitch = 0.4 if side == "y" else 0.2 + 0.075 * digits
-        count = int(np.clip(sheet.room(ax, side) / pitch, 2, 8))
-        axis.set_major_locator(ticker.MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole))
-
-    sheet.later(fit)
-
-
-def _log_ticks(ax: Axes, side: Side, sheet: Sheet) -> None:
-    axis = getattr(ax, f"{side}axis")
-    low, high = axis.get_view_interval()
-    decades = np.log10(high / low)
-    plain_numbers(ax, side, sheet) if decades < 0.8 else axis.set_major_formatter("{x:g}")
-    if decades >= 0.8:
-        fine = decades < sheet.room(ax, side) / 1.3
-        count = max(3, int(sheet.room(ax, side) / 0.6))
-        subs = (1, 2, 5) if fine else (1,)
-        axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=12 if fine else count))
-    axis.set_minor_locator(ticker.NullLocator())
+def series_colours(key: Key) -> list[str]:
+    return (palette.ordered if _is_ranked(key) else palette.unordered)(len(key))
 
 
 def _range(panels: Sequence[Panel], gauge: Gauge, kind: str) -> tuple[float, float]:
@@ -129,37 +109,21 @@ def _range(panels: Sequence[Panel], gauge: Gauge, kind: str) -> tuple[float, flo
     return (np.exp(low), np.exp(high)) if gauge.log else (low, high)
 
 
-def mark_lines(
-    sheet: Sheet, ax: Axes, side: Side, named: Sequence[tuple[str, float]], shown: bool = True
-) -> None:
-    """Dashed lines across a panel, with their names on the far side."""
-    for _, value in named:
-        rule = ax.axvline if side == "x" else ax.axhline
-        rule(value, color=palette.GUIDE, linewidth=0.8, linestyle=(0, (4, 3)), zorder=1.5)
-    if named and shown:
-        far = ax.secondary_xaxis("top") if side == "x" else ax.secondary_yaxis("right")
-        far.tick_params(labelsize=lettering.SMALL, length=0, labelcolor="#555555")
-        far.spines[:].set_visible(False)
-        limits = ax.get_xlim() if side == "x" else ax.get_ylim()
-        names = ["|".join(map(sheet.say, name.split("|"))) for name, _ in named]
-        far.set(**{f"{side}lim": limits})
-        sheet.ticks(ax, side, [value for _, value in named], names, far)
-
-
 def _dress_gauge(
     panel: Panel, chart: Chart, kind: str, ends: tuple[float, float], say: Say
 ) -> None:
     sheet, ax, gauge, side = panel.sheet, panel.ax, chart.gauge, _KINDS[kind].side
     ax.set(**{f"{side}lim": ends})
-    _log_ticks(ax, side, sheet) if gauge.log else plain_numbers(
-        ax, side, sheet, gauge.name == "Count"
-    )
+    if gauge.log:
+        log_numbers(ax, side, sheet)
+    else:
+        plain_numbers(ax, side, sheet, whole=gauge.name == "Count")
     if gauge.percent or kind in ("stacked", "diverging"):
-        getattr(ax, f"{side}axis").set_major_formatter(lambda x, _: f"{100 * abs(x):.4g}%")
+        axis_of(ax, side).set_major_formatter(lambda x, _: f"{100 * abs(x):.4g}%")
     if not gauge.marks:
         ax.grid(axis=side, color=palette.FAINT, linewidth=0.7)
     if (null := 0.0 if kind == "diverging" else gauge.null) is not None:
-        (ax.axvline if side == "x" else ax.axhline)(null, color=palette.GUIDE, lw=0.9, zorder=0.9)
+        rule(ax, side, null, dashed=False)
     place = sheet.axes.index(ax) + 1
     last = place % sheet.columns == 0 or place == len(sheet.axes)
     mark_lines(sheet, ax, side, gauge.marks, last or side == "x")
@@ -167,6 +131,12 @@ def _dress_gauge(
         sheet.name(ax, side, say(gauge.name))
     elif side == "y" and not chart.free:
         ax.tick_params(labelleft=False)
+
+
+def _is_awkward(numbers: Floats) -> bool:
+    """Whether these values would make poor ticks, being long or crowded."""
+    uneven = len(numbers) > 2 and np.diff(numbers).min() < np.ptp(numbers) / 15
+    return bool(uneven or (len(numbers) > 2 and (numbers.round(1) != numbers).any()))
 
 
 def _dress_positions(panel: Panel, kind: str, alike: bool, say: Say) -> None:
@@ -177,7 +147,7 @@ def _dress_positions(panel: Panel, kind: str, alike: bool, say: Say) -> None:
     if side == "y":
         ax.set_ylim(len(along) - 0.5 + len(along) // 100, -0.5 - len(along) // 100)
         ax.tick_params(axis="y", length=0)
-    if numbers is not None and panel.continuous:
+    if numbers is not None and (panel.continuous or _is_awkward(numbers)):
         plain_numbers(ax, side, sheet, whole=bool((numbers % 1 == 0).all()))
     elif side == "y" and (not shown or len(along) > _NAMED_ROWS):
         ax.set_yticks([])
@@ -200,8 +170,12 @@ def _legend(panel: Panel, chart: Chart, series: Key, kind: str, say: Say, ax: Ax
         handles, names = handles[::-1], names[::-1]
     if chart.legend:
         colour = palette.GUIDE if names else panel.colours[0]
-        handles.append(Line2D([], [], color=colour, lw=1.8))
-        handles.append(Line2D([], [], ls="", marker="o", mfc="white", mec=colour, mew=1.4, ms=5))
+        if kind == "dots":
+            handles.append(Line2D([], [], color=colour, marker="o", ms=4.5, lw=1.4))
+            handles.append(Line2D([], [], color=palette.CONTRAST, lw=1.4))
+        else:
+            handles.append(Line2D([], [], color=colour, lw=1.8))
+            handles.append(Line2D([], [], ls="", marker="o", mfc="white", mec=colour, mew=1.4))
         names += map(say, chart.legend)
     if names:
         panel.sheet.legend(handles, names, series.title(say), ax)
@@ -226,8 +200,8 @@ def _paint(
         return sheet.say(first.words.get(word, word) if isinstance(word, str) else word)
 
     ranked, tinted = _is_ranked(series), kind in ("bars", "rows") and not first.series
-    scheme = palette.two_sided if kind == "diverging" else palette.ordered
-    colours = sheet.colours((scheme if ranked else palette.unordered)(len(series)))
+    two_sided = kind == "diverging"
+    colours = sheet.colours(palette.two_sided(len(series)) if two_sided else series_colours(series))
     markers = "o" * len(series) if ranked else (palette.MARKERS * len(series))[: len(series)]
     panels = []
     for ax, (chart, frame, along, codes, place) in zip(axes, pieces, strict=True):
@@ -252,7 +226,8 @@ def draw(kind: str, charts: Sequence[Chart], look: Look) -> Drawn:
     """One figure with the panels of all these charts, which have the same series."""
     pieces, series = _pieces(charts)
     _check_size(pieces, series, kind)
-    sheet = Sheet(look, len(pieces), _size(kind, pieces, len(series)))
+    size = _size(kind, pieces, len(series))
+    sheet = Sheet(look, len(pieces), size, min(grid_columns(len(pieces)), int(_PAGE / size[0])))
     _paint(sheet, pieces, series, kind, None)
     return sheet.finish()
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
+import numpy as np
 import pandas as pd
 
 from ordfit.drawing.chart import STEPS, Chart, Gauge, Key
@@ -57,7 +58,7 @@ class Result(Protocol):
     def scale(self) -> Range: ...
 
 
-def bare_chart(result: Result) -> Chart:
+def _bare_chart(result: Result) -> Chart:
     """A result's figures and their axis, with no column given its part yet."""
     scale, cuts = result.scale, result.thresholds
     gauge = Gauge(
@@ -78,22 +79,20 @@ def _focal(result: Result, sizes: dict[str, int]) -> tuple[list[str], bool]:
     focal = [name for name in result.focal if name not in STEPS and sizes[name] > 1]
     if result.averaged or not result.focal:
         return focal, False
-    label = result.focal[-1]
-    others = [
-        n for n in result.keys if n not in (*STEPS, *_OUTPUTS, *result.focal) and sizes[n] > 1
-    ]
+    label, own = result.focal[-1], (*STEPS, *_OUTPUTS, *result.focal)
+    others = [name for name in result.keys if name not in own and sizes[name] > 1]
     if not others and label != "row":
         return focal, False
-    rest, named = [name for name in focal if name != label], label != "row"
-    grid = math.prod(sizes[name] for name in others) == sizes[label] and len(others) <= 3
-    if grid and not (named and sizes[label] <= _FEW_ROWS):
-        if len(Key.of(result.frame, others)) == sizes[label]:
-            return [*rest, *others], False
-    repeated = (
-        sizes[label] <= _FEW_ROWS
-        and result.frame.duplicated([name for name in result.keys if name not in others]).any()
+    rest, count = [name for name in focal if name != label], sizes[label]
+    few = (
+        count <= _FEW_ROWS
+        and not result.frame.duplicated([n for n in result.keys if n in own]).any()
     )
-    return (rest, True) if sizes[label] > _FEW_ROWS or repeated else (focal, False)
+    # Rows that cross a few predictors in full are a grid, whoever made them.
+    crossed = len(others) <= 3 and math.prod(sizes[name] for name in others) == count
+    if crossed and not (few and label != "row") and len(Key.of(result.frame, others)) == count:
+        return [*rest, *others], False
+    return (focal, False) if few else (rest, True)
 
 
 class _Shape:
@@ -182,6 +181,16 @@ def _recast(
     return cast
 
 
+def _check_apart(frame: pd.DataFrame, keys: list[str], kind: str) -> None:
+    """Refuse to draw different estimates in one place."""
+    places = frame["estimate"].groupby(Key.of(frame, keys).codes)
+    if not np.allclose(places.min(), places.max(), equal_nan=True):
+        raise OrdfitError(
+            f"This result has an estimate for each row, which kind={kind!r} cannot tell apart. "
+            "Use kind='rows', or average the rows with the avg_ form of the call."
+        )
+
+
 def arrange(result: Result, kind: object = None, **wishes: object) -> tuple[str, Chart]:
     """The form in which to draw a result, and its chart."""
     shape = _Shape(result)
@@ -194,18 +203,9 @@ def arrange(result: Result, kind: object = None, **wishes: object) -> tuple[str,
     if kind == "rows" and not result.averaged and not shape.by_row:
         shape.focal = [name for name in shape.focal if name in result.focal[:-1]]
     along, series, panels = _recast(shape.roles(kind), wishes, result.keys)
-    if (
-        kind != "rows"
-        and shape.by_row
-        and len(Key.of(result.frame, along + series + panels)) < len(result.frame)
-    ):
-        distinct = result.frame.drop_duplicates([*along, *series, *panels, "estimate"])
-        if len(Key.of(distinct, along + series + panels)) < len(distinct):
-            raise OrdfitError(
-                f"This result has an estimate for each row, which kind={kind!r} cannot tell apart. "
-                "Use kind='rows', or average the rows with the avg_ form of the call."
-            )
-    chart = replace(bare_chart(result), along=along, series=series, panels=panels)
+    if kind != "rows" and shape.by_row:
+        _check_apart(result.frame, [*along, *series, *panels], kind)
+    chart = replace(_bare_chart(result), along=along, series=series, panels=panels)
     if kind == "stacked" and along == [shape.number] and shape.sizes[along[0]] > _FEW_ROWS:
         return "areas", replace(chart, gauge=replace(chart.gauge, name="Cumulative probability"))
     if kind == "rows":

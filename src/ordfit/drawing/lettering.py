@@ -15,6 +15,9 @@ SMALL = "small"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """The properties of every text that may hold a user's words."""
 
+UPRIGHT_ROOM = 1.6
+"""The length of a label that stands on end."""
+
 _GAP = 0.08
 
 
@@ -32,6 +35,7 @@ def wrap(text: str, room: float, size: str = SMALL, lines: int = 4) -> str:
     text = " ".join(text.split())
     if (whole := width(text, size)) <= room:
         return text
+    text = text.replace("|", " | ").replace("  ", " ")  # A cut may break between its categories.
     for letters in range(max(2, int(len(text) * room / whole) + 2), 1, -1):
         pieces = textwrap.wrap(text, letters)
         if len(pieces) > lines:
@@ -41,6 +45,12 @@ def wrap(text: str, room: float, size: str = SMALL, lines: int = 4) -> str:
         if width(wrapped := "\n".join(pieces), size) <= room:
             break
     return wrapped
+
+
+def pitch(names: Sequence[str], room: float) -> float:
+    """How far apart rows must be for these names to be shown whole."""
+    longest = sorted(set(names), key=len)[-3:]
+    return line_height() * max(wrap(name, room).count("\n") + 1 for name in longest) + 0.05
 
 
 def _spaced(places: Floats, span: float, needed: float) -> list[int]:
@@ -62,8 +72,8 @@ def label_rows(
     """Name places on an upright axis, leaving out those that would touch their neighbour."""
     span = _span(axis, length)
     kept = _spaced(places, span, 0.9 * line_height())
-    pitch = np.diff(places[kept]).min(initial=length / span) * span
-    lines = int(np.clip(pitch / line_height(), 1, 4))
+    apart = np.diff(places[kept]).min(initial=length / span) * span
+    lines = int(np.clip(apart / line_height(), 1, 4))
     shown = [wrap(names[index], room, lines=lines) for index in kept]
     axis.set_ticks(places[kept], shown, **PLAIN)
 
@@ -71,18 +81,18 @@ def label_rows(
 def label_columns(axis: Axis, places: Floats, names: Sequence[str], length: float) -> None:
     """Name places on a level axis: in wrapped lines if whole words fit, and else on end."""
     span = _span(axis, length)
-    pitch = np.diff(places).min(initial=length / span) * span - _GAP
+    apart = np.diff(places).min(initial=length / span) * span - _GAP
     if max(map(len, names)) <= 5:
         kept = _spaced(places, span, width(max(names, key=len)) + _GAP / 2)
         if len(kept) == len(names) or all(name[-1:].isdigit() for name in names):
             axis.set_ticks(places[kept], [names[index] for index in kept], rotation=0, **PLAIN)
             return
-    if pitch > 0 and all(
-        width(name) <= 3.3 * pitch and all(width(word) <= pitch for word in name.split())
+    if apart > 0 and all(
+        width(name) <= 3.3 * apart and all(width(word) <= apart for word in name.split())
         for name in names
     ):
-        axis.set_ticks(places, [wrap(name, pitch, lines=6) for name in names], rotation=0, **PLAIN)
+        axis.set_ticks(places, [wrap(name, apart, lines=6) for name in names], rotation=0, **PLAIN)
         return
-    label_rows(axis, places, names, length, 1.6)
+    label_rows(axis, places, names, length, UPRIGHT_ROOM)
     for text in axis.get_ticklabels():
         text.set(rotation=90, multialignment="right")

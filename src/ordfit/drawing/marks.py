@@ -16,6 +16,7 @@ _MOST_POINTS = 1000
 _CURVE = 8
 """More values of a number than this make a curve with a band, not points with bars."""
 _DOT_BINS = 60
+_HIGHEST_PILE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,8 @@ def lines(panel: Panel) -> None:
             ax.plot(
                 x, seen, panel.markers[series], mfc="white", mec=colour, mew=1.4, ms=5, zorder=3
             )
-    ax.set_xlim(places[[0, -1]] + (0 if panel.continuous else step * np.array([-0.5, 0.5])))
+    margin = 0 if panel.continuous else max(step / 2, np.ptp(places) / 25)
+    ax.set_xlim(places[0] - margin, places[-1] + margin)
 
 
 def dots(panel: Panel) -> None:
@@ -101,6 +103,10 @@ def dots(panel: Panel) -> None:
             if lost.any():  # An estimate that runs off the scale is an arrowhead at its edge.
                 edges, across = np.full(lost.sum(), edge), ax.get_yaxis_transform()
                 ax.plot(edges, y[lost], sign, color=colour, mfc="white", transform=across)
+    if "common" in panel.frame and np.isfinite(panel.frame["common"].iloc[0]):
+        common, low, high = panel.frame[["common", "common_low", "common_high"]].iloc[0]
+        ax.axvspan(low, high, color=palette.CONTRAST, alpha=0.15, linewidth=0)
+        ax.axvline(common, color=palette.CONTRAST, linewidth=1.4, zorder=1.5)
     if len(panel.colours) > 2 and not crowded:
         for row in range(1, len(panel.along), 2):
             ax.axhspan(row - 0.5, row + 0.5, color=palette.FAINT, alpha=0.45, lw=0, zorder=0)
@@ -140,7 +146,9 @@ def _segments(panel: Panel, table: Floats, starts: Floats) -> None:
                 np.append(y, len(y)) - 0.5,
                 np.pad([left, left + shares], ((0, 0), (0, 1))),
             )
-            ax.fill_betweenx(edges, *ends, step="post", color=colour, lw=0, rasterized=True)
+            ax.fill_betweenx(
+                edges, ends[0], ends[1], step="post", color=colour, lw=0, rasterized=True
+            )
         else:
             ax.barh(y, shares, 0.75, left, color=colour, edgecolor="white", linewidth=0.5)
     if len(y) > 40:
@@ -185,7 +193,7 @@ def rows(panel: Panel) -> None:
     ax, every = panel.ax, panel.figures(np.arange(len(panel.frame)))[0]
     finite = every[np.isfinite(every)] if np.isfinite(every).any() else np.zeros(1)
     edges = np.histogram_bin_edges(finite, _DOT_BINS)
-    middles, piles = (edges[:-1] + edges[1:]) / 2, []
+    piles = []
     for place, members in enumerate(panel.along.members()):
         for series in np.unique(panel.series[members]):
             values = every[members[panel.series[members] == series]]
@@ -195,10 +203,11 @@ def rows(panel: Panel) -> None:
     for (place, series, values), count in zip(piles, counts, strict=True):
         floor = place + panel.dodge(series, 0.85) + lane / 2
         colour = panel.tints[place] if panel.tints else panel.colours[series]
-        if highest > 40:
+        if highest > _HIGHEST_PILE:
             tops = floor - 0.9 * lane * count / max(1, count.max())
             ax.stairs(tops, edges, baseline=floor, fill=True, color=colour)
         else:
             rank = np.arange(len(values)) - np.repeat(count.cumsum() - count, count)
             y = floor - 0.9 * lane * (rank + 0.5) / max(highest, 7)
+            middles = np.histogram(values, edges, weights=values)[0] / count.clip(1)
             ax.plot(np.repeat(middles, count), y, "o", color=colour, ms=3.6, mec="white", mew=0.2)

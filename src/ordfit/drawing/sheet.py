@@ -1,6 +1,7 @@
 """The panels of one figure, with their titles, labels and legend. Lengths are in inches."""
 
 import math
+import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, TypedDict
@@ -9,11 +10,13 @@ import numpy as np
 from matplotlib import colormaps, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import is_color_like, to_hex
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.text import Text
+from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
 from ordfit.data import label
@@ -29,6 +32,7 @@ MOST_PANELS = 60
 LABEL_ROOM = 2.3
 _MOST_ENTRIES = 14
 _PAD = 0.14
+_JOINTS = re.compile(r"(\|| - | / | vs )")
 
 
 class Look(TypedDict, total=False):
@@ -120,7 +124,11 @@ class Sheet:
 
     def say(self, word: object) -> str:
         """A name or value in the user's words."""
-        return self._words.get(label(word), label(word))
+        text = label(word)
+        if text in self._words or not self._words:
+            return self._words.get(text, text)
+        # A cut or a contrast is made of values.
+        return "".join(self._words.get(piece, piece) for piece in _JOINTS.split(text))
 
     def colours(self, default: Sequence[str]) -> list[str]:
         """The user's colours, as many as `default` has, or else those."""
@@ -143,8 +151,8 @@ class Sheet:
         return edge or not self._gridded
 
     def room(self, ax: Axes, side: Side) -> float:
-        size = self._size or ax.bbox.size / self.figure.dpi
-        return float(size[side == "y"])
+        size = self._size or np.array(ax.bbox.size) / self.figure.dpi
+        return float(size[0 if side == "x" else 1])
 
     def later(self, fitter: Callable[[], object]) -> None:
         """Run this when `room` is known, perhaps more than once."""
@@ -156,27 +164,26 @@ class Sheet:
 
     def name(self, ax: Axes, side: Side, words: str) -> None:
         """Title an axis."""
-        self._fit(getattr(ax, f"{side}axis").label, self.say(words), ax, side)
+        self._fit((ax.xaxis if side == "x" else ax.yaxis).label, self.say(words), ax, side)
 
     def head(self, ax: Axes, words: str) -> None:
         """Title a panel."""
         self._fit(ax.set_title(""), self.say(words), ax, "x")
 
     def ticks(
-        self, ax: Axes, side: Side, places: ArrayLike, names: Sequence[str], on: Axes | None = None
+        self, ax: Axes, side: Side, places: ArrayLike, names: Sequence[str], on: Axis | None = None
     ) -> None:
         """Name rising places along a side of `ax`, or along a secondary axis `on` it."""
-        spots, owner = np.asarray(places, dtype=float), on or ax
+        spots = np.asarray(places, dtype=float)
+        axis = on or (ax.xaxis if side == "x" else ax.yaxis)
 
         def fit() -> None:
             length = self.room(ax, side)
             if side == "x":
-                lettering.label_columns(owner.xaxis, spots, names, length)
+                lettering.label_columns(axis, spots, names, length)
             else:
                 room = min(LABEL_ROOM, max(0.8, 0.75 * self.room(ax, "x")))
-                lettering.label_rows(
-                    owner.yaxis, spots, names, length, LABEL_ROOM if self._size else room
-                )
+                lettering.label_rows(axis, spots, names, length, LABEL_ROOM if self._size else room)
 
         self.later(fit)
 
@@ -203,8 +210,8 @@ class Sheet:
             self._make_room_for(legend, owner)
         for text, pick in zip(legend.get_texts(), picks, strict=True):
             text.set(text=wrap(names[pick], 1.7, lines=3), **PLAIN)
-        legend.set_title(wrap(self.say(title), 2.0), {"size": SMALL, "weight": "bold"})
-        legend.get_title().set(**PLAIN)
+        legend.set_title(wrap(self.say(title), 1.8))
+        legend.get_title().set(fontsize=SMALL, fontweight="bold", **PLAIN)
         legend.set(frame_on=False, alignment="left")
 
     def _make_room_for(self, legend: Legend, ax: Axes) -> None:
@@ -217,7 +224,13 @@ class Sheet:
                 for text in texts:
                     text.set_fontsize(max(5.0, 0.8 * float(text.get_fontsize())))
 
-        self._fitters.insert(0, fit)
+        def step_aside() -> None:
+            """Past any names on the right of the panel."""
+            boxes = [child.get_tightbbox() for child in ax.child_axes]
+            reach = max([0.0, *(box.x1 - ax.bbox.x1 for box in boxes if box)]) / self.figure.dpi
+            legend.set_bbox_to_anchor((1, 0.5), offset_copy(ax.transAxes, self.figure, reach, 0))
+
+        self._fitters = [fit, *self._fitters, step_aside]
 
     def _grow(self, size: tuple[float, float]) -> None:
         """Size the figure so that every panel has `size`, with its labels around it."""
@@ -225,12 +238,12 @@ class Sheet:
         self.figure.set_size_inches(size[0] * self.columns / 0.7, size[1] * self._rows / 0.7)
         for margin, ax in zip(margins, self.axes, strict=False):
             box = ax.get_tightbbox(for_layout_only=True) or ax.bbox
-            margin[:] = np.abs(box.extents - ax.bbox.extents) / dpi
+            margin[:] = np.abs(np.subtract(box.extents, ax.bbox.extents)) / dpi
         table = margins.reshape(self._rows, self.columns, 4)
         width = table[..., ::2].max(axis=0).sum() + self.columns * (size[0] + _PAD)
         height = table[..., 1::2].max(axis=1).sum() + self._rows * (size[1] + _PAD)
         if self._legend is not None:
-            across, up = self._legend.get_window_extent().size / dpi + _PAD
+            across, up = np.array(self._legend.get_window_extent().size) / dpi + _PAD
             width, height = width + across, max(height, up)
         self.figure.set_size_inches(width, height + 0.35 * bool(self.figure.get_suptitle()))
 

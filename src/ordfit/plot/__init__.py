@@ -6,6 +6,8 @@ several panels.
 
 from ordfit.plot.answers import counts, predictors, shares
 from ordfit.plot.checks import dichotomized, observed_expected, power, predictive_check, profile
+from ordfit.plot.intensity import cutpoints, latent_change, triptych
+from ordfit.plot.latent_scale import latent, latent_density, latent_differences
 from ordfit.plot.parameters import coefficients, group_effects, odds_ratios, standardized
 from ordfit.plot.predicted import effects, probabilities
 from ordfit.plot.residual import residuals
@@ -13,9 +15,14 @@ from ordfit.plot.residual import residuals
 __all__ = [
     "coefficients",
     "counts",
+    "cutpoints",
     "dichotomized",
     "effects",
     "group_effects",
+    "latent",
+    "latent_change",
+    "latent_density",
+    "latent_differences",
     "observed_expected",
     "odds_ratios",
     "power",
@@ -26,4 +33,5 @@ __all__ = [
     "residuals",
     "shares",
     "standardized",
+    "triptych",
 ]

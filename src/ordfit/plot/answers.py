@@ -1,20 +1,24 @@
 """The data themselves: how often each answer was given, and how the predictors are spread."""
 
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
-from ordfit.data import Response, to_pandas
+from ordfit.data import Response, label, to_pandas
 from ordfit.data.columns import Column, read_columns
 from ordfit.data.response import settle_response
 from ordfit.data.rows import usable_rows
 from ordfit.drawing import palette
 from ordfit.drawing.chart import Chart, Gauge, Key
-from ordfit.drawing.charting import draw, plain_numbers
+from ordfit.drawing.charting import draw
+from ordfit.drawing.scales import plain_numbers
 from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
 from ordfit.effects.predictors import by_name
 from ordfit.errors import OrdfitError, caution, check_choice, listing
@@ -54,15 +58,19 @@ def _answers(source: object, response: object, levels: object, weights: object) 
     return _Answers(found, codes, rows.weights("weights"), rows.frame)
 
 
+def _categorical(codes: ArrayLike, values: Iterable[object]) -> pd.Categorical:
+    dtype = pd.CategoricalDtype(pd.Index(list(values)), ordered=True)
+    return pd.Categorical.from_codes(np.asarray(codes), dtype=dtype)
+
+
 def _bands(values: Floats, count: int) -> pd.Categorical:
     """Numbers cut at their quantiles, each band named by its range."""
     edges = np.unique(np.nanquantile(values, np.linspace(0, 1, count + 1), method="lower"))
-    names = [f"{low:.6g} to {high:.6g}" for low, high in zip(edges, edges[1:], strict=False)]
+    digits = next(n for n in range(3, 18) if len({f"{e:.{n}g}" for e in edges}) == len(edges))
+    ends = [label(round(e) if abs(e) >= 10**digits else float(f"{e:.{digits}g}")) for e in edges]
     codes = np.where(np.isnan(values), -1, np.searchsorted(edges[1:-1], values))
-    unique = (
-        names if len(set(names)) == len(names) else [f"band {n + 1}" for n in range(len(names))]
-    )
-    return pd.Categorical.from_codes(codes, pd.Index(unique), ordered=True)
+    names = [f"{low} to {high}" for low, high in pairwise(ends)] or ends
+    return _categorical(codes, names)
 
 
 def _groups(column: Column, labelled: bool) -> pd.Categorical:
@@ -73,7 +81,7 @@ def _groups(column: Column, labelled: bool) -> pd.Categorical:
         return _bands(np.where(present, column.values, np.nan), 5)
     codes = np.full(len(present), -1)
     codes[present] = own
-    return pd.Categorical.from_codes(codes, pd.Index(values))
+    return _categorical(codes, values.tolist())
 
 
 def _tally(answers: _Answers, by: list[str], labelled: set[str]) -> pd.DataFrame:
@@ -89,13 +97,11 @@ def _tally(answers: _Answers, by: list[str], labelled: set[str]) -> pd.DataFrame
     kept = groups.notna().all(axis=1).to_numpy()
     if not kept.any():
         raise OrdfitError(f"No row has both an answer and a value of {listing(by)}.")
-    key, weights = Key.of(groups[kept], list(groups)), answers.weights
+    key, weights = Key.of(groups[kept], list(groups.columns)), answers.weights
     cells = key.codes * len(levels) + codes[kept]
     table = np.bincount(cells, None if weights is None else weights[kept], len(key) * len(levels))
     totals = table.reshape(len(key), -1).sum(axis=1).repeat(len(levels))
-    category = pd.Categorical.from_codes(
-        np.tile(range(len(levels)), len(key)), levels, ordered=True
-    )
+    category = _categorical(np.tile(range(len(levels)), len(key)), levels)
     frame = key.values.iloc[np.arange(len(key)).repeat(len(levels))].reset_index(drop=True)
     return frame.assign(category=category, n=table, share=table / totals)
 

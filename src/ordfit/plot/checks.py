@@ -1,16 +1,17 @@
 """The tables of the checks and of planning, as pictures. Each takes its table, or a fit."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
 import pandas as pd
-from matplotlib.lines import Line2D
 
 from ordfit import inference
 from ordfit.drawing import palette
 from ordfit.drawing.chart import Chart, Gauge
-from ordfit.drawing.charting import draw, plain_numbers
+from ordfit.drawing.charting import draw
+from ordfit.drawing.scales import plain_numbers
 from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
 from ordfit.errors import OrdfitError
 from ordfit.fitting.record import Fit
@@ -103,54 +104,11 @@ def dichotomized(source: Fit | Table, terms: object = None, **options: object) -
     )
     if frame.empty:
         raise OrdfitError("The model has no coefficients to compare between the cuts.")
-    whole, cuts = frame[frame["cut"] == "all"].set_index("term"), frame[frame["cut"] != "all"]
-    order = list(cuts["cut"].unique())
-    sheet = Sheet(look, cuts["term"].nunique())
-    binary, ordinal = sheet.colours([palette.ACCENT, palette.CONTRAST])
-    for ax, (term, own) in zip(sheet.axes, cuts.groupby("term", sort=False), strict=True):
-        ax.axhline(0, color=palette.GUIDE, linewidth=0.9)
-        for estimate, low, high in (
-            whole.loc[whole.index == term, ["estimate", "conf_low", "conf_high"]]
-            .dropna()
-            .to_numpy()
-        ):
-            ax.axhspan(low, high, color=ordinal, alpha=0.15, linewidth=0)
-            ax.axhline(estimate, color=ordinal, linewidth=1.4)
-        x = own["cut"].map(order.index)
-        ax.vlines(x, own["conf_low"], own["conf_high"], color=binary, linewidth=1.4)
-        ax.plot(x, own["estimate"], "o", color=binary, markersize=4.5)
-        for sign, edge, marker in ((1, 0.97, "^"), (-1, 0.03, "v")):
-            if len(lost := x[own["estimate"] == sign * float("inf")]):
-                ax.plot(
-                    lost,
-                    [edge] * len(lost),
-                    marker,
-                    color=binary,
-                    mfc="white",
-                    transform=ax.get_xaxis_transform(),
-                )
-        ax.set_xlim(-0.5, len(order) - 0.5)
-        ax.use_sticky_edges = False
-        ax.margins(y=0.1)
-        sheet.ticks(
-            ax, "x", range(len(order)), ["|".join(map(sheet.say, cut.split("|"))) for cut in order]
-        )
-        _dress(sheet, ax, str(term), "Cut", "Coefficient")
-    handles = [
-        Line2D([], [], color=binary, marker="o", ms=4.5, ls=""),
-        Line2D([], [], color=ordinal),
-    ]
-    sheet.legend(handles, [sheet.say("Binary fit"), sheet.say("Ordinal fit")])
-    return sheet.finish()
-
-
-def _dress(sheet: Sheet, ax: Any, title: str, x: str, y: str) -> None:
-    sheet.head(ax, title)
-    plain_numbers(ax, "y", sheet)
-    if sheet.outer(ax, "x"):
-        sheet.name(ax, "x", x)
-    if sheet.outer(ax, "y"):
-        sheet.name(ax, "y", y)
+    names = {"estimate": "common", "conf_low": "common_low", "conf_high": "common_high"}
+    whole = frame[frame["cut"] == "all"].set_index("term")[list(names)].rename(columns=names)
+    cuts = frame[frame["cut"] != "all"].join(whole, on="term")
+    chart = Chart(cuts, Gauge("Coefficient", null=0.0), ["cut"], (), ["term"], {"cut": "Cut"})
+    return draw("dots", [replace(chart, free=True, legend=("Binary fit", "Ordinal fit"))], look)
 
 
 def profile(source: Fit | Table, terms: object = None, **options: object) -> Drawn:
@@ -173,7 +131,12 @@ def profile(source: Fit | Table, terms: object = None, **options: object) -> Dra
         ]
         ax.set_ylim(0, max(2.2, 1.05 * frame["signed_root"].abs().max()))
         plain_numbers(ax, "x", sheet)
-        _dress(sheet, ax, str(term), "Value", "Root of the LR statistic")
+        plain_numbers(ax, "y", sheet)
+        sheet.head(ax, str(term))
+        if sheet.outer(ax, "x"):
+            sheet.name(ax, "x", "Value")
+        if sheet.outer(ax, "y"):
+            sheet.name(ax, "y", "Root of the LR statistic")
     sheet.legend(handles, [sheet.say(name) for name in ("Profile", "Wald", "95% limit")])
     return sheet.finish()
 

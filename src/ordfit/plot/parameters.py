@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import pandas as pd
 from scipy import special
@@ -58,7 +58,7 @@ def coefficients(
         interval, level: as in `tidy()`.
     """
     split_options("coefficients", look)
-    several = fits if isinstance(fits, list | tuple) else [fits]
+    several: Sequence[Any] = fits if isinstance(fits, list | tuple) else [fits]
     named = (
         fits if isinstance(fits, Mapping) else {f"Model {n + 1}": f for n, f in enumerate(several)}
     )

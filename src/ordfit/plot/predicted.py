@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ordfit.data import to_pandas
 from ordfit.drawing.charting import draw
-from ordfit.drawing.estimates import ROLES, arrange
+from ordfit.drawing.estimates import ROLES, arrange, draw_estimates
 from ordfit.drawing.sheet import Drawn, Look, split_options
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
@@ -42,25 +43,29 @@ def group_values(predictors: Predictors, name: str) -> list[object]:
 
 def settings(fit: Fit, variables: object, by: object, newdata: object = None) -> dict[str, object]:
     """The values of each predictor: the first runs along the axis, and the rest make groups."""
-    from ordfit.data import to_pandas
 
     predictors = Predictors(fit, None if newdata is None else to_pandas(newdata))
     wanted, groups = by_name("variables", variables), by_name("by", by)
     if both := wanted.keys() & groups.keys():
         raise OrdfitError(f"{both.pop()!r} is in both variables and by. Choose one.")
-    chosen = {}
+    chosen: dict[str, object] = {}
     for name, values in (wanted | groups).items():
         spread = axis_values if wanted and not chosen else group_values
         chosen[name] = spread(predictors, predictors[name].name) if values is None else values
     return chosen
 
 
+def verb_options(options: Mapping[str, object]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options for the verb, and those for the form of its picture."""
+    form = {name: value for name, value in options.items() if name in ("kind", *ROLES)}
+    return {name: value for name, value in options.items() if name not in form}, form
+
+
 def draw_predictions(
     fit: Fit, variables: object, by: object, look: Look, options: Mapping[str, Any]
 ) -> Drawn:
     """Average predictions against the first of `variables`, or against each predictor in turn."""
-    verb = {name: value for name, value in options.items() if name in VERB_OPTIONS}
-    form = {name: value for name, value in options.items() if name not in verb}
+    verb, form = verb_options(options)
 
     def predict(focal: object) -> Estimates:
         chosen = settings(fit, focal, by, verb.get("newdata"))
@@ -78,7 +83,7 @@ def draw_predictions(
     charts = []
     for name in names:
         result = predict(name)
-        charts.append(replace(arrange(result, "lines", x=result.focal[0])[1]))
+        charts.append(arrange(result, "lines", x=result.focal[0])[1])
         if "category" in result.keys:
             charts[-1] = replace(charts[-1], series=["category"], panels=result.focal[1:])
     return draw("lines", charts, look)
@@ -113,13 +118,11 @@ def effects(fit: Fit, variables: object = None, **options: object) -> Drawn:
         options: those of `of.avg_comparisons`, and of a result's `plot()`.
     """
     check_fit("effects", fit)
-    names = ("by", "comparison", *VERB_OPTIONS)
-    split_options("effects", options, "kind", *ROLES, *names)
-    verb: dict[str, Any] = {name: options.pop(name) for name in names if name in options}
+    look, own = split_options("effects", options, "kind", *ROLES, "by", "comparison", *VERB_OPTIONS)
+    verb, form = verb_options(own)
     if variables is None and fit.design is not None:
         known = Predictors(fit)
         variables = {
             n: "sd" if known[n].numeric and not known.is_indicator(n) else None for n in known.names
         }
-    drawn: Drawn = avg_comparisons(fit, variables=variables, **verb).plot(**options)
-    return drawn
+    return draw_estimates(avg_comparisons(fit, variables=variables, **verb), **form, **look)

@@ -11,8 +11,8 @@ from ordfit.arrays import Floats
 from ordfit.data.columns import Column, read_columns
 from ordfit.drawing import palette
 from ordfit.drawing.chart import Key
-from ordfit.drawing.charting import plain_numbers
 from ordfit.drawing.marks import thinned
+from ordfit.drawing.scales import plain_numbers
 from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
 from ordfit.effects.predictors import by_name
 from ordfit.effects.result import check_fit
@@ -50,7 +50,7 @@ def _scatter(sheet: Sheet, ax: Axes, column: Column, values: Floats, colours: li
         and len(found) > 1
         and (len(found) > FEW_VALUES or column.values.dtype.kind == "f")
     ):
-        x, bins = column.values.astype(float), int(np.clip(len(values) // 40, 2, 15))
+        x, bins = column.values.astype(float), int(np.clip(np.sqrt(len(values)) / 4, 2, 20))
         if len(found) > FEW_VALUES:
             codes = np.searchsorted(np.quantile(x, np.arange(1, bins) / bins), x).astype(np.int32)
         spots = x[some]

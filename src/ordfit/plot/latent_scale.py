@@ -1,0 +1,167 @@
+"""The latent scale: means, trends, differences and densities against the thresholds."""
+
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from scipy import special
+
+from ordfit.arrays import Floats
+from ordfit.design.formula import variables_of
+from ordfit.drawing import lettering, palette
+from ordfit.drawing.chart import Key
+from ordfit.drawing.charting import draw
+from ordfit.drawing.estimates import ROLES, arrange
+from ordfit.drawing.scales import mark_lines, plain_numbers
+from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
+from ordfit.effects import avg_comparisons, datagrid, predictions
+from ordfit.effects.predictors import Predictors, by_name
+from ordfit.effects.result import check_fit
+from ordfit.errors import OrdfitError
+from ordfit.fitting.record import Fit
+from ordfit.fitting.variance import why_no_latent_scale
+from ordfit.likelihood.probabilities import locate
+from ordfit.likelihood.terms import quantile
+from ordfit.plot.predicted import draw_predictions, settings, verb_options
+
+_LATENT_OPTIONS = ("newdata", "at", "random", "weights", "level")
+_SHARES = special.expit(np.linspace(-14, 14, 5601))
+
+
+def check_latent(name: str, fit: Fit, cuts: bool = False) -> None:
+    """`cuts` says that the plot cannot do without a few thresholds."""
+    check_fit(name, fit)
+    if reason := why_no_latent_scale(fit.form):
+        raise OrdfitError(f"plot.{name}() is not available: {reason}. Use plot.probabilities.")
+    if cuts and fit.form.model.continuous:
+        raise OrdfitError(
+            f"plot.{name}() shows each threshold, and a continuous response has too many. "
+            "Use plot.latent."
+        )
+
+
+def error_distribution(fit: Fit) -> tuple[Floats, Floats]:
+    """Points along the link's distribution function."""
+    shape = fit.parameters[fit.form.model.layout.shape]
+    return quantile(fit.form.link, _SHARES, *shape), _SHARES
+
+
+def error_scales(fit: Fit, grid: pd.DataFrame) -> Floats:
+    """What the scale terms multiply each row's latent error by."""
+    rows = fit.form.rows(fit.form.blueprint.encode(grid, groups=False))
+    log_scale = locate(fit.form.model, rows, fit.parameters[None]).log_scale
+    return np.ones(len(grid)) if log_scale is None else np.exp(log_scale[0])
+
+
+def latent(fit: Fit, variables: object = None, *, by: object = None, **options: object) -> Drawn:
+    """Latent means or trends, against the thresholds. The arguments are those of `probabilities`."""
+    check_latent("latent", fit)
+    look, own = split_options("latent", options, "kind", *ROLES, *_LATENT_OPTIONS)
+    return draw_predictions(fit, variables, by, look, own | {"type": "latent"})
+
+
+def latent_differences(
+    fit: Fit, variables: object = None, *, by: object = None, **options: object
+) -> Drawn:
+    """Differences between latent means, against the mean distance between two thresholds.
+
+    Args:
+        variables: what to compare, as in `of.avg_comparisons`.
+        by: predictors along which the differences are shown, or `{name: values}`.
+        options: those of `of.avg_comparisons`, and of a result's `plot()`.
+    """
+    check_latent("latent_differences", fit)
+    look, own = split_options("latent_differences", options, "kind", *ROLES, *_LATENT_OPTIONS)
+    verb, form = verb_options(own)
+    if along := settings(fit, by, None, verb.get("newdata")):
+        if isinstance(rule := verb.get("at") or {}, str):
+            raise OrdfitError(f"With by=, give at= for each predictor, as in {{name: {rule!r}}}.")
+        verb |= {"at": {**rule, **along}, "by": list(along)}
+    if variables is None:
+        variables = [name for name in Predictors(fit).names if name not in along]
+    kind, chart = arrange(avg_comparisons(fit, variables=variables, type="latent", **verb), **form)
+    cuts = fit.thresholds[np.isfinite(fit.thresholds)]
+    if len(cuts) > 1 and not fit.form.model.continuous:
+        gap, estimates = float(np.diff(cuts).mean()), chart.frame["estimate"]
+        marks = [("−1 category", -gap)] * bool((estimates < 0).any())
+        marks += [("+1 category", gap)] * bool((estimates > 0).any())
+        chart = replace(chart, gauge=replace(chart.gauge, marks=marks))
+    return draw(kind, [chart], look)
+
+
+def _shade(
+    sheet: Sheet, ax: Axes, curve: Floats, edges: Floats, shares: Floats, colours: list[str]
+) -> None:
+    """Fill a density between each two edges, and write the shares above it where they fit."""
+    texts = []
+    for low, high, share, colour in zip(edges[:-1], edges[1:], shares, colours, strict=True):
+        x = np.linspace(low, high, 120)
+        ax.fill_between(
+            x, np.interp(x, curve[0], curve[1], left=0, right=0), color=colour, linewidth=0
+        )
+        text = ax.text((low + high) / 2, 0.98, f"{share:.1%}", transform=ax.get_xaxis_transform())
+        text.set(ha="center", va="top", fontsize="x-small")
+        texts.append(text)
+    x = np.linspace(edges[0], edges[-1], 400)
+    ax.plot(x, np.interp(x, curve[0], curve[1], left=0, right=0), color=palette.INK, linewidth=0.9)
+
+    def fit() -> None:
+        rooms = np.diff(edges) * sheet.room(ax, "x") / np.ptp(edges)
+        for text, room in zip(texts, rooms, strict=True):
+            text.set_rotation(90 * (room < lettering.width(text.get_text(), "x-small") + 0.03))
+            text.set_visible(room > lettering.line_height("x-small"))
+
+    sheet.later(fit)
+
+
+def latent_density(fit: Fit, by: object = None, **look: Unpack[Look]) -> Drawn:
+    """The latent variable's density, cut into shaded categories with their probabilities.
+
+    Other predictors are at their mean or mode, and random effects at zero.
+
+    Args:
+        by: predictors whose values get a panel each, or `{name: values}`. By default those of
+            the scale formula.
+    """
+    check_latent("latent_density", fit, cuts=True)
+    split_options("latent_density", look)
+    by = list(variables_of(fit.form.blueprint.scale.formula.factors)) if by is None else by
+    chosen, seen = settings(fit, None, by), fit.form.seen
+    grid = datagrid(fit, **chosen)
+    sheet = Sheet(look, len(grid), (4.6, 2.4 if len(grid) == 1 else 1.3), 1 + (len(grid) > 6))
+    means = predictions(fit, grid, type="latent", random="zero")
+    centres, cuts, scales = (
+        means.frame["estimate"].to_numpy(),
+        means.thresholds,
+        error_scales(fit, grid),
+    )
+    assert cuts is not None
+    if not np.isfinite(centres).all():
+        raise OrdfitError("A latent mean is infinite or undetermined here. Use plot.probabilities.")
+    shares = (
+        predictions(fit, grid, random="zero").frame["estimate"].to_numpy().reshape(len(grid), -1)
+    )
+    errors, below = error_distribution(fit)
+    reach = np.interp([0.003, 0.997], below, errors).clip(-8, 8)
+    span = np.append(
+        centres[:, None] + scales[:, None] * reach, [cuts.min() - 0.5, cuts.max() + 0.5]
+    )
+    edges, density = np.array([span.min(), *cuts, span.max()]), np.gradient(below, errors)
+    colours = sheet.colours(palette.ordered(len(fit.levels)))
+    heads = Key(np.arange(len(grid)), grid[list(by_name("by", by))]).names(sheet.say, in_full=True)
+    for place, (ax, centre, scale) in enumerate(zip(sheet.axes, centres, scales, strict=True)):
+        curve = np.array([centre + scale * errors, density / scale])
+        _shade(sheet, ax, curve, edges, shares[place, seen], [colours[k] for k in seen])
+        ax.set(xlim=edges[[0, -1]], ylim=(0, 1.45 * density.max() / scales.min()), yticks=[])
+        ax.spines["left"].set_visible(False)
+        mark_lines(sheet, ax, "x", list(zip(cuts.index, cuts, strict=True)), place < sheet.columns)
+        plain_numbers(ax, "x", sheet)
+        sheet.head(ax, heads[place])
+        if sheet.outer(ax, "x"):
+            sheet.name(ax, "x", "Latent scale")
+    response = fit.form.blueprint.response
+    sheet.legend([Patch(color=c) for c in colours], list(map(sheet.say, fit.levels)), response.name)
+    return sheet.finish()

@@ -12,8 +12,8 @@ from ordfit.likelihood.model import RandomTerm
 from ordfit.likelihood.terms import cuts_at, row_terms
 from ordfit.posterior.density import log_density
 from ordfit.posterior.priors import Law, Priors
-from ordfit.posterior.rows import merge_repeats
-from ordfit.posterior.tuning import find_target, group_effects
+from ordfit.posterior.rows import group_effects, merge_repeats
+from ordfit.posterior.tuning import find_target
 
 STUDIES = [
     ("cumulative", "logit", "flexible", 0, 0, None),
@@ -39,7 +39,9 @@ def tuned(study, correlated=True):
     stretch[model.layout.scale] = 0.3
     functions = np.eye(fixed) + 0.1 * np.tri(fixed, k=-1).T
     priors = Priors(functions, np.array(laws, float), stretch, np.full(len(model.random), ETA))
-    return model, rows, find_target(model, rows, priors, parameters[:fixed])
+    target = find_target(model, rows, priors, parameters[:fixed])
+    target.tails[0, 0] = target.tails[1, 1] = 0.02
+    return model, rows, target
 
 
 @pytest.mark.parametrize("correlated", [True, False])
@@ -92,11 +94,14 @@ def test_cuts_are_in_order_on_every_row_wherever_the_sampler_goes(study):
         assert (gaps[0] - rows.nominal.T @ gaps[1:]).min() > -1e-12
 
 
-def test_tuning_makes_the_posterior_nearly_standard_normal():
-    target = tuned(("cumulative", "logit", "flexible", 0, 0, "intercept"))[2]
+@pytest.mark.parametrize("random", ["intercept", "slope", "deep"])
+def test_tuning_makes_the_posterior_nearly_standard_normal(random):
+    target = tuned(("cumulative", "logit", "flexible", 0, 0, random))[2]
     state, origin = target.empty_state(), np.zeros(target.dimension)
     curvature = -numerical_jacobian(lambda at: log_density(target, state, at)[1], origin)
     assert np.abs(log_density(target, state, origin)[1]).max() < 0.2
+    effects = curvature[len(target.root) :, len(target.root) :]
+    np.testing.assert_allclose(effects, np.eye(len(effects)), atol=0.02)
     assert 0.5 < np.linalg.eigvalsh(curvature).min() < np.linalg.eigvalsh(curvature).max() < 2
 
 

@@ -1,7 +1,8 @@
 """The log posterior density in the sampler's coordinates, with its gradient.
 
-A *position* is x followed by the noise ε of each group effect. `centre + x · root` gives the *free*
-parameters: the fixed ones before their cuts are put in order, then each term's coordinates of Λ.
+A *position* is x followed by the noise ε of each group effect. `centre + (x + kx³) · root` gives
+the *free* parameters: the fixed ones before their cuts are put in order, then each term's
+coordinates of Λ. k is zero except in a heavy tail, as of an empty end category's threshold.
 A *state* is the whitened parameters in the model's layout, followed by the effects b.
 """
 
@@ -16,6 +17,7 @@ from ordfit.compiled import kernel, part
 from ordfit.likelihood.model import Model, Rows
 from ordfit.posterior.effects import place_effects, pull_through_effects
 from ordfit.posterior.factors import fill_factor, pull_through_factor
+from ordfit.posterior.linearised import Linearised
 from ordfit.posterior.ordering import Ordering, pull_through_order, put_in_order
 from ordfit.posterior.priors import Priors, add_priors
 from ordfit.posterior.products import add_dots, add_mixture, add_multiple
@@ -23,17 +25,6 @@ from ordfit.posterior.rows import Answers, add_likelihood
 
 SD, FREE, FACTOR, EFFECT, INFORMATION = range(5)
 """The columns of `Target.starts`."""
-
-
-class Linearised(NamedTuple):
-    """What the rows say about the effects near the mode, as `effects.py` uses it."""
-
-    information: Floats
-    """Each term's W as (width, width, groups), one after another."""
-    pull: Floats
-    """(effects,): h where the fixed parameters are zero."""
-    slopes: Floats
-    """(fixed, effects): the derivatives of h."""
 
 
 class Target(NamedTuple):
@@ -46,6 +37,8 @@ class Target(NamedTuple):
     linearised: Linearised
     centre: Floats
     root: Floats
+    tails: Floats
+    """(2, free): the k of each coordinate below and above zero."""
 
     @property
     def dimension(self) -> int:
@@ -82,48 +75,84 @@ def _by_group(vector: Floats, starts: NDArray[np.int64], term: int) -> Floats:
     return share.reshape((width, 1, len(share) // width))
 
 
-@kernel
-def log_density(target: Target, state: Floats, position: Floats) -> tuple[float, Floats]:
-    """The log-density up to a constant, and its gradient in the position. Fills `state`."""
-    starts, (information, pull, slopes), lkj = target.starts, target.linearised, target.priors.lkj
-    free, pull = target.centre.copy(), pull.copy()
-    add_mixture(free, target.root, position)
-    fixed, noise = free[: starts[0, FREE]], position[len(free) :]
-    total, slacks, normals = put_in_order(target.ordering, fixed)
-    add_mixture(pull, slopes, fixed)
+@part
+def _lengthened(tails: Floats, position: Floats) -> tuple[Floats, Floats, Floats]:
+    """x + k x³, its derivative, and the derivative of that one's log."""
+    size = tails.shape[1]
+    values, slopes, bends = np.empty(size), np.empty(size), np.empty(size)
+    for j in range(size):
+        x = position[j]
+        k = tails[int(x > 0.0), j]
+        values[j], slopes[j] = x + k * x**3, 1.0 + 3.0 * k * x * x
+        bends[j] = 6.0 * k * x / slopes[j]
+    return values, slopes, bends
+
+
+@part
+def _factor(state: Floats, starts: NDArray[np.int64], term: int) -> Floats:
+    width = starts[term + 1, SD] - starts[term, SD]
+    return state[starts[term, FACTOR] : starts[term + 1, FACTOR]].reshape((width, width))
+
+
+@part
+def _log_given_order(
+    target: Target, state: Floats, free: Floats, noise: Floats, by_free: Floats, by_noise: Floats
+) -> float:
+    """The log-density in the ordered parameters and ε. Fills `state`, and adds to the gradients."""
+    starts, near, lkj = target.starts, target.linearised, target.priors.lkj
+    fixed, effects = free[: starts[0, FREE]], state[starts[-1, FACTOR] :]
     state.fill(0.0)
     add_multiple(state[: len(fixed)], 1.0, fixed)
-    effects, sds, terms = state[starts[-1, FACTOR] :], np.empty(starts[-1, SD]), []
-    for t in range(len(lkj)):
-        own, own_sds = _share(free, starts, t, FREE), _share(sds, starts, t, SD)
-        width, h = len(own_sds), _by_group(pull, starts, t)
-        for j in range(width):
-            own_sds[j] = math.exp(own[j])
-        factor = _share(state, starts, t, FACTOR).reshape((width, width))
-        total += fill_factor(own, lkj[t], factor)
-        w = _share(information, starts, t, INFORMATION).reshape((width, width, h.shape[2]))
-        placed = place_effects(factor, w, h, _by_group(noise, starts, t))
+    total, pull, sds = 0.0, near.pull.copy(), np.empty(starts[-1, SD])
+    terms = []
+    add_mixture(pull, near.slopes, fixed)
+    for t in near.order:
+        own, factor = _share(free, starts, t, FREE), _factor(state, starts, t)
+        total += fill_factor(own, lkj[t], factor, _share(sds, starts, t, SD))
+        for e in range(near.bounds[t], near.bounds[t + 1]):
+            pull[near.links[0, e]] -= near.coupling[e] * effects[near.links[1, e]]
+        h, w = _by_group(pull, starts, t), _share(near.information, starts, t, INFORMATION)
+        placed = place_effects(
+            factor, w.reshape((len(h), len(h), -1)), h, _by_group(noise, starts, t)
+        )
         add_multiple(_share(effects, starts, t, EFFECT), 1.0, placed.b.ravel())
         total += placed.log_density
-        terms.append((factor, placed))
+        terms.append(placed)
 
-    by_free, by_sds, by_effects = np.zeros(len(free)), np.zeros(len(sds)), np.zeros(len(effects))
-    by_fixed, by_pull = by_free[: len(fixed)], np.zeros(len(effects))
+    by_fixed, by_sds = by_free[: len(fixed)], np.zeros(len(sds))
+    by_effects, by_pull = np.zeros(len(effects)), np.zeros(len(effects))
     total += add_priors(target.priors, fixed, sds, by_fixed, by_sds)
     total += add_likelihood(target.answers, fixed, effects, by_fixed, by_effects)
 
-    gradient = np.zeros(len(position))
-    for t in range(len(lkj)):
-        factor, placed = terms[t]
-        h, by_b = _by_group(pull, starts, t), _by_group(by_effects, starts, t)
-        by_factor, by_h, by_noise = pull_through_effects(
-            placed, h, _by_group(noise, starts, t), by_b
+    for rank in range(len(terms) - 1, -1, -1):
+        t = near.order[rank]
+        h, own_noise = _by_group(pull, starts, t), _by_group(noise, starts, t)
+        by_factor, by_h, by_own_noise = pull_through_effects(
+            terms[rank], h, own_noise, _by_group(by_effects, starts, t)
         )
         add_multiple(_share(by_pull, starts, t, EFFECT), 1.0, by_h.ravel())
-        add_multiple(_share(gradient[len(free) :], starts, t, EFFECT), 1.0, by_noise.ravel())
+        add_multiple(_share(by_noise, starts, t, EFFECT), 1.0, by_own_noise.ravel())
+        for e in range(near.bounds[t], near.bounds[t + 1]):
+            by_effects[near.links[1, e]] -= near.coupling[e] * by_pull[near.links[0, e]]
         own, by_own = _share(free, starts, t, FREE), _share(by_free, starts, t, FREE)
-        pull_through_factor(own, lkj[t], factor, by_factor, _share(by_sds, starts, t, SD), by_own)
-    add_dots(by_fixed, slopes, by_pull)
-    pull_through_order(target.ordering, slacks, normals, by_fixed)
+        factor, by_own_sds = _factor(state, starts, t), _share(by_sds, starts, t, SD)
+        pull_through_factor(own, lkj[t], factor, by_factor, by_own_sds, by_own)
+    add_dots(by_fixed, near.slopes, by_pull)
+    return total
+
+
+@kernel
+def log_density(target: Target, state: Floats, position: Floats) -> tuple[float, Floats]:
+    """The log-density up to a constant, and its gradient in the position. Fills `state`."""
+    size, fixed = len(target.centre), target.starts[0, FREE]
+    free, by_free, gradient = target.centre.copy(), np.zeros(size), np.zeros(len(position))
+    x, slopes, bends = _lengthened(target.tails, position)
+    add_mixture(free, target.root, x)
+    total, slacks, normals = put_in_order(target.ordering, free[:fixed])
+    total += _log_given_order(target, state, free, position[size:], by_free, gradient[size:])
+    pull_through_order(target.ordering, slacks, normals, by_free[:fixed])
     add_dots(gradient, target.root, by_free)
+    for j in range(size):
+        gradient[j] = gradient[j] * slopes[j] + bends[j]
+        total += math.log(slopes[j])
     return total, gradient

@@ -12,12 +12,12 @@ from ordfit.compiled import part
 
 
 @part
-def fill_factor(free: Floats, eta: float, factor: Floats) -> float:
-    """Write the lower triangle of Λ. Gives the correlations' log prior and the log-Jacobian."""
+def fill_factor(free: Floats, eta: float, factor: Floats, sds: Floats) -> float:
+    """Write Λ's lower triangle and σ. Gives the correlations' log prior and the log-Jacobian."""
     width, total = len(factor), 0.0
     place = width
     for j in range(width):
-        left = math.exp(free[j])
+        sds[j] = left = math.exp(free[j])
         total += free[j]
         for k in range(j if len(free) > width else 0):
             sech = 1.0 / math.cosh(free[place])

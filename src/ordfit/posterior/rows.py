@@ -62,6 +62,15 @@ def first_effects(random: tuple[Groups, ...]) -> list[int]:
     return list(accumulate((len(groups.z) * groups.levels for groups in random), initial=0))
 
 
+def group_effects(model: Model, rows: Rows, states: Floats) -> list[Floats]:
+    """Each term's b as (…, width, groups), from states along the last axis."""
+    pieces = np.split(states[..., model.layout.size :], first_effects(rows.random)[1:], axis=-1)
+    return [
+        piece.reshape(*states.shape[:-1], len(groups.z), groups.levels)
+        for piece, groups in zip(pieces, rows.random, strict=False)
+    ]
+
+
 def pack_answers(model: Model, rows: Rows) -> Answers:
     count = len(rows)
     changes = np.flatnonzero(np.diff(rows.y)) + 1

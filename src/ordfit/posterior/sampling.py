@@ -15,8 +15,7 @@ from ordfit.estimation.problem import Problem
 from ordfit.estimation.uncertainty import Draws
 from ordfit.extras import needs_extra
 from ordfit.posterior.density import Target, log_density
-from ordfit.posterior.rows import pack_answers
-from ordfit.posterior.tuning import group_effects
+from ordfit.posterior.rows import group_effects, pack_answers
 from ordfit.progress import progress
 from ordfit.threads import thread_count
 

@@ -9,56 +9,20 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
-from ordfit.estimation.cholesky import factorise
-from ordfit.estimation.modes import add_transposed, times
-from ordfit.estimation.structure import Structure, find_structure
-from ordfit.likelihood.chain import row_scores
+from ordfit.estimation.structure import find_structure
 from ordfit.likelihood.model import Model, Rows
-from ordfit.likelihood.terms import cuts_at, row_terms
-from ordfit.posterior.density import FREE, Linearised, Target, log_density, term_starts
+from ordfit.posterior.density import FREE, Target, log_density, term_starts
+from ordfit.posterior.linearised import Linearised, linearise, uninformed
 from ordfit.posterior.ordering import distinct_points, find_ordering
 from ordfit.posterior.priors import Priors
-from ordfit.posterior.rows import first_effects, pack_answers
+from ordfit.posterior.rows import pack_answers
 
 _ROUNDS = 10
 _STEP = 0.3
 """Differences span this many posterior SDs, which smooths over the corners of a constraint."""
 
-
-def group_effects(model: Model, rows: Rows, states: Floats) -> list[Floats]:
-    """Each term's b as (…, width, groups), from states along the last axis."""
-    pieces = np.split(states[..., model.layout.size :], first_effects(rows.random)[1:], axis=-1)
-    return [
-        piece.reshape(*states.shape[:-1], len(groups.z), groups.levels)
-        for piece, groups in zip(pieces, rows.random, strict=False)
-    ]
-
-
-def _linearise(model: Model, rows: Rows, structure: Structure, state: Floats) -> Linearised:
-    """W at `state`, and the h that follows the effects' joint mode as the fixed parameters move."""
-    cuts, fixed = cuts_at(model, rows, state), state[: model.layout.fixed]
-    z = structure.z if cuts.precision is None else structure.z * cuts.precision
-    a, u, places = np.empty(z.shape), np.zeros(structure.effects), []
-    terms = list(zip(rows.random, structure.spans, model.factors(state), strict=True))
-    for (groups, span, factor), b in zip(terms, group_effects(model, rows, state), strict=True):
-        places.append(np.empty(b.shape, dtype=np.intp))
-        places[-1][:, groups.codes] = structure.index[span]
-        a[span], u[places[-1]] = factor.T @ z[span], np.linalg.solve(factor, b)
-    cuts = cuts._replace(values=cuts.values - times(structure.index, a, u))
-    second = row_terms(model, rows.y, rows.weights, cuts, planes=2).derivatives[1]
-    w = np.maximum(-second.sum(axis=0), 0.0)
-    moves, joint = np.zeros((len(fixed), len(u))), factorise(structure, a, w)
-    for scores, move in zip(row_scores(model, rows, cuts, second), moves, strict=True):
-        add_transposed(structure.index, a, -scores, move)
-        move[:] = joint.solve(move) if joint else 0.0
-    lines, information, pulls = np.vstack([u - fixed @ moves, moves]), [], []
-    for (groups, span, factor), place in zip(terms, places, strict=True):
-        block = np.array([[np.bincount(groups.codes, w * p * q) for q in z[span]] for p in z[span]])
-        to_pull = np.linalg.inv(factor).T[:, :, None] + np.einsum("jmg,mk->jkg", block, factor)
-        information.append(block.ravel())
-        pulls.append(np.einsum("jkg,lkg->ljg", to_pull, lines[:, place]).reshape(len(lines), -1))
-    pull = np.ascontiguousarray(np.hstack(pulls))
-    return Linearised(np.concatenate(information), pull[0], pull[1:])
+_FAR, _LENGTHENING = 6.0, 0.15
+"""A tail is heavy if it has fallen by under 40% of a normal one's fall at `_FAR` SDs."""
 
 
 def _climb(target: Target) -> tuple[Floats, Floats]:
@@ -96,41 +60,52 @@ def _measure(target: Target) -> tuple[Floats, Floats]:
     return np.nan_to_num((curvature + curvature.T) / 2, posinf=0.0, neginf=0.0), jacobian
 
 
+def _tails(target: Target) -> Floats:
+    """Lengthen each coordinate of a fixed parameter on any side where its density falls slowly."""
+    state, tails = target.empty_state(), np.zeros(target.tails.shape)
+    top = log_density(target, state, np.zeros(target.dimension))[0]
+    for j in range(target.starts[0, FREE]):
+        for side, reach in enumerate((-_FAR, _FAR)):
+            far = log_density(target, state, reach * np.eye(1, target.dimension, j)[0])[0]
+            tails[side, j] = _LENGTHENING * (top - far < _FAR**2 / 5)
+    return tails
+
+
 def find_target(
     model: Model, rows: Rows, priors: Priors, start: Floats, prior_only: bool = False
 ) -> Target:
-    """The posterior for whitened rows, tuned from fixed parameters whose cuts are in order."""
+    """The posterior for whitened rows, tuned from the fixed parameters `start`."""
     points, starts, fixed = distinct_points(rows), term_starts(model, rows), model.layout.fixed
     if prior_only:
         rows = rows.take(slice(0))
     structure = find_structure(rows.random) if model.random and not prior_only else None
-    _, size, _, effects, entries = starts[-1]
-    root = np.eye(size) / np.sqrt(1.0 + rows.weights.sum())
+
+    def linearised_at(state: Floats) -> Linearised:
+        return linearise(model, rows, structure, state) if structure else uninformed(model, rows)
+
+    size, variance = starts[-1, FREE], 1 / (1.0 + rows.weights.sum())
     target = Target(
-        pack_answers(model, rows),
-        priors,
-        starts,
-        find_ordering(model, points, np.eye(fixed) * root[0, 0] ** 2),
-        Linearised(np.zeros(entries), np.zeros(effects), np.zeros((fixed, effects))),
-        np.append(start, np.zeros(size - fixed)),
-        root,
+        answers=pack_answers(model, rows),
+        priors=priors,
+        starts=starts,
+        ordering=find_ordering(model, points, variance * np.eye(fixed)),
+        linearised=uninformed(model, rows),
+        centre=np.append(start, np.zeros(size - fixed)),
+        root=np.sqrt(variance) * np.eye(size),
+        tails=np.zeros((2, size)),
     )
-    if structure:
-        state = target.state_at(np.zeros(target.dimension))
-        target = target._replace(linearised=_linearise(model, rows, structure, state))
-    for left in range(_ROUNDS - 1, -1, -1):
+    target = target._replace(linearised=linearised_at(target.state_at(np.zeros(target.dimension))))
+    for left in reversed(range(_ROUNDS)):
         position, state = _climb(target)
-        target = target._replace(centre=target.centre + position[:size] @ target.root)
-        if structure:
-            target = target._replace(linearised=_linearise(model, rows, structure, state))
+        centre = target.centre + position[:size] @ target.root
+        target = target._replace(centre=centre, linearised=linearised_at(state))
         curvature, jacobian = _measure(target)
         values, vectors = np.linalg.eigh(curvature)
         widen = vectors / np.sqrt(np.maximum(np.abs(values), 0.01)) @ vectors.T
         target = target._replace(root=widen @ target.root)
         if not left or (values.min() > 0.6 and values.max() < 1.6):
             break
-        spread, centre = widen @ jacobian, np.append(state[:fixed], target.centre[fixed:])
-        target = target._replace(
-            ordering=find_ordering(model, points, spread.T @ spread), centre=centre
-        )
-    return target
+        spread = widen @ jacobian
+        ordering = find_ordering(model, points, spread.T @ spread)
+        target = target._replace(ordering=ordering, centre=np.append(state[:fixed], centre[fixed:]))
+    return target._replace(tails=_tails(target))

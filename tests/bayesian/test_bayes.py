@@ -149,3 +149,13 @@ def test_a_missing_extra_gives_the_install_line(wine, monkeypatch):
     monkeypatch.setitem(sys.modules, "nutpie", None)
     with pytest.raises(of.OrdfitError, match=r'pip install "ordfit\[bayes\]"'):
         of.bayes("rating ~ temp", wine)
+
+
+def test_the_verbs_summarise_the_draws(wine, plain):
+    draws = plain.draws()
+    cold, warm = (special.expit(draws["1|2"] - step * draws["temp[warm]"]) for step in (0, 1))
+    row = wine.iloc[[0]]
+    change = of.comparisons(plain, newdata=row, variables="temp", level=0.89).to_pandas().iloc[0]
+    assert plain.predict(row).iloc[0, 0] == pytest.approx(cold.mean(), rel=0.02)
+    assert change["estimate"] == pytest.approx((warm - cold).mean())
+    assert change["conf_low"] == pytest.approx((warm - cold).quantile(0.055))

@@ -97,4 +97,4 @@ def predictive_check(
         *[_EFFECTS[random]] * bool(model.random),
     )
     title = f"{'Prior' if fit.prior_only else 'Posterior'} predictive check"
-    return Table(frame.assign(**dict(zip(_COLUMNS, columns, strict=True))), title, notes)
+    return Table(frame.join(pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))), title, notes)

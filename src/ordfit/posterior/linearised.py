@@ -111,7 +111,7 @@ def linearise(model: Model, rows: Rows, structure: Structure, state: Floats) -> 
     (w, lines), factors = _joint_mode(model, rows, structure, state), model.factors(state)
     order = sorted(range(len(factors)), key=lambda t: rows.random[t].levels)
     blocks, parents = _eliminate(rows, w, factors, order)
-    numbers = group_effects(model, rows, np.arange(len(state)) - model.layout.size)
+    numbers = group_effects(model, rows, np.arange(len(state), dtype=float) - model.layout.size)
     pulls, links, coupling, bounds = [], [np.zeros((2, 0))], [np.zeros(0)], [0]
     for t, factor in enumerate(factors):
         pull = np.linalg.inv(factor).T @ lines[t]

@@ -21,8 +21,11 @@ _ROUNDS = 10
 _STEP = 0.3
 """Differences span this many posterior SDs, which smooths over the corners of a constraint."""
 
-_FAR, _LENGTHENING = 6.0, 0.15
+_FAR = 6.0
 """A tail is heavy if it has fallen by under 40% of a normal one's fall at `_FAR` SDs."""
+
+_LENGTHENING = 0.03
+"""The k of a heavy tail. More mixes faster, but makes transitions diverge."""
 
 
 def _climb(target: Target) -> tuple[Floats, Floats]:

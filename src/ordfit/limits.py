@@ -27,7 +27,7 @@ FACTOR_LEVELS = 500
 POLYNOMIAL_DEGREE = 25
 """Degree of `poly()`, of `bs()` and of polynomial contrasts."""
 
-NODES = 301
+NODES = 1023
 """Quadrature nodes for one effect."""
 
 GRID = 250_000

@@ -28,15 +28,29 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"exp": np.exp, "log": np.log, "sqrt": np.sqrt}
 
 
+def _range_tail(z: Floats, means: int) -> Floats:
+    """The chance that the largest difference among normal means exceeds z of its standard errors.
+
+    SciPy's studentized_range takes a hundred times as long, and loses its digits far out.
+    """
+    top = np.arange(-8.0, 8.0, 0.1) + z[:, None] / np.sqrt(2)
+    log_below = special.log_ndtr(top)
+    beyond = np.exp(special.log_ndtr(top - np.sqrt(2) * z[:, None]) - log_below).clip(max=1 - 1e-16)
+    density = means * np.exp((means - 1) * log_below - top**2 / 2) / np.sqrt(2 * np.pi)
+    tail: Floats = 0.1 * (density * -np.expm1((means - 1) * np.log1p(-beyond))).sum(axis=1)
+    return np.minimum(tail, 1.0)
+
+
 def adjusted_tail(tail: float, adjust: str, means: int) -> float:
     """The share beyond each end of an interval, for one of all the pairs among `means`."""
     if adjust == "none" or means == 2:
         return tail
     if adjust != "tukey":
         return tail / (means * (means - 1) / 2)
-    from scipy.stats import studentized_range
+    from scipy.optimize import brentq
 
-    return float(special.ndtr(-studentized_range.isf(2 * tail, means, np.inf) / np.sqrt(2)))
+    critical = brentq(lambda z: _range_tail(np.array([z]), means)[0] - 2 * tail, 0.0, 12.0)
+    return float(special.ndtr(-critical))
 
 
 def adjusted_p(p: Floats, adjust: str, means: int) -> Floats:
@@ -49,13 +63,7 @@ def adjusted_p(p: Floats, adjust: str, means: int) -> Floats:
         order = np.argsort(p)
         stepped = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
         return np.minimum(stepped[np.argsort(order)], 1.0)
-    from scipy.stats import studentized_range
-
-    # Far out the integral loses its digits, and Bonferroni's bound is nearly exact.
-    ranges = -special.ndtri(np.maximum(p, 1e-16) / 2) * np.sqrt(2)
-    return np.where(
-        p < 1e-12, bonferroni, np.clip(studentized_range.sf(ranges, means, np.inf), p, bonferroni)
-    )
+    return np.minimum(_range_tail(-special.ndtri(np.maximum(p, 1e-300) / 2), means), bonferroni)
 
 
 def name_hypotheses(given: object) -> dict[str, object]:

@@ -65,26 +65,25 @@ def _pilot(problem: Problem) -> Floats | None:
     return summit.point.parameters if summit.iterations < 6 else None
 
 
-def _other_starts(problem: Problem, found: Floats) -> Iterator[Floats]:
-    """Where else to look, once a climb has `found` an optimum that may be only local."""
-    model, rows, layout = problem.model, problem.rows, problem.model.layout
+def _other_starts(problem: Problem) -> Iterator[Floats]:
+    """Where the link itself suggests that another optimum may lie."""
+    model, rows = problem.model, problem.rows
     if model.shaped:
         for shape in (0.1, 4.0) if model.link == "aranda-ordaz" else (-4.0, -1.5, -0.3, 3.0):
             yield marginal_start(model, rows, shape)
-    if model.link == "cauchit" and model.location:
-        # Heavy tails let a few far rows hold a local optimum: start from the others' optimum too.
-        reach = np.einsum("ji,ji->i", rows.location, rows.location)
-        central = rows.take(np.flatnonzero(reach <= np.quantile(reach, 0.8)))
-        if not model.continuous:
-            trimmed = newton(
-                replace(problem, rows=central), marginal_start(model, rows), lambda: None
-            )
-            if trimmed is not None:
-                yield np.clip(trimmed.point.parameters, -1e3, 1e3)
-    if model.link == "cauchit":
-        sharper = found.copy()
-        sharper[: layout.location.stop] *= 3
-        yield sharper
+    if model.link != "cauchit" or not model.location or model.continuous:
+        return
+    # Heavy tails let a few far rows hold an optimum of their own. Start from the optimum of the
+    # rest, and from the probit model's, in which the far rows weigh most.
+    reach = np.einsum("ji,ji->i", rows.location, rows.location)
+    central = rows.take(np.flatnonzero(reach <= np.quantile(reach, 0.8)))
+    for other in (
+        replace(problem, rows=central),
+        replace(problem, model=replace(model, link="probit")),
+    ):
+        summit = newton(other, marginal_start(other.model, rows), lambda: None)
+        if summit is not None:
+            yield np.clip(summit.point.parameters, -1e3, 1e3)
 
 
 def _scattered_count(problem: Problem, first: Summit[Information]) -> int:
@@ -116,6 +115,6 @@ def fit_fixed(
         return first, None
     scattered = scattered_starts(problem)
     count = _scattered_count(problem, first)
-    starts = chain(_other_starts(problem, first.point.parameters), islice(scattered, count))
+    starts = chain(_other_starts(problem), islice(scattered, count))
     climb_from = partial(newton, problem, tick=tick)
     return explore(first, climb_from, starts, scattered, 1e-7 * problem.unit)

@@ -23,7 +23,7 @@ from ordfit.estimation.starts import (
 from ordfit.estimation.steps import inverse_root, restrict
 from ordfit.progress import Tick
 
-LADDERS = {1: (7, 15, 31, 63, 127, 255), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
+LADDERS = {1: (7, 15, 31, 63, 127, 255, 511, 1023), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
 """The node counts that the automatic choice tries, by the number of effects on a row."""
 
 SINGULAR = 2e-3

@@ -15,8 +15,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from numpy.typing import NDArray
+from scipy import special
 
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
@@ -100,8 +100,9 @@ class _Rule(NamedTuple):
 
 @cache
 def _rule(nodes: int, depth: int) -> _Rule:
-    x, weights = hermegauss(nodes)
-    grid = x[np.indices((nodes,) * depth).reshape(depth, -1)[::-1]].copy()
+    x, weights = special.roots_hermitenorm(nodes)
+    x, weights = x[weights > 1e-300], weights[weights > 1e-300]
+    grid = x[np.indices((len(x),) * depth).reshape(depth, -1)[::-1]].copy()
     terms = np.vstack([np.ones(grid.shape[1]), grid])
     products = (terms[:, None] * terms).reshape(-1, grid.shape[1])
     return _Rule(np.log(weights / weights.sum()) + x**2 / 2, grid, products)

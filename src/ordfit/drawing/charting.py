@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from ordfit.arrays import Floats
 from ordfit.drawing import lettering, marks, palette
 from ordfit.drawing.chart import Chart, Codes, Gauge, Key, Say
-from ordfit.drawing.marks import Panel
+from ordfit.drawing.marks import NAMED_ROWS, Panel
 from ordfit.drawing.scales import axis_of, log_numbers, mark_lines, plain_numbers, rule
 from ordfit.drawing.sheet import LABEL_ROOM, Drawn, Look, Sheet, Side, grid_columns, panel_size
 from ordfit.errors import OrdfitError
@@ -35,7 +35,6 @@ _KINDS = {
     "diverging": Kind(marks.diverging, "x", True),
     "rows": Kind(marks.rows, "x", True),
 }
-_NAMED_ROWS = 150
 _MOST_SERIES = 250
 _MOST_BARS = 3000
 _PAGE = 8.0
@@ -68,7 +67,7 @@ def _pieces(charts: Sequence[Chart]) -> tuple[list[_Piece], Key]:
 def _size(kind: str, pieces: Sequence[_Piece], series: int) -> tuple[float, float]:
     """A panel with room for its marks, and for the whole name of each position."""
     (width, height), most = panel_size(len(pieces)), max(len(p.along) for p in pieces)
-    if most > _NAMED_ROWS:
+    if most > NAMED_ROWS:
         return width, height if _KINDS[kind].side == "y" else 3.6
     names = [name for piece in pieces for name in piece.along.names(str)]
     if _KINDS[kind].side == "y":
@@ -149,13 +148,16 @@ def _dress_positions(panel: Panel, kind: str, alike: bool, say: Say) -> None:
         ax.tick_params(axis="y", length=0)
     if numbers is not None and (panel.continuous or _is_awkward(numbers)):
         plain_numbers(ax, side, sheet, whole=bool((numbers % 1 == 0).all()))
-    elif side == "y" and (not shown or len(along) > _NAMED_ROWS):
+    elif side == "y" and (not shown or len(along) > NAMED_ROWS):
         ax.set_yticks([])
     else:
         places = np.arange(len(along)) if numbers is None else numbers
-        sheet.ticks(ax, side, places, along.names(say))
+        names = along.names(say)
+        # Long names under every panel would take the room of the panels.
+        repeated = not shown and max(map(len, names)) > 5
+        sheet.ticks(ax, side, places, [""] * len(names) if repeated else names)
     if shown:
-        count = f" ({len(along):,})" if side == "y" and len(along) > _NAMED_ROWS else ""
+        count = f" ({len(along):,})" if side == "y" and len(along) > NAMED_ROWS else ""
         sheet.name(ax, side, along.title(say) + count)
 
 

@@ -198,7 +198,8 @@ def arrange(result: Result, kind: object = None, **wishes: object) -> tuple[str,
     check_choice("kind", kind, KINDS)
     if kind in ("stacked", "diverging") and not _is_whole(result):
         raise OrdfitError(
-            f"kind={kind!r} needs predicted probabilities of all the categories. Use 'lines' or 'dots'."
+            f"kind={kind!r} needs predicted probabilities of all the categories. "
+            "Use 'lines' or 'dots'."
         )
     if kind == "rows" and not result.averaged and not shape.by_row:
         shape.focal = [name for name in shape.focal if name in result.focal[:-1]]

@@ -78,13 +78,15 @@ def label_rows(
     axis.set_ticks(places[kept], shown, **PLAIN)
 
 
-def label_columns(axis: Axis, places: Floats, names: Sequence[str], length: float) -> None:
+def label_columns(
+    axis: Axis, places: Floats, names: Sequence[str], length: float, room: float
+) -> None:
     """Name places on a level axis: in wrapped lines if whole words fit, and else on end."""
     span = _span(axis, length)
     apart = np.diff(places).min(initial=length / span) * span - _GAP
     if max(map(len, names)) <= 5:
         kept = _spaced(places, span, width(max(names, key=len)) + _GAP / 2)
-        if len(kept) == len(names) or all(name[-1:].isdigit() for name in names):
+        if len(kept) == len(names) or all(not name[-1:].isalpha() for name in names):
             axis.set_ticks(places[kept], [names[index] for index in kept], rotation=0, **PLAIN)
             return
     if apart > 0 and all(
@@ -93,6 +95,6 @@ def label_columns(axis: Axis, places: Floats, names: Sequence[str], length: floa
     ):
         axis.set_ticks(places, [wrap(name, apart, lines=6) for name in names], rotation=0, **PLAIN)
         return
-    label_rows(axis, places, names, length, UPRIGHT_ROOM)
+    label_rows(axis, places, names, length, room)
     for text in axis.get_ticklabels():
         text.set(rotation=90, multialignment="right")

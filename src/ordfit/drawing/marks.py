@@ -12,6 +12,9 @@ from ordfit.drawing import lettering, palette
 from ordfit.drawing.chart import Codes, Key
 from ordfit.drawing.sheet import Sheet
 
+NAMED_ROWS = 100
+"""More rows than this are drawn as one mass, without their names."""
+
 _MOST_POINTS = 1000
 _CURVE = 8
 """More values of a number than this make a curve with a band, not points with bars."""
@@ -58,9 +61,9 @@ class Panel:
         return table
 
 
-def thinned(count: int, most: int = _MOST_POINTS) -> Codes:
+def _thinned(count: int) -> Codes:
     """Even steps through so many places, from the first to the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+    return np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(np.intp)
 
 
 def lines(panel: Panel) -> None:
@@ -70,7 +73,7 @@ def lines(panel: Panel) -> None:
     step = np.diff(places).min() if len(places) > 1 else 1.0
     checked = "observed" in panel.frame
     for series, rows in panel.each_series():
-        rows, colour = rows[thinned(len(rows))], panel.colours[series]
+        rows, colour = rows[_thinned(len(rows))], panel.colours[series]
         x, (estimate, low, high) = places[panel.along.codes[rows]], panel.figures(rows)
         if panel.continuous or checked:
             ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
@@ -90,12 +93,13 @@ def lines(panel: Panel) -> None:
 
 def dots(panel: Panel) -> None:
     """A row for each position, with a point and its interval for each series."""
-    ax, crowded = panel.ax, len(panel.frame) > 150
+    ax, crowded = panel.ax, len(panel.along) > NAMED_ROWS
     for series, rows in panel.each_series():
         y = panel.along.codes[rows] + panel.dodge(series, min(0.8, 0.2 * len(panel.colours)))
         (estimate, low, high), colour = panel.figures(rows), panel.colours[series]
         spans = ax.hlines(y, low, high, color=colour, linewidth=0.6 if crowded else 1.4)
-        spans.set(alpha=0.3 if crowded else 1.0, rasterized=crowded)
+        if crowded:
+            spans.set(color=palette.paler(colour), rasterized=True)
         size, marker = 1.5 if crowded else 4.5, panel.markers[series]
         ax.plot(estimate, y, marker, color=colour, markersize=size, rasterized=crowded)
         raw = panel.frame["estimate"].to_numpy()[rows]
@@ -130,7 +134,7 @@ def bars(panel: Panel) -> None:
 
 def areas(panel: Panel) -> None:
     """Shares piled up along a number."""
-    numbers, some = panel.along.numbers, thinned(len(panel.along))
+    numbers, some = panel.along.numbers, _thinned(len(panel.along))
     assert numbers is not None
     layers = panel.table()[:, some]
     panel.ax.stackplot(numbers[some], layers, colors=panel.colours, edgecolor="white", lw=0.5)
@@ -141,7 +145,7 @@ def _segments(panel: Panel, table: Floats, starts: Floats) -> None:
     """A level bar for each position, cut into its shares. Those with the room get their figure."""
     ax, lefts, y = panel.ax, starts + table.cumsum(axis=0) - table, np.arange(table.shape[1])
     for shares, left, colour in zip(table, lefts, panel.colours, strict=True):
-        if len(y) > 150:
+        if len(y) > NAMED_ROWS:
             edges, ends = (
                 np.append(y, len(y)) - 0.5,
                 np.pad([left, left + shares], ((0, 0), (0, 1))),

@@ -33,6 +33,12 @@ def unordered(count: int) -> list[str]:
     return list(_OKABE_ITO[:count]) if count <= len(_OKABE_ITO) else ordered(count)
 
 
+def paler(colour: str) -> str:
+    """Not a transparent one, which would turn solid where many overlap."""
+    red, green, blue = 0.35 * np.array(to_rgb(colour)) + 0.65
+    return to_hex((red, green, blue))
+
+
 def readable_on(colour: str) -> str:
     """The colour for text on this one."""
     return INK if np.dot(to_rgb(colour), (0.299, 0.587, 0.114)) > 0.5 else "white"

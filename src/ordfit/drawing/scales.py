@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from ordfit.drawing import lettering, palette
 from ordfit.drawing.sheet import Sheet, Side
 
-_SHORT_CUT = 9
+SHORT_CUT = 9
 
 
 def axis_of(ax: Axes, side: Side) -> Axis:
@@ -76,7 +76,7 @@ def mark_lines(
     if named and shown:
         names, places = [sheet.say(name) for name, _ in named], np.array([v for _, v in named])
         sides = [name.split("|") for name in names]
-        if max(map(len, names)) > _SHORT_CUT and all(len(pair) == 2 for pair in sides):
+        if max(map(len, names)) > SHORT_CUT and all(len(pair) == 2 for pair in sides):
             # Long names of cuts give way to those of the categories between them.
             low, high = axis_of(ax, side).get_view_interval()
             edges = np.array([low, *places, high])

@@ -4,7 +4,7 @@ import math
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from matplotlib import colormaps, rcParams
@@ -137,7 +137,7 @@ class Sheet:
             return list(default)
         if isinstance(given, str) and given in colormaps and not is_color_like(given):
             return [to_hex(colormaps[given](spot)) for spot in np.linspace(0.1, 0.9, count)]
-        listed = [given] * count if is_color_like(given) else given
+        listed: Sequence[Any] = [given] * count if is_color_like(given) else given
         if not np.iterable(listed) or len(listed) < count or not all(map(is_color_like, listed)):
             raise OrdfitError(
                 f"colors must be a colormap's name or {count} colours, not {given!r}."
@@ -176,16 +176,11 @@ class Sheet:
         """Name rising places along a side of `ax`, or along a secondary axis `on` it."""
         spots = np.asarray(places, dtype=float)
         axis = on or (ax.xaxis if side == "x" else ax.yaxis)
-
-        def fit() -> None:
-            length = self.room(ax, side)
-            if side == "x":
-                lettering.label_columns(axis, spots, names, length)
-            else:
-                room = min(LABEL_ROOM, max(0.8, 0.75 * self.room(ax, "x")))
-                lettering.label_rows(axis, spots, names, length, LABEL_ROOM if self._size else room)
-
-        self.later(fit)
+        fitter = lettering.label_columns if side == "x" else lettering.label_rows
+        room = lettering.UPRIGHT_ROOM if side == "x" else LABEL_ROOM
+        if not self._size:  # The figure cannot grow, so the names must leave room for the panel.
+            room = min(room, max(0.5, 0.4 * self.room(ax, "y" if side == "x" else "x")))
+        self.later(lambda: fitter(axis, spots, names, self.room(ax, side), room))
 
     def legend(
         self,

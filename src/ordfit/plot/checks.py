@@ -39,7 +39,8 @@ def _table(
         return maker(source, **defaults | own).to_pandas(), look
     if not isinstance(source, Table) or column not in source.frame:
         raise OrdfitError(
-            f"plot.{name}() takes a fit or the table from of.{name}, not this {type(source).__name__}."
+            f"plot.{name}() takes a fit or the table from of.{name}, "
+            f"not this {type(source).__name__}."
         )
     if own:
         raise OrdfitError(f"The table is already made, so pass {next(iter(own))}= to of.{name}.")
@@ -112,7 +113,7 @@ def dichotomized(source: Fit | Table, terms: object = None, **options: object) -
 
 
 def profile(source: Fit | Table, terms: object = None, **options: object) -> Drawn:
-    """The root of the likelihood-ratio statistic along each parameter, beside Wald's straight lines.
+    """The root of the likelihood-ratio statistic along each parameter, beside Wald's lines.
 
     A 95% interval ends where a curve meets the dotted line. See `of.profile` for the options.
     """

@@ -153,7 +153,7 @@ def cutpoints(
 def latent_change(
     fit: Fit, variable: object = None, *, level: float = 0.95, **look: Unpack[Look]
 ) -> Drawn:
-    """How far a predictor moves the latent intensity among the `cutpoints`, from its first value."""
+    """How far a predictor moves the latent intensity among the `cutpoints`."""
     check_latent("latent_change", fit, cuts=True)
     split_options("latent_change", look)
     base = _Baseline.of(fit, variable, level)

@@ -15,7 +15,7 @@ from ordfit.drawing import lettering, palette
 from ordfit.drawing.chart import Key
 from ordfit.drawing.charting import draw
 from ordfit.drawing.estimates import ROLES, arrange
-from ordfit.drawing.scales import mark_lines, plain_numbers
+from ordfit.drawing.scales import SHORT_CUT, mark_lines, plain_numbers
 from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
 from ordfit.effects import avg_comparisons, datagrid, predictions
 from ordfit.effects.predictors import Predictors, by_name
@@ -57,7 +57,7 @@ def error_scales(fit: Fit, grid: pd.DataFrame) -> Floats:
 
 
 def latent(fit: Fit, variables: object = None, *, by: object = None, **options: object) -> Drawn:
-    """Latent means or trends, against the thresholds. The arguments are those of `probabilities`."""
+    """Latent means or trends, against the thresholds. See `probabilities` for the arguments."""
     check_latent("latent", fit)
     look, own = split_options("latent", options, "kind", *ROLES, *_LATENT_OPTIONS)
     return draw_predictions(fit, variables, by, look, own | {"type": "latent"})
@@ -151,13 +151,20 @@ def latent_density(fit: Fit, by: object = None, **look: Unpack[Look]) -> Drawn:
     )
     edges, density = np.array([span.min(), *cuts, span.max()]), np.gradient(below, errors)
     colours = sheet.colours(palette.ordered(len(fit.levels)))
+    short = max(len(sheet.say(cut)) for cut in cuts.index) <= SHORT_CUT  # Else the legend serves.
     heads = Key(np.arange(len(grid)), grid[list(by_name("by", by))]).names(sheet.say, in_full=True)
     for place, (ax, centre, scale) in enumerate(zip(sheet.axes, centres, scales, strict=True)):
         curve = np.array([centre + scale * errors, density / scale])
         _shade(sheet, ax, curve, edges, shares[place, seen], [colours[k] for k in seen])
         ax.set(xlim=edges[[0, -1]], ylim=(0, 1.45 * density.max() / scales.min()), yticks=[])
         ax.spines["left"].set_visible(False)
-        mark_lines(sheet, ax, "x", list(zip(cuts.index, cuts, strict=True)), place < sheet.columns)
+        mark_lines(
+            sheet,
+            ax,
+            "x",
+            list(zip(cuts.index, cuts, strict=True)),
+            short and place < sheet.columns,
+        )
         plain_numbers(ax, "x", sheet)
         sheet.head(ax, heads[place])
         if sheet.outer(ax, "x"):

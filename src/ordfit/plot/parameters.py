@@ -107,7 +107,7 @@ def standardized(
 def group_effects(
     fit: Fit, group: str | None = None, *, level: float = 0.95, **look: Unpack[Look]
 ) -> Drawn:
-    """Each group's effects, ranked by the first, with normal intervals from their SDs given the data.
+    """Each group's effects, ranked by the first, with intervals from their SDs given the data.
 
     Args:
         group: one grouping factor. By default each term of every factor gets a panel.

@@ -15,21 +15,25 @@ from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.request import Options
 from ordfit.effects.result import Estimates, check_fit
 from ordfit.errors import OrdfitError
+from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.record import Fit
 
 VERB_OPTIONS = ("newdata", *(name for name in Options.__annotations__ if name != "by"))
 _POINTS = 41
+_FEW = 8
+_DRAWN_ROWS = 2_000_000
+_FEWEST_DRAWS = 500
 
 
 def axis_values(predictors: Predictors, name: str) -> list[object]:
     """Every value of a predictor that has few, or else steps over its range."""
-    values = predictors.few_values(name, 8)
+    values = predictors.few_values(name, _FEW)
     if values is None:
-        # Quantiles keep the curve fine where a skewed predictor has most of its rows.
-        shares = np.linspace(0, 1, _POINTS)
-        dense = predictors.quantiles(name, shares)
-        values = np.unique(0.25 * dense + 0.75 * np.linspace(dense[0], dense[-1], _POINTS))
-        values[[0, -1]] = dense[[0, -1]]
+        # Half of the steps follow the rows, which keeps the curve fine along a skewed predictor.
+        shares = np.linspace(0, 1, 5 * _POINTS)
+        spots = predictors.quantiles(name, shares)
+        progress = shares + (spots - spots[0]) / np.ptp(spots)
+        values = np.unique(np.interp(np.linspace(0, 2, _POINTS), progress, spots))
     return list(np.asarray(predictors.decode(name, values)).tolist())
 
 
@@ -61,6 +65,18 @@ def verb_options(options: Mapping[str, object]) -> tuple[dict[str, Any], dict[st
     return {name: value for name, value in options.items() if name not in form}, form
 
 
+def _with_fewer_draws(fit: Fit) -> Fit:
+    """A curve averages every row under every draw at each point. A picture needs fewer draws."""
+    known = fit.uncertainty
+    if not isinstance(known, Draws) or fit.sample is None:
+        return fit
+    step = max(1, len(known.parameters) // max(_FEWEST_DRAWS, _DRAWN_ROWS // fit.sample.rows))
+    effects = tuple(effect[::step] for effect in known.effects)
+    return replace(
+        fit, uncertainty=replace(known, parameters=known.parameters[::step], effects=effects)
+    )
+
+
 def draw_predictions(
     fit: Fit, variables: object, by: object, look: Look, options: Mapping[str, Any]
 ) -> Drawn:
@@ -69,7 +85,8 @@ def draw_predictions(
 
     def predict(focal: object) -> Estimates:
         chosen = settings(fit, focal, by, verb.get("newdata"))
-        return avg_predictions(fit, variables=chosen, **verb)
+        curve = any(isinstance(values, list) and len(values) > _FEW for values in chosen.values())
+        return avg_predictions(_with_fewer_draws(fit) if curve else fit, variables=chosen, **verb)
 
     names = [name for name in Predictors(fit).names if name not in by_name("by", by)]
     if variables is not None or len(names) < 2:
@@ -78,7 +95,8 @@ def draw_predictions(
         return draw(kind, [chart], look)
     if form.keys() - {"kind"} or form.get("kind") not in (None, "lines"):
         raise OrdfitError(
-            f"All predictors side by side are drawn as lines. For another form, name one, such as {names[0]!r}."
+            "All predictors side by side are drawn as lines. For another form, name one, "
+            f"such as {names[0]!r}."
         )
     charts = []
     for name in names:
@@ -109,6 +127,17 @@ def probabilities(
     return draw_predictions(fit, variables, by, look, own)
 
 
+def _typical_step(predictors: Predictors, name: str) -> str | None:
+    """One SD about the mean, unless that leaves the range of a skewed predictor."""
+    if not predictors[name].numeric or predictors.is_indicator(name):
+        return None
+    low, first, third, high = predictors.quantiles(name, [0, 0.25, 0.75, 1])
+    mean, reach = predictors.mean(name), predictors.sd(name) / 2
+    if low <= mean - reach and mean + reach <= high:
+        return "sd"
+    return "iqr" if first < third else "minmax"
+
+
 def effects(fit: Fit, variables: object = None, **options: object) -> Drawn:
     """The average change in each category's probability with every predictor.
 
@@ -122,7 +151,5 @@ def effects(fit: Fit, variables: object = None, **options: object) -> Drawn:
     verb, form = verb_options(own)
     if variables is None and fit.design is not None:
         known = Predictors(fit)
-        variables = {
-            n: "sd" if known[n].numeric and not known.is_indicator(n) else None for n in known.names
-        }
+        variables = {n: _typical_step(known, n) for n in known.names}
     return draw_estimates(avg_comparisons(fit, variables=variables, **verb), **form, **look)

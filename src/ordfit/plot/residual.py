@@ -11,8 +11,7 @@ from ordfit.arrays import Floats
 from ordfit.data.columns import Column, read_columns
 from ordfit.drawing import palette
 from ordfit.drawing.chart import Key
-from ordfit.drawing.marks import thinned
-from ordfit.drawing.scales import plain_numbers
+from ordfit.drawing.scales import plain_numbers, rule
 from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
 from ordfit.effects.predictors import by_name
 from ordfit.effects.result import check_fit
@@ -28,8 +27,10 @@ _QUARTILES = (0.25, 0.5, 0.75)
 def _normal_plot(sheet: Sheet, ax: Axes, values: Floats, colour: str) -> None:
     """Sorted residuals, in the band that holds each of them 95% of the time under a true model."""
     count = len(values)
-    ends = np.arange(min(count, 100))  # The tails are where a fault shows, so they are kept whole.
-    ranks = np.unique(np.concatenate([thinned(count), ends, count - 1 - ends]))
+    ranks = np.arange(count)
+    if count > _MOST_DOTS:  # Even steps along the axis keep the tails whole, where faults show.
+        steps = special.ndtr(np.linspace(-7, 7, _MOST_DOTS))
+        ranks = np.unique(np.rint(steps * (count - 1)).astype(np.intp))
     expected = special.ndtri((ranks + 0.5) / count)
     band = special.ndtri(special.betaincinv(ranks + 1, count - ranks, [[0.025], [0.975]]))
     ax.fill_between(expected, *band, color=palette.FAINT, linewidth=0)
@@ -65,7 +66,7 @@ def _scatter(sheet: Sheet, ax: Axes, column: Column, values: Floats, colours: li
     middles = pd.Series(x).groupby(codes).median()
     quartiles = pd.Series(values).groupby(codes).quantile(np.array(_QUARTILES)).unstack()
     for share in _QUARTILES:
-        ax.axhline(special.ndtri(share), color=palette.GUIDE, linewidth=0.8, linestyle=(0, (4, 3)))
+        rule(ax, "y", special.ndtri(share))
         if len(middles) <= 50:
             width = 1.8 if share == 0.5 else 1.0
             ax.plot(

@@ -1,5 +1,6 @@
 from . import plot as plot
 from .bayesian import BayesFit as BayesFit
+from .bayesian import Loo as Loo
 from .bayesian import bayes as bayes
 from .bayesian import loo as loo
 from .bayesian import loo_compare as loo_compare

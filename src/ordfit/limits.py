@@ -32,3 +32,9 @@ NODES = 1023
 
 GRID = 250_000
 """Quadrature nodes over all the effects of a row together."""
+
+SAMPLED_VALUES = 250_000_000
+"""Parameters and group effects, over all the draws of a Bayesian fit."""
+
+SETTINGS = 10_000_000
+"""Rows of a `datagrid`, and combinations of the settings in `at`."""

@@ -28,7 +28,7 @@ from ordfit.fitting.simulation import Seed, check_count, generator
 from ordfit.likelihood.model import Model
 from ordfit.likelihood.terms import quantile
 from ordfit.posterior.rows import merge_repeats
-from ordfit.posterior.sampling import MOST_VALUES, Settings, load_sampler, sample
+from ordfit.posterior.sampling import Settings, load_sampler, sample
 from ordfit.posterior.tuning import find_target
 from ordfit.threads import serial_blas
 
@@ -96,6 +96,7 @@ def bayes(
         reverse=reverse,
         weights=weights,
         contrasts=contrasts,
+        threshold=threshold,
     )
     form = make_form(design, family, link, threshold, keep_empty=True)
     _check_supported(form, settings)
@@ -134,10 +135,12 @@ def _check_supported(form: Form, settings: Settings) -> None:
     if not model.layout.fixed:
         raise OrdfitError("The model has no free threshold or coefficient. Add a predictor.")
     each = model.layout.size + sum(len(p.columns) * p.size for p in form.blueprint.random)
-    if (total := settings.chains * (settings.draws + settings.warmup)) * each > MOST_VALUES:
+    if (
+        total := settings.chains * (settings.draws + settings.warmup)
+    ) * each > limits.SAMPLED_VALUES:
         raise OrdfitError(
             f"{total:,} draws, with the warm-up, of {each:,} parameters and group effects are more "
-            f"than the limit of {MOST_VALUES:,} values. Ask for fewer draws or chains."
+            f"than the limit of {limits.SAMPLED_VALUES:,} values. Ask for fewer draws or chains."
         )
 
 

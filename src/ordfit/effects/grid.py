@@ -6,20 +6,20 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from ordfit import limits
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError
 from ordfit.fitting.readout import listed
 from ordfit.fitting.record import Fit
 
-MOST_ROWS = 10_000_000
 HELD = "ordfit_held"
 """The key in a grid's `attrs` of each predictor that the user left out, with its value and rule."""
 
 
 def check_crossing(count: int, what: str) -> None:
-    if count > MOST_ROWS:
+    if count > limits.SETTINGS:
         raise OrdfitError(
-            f"{what} {count:,} combinations; the limit is {MOST_ROWS:,}. Give fewer, or leave "
+            f"{what} {count:,} combinations; the limit is {limits.SETTINGS:,}. Give fewer, or leave "
             "some predictors as observed."
         )
 

@@ -68,7 +68,7 @@ def _sweep(
                 line = np.uint64(m * LINE + CUT)
                 for i in range(count):
                     work[line + i] = cuts[m, base + i] - shift[i]
-            evaluate_block(family, link, gaps, work, answers)
+            evaluate_block(family, link, gaps, work, answers, len(means) > 0)
             if len(means) == 0:
                 for i in range(count):
                     value = weights[base + i] * work[np.uint64(LOG_P) + i]

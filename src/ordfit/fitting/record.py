@@ -1,8 +1,9 @@
 """The record that every kind of fit shares: a model, its parameters and their uncertainty."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -177,10 +178,26 @@ class Fit:
     simulate = simulation.simulate
     residuals = residuals.residuals
 
-    def save(self, *args: Any, **options: Any) -> Any:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        data: bool | str | Sequence[str] = False,
+        group_labels: bool = True,
+        **unknown: object,
+    ) -> None:
+        """Write the model to a file that `of.load` reads. The file is replaced whole or not at all.
+
+        Args:
+            path: any name; `.json` or `.ordfit` suit it.
+            data: True also stores the fitted rows, with the columns that the model uses. Names of
+                other columns store those as well.
+            group_labels: False leaves out the labels of participants and other groups, and shuffles
+                their effects. The loaded model then takes every group for a new one.
+        """
         from ordfit.fitting.saving import save
 
-        return save(self, *args, **options)
+        save(self, path, data=data, group_labels=group_labels, **unknown)
 
     def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
         """The summary's facts and notes on how the parameters were found."""

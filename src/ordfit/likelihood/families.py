@@ -127,7 +127,7 @@ def _adjacent_scores(work: Floats, y: Ints, gaps: Floats, sums: Floats, count: i
 
 
 @part
-def adjacent(work: Floats, y: Ints, gaps: Floats, count: int) -> None:
+def adjacent(work: Floats, y: Ints, gaps: Floats, count: int, derive: bool) -> None:
     """ℓ = SCORE_y − log Σ_k exp(SCORE_k), so that ∂ℓ/∂c_m = r′_m (P(Y > m) − [y > m]).
 
     `gaps[m]` counts the positions between categories m and m + 1; it exceeds 1 across empty ones.
@@ -149,6 +149,8 @@ def adjacent(work: Floats, y: Ints, gaps: Floats, count: int) -> None:
     for i in range(count):
         work[LOG_P + i] = sums[LOG_P + i] - sums[top + i] - log(sums[total + i])
         sums[total + i] = 1.0 / sums[total + i]
+    if not derive:
+        return
     above, above_1, above_2 = CUT, EXPONENT, MASS  # P(Y > m) and its derivatives
     for m in range(len(gaps) - 1, -1, -1):
         slot = work[m * LINE :]

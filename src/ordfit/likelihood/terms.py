@@ -91,8 +91,13 @@ def cut_changes(model: Model, rows: Rows, cuts: Cuts, direction: Floats) -> Floa
 
 
 @part
-def evaluate_block(family: int, link: int, gaps: Floats, work: Floats, y: Ints) -> None:
-    """Run the link and the family on a scratch array whose cuts are in place."""
+def evaluate_block(
+    family: int, link: int, gaps: Floats, work: Floats, y: Ints, derive: bool
+) -> None:
+    """Run the link and the family on a scratch array whose cuts are in place.
+
+    Without `derive`, a family may leave its derivatives out.
+    """
     if link <= CAUCHIT:
         for m in range(len(gaps)):
             fill_tails(link, work[m * LINE :], len(y))
@@ -101,7 +106,7 @@ def evaluate_block(family: int, link: int, gaps: Floats, work: Floats, y: Ints) 
     elif family == SEQUENTIAL:
         sequential(work, y, len(gaps), len(y))
     else:
-        adjacent(work, y, gaps, len(y))
+        adjacent(work, y, gaps, len(y), derive)
 
 
 @kernel
@@ -130,7 +135,7 @@ def fill_terms(
                 at = np.uint64(m * LINE + EXPONENT + plane * PLANE)
                 for i in range(count):
                     work[at + i] = tails[plane, m, base + i]
-        evaluate_block(family, link, gaps, work, y[start : start + BLOCK])
+        evaluate_block(family, link, gaps, work, y[start : start + BLOCK], len(derivatives) > 0)
         for i in range(count):
             log_p[base + i] = weights[base + i] * work[np.uint64(LOG_P) + i]
         for plane in range(len(derivatives)):

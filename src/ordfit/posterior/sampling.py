@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ordfit import limits
 from ordfit.arrays import Bools, Floats
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.uncertainty import Draws
@@ -18,9 +17,6 @@ from ordfit.posterior.density import Target, log_density
 from ordfit.posterior.rows import group_effects, pack_answers
 from ordfit.progress import progress
 from ordfit.threads import thread_count
-
-MOST_VALUES = limits.DESIGN_CELLS // 4
-"""The most values over all draws, which are copied on their way out of the sampler."""
 
 ACCEPTANCES = (0.85, 0.95, 0.99)
 """The target acceptance rates that are tried in turn, for as long as transitions diverge."""

@@ -1,11 +1,17 @@
 """The commands."""
 
+import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated, Literal
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
 import ordfit
-from ordfit.cli.options import Modelling, Reading
+from ordfit.cli.output import Output, check_targets
+from ordfit.cli.quantities import Effects, Quantity
+from ordfit.cli.source import Source, give_cautions
+from ordfit.cli.wording import reworded
 
 app = App(
     name="ordfit",
@@ -15,20 +21,116 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
+File = Annotated[
+    Path, Parameter(help="A CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file; or a saved model.")
+]
+Formula = Annotated[
+    str | None,
+    Parameter(help='Such as "rating ~ temp + (1 | judge)". A saved model needs none.'),
+]
 
-@app.command
+_SOURCE, _OUTPUT, _QUANTITY, _EFFECTS = Source(), Output(), Quantity(), Effects()
+_FOR_PROGRAMS = ("csv", "json")
+_FIRST_COMMANDS = {
+    "wine": '"rating ~ temp + contact + (1 | judge)"',
+    "housing": '"sat ~ infl + type + cont" --weights n --levels low,medium,high',
+    "pillok": '"pillok ~ 1" --weights n --levels StrDisag,Disagree,Agree,StrAgree',
+}
+
+
+@app.command(sort_key=1)
 def fit(
-    file: Path,
-    formula: str,
+    file: File,
+    formula: Formula = None,
     /,
     *,
-    model: Modelling = Modelling(),  # noqa: B008
-    reading: Reading = Reading(),  # noqa: B008
+    level: float = 0.95,
+    out: Output = _OUTPUT,
+    source: Source = _SOURCE,
 ) -> None:
     """Fit a model and print its summary.
 
     Args:
-        file: a CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file.
-        formula: such as "rating ~ temp + contact + (1 | judge)".
+        level: of the intervals.
     """
-    print(ordfit.fit(formula, reading.read(file), **model.arguments()).summary())
+    from ordfit.tables import Table
+
+    format, model = out.chosen(), source.obtain(file, formula, out.output)
+    # On a terminal, the summary's own cautions are enough.
+    if out.output is not None or format in _FOR_PROGRAMS or not sys.stdout.isatty():
+        give_cautions(model)
+    if format == "csv":
+        return out.write(Table(model.tidy(level=level)), format)
+    summary = model.summary(level)
+    names = [name for name in ("nobs", "loglik", "aic", "bic", "converged") if hasattr(model, name)]
+    statistics = {name: getattr(model, name) for name in names}
+    notes = tuple(map(reworded, summary.notes))
+    return out.write(replace(summary, notes=notes, statistics=statistics), format)
+
+
+@app.command(sort_key=2)
+def effects(
+    file: File,
+    formula: Formula = None,
+    /,
+    *,
+    newdata: Path | None = None,
+    wanted: Effects = _EFFECTS,
+    quantity: Quantity = _QUANTITY,
+    out: Output = _OUTPUT,
+    source: Source = _SOURCE,
+) -> None:
+    """Estimate how the answers change with the predictors.
+
+    Args:
+        newdata: a file of rows to average over, instead of the fitted ones.
+    """
+    format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
+    give_cautions(model)
+    rows = newdata and source.new_rows(model, newdata, file if formula else None)
+    found = wanted.estimate(model, quantity, rows)
+    found = replace(found, notes=tuple(map(reworded, found.notes)))
+    out.write(found if format in ("text", *_FOR_PROGRAMS) else ordfit.table(found), format)
+
+
+@app.command(sort_key=3)
+def predict(
+    file: File,
+    formula: Formula = None,
+    /,
+    *,
+    newdata: Path | None = None,
+    intervals: Annotated[bool, Parameter(negative=())] = False,
+    quantity: Quantity = _QUANTITY,
+    out: Output = _OUTPUT,
+    source: Source = _SOURCE,
+) -> None:
+    """Predict the answer in each row of a new file.
+
+    Args:
+        newdata: the file of rows to predict; by default the fitted rows.
+        intervals: give a line for each row and category, with its error and 95% interval.
+    """
+    format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
+    give_cautions(model)
+    rows = newdata and source.new_rows(model, newdata, file if formula else None)
+    if intervals:
+        options = replace(quantity, random=quantity.random or "fitted").arguments()
+        return out.write(ordfit.predictions(model, rows, **options), format)
+    return out.write(quantity.predictions(model, rows), format)
+
+
+@app.command(sort_key=5)
+def example(name: Literal["wine", "housing", "pillok"], /, *, out: Output = _OUTPUT) -> None:
+    """Write out a small published data set, as CSV by default.
+
+    Args:
+        name: which one.
+    """
+    from ordfit.tables import Table
+
+    check_targets({"--output": out.output}, [])
+    data = ordfit.example(name)
+    out.write(Table(data, name, (data.attrs["credit"],)), out.chosen("csv"))
+    command = f"ordfit fit {out.output or f'{name}.csv'} {_FIRST_COMMANDS[name]}"
+    print(f"Source: {data.attrs['credit']}.\nTry: {command}", file=sys.stderr)

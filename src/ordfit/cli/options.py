@@ -1,13 +1,14 @@
-"""The flags that commands share: how to read the file, and which model to fit."""
+"""The flags that commands share: how to read the file, and which model to fit and how."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import ordfit
+from ordfit.errors import OrdfitError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,16 +16,37 @@ if TYPE_CHECKING:
 Values = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
 
 
-def _split(given: list[str] | None) -> list[str] | None:
+def split(given: list[str] | None) -> list[str] | None:
     """A repeated flag gives one value each time; a single one, values between commas."""
     if given is None or len(given) > 1:
         return given
     return next(csv.reader(given, skipinitialspace=True)) or given
 
 
+def named(flag: str, given: str, example: str) -> tuple[str, str]:
+    """The two sides of `name=value`."""
+    name, equals, value = given.partition("=")
+    if not equals:
+        raise OrdfitError(f"{flag} takes a name and a value, such as {example!r}, not {given!r}.")
+    return name.strip(), value.strip()
+
+
+@dataclass(frozen=True)
+class Flags:
+    def given(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        own = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: value for field, value in own if value != field.default}
+
+    def refuse(self, reason: str, but: tuple[str, ...] = ()) -> None:
+        """Refuse any that were given, rather than ignore them."""
+        for name in (name for name in self.given() if name not in but):
+            raise OrdfitError(f"--{name.replace('_', '-')} {reason}")
+
+
 @Parameter(name="*", group="Reading", negative=())
 @dataclass(frozen=True)
-class Reading:
+class Reading(Flags):
     na: Values = None
     """More values that are missing, such as -999. Repeat the flag, or use commas."""
     keep: Values = None
@@ -37,29 +59,34 @@ class Reading:
     """The decimal mark, if the file leaves it open."""
     encoding: str | None = None
     """The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252."""
+    catalog: Path | None = None
+    """The .sas7bcat file that holds a SAS file's value labels."""
     stack: str | None = None
-    """Item columns to stack into person, item and response: names, q* or q1:q9."""
+    """Item columns, as names, q* or q1:q9, to stack into person, item and the response."""
     person: str | None = None
     """With --stack, the column that identifies people."""
 
-    def read(self, file: Path, response: str = "response") -> "pd.DataFrame":
+    def read(self, file: Path, response: str, levels: list[str] | None = None) -> "pd.DataFrame":
+        if self.person is not None and self.stack is None:
+            raise OrdfitError("--person goes with --stack.")
         data = ordfit.read(
             file,
-            na=_split(self.na),
-            keep=_split(self.keep),
+            na=split(self.na),
+            keep=split(self.keep),
             sheet=self.sheet,
-            sep=self.sep,
+            sep="\t" if self.sep == r"\t" else self.sep,
             decimal=self.decimal,
             encoding=self.encoding,
+            catalog=self.catalog,
         )
         if self.stack is None:
             return data
-        return ordfit.stack(data, self.stack, response=response, person=self.person)
+        return ordfit.stack(data, self.stack, response=response, person=self.person, levels=levels)
 
 
 @Parameter(name="*", group="Model", negative=())
 @dataclass(frozen=True)
-class Modelling:
+class Modelling(Flags):
     family: str = "cumulative"
     """cumulative, sequential or adjacent."""
     link: str = "logit"
@@ -92,12 +119,42 @@ class Modelling:
     """Reduce the bias, which keeps estimates finite under separation."""
 
     def arguments(self) -> dict[str, Any]:
-        """Those that differ from the defaults, as `of.fit` takes them."""
-        given = {
-            name: value for name, value in vars(self).items() if value != getattr(Modelling, name)
-        }
+        """As `of.fit` takes them."""
+        given = self.given()
         if self.levels is not None:
-            given["levels"] = _split(self.levels)
+            given["levels"] = split(self.levels)
         if self.nagq.isdecimal():
             given["nagq"] = int(self.nagq)
+        return given
+
+
+@Parameter(name="*", group="Bayesian fits", negative=())
+@dataclass(frozen=True)
+class Sampling(Flags):
+    bayes: bool = False
+    """Sample the posterior instead of maximising the likelihood."""
+    seed: int | None = None
+    """The same seed gives the same draws."""
+    draws: int | None = None
+    """Draws kept in each chain; 1000 by default."""
+    chains: int | None = None
+    """4 by default."""
+    warmup: int | None = None
+    """Draws that tune each chain; 300 by default."""
+    target_accept: float | None = None
+    """The step size's target, such as 0.95."""
+    priors: list[str] | None = None
+    """default or brms; or, repeatedly, one such as "age=normal(0, 1)"."""
+    prior_only: bool = False
+    """Sample the prior, and ignore the answers."""
+
+    def arguments(self) -> dict[str, Any]:
+        """As `of.bayes` takes them."""
+        given = {name: value for name, value in self.given().items() if name != "bayes"}
+        if self.priors is not None:
+            own = dict(named("--priors", text, "") for text in self.priors if "=" in text)
+            presets = [text for text in self.priors if "=" not in text] or ["default"]
+            if len(presets) > 1:
+                raise OrdfitError(f"--priors takes one of default and brms, not {presets!r}.")
+            given["priors"] = (presets[0], own) if own else presets[0]
         return given

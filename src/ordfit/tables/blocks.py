@@ -21,6 +21,7 @@ class Column:
     spanner: str
     cells: tuple[Cell, ...]
     numeric: bool
+    centred: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from ordfit.tables.blocks import Block, Cell, Facts, Grid, Heading, Paragraph
+from ordfit.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph
 
 # Colours are inherited, so that tables suit light and dark themes.
 _STYLE = """<style>
@@ -14,7 +14,7 @@ _STYLE = """<style>
 .ordfit .grid{border-top:2px solid;border-bottom:2px solid}
 .ordfit thead{border-bottom:1px solid}
 .ordfit .figure{text-align:right;white-space:nowrap}
-.ordfit .spanner{text-align:center}
+.ordfit .spanner,.ordfit .centred{text-align:center}
 .ordfit .spanner div{border-bottom:1px solid}
 .ordfit .section{font-style:italic;font-weight:400;padding-top:.5em}
 .ordfit p{max-width:46em;margin:.5em 0}
@@ -64,7 +64,7 @@ def _head(grid: Grid) -> list[str]:
         else f'<td colspan="{span.count}"></td>'
         for span in grid.spans
     )
-    headings = "".join(_cell("th", Cell(column.heading), column.numeric) for column in grid.columns)
+    headings = "".join(_cell("th", Cell(column.heading), column) for column in grid.columns)
     return ["<thead>", *(f"<tr>{row}</tr>" for row in (spanners, headings) if row), "</thead>"]
 
 
@@ -75,12 +75,12 @@ def _body(grid: Grid) -> list[str]:
             opening = f'<th colspan="{len(grid.columns)}" class="section">'
             lines.append(f"<tr>{opening}{escape(row.section)}</th></tr>")
         pairs = zip(row.cells, grid.columns, strict=True)
-        lines.append(f"<tr>{''.join(_cell('td', c, column.numeric) for c, column in pairs)}</tr>")
+        lines.append(f"<tr>{''.join(_cell('td', c, column) for c, column in pairs)}</tr>")
     return [*lines, "</tbody>"]
 
 
-def _cell(tag: str, cell: Cell, numeric: bool) -> str:
-    attributes = ' class="figure"' if numeric else ""
+def _cell(tag: str, cell: Cell, column: Column) -> str:
+    attributes = f' class="figure{" centred" * column.centred}"' if column.numeric else ""
     if cell.pad:
         attributes += f' style="padding-right:calc(.6em + {cell.pad}ch)"'
     return f"<{tag}{attributes}>{escape(cell.text)}</{tag}>"

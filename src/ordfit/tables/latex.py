@@ -75,7 +75,7 @@ def _tabular(grid: Grid, rows: Sequence[Row]) -> list[str]:
 
 def _alignment(column: Column) -> str:
     if column.numeric:
-        return "r"
+        return "c" if column.centred else "r"
     return _wrapped(0.36) if column_width(column) > _WRAPPED_LABEL else "l"
 
 

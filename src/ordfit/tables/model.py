@@ -19,6 +19,29 @@ from ordfit.tables.cells import format_column, format_label, printable
 _REPR_ROWS = 60
 _REPR_ENDS = 10
 _MOST_DIGITS = 15
+_FORMATS = {
+    ".txt": "text",
+    ".md": "markdown",
+    ".html": "html",
+    ".tex": "latex",
+    ".csv": "csv",
+    ".json": "json",
+    ".docx": "word",
+}
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    """The format that a file's extension stands for."""
+    suffix = Path(path).suffix.lower()
+    check_choice("file extension", suffix, list(_FORMATS))
+    return _FORMATS[suffix]
+
+
+def check_digits(digits: object) -> None:
+    if not isinstance(digits, Integral) or not 0 <= int(digits) <= _MOST_DIGITS:
+        raise OrdfitError(
+            f"digits must be a whole number from 0 to {_MOST_DIGITS}, not {digits!r}."
+        )
 
 
 class Exportable(ABC):
@@ -67,27 +90,31 @@ class Exportable(ABC):
         """The values at full precision, with titles and notes."""
         return records.to_json(self._record())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .txt, .md, .html, .tex, .csv, .json or .docx file, whole or not at all."""
+    def render(self, format: str) -> str:
+        """The content of a text, markdown, html, latex, csv or json file."""
         writers = {
-            ".txt": lambda: self.to_text() + "\n",
-            ".md": self.to_markdown,
-            ".html": lambda: html.page(printable(self.title), self.to_html()),
-            ".tex": self.to_latex,
-            ".csv": self.to_csv,
-            ".json": self.to_json,
+            "text": lambda: self.to_text() + "\n",
+            "markdown": self.to_markdown,
+            "html": lambda: html.page(printable(self.title), self.to_html()),
+            "latex": self.to_latex,
+            "csv": self.to_csv,
+            "json": self.to_json,
         }
-        suffix = Path(path).suffix.lower()
-        check_choice("file extension", suffix, [*writers, ".docx"])
+        check_choice("format", format, list(writers))
+        return writers[format]()
+
+    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Write a .txt, .md, .html, .tex, .csv, .json or .docx file, whole or not at all."""
+        format = format or format_of(path)
         with atomic_write(path) as stream:
-            if suffix == ".docx":
+            if format == "word":
                 with needs_extra("word", "Writing Word files"):
                     from ordfit.tables import word
                 word.write(self._blocks(), stream)
             else:
-                content = writers[suffix]()
+                content = self.render(format)
                 # Excel garbles accents in a CSV file without a byte-order mark.
-                marked = suffix == ".csv" and not content.isascii()
+                marked = format == "csv" and not content.isascii()
                 stream.write(content.encode("utf-8-sig" if marked else "utf-8"))
 
     def __str__(self) -> str:
@@ -126,14 +153,15 @@ class Table(Exportable):
     """The column whose values head runs of rows, instead of filling a column."""
     figures: tuple[str, ...] = ()
     """Columns of ready-made text, such as `1.20 (0.31)`, to align as numbers."""
+    centred: bool = False
+    """Centre those columns instead, as where intervals stand under their estimates."""
     hidden: tuple[str, ...] = ()
     """Columns to leave out of the formats for reading."""
+    shown: pd.DataFrame | None = None
+    """What the formats for reading show in place of the frame."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.digits, Integral) or not 0 <= self.digits <= _MOST_DIGITS:
-            raise OrdfitError(
-                f"digits must be a whole number from 0 to {_MOST_DIGITS}, not {self.digits!r}."
-            )
+        check_digits(self.digits)
 
     def to_pandas(self) -> pd.DataFrame:
         """A copy of the frame, at full precision."""
@@ -144,7 +172,8 @@ class Table(Exportable):
         return {"title": self.title, "rows": rows, "notes": list(self.notes)}
 
     def _blocks(self, elide: bool = False) -> list[Block]:
-        frame, notes = _flat(self.frame), tuple(map(printable, self.notes))
+        frame = _flat(self.frame) if self.shown is None else self.shown
+        notes = tuple(map(printable, self.notes))
         elide = elide and len(frame) > _REPR_ROWS
         if elide:
             shown = f"{2 * _REPR_ENDS} of {len(frame):,} rows are shown; print() shows them all."
@@ -165,11 +194,13 @@ class Table(Exportable):
         name = str(values.name)
         texts, numeric = format_column(values, self.digits)
         numeric = numeric or name in self.figures
-        cells = list(aligned(texts) if numeric else map(Cell, texts))
+        centred = self.centred and name in self.figures
+        cells = list(aligned(texts) if numeric and not centred else map(Cell, texts))
         if elide:
             cells.insert(_REPR_ENDS, Cell("..."))
         heading = format_label(self.headings.get(name, values.name))
-        return Column(heading, printable(self.spanners.get(name, "")), tuple(cells), numeric)
+        spanner = printable(self.spanners.get(name, ""))
+        return Column(heading, spanner, tuple(cells), numeric, centred)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -181,6 +212,8 @@ class Summary(Exportable):
     tables: tuple[Table, ...] = ()
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
+    statistics: Mapping[str, float] = field(default_factory=dict)
+    """Figures at full precision, which only JSON holds."""
 
     def to_pandas(self) -> pd.DataFrame:
         """The rows of all tables, with each one's title in the column `table`."""
@@ -194,6 +227,7 @@ class Summary(Exportable):
         return {
             "title": self.title,
             "facts": dict(self.facts),
+            **({"statistics": records.json_values(self.statistics)} if self.statistics else {}),
             "tables": [table._record() for table in self.tables],
             "notes": list(self.notes),
             "cautions": list(self.cautions),

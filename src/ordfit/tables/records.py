@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,10 @@ def json_rows(frame: pd.DataFrame) -> list[dict[str, object]]:
     names = [str(name) for name in frame.columns]
     rows = frame.itertuples(index=False, name=None)
     return [dict(zip(names, map(_json_value, row), strict=True)) for row in rows]
+
+
+def json_values(named: Mapping[str, object]) -> dict[str, object]:
+    return {name: _json_value(value) for name, value in named.items()}
 
 
 def _json_value(value: object) -> object:

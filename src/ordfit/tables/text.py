@@ -28,6 +28,10 @@ def justify(text: str, size: int, right: bool) -> str:
     return space + text if right else text + space
 
 
+def _centre(text: str, size: int) -> str:
+    return justify(" " * ((size - width(text)) // 2) + text, size, right=False)
+
+
 def _lines(block: Block) -> list[str]:
     match block:
         case Heading(text):
@@ -63,7 +67,9 @@ def _grid(grid: Grid) -> list[str]:
 
     def line(cells: Sequence[Cell]) -> str:
         return _GAP.join(
-            justify(cell.text + " " * cell.pad, size, column.numeric)
+            _centre(cell.text, size)
+            if column.centred
+            else justify(cell.text + " " * cell.pad, size, column.numeric)
             for cell, size, column in zip(cells, sizes, grid.columns, strict=True)
         )
 
@@ -84,7 +90,7 @@ def _spanners(grid: Grid, sizes: Sequence[int]) -> list[str]:
     if not spans:
         return []
     return [
-        _GAP.join(justify(" " * ((size - width(t)) // 2) + t, size, False) for t, size in spans),
+        _GAP.join(_centre(text, size) for text, size in spans),
         _GAP.join(("-" if text else " ") * size for text, size in spans),
     ]
 

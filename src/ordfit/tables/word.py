@@ -118,7 +118,7 @@ def _row(table: Table, grid: Grid, contents: Sequence[Cell]) -> Sequence[_Cell]:
         paragraph = cell.paragraphs[0]
         paragraph.add_run(content.text)
         if column.numeric:
-            paragraph.alignment = Align.RIGHT
+            paragraph.alignment = Align.CENTER if column.centred else Align.RIGHT
             paragraph.paragraph_format.right_indent = Pt(_DIGIT * content.pad)
     return cells
 

@@ -1,0 +1,64 @@
+"""Where a command's result goes, and in which format."""
+
+import io
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from ordfit.cli.interrupts import cleaning_up
+from ordfit.errors import OrdfitError
+
+if TYPE_CHECKING:
+    from ordfit.tables import Exportable
+
+Format = Literal["text", "markdown", "html", "latex", "csv", "json"]
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    first, second = first.expanduser(), second.expanduser()
+    if os.path.exists(first) and os.path.exists(second):
+        return first.is_file() and first.samefile(second)
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
+def check_targets(targets: Mapping[str, Path | None], inputs: Sequence[Path | None]) -> None:
+    """Refuse, before any work is done, a file that must not or cannot be written."""
+    taken = {path: "is read by this command" for path in inputs if path is not None}
+    for flag, target in targets.items():
+        if target is None:
+            continue
+        problems = [reason for path, reason in taken.items() if _same_file(target, path)]
+        problems += ["is a folder"] * os.path.isdir(target.expanduser())
+        problems += ["is in no existing folder"] * (not os.path.isdir(target.expanduser().parent))
+        if problems:
+            raise OrdfitError(f"{flag} {str(target)!r} {problems[0]}. Choose another path.")
+        taken[target] = f"is also given to {flag}"
+
+
+@Parameter(name="*", group="Output", negative=())
+@dataclass(frozen=True)
+class Output:
+    format: Format | None = None
+    """By default text, or what the extension of --output stands for."""
+    output: Annotated[Path | None, Parameter(alias="-o")] = None
+    """A file to write instead of printing. A name that ends in .docx gives a Word file."""
+
+    def chosen(self, default: str = "text") -> str:
+        from ordfit.tables.model import format_of
+
+        return self.format or (default if self.output is None else format_of(self.output))
+
+    def write(self, result: "Exportable", format: str) -> None:
+        if self.output is not None:
+            with cleaning_up():
+                result.save(self.output, format)
+            return
+        # Text is for the terminal, in its encoding. Other programs expect UTF-8.
+        if format != "text" and not sys.stdout.isatty() and type(sys.stdout) is io.TextIOWrapper:
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.write(result.render(format))

@@ -1,0 +1,65 @@
+"""How a publication table writes its estimates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ordfit.tables import format_number, format_p_value
+from ordfit.tables.cells import format_label
+
+UNCERTAINTIES = {
+    "se": ("std_error",),
+    "interval": ("interval",),
+    "both": ("std_error", "interval"),
+    "none": (),
+}
+_STARS = (0.05, 0.01, 0.001)
+STARS_NOTE = "* p < 0.05, ** p < 0.01, *** p < 0.001."
+
+
+@dataclass(frozen=True)
+class Style:
+    uncertainty: str
+    p_values: bool
+    stars: bool
+    digits: int
+    labels: Mapping[object, str]
+
+    def label(self, value: object) -> str:
+        """A term, column or level, under the name that the user chose for it."""
+        text = format_label(value)
+        return str(self.labels.get(value, self.labels.get(text, text)))
+
+    def columns(self, figures: pd.DataFrame) -> list[str]:
+        """The columns of `figures` that are to be shown, and that hold anything."""
+        wanted = [*UNCERTAINTIES[self.uncertainty], *["p_value", "p_direction"] * self.p_values]
+        if "interval" in wanted:
+            place = wanted.index("interval")
+            wanted[place : place + 1] = ["conf_low", "conf_high"]
+        return ["estimate", *(n for n in wanted if n in figures and figures[n].notna().any())]
+
+    def cells(self, figures: pd.DataFrame) -> dict[str, list[str]]:
+        """The text of those columns, with the two limits as one `interval`."""
+        cells = {}
+        for name in self.columns(figures):
+            write = format_p_value if name == "p_value" else format_number
+            cells[name] = [write(value, self.digits) for value in figures[name]]
+        if self.stars and "p_value" in figures:
+            marks = ("*" * sum(p < limit for limit in _STARS) for p in figures["p_value"])
+            cells["estimate"] = [a + b for a, b in zip(cells["estimate"], marks, strict=True)]
+        if "conf_high" in cells:
+            ends = zip(cells["conf_low"], cells.pop("conf_high"), strict=True)
+            cells["conf_low"] = [f"[{low}, {high}]" if low and high else "" for low, high in ends]
+        return {"interval" if name == "conf_low" else name: own for name, own in cells.items()}
+
+
+def headings(level: float, posterior: bool) -> dict[str, str]:
+    """A heading for each of the columns that `Style.cells` gives."""
+    return {
+        "estimate": "Estimate",
+        "std_error": "SD" if posterior else "SE",
+        "interval": f"{100 * level:g}% {'CrI' if posterior else 'CI'}",
+        "p_value": "p",
+        "p_direction": "P(direction)",
+    }

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import ordfit
+from ordfit.cli.interrupts import cleaning_up
 from ordfit.cli.output import Output, check_targets
 from ordfit.cli.quantities import Effects, Quantity
 from ordfit.cli.source import Source, give_cautions
@@ -118,6 +119,33 @@ def predict(
         options = replace(quantity, random=quantity.random or "fitted").arguments()
         return out.write(ordfit.predictions(model, rows, **options), format)
     return out.write(quantity.predictions(model, rows), format)
+
+
+@app.command(sort_key=4)
+def report(
+    file: File,
+    formula: Formula = None,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o", group="Output")],
+    title: Annotated[str | None, Parameter(group="Output")] = None,
+    format: Annotated[Literal["html"], Parameter(show=False)] = "html",
+    source: Source = _SOURCE,
+) -> None:
+    """Write one self-contained HTML page: data, model, estimates, effects, checks and methods.
+
+    Args:
+        output: the page to write, such as report.html.
+        title: the page's heading.
+    """
+    from ordfit.reporting.document import check_path, compose
+
+    check_path(output)
+    model = source.obtain(file, formula, output)
+    give_cautions(model)
+    page = compose(model, title)
+    with cleaning_up():
+        page.save(output)
 
 
 @app.command(sort_key=5)

@@ -1,5 +1,6 @@
 """Tables for a paper, and a whole report on one page."""
 
+from ordfit.reporting.document import report
 from ordfit.reporting.publication import table
 
-__all__ = ["table"]
+__all__ = ["report", "table"]

@@ -1,10 +1,12 @@
 """A verb's result laid out for a paper, with the categories across the columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from ordfit.effects.joint import PROBABILITY
 from ordfit.effects.result import FIGURES, Estimates
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.readout import listed
@@ -49,10 +51,11 @@ def _key_headings(names: Sequence[str], style: Style) -> dict[str, str]:
 def _in_rows(result: Estimates, style: Style) -> Table:
     frame, keys = result.frame, list(result.keys)
     others = [name for name in frame if name not in (*keys, *FIGURES, *result.hidden)]
+    others = [name for name in others if frame[name].notna().any()]
     cells = style.cells(frame)
     shown = {**_stub(frame[keys], style), **{n: frame[n].to_numpy() for n in others}, **cells}
     titles = headings(result.level, result.source.draws == "posterior")
-    titles["estimate"] = result.quantity if result.kind == "coefficient" else "Estimate"
+    titles["estimate"] = result.quantity if result.type == "odds_ratio" else "Estimate"
     return Table(
         frame[[*keys, *others, *style.columns(frame)]],
         result.title,
@@ -114,7 +117,8 @@ def _in_columns(result: Estimates, style: Style, across: list[str]) -> Table:
         *outer, last = labels = [style.label(value) for value in top]
         name, mine = f"{inner} {', '.join(labels)}", column == place
         shown[name], titles[name] = texts[:, :, place].ravel().tolist(), last
-        spanners[name] = ", ".join(outer) or style.label(inner)
+        above = (f"{style.label(key)} = {text}" for key, text in zip(across, outer, strict=False))
+        spanners[name] = ", ".join(above) or style.label(inner)
         figures = frame.loc[mine, style.columns(frame)].set_axis(line[mine]).reindex(range(size))
         values |= {f"{name}: {figure}": figures[figure] for figure in figures}
     return Table(
@@ -133,4 +137,8 @@ def _in_columns(result: Estimates, style: Style, across: list[str]) -> Table:
 def lay_out(result: Estimates, style: Style, across: object) -> Table:
     """With a column for each value of the keys `across`, and the uncertainty under each figure."""
     names = _across(result, across)
+    style = replace(style, probabilities=result.scale == PROBABILITY)
+    if "conf_low" not in style.columns(result.frame):
+        unused = f"{100 * result.level:.4g}% intervals from the delta method."
+        result = replace(result, notes=tuple(note for note in result.notes if note != unused))
     return _in_columns(result, style, names) if names else _in_rows(result, style)

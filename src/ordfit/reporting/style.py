@@ -25,6 +25,8 @@ class Style:
     stars: bool
     digits: int
     labels: Mapping[object, str]
+    probabilities: bool = False
+    """Whether the figures are chances, of which the tiny ones need no digits of their own."""
 
     def label(self, value: object) -> str:
         """A term, column or level, under the name that the user chose for it."""
@@ -39,12 +41,18 @@ class Style:
             wanted[place : place + 1] = ["conf_low", "conf_high"]
         return ["estimate", *(n for n in wanted if n in figures and figures[n].notna().any())]
 
+    def _figure(self, column: str, value: float) -> str:
+        if column == "p_value":
+            return format_p_value(value, self.digits)
+        if self.probabilities and 0 < value < 10.0**-self.digits:
+            return f"<{10.0**-self.digits:.{self.digits}f}"
+        return format_number(value, self.digits)
+
     def cells(self, figures: pd.DataFrame) -> dict[str, list[str]]:
         """The text of those columns, with the two limits as one `interval`."""
         cells = {}
         for name in self.columns(figures):
-            write = format_p_value if name == "p_value" else format_number
-            cells[name] = [write(value, self.digits) for value in figures[name]]
+            cells[name] = [self._figure(name, value) for value in figures[name]]
         if self.stars and "p_value" in figures:
             marks = ("*" * sum(p < limit for limit in _STARS) for p in figures["p_value"])
             cells["estimate"] = [a + b for a, b in zip(cells["estimate"], marks, strict=True)]

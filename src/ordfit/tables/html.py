@@ -6,7 +6,7 @@ from html import escape
 from ordfit.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph
 
 # Colours are inherited, so that tables suit light and dark themes.
-_STYLE = """<style>
+STYLE = """<style>
 .ordfit{overflow-x:auto}
 .ordfit table{border-collapse:collapse;margin:1em 0 .5em;font-variant-numeric:tabular-nums}
 .ordfit caption{caption-side:top;text-align:left;font-weight:600;padding:0 0 .3em;color:inherit}
@@ -22,10 +22,11 @@ _STYLE = """<style>
 </style>"""
 
 
-def render(blocks: Sequence[Block]) -> str:
+def render(blocks: Sequence[Block], styled: bool = True) -> str:
+    """A page that holds `STYLE` itself need not have its tables `styled`."""
     # The last two classes keep MathJax from reading "$10 to $20" as mathematics.
     opening = '<div class="ordfit tex2jax_ignore mathjax_ignore">'
-    return "\n".join([opening, _STYLE, *map(_block, blocks), "</div>"])
+    return "\n".join([opening, *[STYLE] * styled, *map(_block, blocks), "</div>"])
 
 
 def page(title: str, body: str) -> str:

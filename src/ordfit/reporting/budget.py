@@ -1,0 +1,71 @@
+"""How much work a report may do. It is reckoned from sizes, so that every machine writes the same.
+
+A unit is about a microsecond.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.record import Fit
+from ordfit.fitting.sample import case_weights
+
+_EACH_CHECK = 4e6
+_MOST_TERMS = 12
+_MOST_ROWS, _FEWEST_ROWS = 5_000, 200
+_EACH_AVERAGE = 2e6
+"""Rows times categories times draws."""
+
+
+def rows_to_average(fit: Fit) -> dict[str, Any] | None:
+    """A verb's `newdata` and `weights` for a sample of the rows, if all would take too long."""
+    design, model = fit.fitted_design("The report"), fit.form.model
+    draws = len(fit.uncertainty.parameters) if isinstance(fit.uncertainty, Draws) else 1
+    each = draws * min(model.categories, 200) * (8 if model.random else 1)
+    most = int(np.clip(_EACH_AVERAGE // each, _FEWEST_ROWS, _MOST_ROWS))
+    if len(design.y) <= most or _distinct_rows(fit) <= most:
+        return None
+    weights, rng = case_weights(design), np.random.default_rng(0)
+    chances = None if weights is None else weights / weights.sum()
+    picks = rng.choice(len(design.y), most, replace=weights is not None, p=chances)
+    return {"newdata": design.frame.iloc[np.sort(picks)].reset_index(drop=True)}
+
+
+def _distinct_rows(fit: Fit) -> float:
+    """At most this many. The verbs evaluate rows with the same predictors once."""
+    from ordfit.effects.predictors import Predictors
+
+    predictors, count = Predictors(fit), 1.0
+    if len(fit.fitted_design("The report").y) > 20 * _MOST_ROWS:
+        return np.inf
+    for name in predictors.names:
+        values = predictors.few_values(name)
+        if values is None or (count := count * len(values)) > _MOST_ROWS:
+            return np.inf
+    return count
+
+
+def refits(fit: Fit, by_cut: bool = False, columns: int = 1) -> int:
+    """How often a check may refit the model with more `columns`, which may differ `by_cut`."""
+    model, blueprint = fit.form.model, fit.form.blueprint
+    width = model.location + model.scale + columns
+    width += (model.nominal + columns * by_cut) * model.thresholds.size
+    each_row = (1 + width**2 / 400) * (1 if model.family == "cumulative" else model.categories / 2)
+    each_row *= 4 if model.shaped or model.continuous else 1
+    dense = 0
+    if model.random:
+        effects = sum(len(part.columns) for part in blueprint.random)
+        nodes = fit.nagq if isinstance(fit, LikelihoodFit) else 1
+        each_row *= 10 * effects + 2 * nodes**effects
+        dense = sum(sorted(len(part.columns) * part.size for part in blueprint.random)[:-1])
+        dense *= nodes == 1
+    rows = len(fit.fitted_design("The report").y)
+    cost = rows * each_row + dense**3 / 200 + width**3 / 100
+    return min(int(_EACH_CHECK // cost), _MOST_TERMS)
+
+
+def replicates(fit: Fit) -> int:
+    """How many studies a check may simulate."""
+    return min(int(5e6 // len(fit.fitted_design("The report").y)), 400)

@@ -1,0 +1,257 @@
+"""The report's checks, each with what it means for this fit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ordfit import inference
+from ordfit.bayesian import BayesFit, predictive_check
+from ordfit.effects.predictors import Predictors
+from ordfit.errors import OrdfitError, listing
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.record import Fit
+from ordfit.fitting.variance import why_no_icc
+from ordfit.inference.refits import PARTS
+from ordfit.reporting import budget
+from ordfit.reporting.across import MOST_ACROSS
+from ordfit.reporting.page import Finding, Item
+from ordfit.reporting.privacy import anonymous
+from ordfit.tables import Table, format_p_value
+from ordfit.tables.blocks import Heading
+
+_ALPHA = 0.05
+_LARGE_SAMPLE = 10_000
+_HIGH_INFLATION = 5
+_WIDE_GAP = 0.05
+_FEWEST_REPLICATES = 100
+_MOST_LINES = 30
+_HEADINGS = {
+    "term": "Term",
+    "statistic": "χ²",
+    "p_value": "p",
+    "remark": "Remark",
+    "estimate": "Estimate",
+    "vif": "VIF",
+    "se_factor": "SE factor",
+}
+
+
+def _shown(found: Table) -> Table:
+    hidden = (*found.hidden, "loglik", "aic")
+    return replace(found, digits=2, headings=_HEADINGS | dict(found.headings), hidden=hidden)
+
+
+def _convergence(fit: Fit) -> Iterator[Item]:
+    if isinstance(fit, BayesFit):
+        checks = dict(fit.summary().facts)["Checks"]
+        meaning = (
+            "The chains agree and are long enough, so the draws can stand for the distribution."
+            if fit.converged
+            else "The chains did not pass their checks, so the figures on this page are unreliable."
+        )
+        yield Finding(f"{checks}. {meaning}", not fit.converged)
+    elif not isinstance(fit, LikelihoodFit):
+        yield f"There is no single search to check: {dict(fit.summary().facts)['Method']}."
+    elif fit.converged:
+        yield Finding("The search reached an optimum, as the gradient and curvature there confirm.")
+    elif np.isinf(fit.limits).any():
+        yield Finding(
+            "Some estimates are infinite, so the likelihood has no finite maximum. Their errors "
+            "and tests do not exist, and the checks below are approximate.",
+            True,
+        )
+    else:
+        yield Finding("No maximum was verified, so the figures on this page are unreliable.", True)
+
+
+def _verdict(fit: Fit, tests: pd.DataFrame, claim: str, remedy: str) -> Finding:
+    tests = tests.dropna(subset="p_value")
+    if tests.empty:
+        return Finding("No test could be computed, so this assumption is unchecked.", True)
+    small = tests[tests["p_value"] < _ALPHA]
+    if small.empty:
+        least = format_p_value(tests["p_value"].min())
+        return Finding(
+            f"There is no sign that {claim} (smallest p = {least}). That does not prove the "
+            "assumption: in a small sample, these tests miss much."
+        )
+    said = f"For {listing(small['term'])}, there is evidence that {claim} (p < 0.05). {remedy}"
+    if small["p_value"].min() * len(tests) >= _ALPHA:
+        said += f" Among {len(tests)} tests, though, this could well be chance."
+    if fit.nobs >= _LARGE_SAMPLE:
+        said += " In a sample so large, a departure too small to matter can be significant."
+    return Finding(said, True)
+
+
+def _ratio_tests(fit: LikelihoodFit, part: str, claim: str, remedy: str) -> Iterator[Item]:
+    """Add each term to the nominal or the scale `part`, as far as the budget goes."""
+    blueprint, call = fit.form.blueprint, f"of.{part}_test(fit)"
+    parts = [getattr(blueprint, name) for name in PARTS]
+    widths = {
+        term.label: span.stop - span.start
+        for own in parts
+        for term, span in zip(own.terms, own.spans, strict=True)
+        if term not in getattr(blueprint, part).terms
+    }
+    if not widths:
+        yield f"Every term is already a {part} term, so the model does not assume this."
+        return
+    allowed = ((term, budget.refits(fit, part == "nominal", n)) for term, n in widths.items())
+    terms: list[str] = []
+    for term, most in allowed:
+        terms += [term] * (len(terms) < most)
+    if not terms:
+        yield f"Not checked: refitting a model of this size would take long. Run {call}."
+        return
+    found = (inference.nominal_test if part == "nominal" else inference.scale_test)(fit, terms)
+    yield _verdict(fit, found.frame, claim, remedy)
+    if len(terms) < len(widths):
+        yield f"To keep this page quick, {len(terms)} of {len(widths):,} terms are tested; {call} tests all."
+    yield _shown(replace(found, notes=(found.notes[0].partition(" A small")[0], *found.notes[2:])))
+
+
+def _has_ratios(fit: Fit) -> bool:
+    return isinstance(fit, LikelihoodFit) and not fit.firth and not (fit.sample and fit.sample.robust)
+
+
+def _equal_effects(fit: Fit) -> Iterator[Item]:
+    claim = "an effect differs from cut to cut"
+    remedy = "Its single coefficient is then an average over the cuts. Consider a nominal term."
+    if fit.form.model.categories < 3:
+        yield "With two categories there is one cut, so the model does not assume this."
+    elif fit.form.model.continuous:
+        yield "A continuous response has a cut at every value, too many to test one against another."
+    elif isinstance(fit, LikelihoodFit) and _has_ratios(fit):
+        yield from _ratio_tests(fit, "nominal", claim, remedy)
+    elif not isinstance(fit, LikelihoodFit):
+        yield _needs_likelihood(fit, "nominal")
+    elif not fit.form.model.location:
+        yield "Every term is already a nominal term, so the model does not assume this."
+    elif not budget.refits(fit, True, fit.form.model.location):
+        yield "Not checked: refitting a model of this size would take long. Run of.brant(fit)."
+    else:
+        found = inference.brant(fit)
+        overall = found.frame["term"].mask(found.frame.index == 0, "all terms together")
+        yield _verdict(fit, found.frame.assign(term=overall), claim, remedy)
+        yield _shown(found)
+
+
+def _needs_likelihood(fit: Fit, part: str) -> str:
+    if isinstance(fit, BayesFit):
+        return (
+            f"A posterior has no likelihood-ratio test. To check this, fit the model with {part} "
+            "terms and compare the two with of.loo_compare. The predictive check gives a first look."
+        )
+    return (
+        "Likelihood-ratio tests do not hold for robust, bias-reduced or pooled estimates. To check "
+        f"this, fit the model with {part} terms and test them with of.anova(fit)."
+    )
+
+
+def _equal_spread(fit: Fit) -> Iterator[Item]:
+    if fit.form.model.categories < 3:
+        yield "With two categories, a change of spread can hardly be told from one of location."
+    elif isinstance(fit, LikelihoodFit) and _has_ratios(fit):
+        remedy = "Unequal spread can distort or reverse a coefficient. Consider a scale term."
+        yield from _ratio_tests(fit, "scale", "the latent spread varies with a term", remedy)
+    else:
+        yield _needs_likelihood(fit, "scale")
+
+
+def _shares(fit: Fit) -> Iterator[Item]:
+    if len(fit.levels) > MOST_ACROSS:
+        yield "There are too many categories to compare one by one. Plot fit.residuals() instead."
+        return
+    predictors = Predictors(fit)
+    few = [name for name in predictors.names if len(predictors[name].levels) <= 6]
+    by = few[0] if few else None
+    count = budget.replicates(fit)
+    if isinstance(fit, BayesFit):
+        if by is not None and predictors.few_values(by, 6) is None:
+            by = next((name for name in few if predictors.few_values(name, 6) is not None), None)
+        found = predictive_check(fit, by, nsim=max(count, _FEWEST_REPLICATES))
+        own = {"estimate": "expected", "conf_low": "band_low", "conf_high": "band_high"}
+        frame = found.frame.drop(columns=["count", "std_error"]).rename(columns=own)
+    else:
+        found = inference.observed_expected(fit, by, nsim=count * (count >= _FEWEST_REPLICATES))
+        frame = found.frame.drop(columns=["n", "difference"])
+    gap = (frame["observed"] - frame["expected"]).abs().max()
+    said = f"Observed and expected shares differ by at most {100 * gap:.1f} percentage points"
+    said += f" in the subgroups of {by}." if by else "."
+    concern = gap > _WIDE_GAP
+    if "band_low" in frame:
+        outside = ~frame["observed"].between(frame["band_low"] - 1e-9, frame["band_high"] + 1e-9)
+        said += f" {outside.sum()} of {len(frame)} lie outside the 95% band for chance."
+        concern = outside.mean() > 2 * _ALPHA
+    said += (
+        " The model misses something there: consider scale or nominal terms, a curve or other link."
+        if concern
+        else " The model reproduces these shares."
+    )
+    yield Finding(said, bool(concern))
+    titles = {name: name.replace("_", " ").capitalize() for name in frame.columns[bool(by) :]}
+    yield Table(frame, found.title, found.notes, headings=titles)
+
+
+def _collinearity(fit: Fit) -> Iterator[Item]:
+    if len(fit.form.blueprint.location.terms) < 2:
+        yield "With fewer than two fixed terms, none can overlap with another."
+        return
+    found = inference.collinearity(fit)
+    frame = found.frame
+    high = frame["term"][frame["se_factor"] ** 2 > _HIGH_INFLATION]
+    if len(high):
+        yield Finding(
+            f"The data can hardly tell {listing(high)} from the other terms, so single "
+            "coefficients are imprecise. Predictions within the data's range are not harmed.",
+            True,
+        )
+    else:
+        widest = frame["se_factor"].max()
+        yield Finding(f"The terms overlap little: no error is widened more than {widest:.2f} times.")
+    if len(frame) > _MOST_LINES:
+        title = f"Collinearity: the {_MOST_LINES} largest"
+        found = replace(found, frame=frame.nlargest(_MOST_LINES, "se_factor"), title=title)
+    yield _shown(found)
+
+
+def _clustering(fit: Fit) -> Iterator[Item]:
+    if reason := why_no_icc(fit):
+        yield f"There is no latent intraclass correlation: {reason}."
+        return
+    shares = fit.icc()
+    pairs = zip(shares["group"], shares["estimate"], strict=True)
+    yield Finding(
+        "Of the latent variance that the predictors leave, "
+        f"{listing(f'{share:.0%} lies between the groups of {group}' for group, share in pairs)}. "
+        "The larger that share, the more alike a group's answers are, and the more it would "
+        "mislead to treat them as independent."
+    )
+
+
+def checks_section(fit: Fit) -> Iterator[Item]:
+    model = fit.form.model
+    odds = fit.form.link == "logit" and model.family == "cumulative"
+    checks: dict[str, Callable[[Fit], Iterator[Item]]] = {}
+    if fit.form.blueprint.variables:
+        checks["Proportional odds" if odds else "Equal effects at every cut"] = _equal_effects
+        checks["Equal spread"] = _equal_spread
+        checks["Collinearity"] = _collinearity
+    checks["Predictive check" if isinstance(fit, BayesFit) else "Observed and expected"] = _shares
+    if model.random:
+        checks["Differences between groups"] = _clustering
+    yield Heading("Convergence")
+    yield from _convergence(fit)
+    if fit.design is None:
+        yield "The other checks need the fitted rows, which this model does not hold."
+        return
+    for title, check in checks.items():
+        yield Heading(title)
+        try:
+            yield from check(fit)
+        except OrdfitError as error:
+            yield f"Not checked. {anonymous(str(error))}"
+    if not fit.form.blueprint.variables:
+        yield "Without predictors, there are no effects, spreads or overlaps to check."

@@ -1,0 +1,95 @@
+"""The report on the data: rows used and dropped, answers, predictors and groups."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ordfit.data import label
+from ordfit.effects.predictors import Predictors, brief
+from ordfit.errors import listing
+from ordfit.fitting.record import Fit
+from ordfit.reporting import pictures
+from ordfit.reporting.page import Item
+from ordfit.tables import Table
+from ordfit.tables.blocks import Facts
+
+_MOST_ANSWERS = 25
+_MOST_PREDICTORS = 50
+
+
+def _answers(fit: Fit) -> Iterator[Item]:
+    assert fit.sample is not None
+    response, counts = fit.form.blueprint.response, fit.sample.counts
+    shares = counts / counts.sum()
+    if len(counts) > _MOST_ANSWERS:
+        places = np.searchsorted(shares.cumsum(), [0.25, 0.5, 0.75])
+        quartiles = (
+            brief(response.levels[k]) if response.numeric else response.labels[k] for k in places
+        )
+        yield f"{response.name} has {len(counts):,} values, with quartiles {listing(quartiles)}."
+        return
+    percents = [f"{share:.1%}" for share in shares]
+    frame = pd.DataFrame({response.name + " ": response.labels, "Count": counts, "Share": percents})
+    notes = ("Without the sampling weights.",) * fit.sample.sampling_weights
+    yield Table(frame, "Answers, from lowest to highest", notes, 1, figures=("Share",))
+    yield from pictures.answers(fit)
+
+
+def _distribution(predictors: Predictors, name: str) -> str:
+    variable = predictors[name]
+    if variable.numeric:
+        return f"mean {brief(predictors.mean(name))}, SD {brief(predictors.sd(name))}"
+    if len(variable.levels) > _MOST_ANSWERS:
+        return f"{len(variable.levels):,} levels"
+    codes, weights = predictors.sample(name)
+    counts = np.bincount(codes.astype(int), weights, len(variable.levels))
+    shares = zip(variable.levels, counts / counts.sum(), strict=True)
+    return ", ".join(f"{label(level)} {share:.0%}" for level, share in shares)
+
+
+def _predictors(fit: Fit) -> Iterator[Item]:
+    predictors = Predictors(fit)
+    names = predictors.names[:_MOST_PREDICTORS]
+    rows = [
+        (name, "number" if predictors[name].numeric else "factor", _distribution(predictors, name))
+        for name in names
+    ]
+    notes = ["With the sampling weights."] * bool(fit.sample and fit.sample.sampling_weights)
+    if more := len(predictors.names) - len(names):
+        notes.append(f"{more:,} more predictors are not listed.")
+    if rows:
+        frame = pd.DataFrame(rows, columns=["Predictor", "Kind", "Distribution"])
+        yield Table(frame, "Predictors", tuple(notes))
+
+
+def _groups(fit: Fit) -> Iterator[Item]:
+    design, rows = fit.fitted_design("The report"), {}
+    for part, columns in zip(design.blueprint.random, design.matrices.random, strict=True):
+        sizes = np.bincount(columns.codes, design.weights)
+        rows[part.group] = (part.group, part.size, sizes.min(), np.median(sizes), sizes.max())
+    if rows:
+        sized = ["Fewest", "Median", "Most"]
+        frame = pd.DataFrame(rows.values(), columns=["Grouping factor", "Groups", *sized])
+        yield Table(frame, "Groups", digits=1, spanners=dict.fromkeys(sized, "Answers in a group"))
+
+
+def data_section(fit: Fit) -> Iterator[Item]:
+    if fit.sample is None:
+        yield "This model was specified, not fitted, so there are no data to describe."
+        return
+    facts = {"Dropped rows": "none", **dict(fit.summary().facts)}
+    wanted = ("Observations", "Dropped rows", "Standard errors", "Groups")
+    yield Facts(tuple((name, facts[name]) for name in wanted if name in facts))
+    if fit.sample.dropped.missing:
+        share = fit.sample.dropped.missing / (fit.sample.dropped.missing + fit.sample.rows)
+        yield (
+            f"Incomplete rows, {share:.1%} of all, were dropped. That can bias the estimates if "
+            "whether a value is missing depends on the answer."
+        )
+    yield from _answers(fit)
+    if fit.design is None:
+        yield "This model was saved without its rows, so its predictors cannot be described."
+    else:
+        yield from _predictors(fit)
+        yield from _groups(fit)

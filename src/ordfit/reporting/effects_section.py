@@ -1,0 +1,150 @@
+"""The report on what the predictors do to the answers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordfit.effects import avg_comparisons, avg_predictions
+from ordfit.effects.predictors import Predictors, brief
+from ordfit.effects.result import Estimates
+from ordfit.errors import OrdfitError, listing
+from ordfit.fitting.record import Fit
+from ordfit.reporting import budget, pictures
+from ordfit.reporting.across import MOST_ACROSS
+from ordfit.reporting.page import Item
+from ordfit.reporting.privacy import anonymous
+from ordfit.reporting.publication import table
+from ordfit.tables.blocks import Heading
+
+_MOST_PREDICTORS = 6
+_MOST_INTERACTIONS = 3
+_MOST_LEVELS = 12
+_MOST_PANELS = 6
+_MOST_SENTENCES = 4
+_CURVE_POINTS = 15
+
+
+def _sentence(result: Estimates, row: "pd.Series[Any]") -> str:
+    points = result.type == "prob"
+    size, low, high = (
+        f"{100 * value:.1f}" if points and abs(value) >= 5e-4 else f"{value * 100**points:.3g}"
+        for value in (abs(row["estimate"]), row["conf_low"], row["conf_high"])
+    )
+    side = "higher" if row["estimate"] > 0 else "lower"
+    what = (
+        f"the largest change is in the chance of {row['category']}, which is {size} percentage "
+        f"points {side}"
+        if points
+        else f"the mean of {result.response} is {size} {side}"
+    )
+    if np.isnan(row["conf_low"]):
+        return f"For {row['contrast']}, {what}."
+    doubt = ", which includes no change" * bool(row["conf_low"] <= 0 <= row["conf_high"])
+    return f"For {row['contrast']}, {what} (95% interval of the change {low} to {high}{doubt})."
+
+
+def _in_words(result: Estimates) -> str:
+    frame = result.frame.dropna(subset="estimate")
+    largest = frame["estimate"].abs().groupby(frame["contrast"], sort=False, observed=True).idxmax()
+    rows = frame.loc[largest.to_numpy()[:_MOST_SENTENCES]]
+    said = " ".join(_sentence(result, row) for _, row in rows.iterrows())
+    return said or "The data do not determine this effect."
+
+
+def _step(predictors: Predictors, name: str) -> object:
+    if not predictors[name].numeric:
+        return "reference"
+    if (few := predictors.few_values(name, 2)) is not None and len(few) == 2:
+        return few.tolist()
+    return "iqr" if np.ptp(predictors.quantiles(name, [0.25, 0.75])) > 0 else "minmax"
+
+
+def _values(predictors: Predictors, name: str, count: int) -> list[float] | None:
+    """Where to show a number: at its few values, or evenly over all but its extremes."""
+    if not predictors[name].numeric:
+        return None
+    if (few := predictors.few_values(name, count)) is not None:
+        return list(few.tolist())
+    ends = predictors.quantiles(name, [0.025, 0.975] if count > 3 else [0.1, 0.9])
+    return list(dict.fromkeys(float(brief(value)) for value in np.linspace(*ends, count)))
+
+
+def _one_predictor(fit: Fit, name: str, options: dict[str, Any]) -> Iterator[Item]:
+    predictors = Predictors(fit)
+    if (levels := len(predictors[name].levels)) > _MOST_LEVELS:
+        yield f"Its {levels:,} levels are too many to show. of.avg_comparisons(fit) compares them."
+        return
+    change = avg_comparisons(fit, variables={name: _step(predictors, name)}, **options)
+    yield _in_words(change)
+    yield table(change, digits=3)
+    values = {name: _values(predictors, name, _CURVE_POINTS)}
+    yield from pictures.predictions(avg_predictions(fit, variables=values, **options))
+
+
+def _interaction(fit: Fit, pair: tuple[str, ...], options: dict[str, Any]) -> Iterator[Item]:
+    predictors = Predictors(fit)
+    first, second = sorted(pair, key=lambda name: predictors.few_values(name, 3) is not None)
+    if len(predictors[first].levels) > _MOST_LEVELS or len(predictors[second].levels) > _MOST_PANELS:
+        yield "There are too many combinations of levels to show."
+        return
+    values = {
+        first: _values(predictors, first, _CURVE_POINTS),
+        second: _values(predictors, second, 3),
+    }
+    yield (
+        f"The effect of {first} may depend on {second}, and the comparisons above average over "
+        "that. This shows them together."
+    )
+    yield from pictures.predictions(avg_predictions(fit, variables=values, **options))
+
+
+def _or_reason(items: Iterator[Item]) -> Iterator[Item]:
+    try:
+        yield from items
+    except OrdfitError as error:
+        yield f"Not shown. {anonymous(str(error))}"
+
+
+def _only_answers(fit: Fit, options: dict[str, Any]) -> Iterator[Item]:
+    yield "The model has no predictors, so there are no effects. This is what it predicts."
+    rows = {} if fit.design is not None else {"newdata": pd.DataFrame(index=range(1))}
+    yield replace(table(avg_predictions(fit, **options, **rows), digits=3), title="")
+
+
+def effects_section(fit: Fit) -> Iterator[Item]:
+    blueprint, names = fit.form.blueprint, Predictors(fit).names
+    options: dict[str, Any] = {"type": "prob" if len(fit.levels) <= MOST_ACROSS else "mean"}
+    if not names:
+        yield from _or_reason(_only_answers(fit, options))
+        return
+    if fit.design is None:
+        yield "Effects are averages over the fitted rows, which this model does not hold."
+        return
+    yield (
+        "Each predictor is changed in turn while the others stay as observed, and the model's "
+        "predictions are averaged. A number goes from its lower to its upper quartile (iqr) where "
+        "those differ. These are associations unless the design makes them causal."
+    )
+    if (rows := budget.rows_to_average(fit)) is not None:
+        options |= rows
+        yield (
+            f"To keep this page quick, the averages are over a random sample of "
+            f"{len(rows['newdata']):,} of the {len(fit.design.y):,} rows, called newdata below."
+        )
+    shown = names[:_MOST_PREDICTORS]
+    if len(names) > len(shown):
+        yield (
+            f"These are the formula's first {len(shown)} of {len(names):,} predictors. "
+            "of.avg_comparisons(fit) gives them all."
+        )
+    for name in shown:
+        yield Heading(name)
+        yield from _or_reason(_one_predictor(fit, name, options))
+    terms = (*blueprint.location.terms, *blueprint.nominal.terms, *blueprint.scale.terms)
+    pairs = dict.fromkeys(term.variables for term in terms if len(term.variables) == 2)
+    for pair in list(pairs)[:_MOST_INTERACTIONS]:
+        yield Heading(f"{listing(pair)} together")
+        yield from _or_reason(_interaction(fit, pair, options))

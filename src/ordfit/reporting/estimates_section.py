@@ -1,0 +1,42 @@
+"""The report on the parameters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ordfit.bayesian import BayesFit
+from ordfit.effects import odds_ratios
+from ordfit.fitting.record import Fit
+from ordfit.reporting import pictures
+from ordfit.reporting.page import Item
+from ordfit.reporting.publication import table
+
+_MOST_SENTENCES = 12
+_MOST_THRESHOLDS = 24
+
+
+def _odds_ratios(fit: Fit) -> Iterator[Item]:
+    if fit.form.link != "logit":
+        yield f"There are no odds ratios: they need the logit link, not {fit.form.link}."
+    elif fit.form.model.scale:
+        yield "There are no odds ratios: with scale terms, they would differ from cut to cut."
+    else:
+        found = odds_ratios(fit)
+        sentences = list(dict.fromkeys(found.frame["sentence"]))
+        yield table(replace(found, notes=found.notes[len(found.frame) :]))
+        yield from sentences[:_MOST_SENTENCES]
+
+
+def estimates_section(fit: Fit) -> Iterator[Item]:
+    model = fit.form.model
+    few = model.thresholds.size <= _MOST_THRESHOLDS
+    bare = replace(fit, cautions=())
+    yield table(bare, uncertainty="both", thresholds=few, digits=3, title="Parameters")
+    if not few:
+        yield f"The {model.thresholds.size:,} thresholds are left out, since they follow the data."
+    if model.scale:
+        yield "A positive log-scale coefficient means a wider latent spread."
+    if model.location + model.nominal:
+        yield from pictures.coefficients(fit)
+        yield from _odds_ratios(fit)
+    if isinstance(fit, BayesFit):
+        yield fit.prior_summary()

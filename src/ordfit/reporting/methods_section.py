@@ -1,0 +1,111 @@
+"""A methods paragraph to adapt, with the software's versions and the works that it cites."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import PackageNotFoundError, version
+
+import ordfit
+from ordfit.bayesian import BayesFit
+from ordfit.errors import listing
+from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.record import Fit
+from ordfit.fitting.summary import model_name
+from ordfit.inference.refits import integration
+from ordfit.reporting.model_section import structure
+from ordfit.reporting.page import Item
+from ordfit.tables.blocks import Heading
+
+_WORKS = {
+    "Brant, 1990": "Brant, R. (1990). Assessing proportionality in the proportional odds model for "
+    "ordinal logistic regression. Biometrics, 46(4), 1171–1178. doi:10.2307/2532457",
+    "Bürkner & Vuorre, 2019": "Bürkner, P.-C., & Vuorre, M. (2019). Ordinal regression models in "
+    "psychology: A tutorial. Advances in Methods and Practices in Psychological Science, 2(1), "
+    "77–101. doi:10.1177/2515245918823199",
+    "Firth, 1993": "Firth, D. (1993). Bias reduction of maximum likelihood estimates. Biometrika, "
+    "80(1), 27–38. doi:10.1093/biomet/80.1.27",
+    "Hoffman & Gelman, 2014": "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: "
+    "Adaptively setting path lengths in Hamiltonian Monte Carlo. Journal of Machine Learning "
+    "Research, 15, 1593–1623.",
+    "Liddell & Kruschke, 2018": "Liddell, T. M., & Kruschke, J. K. (2018). Analyzing ordinal data "
+    "with metric models: What could possibly go wrong? Journal of Experimental Social Psychology, "
+    "79, 328–348. doi:10.1016/j.jesp.2018.08.009",
+    "McCullagh, 1980": "McCullagh, P. (1980). Regression models for ordinal data. Journal of the "
+    "Royal Statistical Society: Series B, 42(2), 109–127. doi:10.1111/j.2517-6161.1980.tb01109.x",
+    "Vehtari et al., 2021": "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. "
+    "(2021). Rank-normalization, folding, and localization: An improved R-hat for assessing "
+    "convergence of MCMC. Bayesian Analysis, 16(2), 667–718. doi:10.1214/20-BA1221",
+}
+
+
+def _sample(fit: Fit) -> Iterator[str]:
+    if fit.sample is None:
+        return
+    sizes = {part.group: part.size for part in fit.form.blueprint.random}
+    groups = listing(f"{size:,} groups of {name}" for name, size in sizes.items())
+    yield f"The analysis used {round(fit.nobs, 2):,} observations{f' in {groups}' * bool(groups)}."
+    if missing := fit.sample.dropped.missing:
+        yield f"{missing:,} incomplete {'rows were' if missing > 1 else 'row was'} excluded."
+
+
+def _estimation(fit: Fit) -> Iterator[str]:
+    facts = dict(fit.summary().facts)
+    if isinstance(fit, BayesFit):
+        run, source = fit.run, "prior alone" if fit.prior_only else "posterior"
+        yield (
+            f"We sampled the {source} with the No-U-Turn sampler (Hoffman & Gelman, 2014), in "
+            f"{run.chains} chain{'s' * (run.chains > 1)} of {run.draws:,} draws after "
+            f"{run.warmup:,} of warm-up (seed {run.seed}), under the priors listed above. "
+            f"The diagnostics (Vehtari et al., 2021) were: {facts['Checks']}. We report means of "
+            "the draws with equal-tailed 95% credible intervals."
+        )
+        return
+    if not isinstance(fit, LikelihoodFit):
+        yield f"The parameters' source was: {facts['Method']}."
+        return
+    weighted = fit.sample is not None and fit.sample.sampling_weights
+    method = f"maximum {'pseudo-' * weighted}likelihood"
+    method += " with bias reduction (Firth, 1993)" * fit.firth
+    method += f", integrating by {integration(fit.nagq)}" * bool(fit.form.model.random)
+    yield f"Parameters were estimated by {method}."
+    if isinstance(fit.uncertainty, Draws):
+        yield f"Errors and 95% percentile intervals are from the {facts['Uncertainty']}."
+    else:
+        errors = facts.get("Standard errors", "from the observed information")
+        yield f"Standard errors are {errors}, and the coefficients' 95% intervals are Wald's."
+
+
+def _version(package: str) -> str:
+    try:
+        return f"{package} {version(package)}"
+    except PackageNotFoundError:
+        return package
+
+
+def methods_section(fit: Fit, checks: list[str]) -> Iterator[Item]:
+    """`checks` are the titles of the tables of checks that were run."""
+    form = fit.form
+    origin = "McCullagh, 1980; " * (form.family == "cumulative")
+    name = ("Bayesian " * isinstance(fit, BayesFit)) + model_name(form).lower()
+    said = [
+        f"Because {form.blueprint.response.name} is ordinal, and treating such answers as numbers "
+        f"can mislead (Liddell & Kruschke, 2018), we used a{'n' * name.startswith('a')} {name} "
+        f"with the {form.link} link ({origin}Bürkner & Vuorre, 2019).",
+        *structure(form),
+        *_sample(fit),
+        *_estimation(fit),
+    ]
+    if fit.design is not None and form.blueprint.variables:
+        over = ", integrating over the random effects" * bool(form.model.random)
+        said.append(f"Effects are differences in predictions, averaged over the sample{over}.")
+    tests = [t[0].lower() + t[1:] for t in checks if t.startswith("Likelihood-ratio")]
+    tests += [f"{title} (Brant, 1990)" for title in checks if title.startswith("Brant")]
+    said += [f"We checked the model with {listing(tests)}."] * bool(tests)
+    packages = ["numpy", "scipy", "numba", "pandas", *["nutpie"] * isinstance(fit, BayesFit)]
+    said.append(
+        f"This report was computed with ordfit {ordfit.__version__} on Python "
+        f"{platform.python_version()}, with {listing(map(_version, packages))}."
+    )
+    yield (paragraph := " ".join(said))
+    yield Heading("References")
+    yield from (work for key, work in _WORKS.items() if key in paragraph)

@@ -1,0 +1,135 @@
+"""The report on the model, in words and as an equation."""
+
+from collections.abc import Iterator, Sequence
+
+from ordfit.design import Part
+from ordfit.design.groups import RandomPart
+from ordfit.errors import listing
+from ordfit.fitting.form import Form
+from ordfit.fitting.record import Fit
+from ordfit.reporting.page import Equation, Item, safe
+from ordfit.tables.blocks import Facts
+
+_MOST_TERMS = 12
+_FAMILIES = {
+    "cumulative": (
+        "the chance of an answer at or below each category",
+        "<i>Y<sub>i</sub></i> ≤ <i>k</i>",
+    ),
+    "sequential": (
+        "the chance of stopping at each category once it is reached",
+        "<i>Y<sub>i</sub></i> = <i>k</i> | <i>Y<sub>i</sub></i> ≥ <i>k</i>",
+    ),
+    "adjacent": (
+        "the chance of the lower of each two neighbouring categories",
+        "<i>Y<sub>i</sub></i> = <i>k</i> | <i>Y<sub>i</sub></i> ∈ {<i>k</i>, <i>k</i> + 1}",
+    ),
+}
+_LINKS = {
+    "logit": "the standard logistic distribution function",
+    "probit": "the standard normal distribution function",
+    "cauchit": "the standard Cauchy distribution function",
+    "cloglog": "F(c) = 1 − exp(−exp c)",
+    "loglog": "F(c) = exp(−exp(−c))",
+    "aranda-ordaz": "F(c) = 1 − (1 + λ exp c)^(−1/λ), whose shape λ is estimated",
+    "log-gamma": "the log-gamma distribution function, whose shape λ is estimated",
+}
+_THRESHOLDS = {
+    "flexible": "estimated freely",
+    "equidistant": "equally spaced",
+    "symmetric": "symmetric about their centre",
+    "symmetric2": "symmetric about zero",
+}
+
+
+def _terms(part: Part) -> str:
+    main = [term.label for term in part.terms if len(term.factors) == 1]
+    joint = [term.label for term in part.terms if len(term.factors) > 1]
+    kinds = [listing(main, _MOST_TERMS)] * bool(main)
+    if joint:
+        kinds.append(f"the interaction{'s' * (len(joint) > 1)} {listing(joint, _MOST_TERMS)}")
+    return ", with ".join(kinds)
+
+
+def _random(part: RandomPart) -> str:
+    slopes = [term.label for term in part.slopes.terms]
+    kinds = ["intercepts"] * part.intercept + [f"slopes of {listing(slopes)}"] * bool(slopes)
+    tied = "correlated " if part.correlated else "uncorrelated "
+    return f"{tied * (len(part.columns) > 1)}random {' and '.join(kinds)} by {part.group}"
+
+
+def structure(form: Form) -> list[str]:
+    """A sentence for each part of the model."""
+    blueprint, said = form.blueprint, []
+    if blueprint.location.terms:
+        said.append(f"The fixed effects were those of {_terms(blueprint.location)}.")
+    elif not blueprint.variables:
+        said.append("There were no predictors.")
+    if blueprint.nominal.terms:
+        said.append(f"The effects of {_terms(blueprint.nominal)} could differ from cut to cut.")
+    if blueprint.scale.terms:
+        said.append(f"The logarithm of the scale depended on {_terms(blueprint.scale)}.")
+    if blueprint.offsets:
+        said.append(f"The coefficient of {listing(blueprint.offsets)} was fixed at 1.")
+    if blueprint.random:
+        said.append(f"The model had {'; '.join(map(_random, blueprint.random))}.")
+    return [*said, f"The thresholds were {_THRESHOLDS[form.threshold]}."]
+
+
+def _named(column: str) -> str:
+    return f"<span>{safe(column)}</span><sub><i>i</i></sub>"
+
+
+def _products(letter: str, columns: Sequence[str], after: str = "") -> list[str]:
+    every = [
+        f"<i>{letter}</i><sub>{number}{after}</sub>&#8239;{_named(column)}"
+        for number, column in enumerate(columns, 1)
+    ]
+    return every if len(every) <= _MOST_TERMS else [*every[:3], "…", every[-1]]
+
+
+def _equations(form: Form) -> Iterator[Equation]:
+    blueprint = form.blueprint
+    terms = _products("β", blueprint.location.columns)
+    terms += _products("γ", blueprint.nominal.columns, ",<i>k</i>")
+    terms += map(_named, blueprint.offsets)
+    laws, first = [], 0
+    for part in blueprint.random:
+        group = f"<span>{safe(part.group)}</span>"
+        names = [f"<i>b</i><sub>{first + n},{group}" for n in range(len(part.columns))]
+        first += len(names)
+        for name, column in zip(names, part.columns, strict=True):
+            slope = "" if part.intercept and name == names[0] else f"&#8239;{_named(column)}"
+            terms.append(f"{name}[<i>i</i>]</sub>{slope}")
+        effects = ", ".join(f"{name}</sub>" for name in names)
+        laws.append(
+            f"({effects}) ~ N(0, Σ<sub>{group}</sub>)"
+            if len(names) > 1
+            else f"{effects} ~ N(0, <i>σ</i><sub>{first - 1}</sub>²)"
+        )
+    eta = f"<i>η<sub>i{'k' * bool(form.model.nominal)}</sub></i>"
+    cut = "<i>τ<sub>k</sub></i>" + f" − {eta}" * bool(terms)
+    cut = f"({cut}) / <i>s<sub>i</sub></i>" if form.model.scale else cut
+    yield Equation(f"P({_FAMILIES[form.family][1]}) = <i>F</i>({cut})")
+    if terms:
+        yield Equation(f"{eta} = {' + '.join(terms)}")
+    if spread := _products("ζ", blueprint.scale.columns):
+        yield Equation(f"log <i>s<sub>i</sub></i> = {' + '.join(spread)}")
+    yield from map(Equation, laws)
+
+
+def model_section(fit: Fit) -> Iterator[Item]:
+    form, name = fit.form, fit.form.blueprint.response.name
+    wanted = ("Formula", "Scale", "Nominal", "Link")
+    yield Facts(tuple(fact for fact in fit.summary().facts if fact[0] in wanted))
+    yield (
+        f"The values of {name} have an order, but the distances between them are not taken to be "
+        f"known or equal. So the model describes {_FAMILIES[form.family][0]}, rather than a mean. "
+        + " ".join(structure(form))
+    )
+    yield from _equations(form)
+    yield (
+        f"Here Y is {name} in row i, and k runs over all its categories but the last. τ are the "
+        f"{form.model.thresholds.cuts:,} thresholds, and the {form.link} link uses "
+        f"{_LINKS[form.link]}. A larger η means higher categories."
+    ).replace("τ are the 1 thresholds", "τ is the threshold")

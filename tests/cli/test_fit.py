@@ -9,13 +9,6 @@ from ordfit.cli import main
 FORMULA = "rating ~ temp + contact + (1 | judge)"
 
 
-@pytest.fixture
-def wine(tmp_path):
-    path = tmp_path / "wine.csv"
-    of.example("wine").to_csv(path, index=False)
-    return str(path)
-
-
 def test_the_command_prints_the_librarys_summary(wine):
     command = [sys.executable, "-m", "ordfit", "fit", wine, FORMULA]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -35,7 +28,7 @@ def test_flags_reach_the_model(wine, capsys):
     [
         (["rating ~ tmp"], "Did you mean 'temp'?"),
         (["rating ~ temp +"], "rating ~ temp +"),
-        (["temp ~ contact"], "levels="),
+        (["temp ~ contact"], "--levels cold,warm"),
         (["rating ~ temp", "--lnk", "probit"], "--link"),
         (["rating ~ temp", "--nagq", "many"], "nagq must be"),
     ],

@@ -18,6 +18,7 @@ _PHRASES = {
     "data=True": "--save-data",
     "Pass newdata": "Pass --newdata",
     "pass newdata": "pass --newdata",
+    "as with data[": "as in Python with data[",
     "fit.thresholds": "fit.thresholds, in Python",
     "Choose another with response=": "Give the formula's response another",
     "of.avg_comparisons(fit, type='exceedance', comparison='odds_ratio')": (

@@ -3,10 +3,10 @@
 A unit is about a microsecond.
 """
 
-from typing import Any
-
 import numpy as np
+import pandas as pd
 
+from ordfit.effects.predictors import Predictors
 from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
@@ -14,37 +14,35 @@ from ordfit.fitting.sample import case_weights
 
 _EACH_CHECK = 4e6
 _MOST_TERMS = 12
-_MOST_ROWS, _FEWEST_ROWS = 5_000, 200
-_EACH_AVERAGE = 2e6
+_MOST_ROWS, _FEWEST_ROWS = 20_000, 200
+_MOST_MERGED = 200_000
+_EACH_AVERAGE = 1e6
 """Rows times categories times draws."""
 
 
-def rows_to_average(fit: Fit) -> dict[str, Any] | None:
-    """A verb's `newdata` and `weights` for a sample of the rows, if all would take too long."""
+def _distinct_rows(fit: Fit, most: int) -> float:
+    """At most this many. The verbs evaluate rows with the same predictors once."""
+    predictors, count = Predictors(fit), 1
+    for name in predictors.names:
+        values = predictors.few_values(name)
+        if values is None or (count := count * len(values)) > most:
+            return np.inf
+    return count
+
+
+def rows_to_average(fit: Fit) -> pd.DataFrame | None:
+    """A sample of the rows, drawn by their weights, if averaging over all would take long."""
     design, model = fit.fitted_design("The report"), fit.form.model
     draws = len(fit.uncertainty.parameters) if isinstance(fit.uncertainty, Draws) else 1
-    each = draws * min(model.categories, 200) * (8 if model.random else 1)
+    each = draws * min(model.categories, 200) * (8 if model.random else 1) + model.location
     most = int(np.clip(_EACH_AVERAGE // each, _FEWEST_ROWS, _MOST_ROWS))
-    if len(design.y) <= most or _distinct_rows(fit) <= most:
+    count = len(design.y)
+    if count <= most or (count <= _MOST_MERGED and _distinct_rows(fit, most) <= most):
         return None
     weights, rng = case_weights(design), np.random.default_rng(0)
     chances = None if weights is None else weights / weights.sum()
-    picks = rng.choice(len(design.y), most, replace=weights is not None, p=chances)
-    return {"newdata": design.frame.iloc[np.sort(picks)].reset_index(drop=True)}
-
-
-def _distinct_rows(fit: Fit) -> float:
-    """At most this many. The verbs evaluate rows with the same predictors once."""
-    from ordfit.effects.predictors import Predictors
-
-    predictors, count = Predictors(fit), 1.0
-    if len(fit.fitted_design("The report").y) > 20 * _MOST_ROWS:
-        return np.inf
-    for name in predictors.names:
-        values = predictors.few_values(name)
-        if values is None or (count := count * len(values)) > _MOST_ROWS:
-            return np.inf
-    return count
+    picks = rng.choice(count, most, replace=weights is not None, p=chances)
+    return design.frame.iloc[np.sort(picks)].reset_index(drop=True)
 
 
 def refits(fit: Fit, by_cut: bool = False, columns: int = 1) -> int:

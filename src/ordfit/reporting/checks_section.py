@@ -10,6 +10,8 @@ from ordfit import inference
 from ordfit.bayesian import BayesFit, predictive_check
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError, listing
+from ordfit.fitting.api import fit_design
+from ordfit.fitting.form import make_form
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.variance import why_no_icc
@@ -27,6 +29,7 @@ _HIGH_INFLATION = 5
 _WIDE_GAP = 0.05
 _FEWEST_REPLICATES = 100
 _MOST_LINES = 30
+_QUADRATURE_REFITS = 10
 _HEADINGS = {
     "term": "Term",
     "statistic": "χ²",
@@ -74,7 +77,7 @@ def _verdict(fit: Fit, tests: pd.DataFrame, claim: str, remedy: str) -> Finding:
     if small.empty:
         least = format_p_value(tests["p_value"].min())
         return Finding(
-            f"There is no sign that {claim} (smallest p = {least}). That does not prove the "
+            f"There is no clear evidence that {claim} (smallest p = {least}). That does not prove the "
             "assumption: in a small sample, these tests miss much."
         )
     said = f"For {listing(small['term'])}, there is evidence that {claim} (p < 0.05). {remedy}"
@@ -140,10 +143,7 @@ def _equal_effects(fit: Fit) -> Iterator[Item]:
 
 def _needs_likelihood(fit: Fit, part: str) -> str:
     if isinstance(fit, BayesFit):
-        return (
-            f"A posterior has no likelihood-ratio test. To check this, fit the model with {part} "
-            "terms and compare the two with of.loo_compare. The predictive check gives a first look."
-        )
+        return f"Not checked. Fit the model with {part} terms, and compare by of.loo_compare."
     return (
         "Likelihood-ratio tests do not hold for robust, bias-reduced or pooled estimates. To check "
         f"this, fit the model with {part} terms and test them with of.anova(fit)."
@@ -167,7 +167,7 @@ def _shares(fit: Fit) -> Iterator[Item]:
     predictors = Predictors(fit)
     few = [name for name in predictors.names if len(predictors[name].levels) <= 6]
     by = few[0] if few else None
-    count = budget.replicates(fit)
+    count, flexible = budget.replicates(fit), fit.form.threshold == "flexible"
     if isinstance(fit, BayesFit):
         if by is not None and predictors.few_values(by, 6) is None:
             by = next((name for name in few if predictors.few_values(name, 6) is not None), None)
@@ -180,17 +180,16 @@ def _shares(fit: Fit) -> Iterator[Item]:
     gap = (frame["observed"] - frame["expected"]).abs().max()
     said = f"Observed and expected shares differ by at most {100 * gap:.1f} percentage points"
     said += f" in the subgroups of {by}." if by else "."
-    concern = gap > _WIDE_GAP
+    concern, meaning = gap > _WIDE_GAP, "With no band, it is not known how much of that is chance."
     if "band_low" in frame:
         outside = ~frame["observed"].between(frame["band_low"] - 1e-9, frame["band_high"] + 1e-9)
         said += f" {outside.sum()} of {len(frame)} lie outside the 95% band for chance."
         concern = outside.mean() > 2 * _ALPHA
-    said += (
-        " The model misses something there: consider scale or nominal terms, a curve or other link."
-        if concern
-        else " The model reproduces these shares."
-    )
-    yield Finding(said, bool(concern))
+        meaning = "The model misses something there: consider scale or nominal terms, or a curve."
+    if not concern:
+        meaning = "The model reproduces these shares"
+        meaning += ", as free thresholds all but ensure." if by is None and flexible else "."
+    yield Finding(f"{said} {meaning}", bool(concern))
     titles = {name: name.replace("_", " ").capitalize() for name in frame.columns[bool(by) :]}
     yield Table(frame, found.title, found.notes, headings=titles)
 
@@ -231,6 +230,18 @@ def _clustering(fit: Fit) -> Iterator[Item]:
     )
 
 
+def _by_likelihood(fit: Fit) -> Fit:
+    """A Bayesian fit's model by maximum likelihood, whose tests need no further sampling."""
+    if not isinstance(fit, BayesFit) or fit.prior_only or not (refits := budget.refits(fit)):
+        return fit
+    design, form = fit.fitted_design("The report"), fit.form
+    try:
+        form = make_form(design, form.family, form.link, form.threshold)
+        return fit_design(design, form, nodes=None if refits >= _QUADRATURE_REFITS else 1)
+    except OrdfitError:
+        return fit
+
+
 def checks_section(fit: Fit) -> Iterator[Item]:
     model = fit.form.model
     odds = fit.form.link == "logit" and model.family == "cumulative"
@@ -247,10 +258,14 @@ def checks_section(fit: Fit) -> Iterator[Item]:
     if fit.design is None:
         yield "The other checks need the fitted rows, which this model does not hold."
         return
+    tested = _by_likelihood(fit) if fit.form.blueprint.variables else fit
     for title, check in checks.items():
         yield Heading(title)
+        subject = tested if check in (_equal_effects, _equal_spread) else fit
+        if subject is not fit:
+            yield "This check uses the same model fitted by maximum likelihood, without priors."
         try:
-            yield from check(fit)
+            yield from check(subject)
         except OrdfitError as error:
             yield f"Not checked. {anonymous(str(error))}"
     if not fit.form.blueprint.variables:

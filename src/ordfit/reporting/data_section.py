@@ -30,9 +30,9 @@ def _answers(fit: Fit) -> Iterator[Item]:
         yield f"{response.name} has {len(counts):,} values, with quartiles {listing(quartiles)}."
         return
     percents = [f"{share:.1%}" for share in shares]
-    frame = pd.DataFrame({response.name + " ": response.labels, "Count": counts, "Share": percents})
-    notes = ("Without the sampling weights.",) * fit.sample.sampling_weights
-    yield Table(frame, "Answers, from lowest to highest", notes, 1, figures=("Share",))
+    frame = pd.DataFrame({"category": response.labels, "Count": counts, "Share": percents})
+    notes = ("From lowest to highest.", *["Without sampling weights."] * fit.sample.sampling_weights)
+    yield Table(frame, "Answers", notes, 1, headings={"category": response.name}, figures=("Share",))
     yield from pictures.answers(fit)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordfit.data import label
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, brief
 from ordfit.effects.result import Estimates
@@ -27,7 +28,7 @@ _MOST_SENTENCES = 4
 _CURVE_POINTS = 15
 
 
-def _sentence(result: Estimates, row: "pd.Series[Any]") -> str:
+def _change(result: Estimates, row: "pd.Series[Any]") -> str:
     points = result.type == "prob"
     size, low, high = (
         f"{100 * value:.1f}" if points and abs(value) >= 5e-4 else f"{value * 100**points:.3g}"
@@ -35,31 +36,36 @@ def _sentence(result: Estimates, row: "pd.Series[Any]") -> str:
     )
     side = "higher" if row["estimate"] > 0 else "lower"
     what = (
-        f"the largest change is in the chance of {row['category']}, which is {size} percentage "
-        f"points {side}"
+        f"the chance of {result.response} = {label(row['category'])} changes most: it is {size} "
+        f"percentage points {side}"
         if points
         else f"the mean of {result.response} is {size} {side}"
     )
     if np.isnan(row["conf_low"]):
-        return f"For {row['contrast']}, {what}."
+        return what
     doubt = ", which includes no change" * bool(row["conf_low"] <= 0 <= row["conf_high"])
-    return f"For {row['contrast']}, {what} (95% interval of the change {low} to {high}{doubt})."
+    return f"{what} (95% interval of the change {low} to {high}{doubt})"
 
 
-def _in_words(result: Estimates) -> str:
-    frame = result.frame.dropna(subset="estimate")
-    largest = frame["estimate"].abs().groupby(frame["contrast"], sort=False, observed=True).idxmax()
-    rows = frame.loc[largest.to_numpy()[:_MOST_SENTENCES]]
-    said = " ".join(_sentence(result, row) for _, row in rows.iterrows())
-    return said or "The data do not determine this effect."
+def _in_words(result: Estimates, contrasts: list[str]) -> Iterator[str]:
+    """A sentence on each of the first contrasts, which are given in words."""
+    each = len(result.frame) // len(contrasts)
+    for place, words in enumerate(contrasts[:_MOST_SENTENCES]):
+        rows = result.frame.iloc[place * each : (place + 1) * each].dropna(subset="estimate")
+        if rows.empty:
+            yield f"The data do not determine the effect of {words}."
+        else:
+            yield f"With {words}, {_change(result, rows.iloc[rows['estimate'].abs().argmax()])}."
 
 
-def _step(predictors: Predictors, name: str) -> object:
-    if not predictors[name].numeric:
-        return "reference"
-    if (few := predictors.few_values(name, 2)) is not None and len(few) == 2:
-        return few.tolist()
-    return "iqr" if np.ptp(predictors.quantiles(name, [0.25, 0.75])) > 0 else "minmax"
+def _steps(predictors: Predictors, name: str) -> list[list[float]]:
+    """The values or codes to compare, each pair from low to high."""
+    if levels := predictors[name].levels:
+        base = predictors.reference(name)
+        return [[base, code] for code in range(len(levels)) if code != base]
+    quartiles = predictors.quantiles(name, [0.25, 0.75])
+    narrow = not np.ptp(quartiles) or predictors.few_values(name, 2) is not None
+    return [(predictors.quantiles(name, [0, 1]) if narrow else quartiles).tolist()]
 
 
 def _values(predictors: Predictors, name: str, count: int) -> list[float] | None:
@@ -77,8 +83,10 @@ def _one_predictor(fit: Fit, name: str, options: dict[str, Any]) -> Iterator[Ite
     if (levels := len(predictors[name].levels)) > _MOST_LEVELS:
         yield f"Its {levels:,} levels are too many to show. of.avg_comparisons(fit) compares them."
         return
-    change = avg_comparisons(fit, variables={name: _step(predictors, name)}, **options)
-    yield _in_words(change)
+    steps = _steps(predictors, name)
+    change = avg_comparisons(fit, variables={name: "reference" if levels else steps}, **options)
+    words = ([predictors.words(name, value) for value in step] for step in steps)
+    yield " ".join(_in_words(change, [f"{name} = {high} rather than {low}" for low, high in words]))
     yield table(change, digits=3)
     values = {name: _values(predictors, name, _CURVE_POINTS)}
     yield from pictures.predictions(avg_predictions(fit, variables=values, **options))
@@ -125,14 +133,14 @@ def effects_section(fit: Fit) -> Iterator[Item]:
         return
     yield (
         "Each predictor is changed in turn while the others stay as observed, and the model's "
-        "predictions are averaged. A number goes from its lower to its upper quartile (iqr) where "
-        "those differ. These are associations unless the design makes them causal."
+        "predictions are averaged. A number goes from its lower to its upper quartile, or over its "
+        "range if it has two values or equal quartiles. These are associations unless the design makes them causal."
     )
     if (rows := budget.rows_to_average(fit)) is not None:
-        options |= rows
+        options["newdata"] = rows
         yield (
             f"To keep this page quick, the averages are over a random sample of "
-            f"{len(rows['newdata']):,} of the {len(fit.design.y):,} rows, called newdata below."
+            f"{len(rows):,} of the {len(fit.design.y):,} rows, called newdata below."
         )
     shown = names[:_MOST_PREDICTORS]
     if len(names) > len(shown):

@@ -21,7 +21,10 @@ def _odds_ratios(fit: Fit) -> Iterator[Item]:
         yield "There are no odds ratios: with scale terms, they would differ from cut to cut."
     else:
         found = odds_ratios(fit)
-        sentences = list(dict.fromkeys(found.frame["sentence"]))
+        said = found.frame["sentence"].str.replace("use of.avg_comparisons", "see Effects below")
+        if len(fit.levels) > _MOST_THRESHOLDS:  # The highest value may be one participant's.
+            said = said.str.replace(r" \(towards [^()]*\)", "", regex=True)
+        sentences = list(dict.fromkeys(said))
         yield table(replace(found, notes=found.notes[len(found.frame) :]))
         yield from sentences[:_MOST_SENTENCES]
 
@@ -32,7 +35,7 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
     bare = replace(fit, cautions=())
     yield table(bare, uncertainty="both", thresholds=few, digits=3, title="Parameters")
     if not few:
-        yield f"The {model.thresholds.size:,} thresholds are left out, since they follow the data."
+        yield f"The {model.thresholds.size:,} thresholds are left out."
     if model.scale:
         yield "A positive log-scale coefficient means a wider latent spread."
     if model.location + model.nominal:

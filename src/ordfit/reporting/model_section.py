@@ -129,7 +129,7 @@ def model_section(fit: Fit) -> Iterator[Item]:
     )
     yield from _equations(form)
     yield (
-        f"Here Y is {name} in row i, and k runs over all its categories but the last. τ are the "
-        f"{form.model.thresholds.cuts:,} thresholds, and the {form.link} link uses "
-        f"{_LINKS[form.link]}. A larger η means higher categories."
-    ).replace("τ are the 1 thresholds", "τ is the threshold")
+        f"Here Y is {name} in row i, k runs over all its categories but the last, and each k has "
+        f"a threshold τ. The {form.link} link uses {_LINKS[form.link]}."
+        + " A larger η means higher categories." * bool(form.model.location + form.model.nominal)
+    )

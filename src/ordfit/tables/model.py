@@ -173,7 +173,7 @@ class Table(Exportable):
 
     def _blocks(self, elide: bool = False) -> list[Block]:
         frame = _flat(self.frame) if self.shown is None else self.shown
-        notes = tuple(map(printable, self.notes))
+        notes = tuple(printable(note) for note in self.notes if note)
         elide = elide and len(frame) > _REPR_ROWS
         if elide:
             shown = f"{2 * _REPR_ENDS} of {len(frame):,} rows are shown; print() shows them all."

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -39,8 +40,6 @@ def fit():
 
 @pytest.mark.parametrize("name", ["wine", "housing", "pillok"])
 def test_an_example_comes_with_a_command_that_works(name, capsys):
-    import shlex
-
     assert main(["example", name, "--output", f"{name}.csv"]) == 0
     command = shlex.split(capsys.readouterr().err.partition("Try: ordfit ")[2])
     assert main(command) == 0
@@ -112,8 +111,8 @@ def test_a_report_comes_from_a_model_saved_with_its_rows(wine):
 
 def test_bayes_takes_its_seed_and_priors(wine, csv):
     flags = ["--bayes", "--seed", "3", "--draws", "500", "--chains", "2"]
-    found = csv("fit", wine, FORMULA, *flags, "--priors", "temp=normal(0, 0.5)")
-    options = {"seed": 3, "draws": 500, "chains": 2, "priors": {"temp": "normal(0, 0.5)"}}
+    found = csv("fit", wine, FORMULA, *flags, "--priors", "temp[warm]=normal(0, 0.5)")
+    options = {"seed": 3, "draws": 500, "chains": 2, "priors": {"temp[warm]": "normal(0, 0.5)"}}
     expected = of.bayes(FORMULA, of.example("wine"), **options).tidy()
     assert np.allclose(found["estimate"], expected["estimate"])
 
@@ -173,9 +172,12 @@ def test_a_data_file_is_no_saved_model_and_a_saved_model_takes_no_link(wine, cap
     [
         ("use firth=True, or of.bayes.", "use --firth, or --bayes."),
         ("with levels=[...], or na=.", "with --levels ..., or --na."),
-        ("na=[-999, \"Don't\"] when", "--na '-999,Don'\"'\"'t' when"),
+        ('na=[-999, "Don\'t"] when', "--na '-999,Don'\"'\"'t' when"),
         ("levels=['a, b', 'c]']", "--levels '\"a, b\",c]'"),
-        ("the model's 'type=1' and scale(x, scale=2)", "the model's 'type=1' and scale(x, scale=2)"),
+        (
+            "the model's 'type=1' and scale(x, scale=2)",
+            "the model's 'type=1' and scale(x, scale=2)",
+        ),
         ("priors={'sd': 'normal(0, 1)'}.", "--priors 'sd=normal(0, 1)'."),
     ],
 )

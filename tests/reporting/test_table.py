@@ -38,7 +38,9 @@ def test_fits_line_up_by_term(plain, mixed):
 def test_odds_ratios_are_exponentials_and_thresholds_are_not(plain):
     found = by_term(of.table(plain, odds_ratios=True, interval="profile"))
     tidy, columns = plain.tidy("profile").set_index("term"), ["estimate", "conf_low", "conf_high"]
-    assert np.allclose(found.loc[plain.coef.index, columns], np.exp(tidy.loc[plain.coef.index, columns]))
+    assert np.allclose(
+        found.loc[plain.coef.index, columns], np.exp(tidy.loc[plain.coef.index, columns])
+    )
     assert np.allclose(found.loc["1|2", columns].tolist(), tidy.loc["1|2", columns].tolist())
 
 

@@ -88,7 +88,7 @@ def effects(
     """
     format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
     give_cautions(model)
-    rows = newdata and source.new_rows(model, newdata, file if formula else None)
+    rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
     found = wanted.estimate(model, quantity, rows)
     found = replace(found, notes=tuple(map(reworded, found.notes)))
     out.write(found if format in ("text", *_FOR_PROGRAMS) else ordfit.table(found), format)
@@ -114,7 +114,7 @@ def predict(
     """
     format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
     give_cautions(model)
-    rows = newdata and source.new_rows(model, newdata, file if formula else None)
+    rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
     if intervals:
         options = replace(quantity, random=quantity.random or "fitted").arguments()
         return out.write(ordfit.predictions(model, rows, **options), format)

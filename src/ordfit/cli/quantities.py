@@ -108,7 +108,8 @@ class Effects(Flags):
         if self.by is not None:
             given["by"] = split(self.by)
         if self.variables is not None:
-            given["variables"] = rules = {}
+            rules: dict[str, object] = {}
+            given["variables"] = rules
             for text in self.variables:
                 name, equals, rule = (piece.strip() for piece in text.partition("="))
                 rules |= (

@@ -17,7 +17,7 @@ MOST_ACROSS = 12
 """More categories than this stay in rows, unless they are asked for."""
 
 _MOST_COLUMNS = 500
-_BENEATH = {"std_error": "({})", "interval": "{}", "p_value": "p {}", "p_direction": "P = {}"}
+_BENEATH = {"std_error": "({})", "interval": "{}", "p_value": "p {}", "p_direction": "P {}"}
 
 
 def _across(result: Estimates, given: object) -> list[str]:
@@ -53,7 +53,7 @@ def _in_rows(result: Estimates, style: Style) -> Table:
     others = [name for name in frame if name not in (*keys, *FIGURES, *result.hidden)]
     others = [name for name in others if frame[name].notna().any()]
     cells = style.cells(frame)
-    shown = {**_stub(frame[keys], style), **{n: frame[n].to_numpy() for n in others}, **cells}
+    shown = _stub(frame[keys], style) | {name: frame[name].tolist() for name in others} | cells
     titles = headings(result.level, result.source.draws == "posterior")
     titles["estimate"] = result.quantity if result.type == "odds_ratio" else "Estimate"
     return Table(
@@ -76,7 +76,7 @@ def _numbered(keys: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
 
 
 def _beneath(name: str, text: str) -> str:
-    equals = "= " * (name == "p_value" and not text.startswith("<"))
+    equals = "= " * (name.startswith("p_") and text[:1] not in "<>")
     return _BENEATH.get(name, "{}").format(equals + text) if text else ""
 
 
@@ -96,13 +96,13 @@ def _in_columns(result: Estimates, style: Style, across: list[str]) -> Table:
     column, tops = _numbered(frame[across])
     if len(tops) > _MOST_COLUMNS:
         raise OrdfitError(f"across= makes {len(tops):,} columns; the limit is {_MOST_COLUMNS}.")
-    keys = frame[down].copy()
+    keys: pd.DataFrame = frame[down]
     # Rows with the same keys, such as a profile given twice, stay apart.
     line = _numbered(keys)[0]
     repeat = pd.Series(line).groupby([line, column]).cumcount().to_numpy()
     line = _numbered(pd.DataFrame({"line": line, "repeat": repeat}))[0]
-    keys = keys.iloc[np.unique(line, return_index=True)[1]].reset_index(drop=True)
-    cells = style.cells(frame)
+    keys = keys.take(np.unique(line, return_index=True)[1]).reset_index(drop=True)
+    cells, columns = style.cells(frame), style.columns(frame)
     depth, size = len(cells), len(keys)
     texts = np.full((size, depth, len(tops)), "", dtype=object)
     for place, (name, own) in enumerate(cells.items()):
@@ -111,7 +111,8 @@ def _in_columns(result: Estimates, style: Style, across: list[str]) -> Table:
         name: [text for label in labels for text in (label, *[""] * (depth - 1))]
         for name, labels in _stub(keys, style).items()
     }
-    values, titles, spanners = {}, _key_headings(down, style), {}
+    values: dict[str, pd.Series] = {}
+    titles, spanners = _key_headings(down, style), {}
     inner = result.response if across[-1] == "category" else across[-1]
     for place, top in enumerate(tops.itertuples(index=False)):
         *outer, last = labels = [style.label(value) for value in top]
@@ -119,10 +120,10 @@ def _in_columns(result: Estimates, style: Style, across: list[str]) -> Table:
         shown[name], titles[name] = texts[:, :, place].ravel().tolist(), last
         above = (f"{style.label(key)} = {text}" for key, text in zip(across, outer, strict=False))
         spanners[name] = ", ".join(above) or style.label(inner)
-        figures = frame.loc[mine, style.columns(frame)].set_axis(line[mine]).reindex(range(size))
-        values |= {f"{name}: {figure}": figures[figure] for figure in figures}
+        figures = frame.loc[mine, columns].set_axis(line[mine]).reindex(range(size))
+        values |= {f"{name}: {own}": figures[own] for own in columns}
     return Table(
-        pd.concat([keys, pd.DataFrame(values)], axis=1),
+        keys.join(pd.DataFrame(values)),
         result.title,
         (*result.notes, *_legend(result, list(cells)), *[STARS_NOTE] * style.stars),
         style.digits,

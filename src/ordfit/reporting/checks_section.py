@@ -77,8 +77,8 @@ def _verdict(fit: Fit, tests: pd.DataFrame, claim: str, remedy: str) -> Finding:
     if small.empty:
         least = format_p_value(tests["p_value"].min())
         return Finding(
-            f"There is no clear evidence that {claim} (smallest p = {least}). That does not prove the "
-            "assumption: in a small sample, these tests miss much."
+            f"There is no clear evidence that {claim} (smallest p = {least}). That does not "
+            "prove the assumption: in a small sample, these tests miss much."
         )
     said = f"For {listing(small['term'])}, there is evidence that {claim} (p < 0.05). {remedy}"
     if small["p_value"].min() * len(tests) >= _ALPHA:
@@ -111,12 +111,14 @@ def _ratio_tests(fit: LikelihoodFit, part: str, claim: str, remedy: str) -> Iter
     found = (inference.nominal_test if part == "nominal" else inference.scale_test)(fit, terms)
     yield _verdict(fit, found.frame, claim, remedy)
     if len(terms) < len(widths):
-        yield f"To keep this page quick, {len(terms)} of {len(widths):,} terms are tested; {call} tests all."
+        yield f"For speed, {len(terms)} of {len(widths):,} terms are tested. {call} tests all."
     yield _shown(replace(found, notes=(found.notes[0].partition(" A small")[0], *found.notes[2:])))
 
 
 def _has_ratios(fit: Fit) -> bool:
-    return isinstance(fit, LikelihoodFit) and not fit.firth and not (fit.sample and fit.sample.robust)
+    return (
+        isinstance(fit, LikelihoodFit) and not fit.firth and not (fit.sample and fit.sample.robust)
+    )
 
 
 def _equal_effects(fit: Fit) -> Iterator[Item]:
@@ -125,7 +127,7 @@ def _equal_effects(fit: Fit) -> Iterator[Item]:
     if fit.form.model.categories < 3:
         yield "With two categories there is one cut, so the model does not assume this."
     elif fit.form.model.continuous:
-        yield "A continuous response has a cut at every value, too many to test one against another."
+        yield "A continuous response has a cut at every value, too many to compare."
     elif isinstance(fit, LikelihoodFit) and _has_ratios(fit):
         yield from _ratio_tests(fit, "nominal", claim, remedy)
     elif not isinstance(fit, LikelihoodFit):
@@ -209,7 +211,9 @@ def _collinearity(fit: Fit) -> Iterator[Item]:
         )
     else:
         widest = frame["se_factor"].max()
-        yield Finding(f"The terms overlap little: no error is widened more than {widest:.2f} times.")
+        yield Finding(
+            f"The terms overlap little: no error is widened more than {widest:.2f} times."
+        )
     if len(frame) > _MOST_LINES:
         title = f"Collinearity: the {_MOST_LINES} largest"
         found = replace(found, frame=frame.nlargest(_MOST_LINES, "se_factor"), title=title)

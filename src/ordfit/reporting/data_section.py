@@ -31,8 +31,13 @@ def _answers(fit: Fit) -> Iterator[Item]:
         return
     percents = [f"{share:.1%}" for share in shares]
     frame = pd.DataFrame({"category": response.labels, "Count": counts, "Share": percents})
-    notes = ("From lowest to highest.", *["Without sampling weights."] * fit.sample.sampling_weights)
-    yield Table(frame, "Answers", notes, 1, headings={"category": response.name}, figures=("Share",))
+    notes = (
+        "From lowest to highest.",
+        *["Without sampling weights."] * fit.sample.sampling_weights,
+    )
+    yield Table(
+        frame, "Answers", notes, 1, headings={"category": response.name}, figures=("Share",)
+    )
     yield from pictures.answers(fit)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordfit.data import label
 from ordfit.effects import avg_comparisons, avg_predictions
-from ordfit.effects.predictors import Predictors, brief
+from ordfit.effects.predictors import Predictors
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.record import Fit
@@ -26,6 +26,7 @@ _MOST_LEVELS = 12
 _MOST_PANELS = 6
 _MOST_SENTENCES = 4
 _CURVE_POINTS = 15
+_PANEL_VALUES = 3
 
 
 def _change(result: Estimates, row: "pd.Series[Any]") -> str:
@@ -74,8 +75,10 @@ def _values(predictors: Predictors, name: str, count: int) -> list[float] | None
         return None
     if (few := predictors.few_values(name, count)) is not None:
         return list(few.tolist())
-    ends = predictors.quantiles(name, [0.025, 0.975] if count > 3 else [0.1, 0.9])
-    return list(dict.fromkeys(float(brief(value)) for value in np.linspace(*ends, count)))
+    if count == _PANEL_VALUES:
+        return list(np.unique(predictors.quantiles(name, [0.1, 0.5, 0.9])).tolist())
+    low, high = predictors.quantiles(name, [0.025, 0.975])
+    return list(np.unique(np.linspace(low, high, count)).tolist())
 
 
 def _one_predictor(fit: Fit, name: str, options: dict[str, Any]) -> Iterator[Item]:
@@ -95,12 +98,15 @@ def _one_predictor(fit: Fit, name: str, options: dict[str, Any]) -> Iterator[Ite
 def _interaction(fit: Fit, pair: tuple[str, ...], options: dict[str, Any]) -> Iterator[Item]:
     predictors = Predictors(fit)
     first, second = sorted(pair, key=lambda name: predictors.few_values(name, 3) is not None)
-    if len(predictors[first].levels) > _MOST_LEVELS or len(predictors[second].levels) > _MOST_PANELS:
+    if (
+        len(predictors[first].levels) > _MOST_LEVELS
+        or len(predictors[second].levels) > _MOST_PANELS
+    ):
         yield "There are too many combinations of levels to show."
         return
     values = {
         first: _values(predictors, first, _CURVE_POINTS),
-        second: _values(predictors, second, 3),
+        second: _values(predictors, second, _PANEL_VALUES),
     }
     yield (
         f"The effect of {first} may depend on {second}, and the comparisons above average over "
@@ -118,8 +124,8 @@ def _or_reason(items: Iterator[Item]) -> Iterator[Item]:
 
 def _only_answers(fit: Fit, options: dict[str, Any]) -> Iterator[Item]:
     yield "The model has no predictors, so there are no effects. This is what it predicts."
-    rows = {} if fit.design is not None else {"newdata": pd.DataFrame(index=range(1))}
-    yield replace(table(avg_predictions(fit, **options, **rows), digits=3), title="")
+    rows = pd.DataFrame(index=range(1)) if fit.design is None else None
+    yield replace(table(avg_predictions(fit, rows, **options), digits=3), title="")
 
 
 def effects_section(fit: Fit) -> Iterator[Item]:
@@ -134,7 +140,8 @@ def effects_section(fit: Fit) -> Iterator[Item]:
     yield (
         "Each predictor is changed in turn while the others stay as observed, and the model's "
         "predictions are averaged. A number goes from its lower to its upper quartile, or over its "
-        "range if it has two values or equal quartiles. These are associations unless the design makes them causal."
+        "range if it has two values or equal quartiles. "
+        "These are associations unless the design makes them causal."
     )
     if (rows := budget.rows_to_average(fit)) is not None:
         options["newdata"] = rows

@@ -131,5 +131,6 @@ def model_section(fit: Fit) -> Iterator[Item]:
     yield (
         f"Here Y is {name} in row i, k runs over all its categories but the last, and each k has "
         f"a threshold τ. The {form.link} link uses {_LINKS[form.link]}."
-        + " A larger η means higher categories." * bool(form.model.location + form.model.nominal)
+        + " A larger η means higher categories."
+        * bool(form.model.location + form.model.nominal)
     )

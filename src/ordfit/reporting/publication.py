@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from inspect import signature
+from typing import Any
 
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
@@ -18,7 +19,7 @@ from ordfit.tables.model import check_digits
 def _named(given: tuple[object, ...], names: Sequence[str] | None) -> dict[str, Fit]:
     """The fits by name. A lone fit's name is empty, unless one is given."""
     first = given[0] if len(given) == 1 else None
-    fits = list(first) if isinstance(first, list | tuple) else list(given)
+    fits: list[Any] = list(first) if isinstance(first, list | tuple) else list(given)
     if isinstance(first, Mapping):
         fits, names = list(first.values()), list(first) if names is None else names
     for fit in fits or [None]:

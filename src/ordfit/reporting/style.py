@@ -44,6 +44,8 @@ class Style:
     def _figure(self, column: str, value: float) -> str:
         if column == "p_value":
             return format_p_value(value, self.digits)
+        if column == "p_direction":
+            return ">0.999" if value > 0.999 else format_number(value, 3)
         if self.probabilities and 0 < value < 10.0**-self.digits:
             return f"<{10.0**-self.digits:.{self.digits}f}"
         return format_number(value, self.digits)

@@ -12,6 +12,12 @@ _WRAPPED_LABEL = 32
 """A column of labels with more characters than this is wrapped."""
 _SIZES = ((74, ""), (82, r"\small"), (92, r"\footnotesize"))
 """The characters that fit a line of the article class at each size."""
+_FITTED = (
+    r"\sbox0{",
+    r"}\makebox[0pt]{\ifdim\wd0>\linewidth\ifdefined\resizebox"
+    r"\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi\else\usebox0\fi}",
+)
+"""Around a wide table: scale it to the line if graphicx is loaded, or else centre it."""
 
 
 def render(blocks: Sequence[Block]) -> str:
@@ -60,7 +66,11 @@ def _notes(grid: Grid) -> list[str]:
 def _tabular(grid: Grid, rows: Sequence[Row]) -> list[str]:
     needed = sum(min(column_width(column), _WRAPPED_LABEL) + 2 for column in grid.columns)
     size = next((size for fits, size in _SIZES if needed <= fits), r"\scriptsize\tabcolsep=3pt")
-    lines = [rf"{{{size}\begin{{tabular}}{{{''.join(map(_alignment, grid.columns))}}}", r"\toprule"]
+    before, after = _FITTED if needed > _SIZES[-1][0] else ("", "")
+    lines = [
+        rf"{{{size}{before}\begin{{tabular}}{{{''.join(map(_alignment, grid.columns))}}}",
+        r"\toprule",
+    ]
     if spans := grid.spans:
         lines.append(_row(rf"\multicolumn{{{s.count}}}{{c}}{{{escape(s.text)}}}" for s in spans))
         lines += [rf"\cmidrule(lr){{{s.start + 1}-{s.start + s.count}}}" for s in spans if s.text]
@@ -70,7 +80,7 @@ def _tabular(grid: Grid, rows: Sequence[Row]) -> list[str]:
             heading = rf"\multicolumn{{{len(grid.columns)}}}{{l}}{{\emph{{{escape(row.section)}}}}}"
             lines += [r"\addlinespace", _row([heading])] if position else [_row([heading])]
         lines.append(_row(map(_cell, row.cells, grid.columns)))
-    return [*lines, r"\bottomrule", r"\end{tabular}}\par\smallskip"]
+    return [*lines, r"\bottomrule", rf"\end{{tabular}}{after}}}\par\smallskip"]
 
 
 def _alignment(column: Column) -> str:

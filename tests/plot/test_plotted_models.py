@@ -191,3 +191,19 @@ def test_profiles_and_power():
 def test_refusals_name_the_remedy(call, message):
     with pytest.raises(of.OrdfitError, match=message):
         call()
+
+
+def test_a_long_scale_shows_its_mean_and_large_numbers_stay_apart():
+    data = survey(categories=30).assign(x=survey()["x"] * 1e6)
+    fit = of.fit("y ~ x + g + id", data)
+    number, *_ = drawn(of.plot.probabilities, fit)
+    (curve,) = curves(number)
+    means = of.avg_predictions(fit, variables={"x": curve[:, 0]}, type="mean").frame["estimate"]
+    assert_allclose(curve[:, 1], means)
+    assert faults(number.figure) == []
+
+
+def test_the_triptych_names_long_categories():
+    fit = fitted(long=True)
+    data, *_ = drawn(of.plot.triptych, fit, "g")
+    assert (words(data.get_xticklabels()), data.get_xlabel()) == (fit.levels, "y")

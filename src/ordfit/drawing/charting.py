@@ -220,7 +220,7 @@ def _paint(
     for panel, piece in zip(panels, pieces, strict=True):
         ends = _range([panel] if first.free else panels, piece.chart.gauge, kind)
         _dress_gauge(panel, piece.chart, kind, ends, say)
-        _dress_positions(panel, kind, alike, say)
+        _dress_positions(panel, kind, alike and len(panels) > 1, say)
     _legend(panels[0], first, series, kind, say, owner)
 
 

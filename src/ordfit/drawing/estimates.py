@@ -71,7 +71,9 @@ def _bare_chart(result: Result) -> Chart:
     category = _QUANTITIES.get(result.type, "{}").format(result.response)
     if result.type == "mean" and result.kind == "prediction":
         gauge = replace(gauge, name=f"Expected {result.response}")
-    return Chart(result.frame, gauge, words={"category": category})
+    # A result marks a user's column that has the name of one of its own.
+    words = {f"{name}_": name for name in (*STEPS, *_OUTPUTS)} | {"category": category}
+    return Chart(result.frame, gauge, words=words)
 
 
 def _focal(result: Result, sizes: dict[str, int]) -> tuple[list[str], bool]:

@@ -19,6 +19,7 @@ UPRIGHT_ROOM = 1.6
 """The length of a label that stands on end."""
 
 _GAP = 0.08
+_MOST_LEVEL = 12
 
 
 def line_height(size: str = SMALL) -> float:
@@ -90,11 +91,16 @@ def label_columns(
             axis.set_ticks(places[kept], [names[index] for index in kept], rotation=0, **PLAIN)
             return
     if apart > 0 and all(
-        width(name) <= 3.3 * apart and all(width(word) <= apart for word in name.split())
+        width(name) <= 4.2 * apart and all(width(word) <= apart for word in name.split())
         for name in names
     ):
         axis.set_ticks(places, [wrap(name, apart, lines=6) for name in names], rotation=0, **PLAIN)
         return
+    if len(names) <= _MOST_LEVEL:  # In smaller type, a long name may borrow from short neighbours.
+        halves = np.array([width(name, "x-small") / 2 for name in names])
+        if (halves[1:] + halves[:-1] <= apart + _GAP / 2).all() and halves.max() < 0.7 * apart:
+            axis.set_ticks(places, names, rotation=0, fontsize="x-small", **PLAIN)
+            return
     label_rows(axis, places, names, length, room)
     for text in axis.get_ticklabels():
         text.set(rotation=90, multialignment="right")

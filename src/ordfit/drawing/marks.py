@@ -84,9 +84,7 @@ def lines(panel: Panel) -> None:
             ax.plot(x, estimate, color=colour, marker=panel.markers[series], markersize=4.5, lw=1.2)
         if checked:
             seen = panel.frame["observed"].to_numpy()[rows]
-            ax.plot(
-                x, seen, panel.markers[series], mfc="white", mec=colour, mew=1.4, ms=5, zorder=3
-            )
+            ax.plot(x, seen, "o", mfc="white", mec=colour, mew=1.4, ms=5, zorder=3)
     margin = 0 if panel.continuous else max(step / 2, np.ptp(places) / 25)
     ax.set_xlim(places[0] - margin, places[-1] + margin)
 

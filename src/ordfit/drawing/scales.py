@@ -1,5 +1,6 @@
 """Ticks for numbers, and named reference lines."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,9 @@ from ordfit.drawing import lettering, palette
 from ordfit.drawing.sheet import Sheet, Side
 
 SHORT_CUT = 9
+"""The most letters in a name that suits a line between two categories."""
+
+_MOST_LINES = 20
 
 
 def axis_of(ax: Axes, side: Side) -> Axis:
@@ -19,6 +23,8 @@ def axis_of(ax: Axes, side: Side) -> Axis:
 
 def _written(value: float, _: object = None) -> str:
     """Years have no comma, and nothing needs mathtext, which is not safe in threads."""
+    if abs(value) >= 1e6 and value % 1e4 == 0:
+        return f"{_written(value / 1e6)}M"
     return format(value + 0.0, ",.12g" if abs(value) >= 1e4 else ".10g").replace("-", "−")
 
 
@@ -71,12 +77,14 @@ def mark_lines(
 ) -> None:
     """Dashed lines across a panel, with their names on the far side if they are `shown`."""
     named = [(name, value) for name, value in named if np.isfinite(value)]
+    step = math.ceil(len(named) / _MOST_LINES) or 1
+    named = named[::step]
     for _, value in named:
         rule(ax, side, value)
     if named and shown:
         names, places = [sheet.say(name) for name, _ in named], np.array([v for _, v in named])
         sides = [name.split("|") for name in names]
-        if max(map(len, names)) > SHORT_CUT and all(len(pair) == 2 for pair in sides):
+        if step == 1 and max(map(len, names)) > SHORT_CUT and {*map(len, sides)} == {2}:
             # Long names of cuts give way to those of the categories between them.
             low, high = axis_of(ax, side).get_view_interval()
             edges = np.array([low, *places, high])

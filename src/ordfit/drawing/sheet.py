@@ -108,7 +108,7 @@ class Sheet:
         self._whole = isinstance(given, Figure) and not given.axes
         self._gridded = self._whole or isinstance(given, Axes)
         if isinstance(given, Figure) and self._whole:
-            given.set_layout_engine("constrained")
+            given.set_layout_engine("constrained", w_pad=_PAD / 2, h_pad=_PAD / 2)
             grid = given.add_gridspec(self._rows, self.columns)
             self.axes = [given.add_subplot(grid[place]) for place in range(count)]
             if np.allclose(given.get_size_inches(), rcParams["figure.figsize"]):
@@ -235,8 +235,8 @@ class Sheet:
             box = ax.get_tightbbox(for_layout_only=True) or ax.bbox
             margin[:] = np.abs(np.subtract(box.extents, ax.bbox.extents)) / dpi
         table = margins.reshape(self._rows, self.columns, 4)
-        width = table[..., ::2].max(axis=0).sum() + self.columns * (size[0] + _PAD)
-        height = table[..., 1::2].max(axis=1).sum() + self._rows * (size[1] + _PAD)
+        width = table[..., ::2].max(axis=0).sum() + self.columns * (size[0] + 1.3 * _PAD)
+        height = table[..., 1::2].max(axis=1).sum() + self._rows * (size[1] + 1.3 * _PAD)
         if self._legend is not None:
             across, up = np.array(self._legend.get_window_extent().size) / dpi + _PAD
             width, height = width + across, max(height, up)

@@ -116,6 +116,12 @@ def _draw_cuts(sheet: Sheet, ax: Axes, cuts: _Spread) -> None:
     sheet.name(ax, "x", "Cut-point on the 0 to 1 scale")
 
 
+def _change_in_words(estimate: float, low: float, high: float) -> str:
+    if np.isnan(estimate):
+        return "no estimate"
+    return f"{estimate:+.2f}" + f" [{low:.2f}, {high:.2f}]" * bool(np.isfinite(low))
+
+
 def _draw_change(sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Spread, moved: _Spread) -> None:
     key = Key(np.arange(len(base.values)), pd.DataFrame({"": base.values}))
     _ridges(
@@ -123,7 +129,7 @@ def _draw_change(sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Spread, moved: 
     )
     mark_lines(sheet, ax, "x", list(zip(cuts.names, cuts.figures[:, 0], strict=True)))
     changes = moved.figures[1:] - moved.figures[0, 0]
-    words = ["baseline", *("{:+.2f} [{:.2f}, {:.2f}]".format(*change) for change in changes)]
+    words = [sheet.say("baseline"), *(_change_in_words(*change) for change in changes)]
     sheet.ticks(ax, "y", range(len(words)), words, far_side(ax, "y"))
     sheet.name(ax, "x", f"Latent intensity, and its change with {100 * base.level:g}% interval")
     sheet.name(ax, "y", str(base.name))
@@ -177,7 +183,6 @@ def triptych(
     height = max(_height(cuts.names), _height(moved.names))
     sheet = Sheet(look, 3, (_WIDTH, height), columns=1)
     draw_within(sheet, sheet.axes[0], "lines", replace(chart, series=chart.panels, panels=()))
-    sheet.name(sheet.axes[0], "x", chart.words["category"])
     _draw_cuts(sheet, sheet.axes[1], cuts)
     _draw_change(sheet, sheet.axes[2], base, cuts, moved)
     return sheet.finish()

@@ -110,8 +110,9 @@ def _shade(
 
     def fit() -> None:
         rooms = np.diff(edges) * sheet.room(ax, "x") / np.ptp(edges)
+        upright = rooms.min() < lettering.width("00.0%", "x-small") + 0.01
         for text, room in zip(texts, rooms, strict=True):
-            text.set_rotation(90 * (room < lettering.width(text.get_text(), "x-small") + 0.03))
+            text.set_rotation(90 * upright)
             text.set_visible(room > lettering.line_height("x-small"))
 
     sheet.later(fit)
@@ -131,7 +132,7 @@ def latent_density(fit: Fit, by: object = None, **look: Unpack[Look]) -> Drawn:
     by = list(variables_of(fit.form.blueprint.scale.formula.factors)) if by is None else by
     chosen, seen = settings(fit, None, by), fit.form.seen
     grid = datagrid(fit, **chosen)
-    sheet = Sheet(look, len(grid), (4.6, 2.4 if len(grid) == 1 else 1.3), 1 + (len(grid) > 6))
+    sheet = Sheet(look, len(grid), (4.6, 2.4 if len(grid) == 1 else 1.5), 1 + (len(grid) > 6))
     means = predictions(fit, grid, type="latent", random="zero")
     centres, cuts, scales = (
         means.frame["estimate"].to_numpy(),
@@ -145,7 +146,7 @@ def latent_density(fit: Fit, by: object = None, **look: Unpack[Look]) -> Drawn:
         predictions(fit, grid, random="zero").frame["estimate"].to_numpy().reshape(len(grid), -1)
     )
     errors, below = error_distribution(fit)
-    reach = np.interp([0.003, 0.997], below, errors).clip(-8, 8)
+    reach = np.interp([0.005, 0.995], below, errors).clip(-8, 8)
     span = np.append(
         centres[:, None] + scales[:, None] * reach, [cuts.min() - 0.5, cuts.max() + 0.5]
     )

@@ -21,6 +21,7 @@ from ordfit.fitting.record import Fit
 VERB_OPTIONS = ("newdata", *(name for name in Options.__annotations__ if name != "by"))
 _POINTS = 41
 _FEW = 8
+_MOST_CATEGORIES = 20
 _DRAWN_ROWS = 2_000_000
 _FEWEST_DRAWS = 500
 
@@ -107,12 +108,21 @@ def draw_predictions(
     return draw("lines", charts, look)
 
 
+def _with_type(fit: Fit, options: dict[str, object]) -> dict[str, object]:
+    """A long scale shows its mean, unless the options are about its categories."""
+    about_categories = options.keys() & {"type", "categories", "comparison"}
+    stacked = options.get("kind") in ("stacked", "diverging")
+    if len(fit.form.seen) <= _MOST_CATEGORIES or about_categories or stacked:
+        return options
+    return options | {"type": "mean"}
+
+
 def probabilities(
     fit: Fit, variables: object = None, *, by: object = None, **options: object
 ) -> Drawn:
     """Each category's probability against a predictor in its original units, with intervals.
 
-    The figures are those of `of.avg_predictions`. A continuous response shows its mean.
+    The figures are those of `of.avg_predictions`. Over 20 categories, the default is the mean.
 
     Args:
         variables: a predictor, or `{name: values}`. By default each gets a panel.
@@ -124,7 +134,7 @@ def probabilities(
     """
     check_fit("probabilities", fit)
     look, own = split_options("probabilities", options, "kind", *ROLES, *VERB_OPTIONS)
-    return draw_predictions(fit, variables, by, look, own)
+    return draw_predictions(fit, variables, by, look, _with_type(fit, own))
 
 
 def _typical_step(predictors: Predictors, name: str) -> str | None:
@@ -148,7 +158,7 @@ def effects(fit: Fit, variables: object = None, **options: object) -> Drawn:
     """
     check_fit("effects", fit)
     look, own = split_options("effects", options, "kind", *ROLES, "by", "comparison", *VERB_OPTIONS)
-    verb, form = verb_options(own)
+    verb, form = verb_options(_with_type(fit, own))
     if variables is None and fit.design is not None:
         known = Predictors(fit)
         variables = {n: _typical_step(known, n) for n in known.names}

@@ -8,16 +8,7 @@ import numpy as np
 from ordfit import limits
 from ordfit.data import Response
 from ordfit.design.bases import Polynomial, Spline
-from ordfit.design.components import Component
-from ordfit.design.contrasts import SCHEMES, Contrast
-from ordfit.design.formula import Term, parse_formula, variables_of
-from ordfit.design.functions import SUMMARIES
-from ordfit.design.groups import RandomPart
-from ordfit.design.parts import Part
-from ordfit.design.syntax import Node, parse
-from ordfit.design.variables import Variable
-from ordfit.errors import OrdfitError
-from ordfit.stored import (
+from ordfit.design.codecs import (
     COUNT,
     FINITE,
     FLAG,
@@ -36,6 +27,15 @@ from ordfit.stored import (
     record,
     require,
 )
+from ordfit.design.components import Component
+from ordfit.design.contrasts import SCHEMES, Contrast
+from ordfit.design.formula import Term, parse_formula, variables_of
+from ordfit.design.functions import SUMMARIES
+from ordfit.design.groups import RandomPart
+from ordfit.design.parts import Part
+from ordfit.design.syntax import Node, parse
+from ordfit.design.variables import Variable
+from ordfit.errors import OrdfitError
 
 Stored = Mapping[str, Any]
 _FIXED = ("location", "scale", "nominal")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ordfit.design.codecs import Codec, fields
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.record import Fit
 from ordfit.fitting.saving import envelope
@@ -11,7 +12,6 @@ from ordfit.fitting.saving.consistency import check_fit
 from ordfit.fitting.saving.privacy import without_group_labels, without_quotes
 from ordfit.fitting.saving.records import described_sample, dump_fit, load_fit
 from ordfit.fitting.saving.rows import dump_rows, load_rows
-from ordfit.stored import Codec, fields
 
 _AS_IS = Codec(lambda value: value, lambda value: value)
 _CONTENT = fields(fit=Codec(dump_fit, load_fit), rows=_AS_IS)
@@ -78,4 +78,4 @@ def _other_columns(data: object) -> list[str]:
             "data must be True, False, or the names of further columns to store with the fitted "
             f"rows, not {type(data).__name__ if names else 'an empty list'}."
         )
-    return names
+    return list(map(str, names))

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit import limits
+from ordfit.design.codecs import require
 from ordfit.estimation.uncertainty import Covariance, Draws
 from ordfit.fitting import reported
 from ordfit.fitting.form import Form, check_size
 from ordfit.fitting.record import Fit
 from ordfit.fitting.saving.records import kind_of
-from ordfit.stored import require
 
 
 def check_shape(name: str, values: NDArray[Any], *wanted: int | None) -> None:
@@ -56,7 +56,7 @@ def _check_sample(form: Form, sample: Any) -> None:
     require(sample.counts.min() >= 0 and 0 < total < np.inf, "the counts are impossible")
     wanted = [(term.width, term.width) for term in form.model.random]
     found = [moments.shape for moments in sample.effect_moments]
-    require(found == wanted, "effect_moments do not fit the random terms")
+    require(found in ([], wanted), "effect_moments do not fit the random terms")
 
 
 def _check_posterior(fit: Any) -> None:

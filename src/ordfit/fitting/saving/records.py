@@ -9,17 +9,7 @@ from ordfit.arrays import Floats
 from ordfit.data import Dropped
 from ordfit.data.columns import read_columns
 from ordfit.design import Blueprint
-from ordfit.errors import OrdfitError
-from ordfit.estimation.estimate import Diagnosis, GroupEffects
-from ordfit.estimation.uncertainty import Covariance, Draws
-from ordfit.fitting.form import Form
-from ordfit.fitting.record import Fit
-from ordfit.fitting.sample import Sample
-from ordfit.fitting.variance import effect_moments
-from ordfit.likelihood.families import FAMILIES
-from ordfit.likelihood.model import LINKS
-from ordfit.likelihood.thresholds import STRUCTURES
-from ordfit.stored import (
+from ordfit.design.codecs import (
     CODES,
     COUNT,
     FINITE,
@@ -39,6 +29,16 @@ from ordfit.stored import (
     record,
     require,
 )
+from ordfit.errors import OrdfitError
+from ordfit.estimation.estimate import Diagnosis, GroupEffects
+from ordfit.estimation.uncertainty import Covariance, Draws
+from ordfit.fitting.form import Form
+from ordfit.fitting.record import Fit
+from ordfit.fitting.sample import Sample
+from ordfit.fitting.variance import effect_moments
+from ordfit.likelihood.families import FAMILIES
+from ordfit.likelihood.model import LINKS
+from ordfit.likelihood.thresholds import STRUCTURES
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,10 +153,10 @@ def _codec(kind: str) -> Codec:
 def described_sample(fit: Fit) -> Sample | None:
     """The fit's sample, with what must be taken from the rows before they are left out."""
     if fit.sample is None or fit.design is None:
-        return fit.sample
+        return fit.sample and SavedSample(**vars(fit.sample))
     numeric = [name for name, variable in fit.form.blueprint.variables.items() if variable.numeric]
     columns = {n: c.numbers() for n, c in read_columns(fit.design.frame, numeric).items()}
-    facts = {
+    facts: dict[str, Any] = {
         "indicators": tuple(
             name
             for name, x in columns.items()

@@ -8,10 +8,7 @@ import pandas as pd
 from ordfit.data.columns import Column, read_column
 from ordfit.data.frames import select
 from ordfit.design import Design
-from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
-from ordfit.fitting.saving.consistency import check_shape
-from ordfit.stored import (
+from ordfit.design.codecs import (
     CODES,
     TEXT,
     VALUES,
@@ -26,6 +23,9 @@ from ordfit.stored import (
     record,
     require,
 )
+from ordfit.errors import OrdfitError
+from ordfit.fitting.record import Fit
+from ordfit.fitting.saving.consistency import check_shape
 
 _DTYPES = (
     *("float64", "float32", "float16", "bool"),

@@ -1,0 +1,164 @@
+"""The estimator."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ordfit.arrays import Floats
+from ordfit.data import Dropped, Response
+from ordfit.data.labels import Values
+from ordfit.design import Blueprint, Design, Matrices, Variable
+from ordfit.design.components import Component
+from ordfit.design.formula import Formula, Term
+from ordfit.design.parts import Part
+from ordfit.design.syntax import quote
+from ordfit.errors import OrdfitError, caution
+from ordfit.fitting.api import fit_design
+from ordfit.fitting.form import check_names, make_form
+from ordfit.likelihood.probabilities import probabilities
+from ordfit.sklearn.targets import declared_order, order_classes, row_weights
+
+_NO_FRAME = pd.DataFrame()
+
+
+def _blueprint(response: Response, names: list[str]) -> Blueprint:
+    """The model in which each column is a location term of its own."""
+    texts = list(map(quote, names))
+    terms = tuple(Term((text,)) for text in texts)
+    return Blueprint(
+        formula=str(Formula(response.name, terms)),
+        response=response,
+        location=Part(terms, tuple(((Component(text), False),) for text in texts)),
+        scale=Part(),
+        nominal=Part(),
+        random=(),
+        offsets=(),
+        variables={name: Variable(name) for name in names},
+        constants={},
+    )
+
+
+def _matrices(X: Floats) -> Matrices:
+    """X is not copied: whitening and prediction read it through NumPy, in any layout."""
+    nothing = np.empty((0, len(X)))
+    return Matrices(X.T, nothing, nothing, None, ())
+
+
+def _is_plain(X: Any, y: Any) -> bool:
+    """Whether these are valid arrays already. scikit-learn's own check outlasts a small fit."""
+    if type(X) is not np.ndarray or type(y) is not np.ndarray:
+        return False
+    typed = X.dtype == np.float64 and y.dtype.kind == "i"
+    shaped = X.ndim == 2 and X.size > 0 and y.shape == X.shape[:1]
+    with np.errstate(all="ignore"):
+        return typed and shaped and bool(np.isfinite(X.sum()))
+
+
+class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Ordinal regression by maximum likelihood, on a matrix of numbers.
+
+    Args:
+        family, link, threshold, firth: as in `of.fit`.
+        levels: the classes from lowest to highest. Numbers and ordered categoricals need none.
+
+    Attributes:
+        classes_: sorted, as everywhere in scikit-learn; the columns of `predict_proba`.
+        levels_: the classes from lowest to highest.
+        coef_: one for each feature. A positive one means higher classes.
+        thresholds_: the cuts between the classes that have a probability.
+        n_iter_: the steps of Newton's method.
+        model_: the same fit as `of.fit` would give, without its rows.
+    """
+
+    def __init__(
+        self,
+        *,
+        family: str = "cumulative",
+        link: str = "logit",
+        threshold: str = "flexible",
+        levels: Any = None,
+        firth: bool = False,
+    ) -> None:
+        self.family = family
+        self.link = link
+        self.threshold = threshold
+        self.levels = levels
+        self.firth = firth
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`sample_weight` holds frequencies: a weight of 2 is the row twice."""
+        check_names(self.family, self.link, self.threshold)
+        if self.firth not in (True, False):
+            raise OrdfitError(f"firth must be True or False, not {self.firth!r}.")
+        design, levels = self._design(X, y, sample_weight)
+        form = make_form(design, self.family, self.link, self.threshold)
+        self.model_ = replace(fit_design(design, form, firth=self.firth), design=None)
+        self.levels_, self.classes_ = levels, np.sort(levels)
+        self.coef_ = self.model_.parameters[form.model.layout.location].copy()
+        self.thresholds_ = form.model.cut_table(self.model_.parameters)[0].copy()
+        self.n_iter_ = self.model_.diagnosis.iterations
+        for message in self.model_.cautions:
+            caution(message)
+        return self
+
+    def _design(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Values]:
+        levels = declared_order(y, self.levels)
+        ready = _is_plain(X, y)
+        X, y = validate_data(self, X, y, skip_check_array=ready, dtype=np.float64)
+        if levels is None and y.dtype.kind not in "iub":
+            check_classification_targets(y)
+        weights, given = row_weights(sample_weight, len(y)), len(y)
+        if weights is not None and not (used := weights > 0).all():
+            X, y, weights = X[used], y[used], weights[used]
+        if (y == y[0]).all():
+            raise OrdfitError(f"y holds only one class, {y[0]}. A model needs at least two.")
+        names = list(getattr(self, "feature_names_in_", (f"x{j}" for j in range(X.shape[1]))))
+        outcome, cautions = "y", list[str]()
+        while outcome in names:
+            outcome += "_"
+        response, codes, labels = order_classes(y, levels, outcome, cautions)
+        design = Design(
+            blueprint=_blueprint(response, names),
+            frame=_NO_FRAME,
+            y=codes,
+            weights=weights,
+            sampling_weights=None,
+            cluster=None,
+            strata=None,
+            matrices=_matrices(X),
+            dropped=Dropped(0, {}, given - len(y)),
+            cautions=tuple(cautions),
+        )
+        return design, labels
+
+    def _by_level(self, X: Any) -> Floats:
+        """(levels, rows)"""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        form, found = self.model_.form, np.zeros((len(self.levels_), len(X)))
+        found[form.seen] = probabilities(
+            form.model, form.rows(_matrices(X)), self.model_.parameters
+        )
+        return found
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probabilities, in the order of `classes_`."""
+        return self._by_level(X)[np.argsort(self.levels_)].T
+
+    def predict(self, X: Any) -> Values:
+        """Each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # On the checks' clusters, which have no order.
+        return tags

@@ -1,0 +1,87 @@
+"""Proper scores for predicted probabilities. Lower is better, so the scorers negate them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, column_or_1d
+
+from ordfit.arrays import Floats, Ints
+from ordfit.data.labels import as_values, match
+from ordfit.errors import OrdfitError, listing
+from ordfit.sklearn.targets import declared_order, order_classes, row_weights
+
+
+def _aligned(y_true: Any, y_proba: Any, levels: Any) -> tuple[Ints, Floats]:
+    """Each row's place among the levels, and its probabilities from the lowest level upward."""
+    y, p = column_or_1d(y_true), check_array(y_proba, dtype=np.float64, input_name="y_proba")
+    if len(p) != len(y) or p.min() < 0 or not np.allclose(p.sum(axis=1), 1.0, atol=1e-4):
+        raise OrdfitError(
+            f"y_proba must hold probabilities that add up to 1 for each of the {len(y):,} rows."
+        )
+    labelled = isinstance(y_proba, pd.DataFrame) and not isinstance(y_proba.columns, pd.RangeIndex)
+    # A column's class has its place in the order even if no row has it.
+    answers = np.concatenate([y, np.array(y_proba.columns.tolist())]) if labelled else y
+    response, codes, labels = order_classes(answers, declared_order(y_true, levels), "y", [])
+    columns = y_proba.columns if labelled else np.sort(labels)
+    if len(columns) != p.shape[1]:
+        raise OrdfitError(
+            f"y_proba has {p.shape[1]} columns, but the classes are {listing(labels)}. "
+            "List them all with levels=[...]."
+        )
+    ordered = np.zeros((len(p), len(labels)))
+    ordered[:, match(as_values(columns.tolist()), response.levels)] = p
+    return codes[: len(y)], ordered
+
+
+def ranked_probability_score(
+    y_true: Any, y_proba: Any, *, levels: Any = None, sample_weight: Any = None
+) -> float:
+    """The mean over rows of Σ_k (P(Y ≤ k) − [y ≤ k])², which is not divided by the cuts' number.
+
+    Args:
+        y_proba: an array with the classes sorted, as `predict_proba` gives it; or a frame whose
+            columns are the classes, as `fit.predict` gives it.
+        levels: the classes from lowest to highest, where `y_true` does not show them all in order.
+    """
+    codes, p = _aligned(y_true, y_proba, levels)
+    gaps = p.cumsum(axis=1) - (codes[:, None] <= np.arange(p.shape[1]))
+    return float(np.average((gaps**2).sum(axis=1), weights=row_weights(sample_weight, len(p))))
+
+
+def log_score(y_true: Any, y_proba: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+    """The mean of −log P(Y = y), unclipped. The arguments are `ranked_probability_score`'s."""
+    codes, p = _aligned(y_true, y_proba, levels)
+    chances, weights = p[np.arange(len(p)), codes], row_weights(sample_weight, len(p))
+    with np.errstate(divide="ignore"):
+        losses = -np.log(chances if weights is None else np.where(weights > 0, chances, 1.0))
+    return float(np.average(losses, weights=weights))
+
+
+def _levels_of(estimator: Any) -> Any:
+    """The order that was given to a classifier, also inside a pipeline or a search."""
+    if isinstance(estimator, Pipeline):
+        return _levels_of(estimator[-1])
+    if hasattr(estimator, "best_estimator_"):
+        return _levels_of(estimator.best_estimator_)
+    declared = hasattr(estimator, "levels_") and estimator.model_.form.blueprint.response.declared
+    return estimator.levels_ if declared else None
+
+
+def _negated(score: Callable[..., float], estimator: Any, X: Any, y: Any, weights: Any) -> float:
+    p = pd.DataFrame(estimator.predict_proba(X), columns=estimator.classes_)
+    return -score(y, p, levels=_levels_of(estimator), sample_weight=weights)
+
+
+def neg_ranked_probability_scorer(
+    estimator: Any, X: Any, y: Any, sample_weight: Any = None
+) -> float:
+    """For `scoring=`, with any classifier that has `predict_proba`."""
+    return _negated(ranked_probability_score, estimator, X, y, sample_weight)
+
+
+def neg_log_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """For `scoring=`, with any classifier that has `predict_proba`."""
+    return _negated(log_score, estimator, X, y, sample_weight)

@@ -239,3 +239,28 @@ def test_valid_utf8_is_never_read_as_anything_else(read, word):
 def test_an_unknown_code_page_is_refused(read):
     with pytest.raises(of.OrdfitError, match="encoding="):
         read("a,b\n1,Совсем не согласен\n2,Согласен\n".encode("cp1251"))
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "clean"),
+    [
+        ("R x", {}, "R x"),
+        ("R  x ", {}, "R x"),
+        ("o\u0308", {}, "ö"),
+        ("?", {}, ""),
+        ("NA", {}, ""),
+        ("Refused", {"na": "refused"}, ""),
+    ],
+)
+def test_one_cell_among_many_ids_is_still_cleaned(read, cell, options, clean):
+    rows = [f"R_{k},1" for k in range(12_000)]
+    rows[7001] = f"{cell},1"
+    ids = read("\n".join(["id,y", *rows]), **options)["id"].fillna("")
+    assert ids[7000:7003].tolist() == ["R_7000", clean, "R_7002"]
+
+
+def test_a_short_row_is_found_among_quoted_separators_in_a_long_file(read):
+    rows = ['"' + "x," * 20 + '",'] * 15_000
+    assert len(read("\n".join(["a,b", "y,1", *rows]))) == 15_001
+    with pytest.raises(of.OrdfitError, match="line 15,003 has 1"):
+        read("\n".join(["a,b", "y,1", *rows, '"p,q"']))

@@ -10,9 +10,11 @@ import pandas as pd
 
 from ordfit.errors import OrdfitError, caution
 from ordfit.files import numbers
-from ordfit.files.missing import Missing, MissingRules, tidy
+from ordfit.files.missing import PLACEHOLDERS, Missing, MissingRules, tidy
 
 _SUMMARY_WORD = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+_CLEAN_WORDS = "[!-~]+(?: [!-~]+)*"
+_LONG = 10_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class _Text:
     """The cells that are not missing, each once."""
     numeric: bool
     """Whether most labels are numbers."""
+    intact: pd.Series | None = None
+    """The column itself, if cleaning changed none of its cells."""
 
     def spread(self, values: list[str | None] | list[float]) -> pd.Series:
         """The column in which each cell is replaced by its entry in `values`."""
@@ -41,24 +45,24 @@ def clean_cells(
     `shown` holds the decimal marks seen in columns that are numbers already.
     """
     raw = _without_summary_row(_without_empty_rows(raw))
+    columns = dict(zip(raw.columns, (column for _, column in raw.items()), strict=True))
+    missing = {name: rules.for_column(name) for name in columns}
     texts = {
-        name: _text(raw[name], rules.for_column(name))
-        for name in raw.columns
-        if _is_text(raw[name])
+        name: _text(column, missing[name])
+        for name, column in columns.items()
+        if column.dtype.kind == "O" and not _are_clean_words(column, missing[name])
     }
     marks = {name: numbers.marks_shown(t.labels) for name, t in texts.items() if t.numeric}
     in_file = {decimal} if decimal else shown.union(*marks.values())
-    columns = {}
-    for name in raw.columns:
-        missing = rules.for_column(name)
-        if name not in texts:
-            columns[name] = clean_numbers(raw[name], missing)
-        elif name in marks:
+    for name, column in columns.items():
+        if name in marks:
             mark = _decimal_mark(name, texts[name], marks[name], in_file)
-            columns[name] = _as_numbers(texts[name], mark, missing)
-        else:
+            columns[name] = _as_numbers(texts[name], mark, missing[name])
+        elif name in texts:
             columns[name] = _as_text(texts[name])
-    return pd.DataFrame(columns, copy=False)
+        else:
+            columns[name] = clean_numbers(column, missing[name])
+    return pd.DataFrame({name: column.array for name, column in columns.items()}, copy=False)
 
 
 def clean_typed(column: pd.Series, missing: Missing) -> pd.Series:
@@ -86,8 +90,19 @@ def _whole(values: npt.NDArray[np.float64]) -> bool:
     return bool(((values == np.rint(values)) & (np.abs(values) < numbers.EXACT_WHOLE)).all())
 
 
-def _is_text(column: pd.Series) -> bool:
-    return column.dtype.kind == "O"
+def _are_clean_words(column: pd.Series, missing: Missing) -> bool:
+    """Whether a long column of different texts, such as ids, needs no cleaning.
+
+    Such a column would gain nothing from `_text`, and searching it takes no Python strings.
+    """
+    if len(column) < _LONG or missing.words or not isinstance(column.dtype, pd.StringDtype):
+        return False
+    sample = column.iloc[:: len(column) // 300].dropna().tolist()
+    if len(set(sample)) < 100 or any(map(numbers.is_number, sample)):
+        return False
+    return bool(column.str.fullmatch(_CLEAN_WORDS, na=True).all()) and not (
+        column.isin(PLACEHOLDERS).any()
+    )
 
 
 def _text(column: pd.Series, missing: Missing) -> _Text:
@@ -101,13 +116,14 @@ def _text(column: pd.Series, missing: Missing) -> _Text:
     sample = numbers.sample_of(labels)
     numeric = numbers.mostly_numbers([*set(sample) - missing.among(sample, numeric=True)])
     if not (absent := missing.among(labels, numeric)):
-        return _Text(codes, [*cells], labels, numeric)
+        intact = labels and not untidy and isinstance(column.dtype, pd.StringDtype)
+        return _Text(codes, [*cells], labels, numeric, column if intact else None)
     present = [label for label in labels if label not in absent]
     return _Text(codes, [None if cell in absent else cell for cell in cells], present, numeric)
 
 
 def _as_text(text: _Text) -> pd.Series:
-    column = text.spread(text.cells)
+    column = text.spread(text.cells) if text.intact is None else text.intact
     logical = 0 < len(text.labels) <= 6 and {t.lower() for t in text.labels} <= {"true", "false"}
     return column.str.lower() == "true" if logical and column.notna().all() else column
 

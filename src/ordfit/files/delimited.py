@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 import statistics
 import warnings
@@ -11,9 +10,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from charset_normalizer import from_bytes
+from numpy.typing import NDArray
 
 from ordfit.errors import OrdfitError
 from ordfit.files.columns import clean_cells
@@ -22,14 +22,14 @@ from ordfit.files.missing import MissingRules
 from ordfit.files.numbers import EXACT_WHOLE
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_GARBLED = 1.0
-"""On charset-normalizer's scale of chaos. Cyrillic or Chinese read as Western text is above it."""
 _SEPARATORS = "\t;,|"
 _SAMPLE = 200_000
 _SCAN_BLOCK = 1 << 18
 _LINE = re.compile(r".*\n|.+")
 _QUOTED = re.compile(r'"[^"]*"')
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
+_OTHER_ALPHABET = re.compile("[À-ÿ]{5}")
+"""What a Cyrillic or Greek word looks like in Windows-1252."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,15 @@ class _Body:
                 keep_default_na=False,
                 na_values=missing,
             )
+
+    def blocks(self, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
+        """The rows' bytes in pieces that fit the cache, each with `overlap` on either side."""
+        data = np.frombuffer(self.data, np.uint8)
+        for start in range(self.start, len(data), _SCAN_BLOCK):
+            yield data[start - overlap : start + _SCAN_BLOCK + overlap]
+
+    def count(self, char: str) -> int:
+        return sum(int(np.count_nonzero(block == ord(char))) for block in self.blocks())
 
     def check_every_row(self) -> None:
         """The slow search for the line that is at fault, if one is."""
@@ -121,24 +130,24 @@ def _decode(data: bytes, encoding: str | None) -> str:
         except (LookupError, UnicodeError) as error:
             raise OrdfitError(f"encoding={encoding!r} does not fit it: {error}.") from error
     else:
-        readings = charset_normalizer.from_bytes(
-            data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-        )
-        # Valid UTF-8 is no accident, even where Windows-1252 makes likelier words of it.
-        best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-        garbled = best is None or (best.encoding == "cp1252" and best.chaos >= _GARBLED)
-        text = "" if garbled else str(best)
-    sample = text[:_SAMPLE]
-    if (len(data) > 3 and not text) or 100 * len(_CONTROL.findall(sample)) > len(sample):
-        raise OrdfitError(
-            "It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding, as in "
-            "encoding='cp1251', or if it is a binary file, give it the extension of its format."
-        )
+        # With next to nothing to rate, it takes the first encoding in which all bytes are valid.
+        text = str(from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS).best() or "")
+    _refuse_garbled(data, text[:_SAMPLE], named=bool(encoding))
     if "\0" in text:
         text = text.replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.removeprefix("\ufeff")
+
+
+def _refuse_garbled(data: bytes, sample: str, named: bool) -> None:
+    binary = (len(data) > 3 and not sample) or 100 * len(_CONTROL.findall(sample)) > len(sample)
+    word = None if named else _OTHER_ALPHABET.search(sample)
+    if binary or (word and word[0].encode("cp1252") in data):
+        raise OrdfitError(
+            "It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding, as in "
+            "encoding='cp1251', or if it is a binary file, give it the extension of its format."
+        )
 
 
 def _separator(sample: str) -> str:
@@ -210,13 +219,21 @@ def _is_rectangular(body: _Body, raw: pd.DataFrame) -> bool:
     """A quick proof that each line is one full row; pandas pads short rows in silence."""
     if any(raw[extra].notna().any() for extra in range(len(body.header.names), body.width)):
         return False
-    if body.data.count(b"\n", body.start) + (not body.data.endswith(b"\n")) != len(raw):
+    if body.count("\n") + (not body.data.endswith(b"\n")) != len(raw):
         return False
     if raw[body.width - 1].notna().all():
         return True
-    others = bytes(set(range(256)) - {ord(body.sep), ord('"')})
-    skeleton = body.data[body.start :].translate(None, others).decode()
-    return len(_QUOTED.sub("", skeleton)) == len(raw) * (body.width - 1)
+    return body.count(body.sep) - _quoted_separators(body) == len(raw) * (body.width - 1)
+
+
+def _quoted_separators(body: _Body) -> int:
+    if body.data.find(b'"', body.start) < 0:
+        return 0
+    found, inside = 0, False
+    for block in body.blocks():
+        quoted = np.logical_xor.accumulate(block == ord('"')) ^ inside
+        found, inside = found + int(np.count_nonzero(quoted & (block == ord(body.sep)))), quoted[-1]
+    return found
 
 
 def _doubtful_columns(body: _Body, raw: pd.DataFrame, mark_known: bool) -> list[int]:
@@ -227,20 +244,20 @@ def _doubtful_columns(body: _Body, raw: pd.DataFrame, mark_known: bool) -> list[
     def doubtful(column: pd.Series) -> bool:
         if column.dtype.kind not in "iuf":
             return pd.api.types.infer_dtype(column) not in ("string", "boolean", "empty")
-        if points_unclear and column.dtype.kind == "f":
-            return True
-        if (np.abs(np.modf(column.to_numpy()[:HEAD_ROWS])[0]) > 0).any():
-            return False
-        return padded or bool(column.max() >= EXACT_WHOLE)
+        values = column.to_numpy()
+        if values.dtype.kind == "f":
+            if points_unclear:
+                return True
+            if (np.abs(np.modf(values[:HEAD_ROWS])[0]) > 0).any():
+                return False
+        return padded or bool((values >= EXACT_WHOLE).any())
 
-    return [position for position in range(body.width) if doubtful(raw[position])]
+    return [position for position, (_, column) in enumerate(raw.items()) if doubtful(column)]
 
 
 def _has_leading_zeros(body: _Body) -> bool:
     """Whether any cell may start like 007. A regular expression takes ten times as long."""
-    data = np.frombuffer(body.data, np.uint8)
-    for start in range(body.start - 1, len(data), _SCAN_BLOCK):
-        block = data[start : start + _SCAN_BLOCK + 2]
+    for block in body.blocks(overlap=1):
         before, first, second = block[:-2], block[1:-1], block[2:]
         opens = (before == ord(body.sep)) | (before <= ord('"'))
         if (opens & (first == ord("0")) & (second - ord("0") < 10)).any():

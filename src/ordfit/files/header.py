@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -40,7 +41,8 @@ class Header:
             if name or raw[position].notna().any()
         }
         refuse_duplicates(list(names.values()))
-        return pd.DataFrame({name: raw[position] for position, name in names.items()}, copy=False)
+        kept = raw if len(names) == raw.shape[1] else raw[list(names)]
+        return kept.set_axis(list(names.values()), axis=1)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -58,7 +60,8 @@ def refuse_duplicates(names: Sequence[str]) -> None:
 
 def find_header(head: Sequence[Row]) -> Header:
     """The header of the table that begins with the rows `head`."""
-    tidied = {position: [tidy(cell) for cell in row] for position, row in enumerate(head)}
+    clean = {cell: tidy(cell) for cell in set().union(*head)}
+    tidied = {position: list(map(clean.__getitem__, row)) for position, row in enumerate(head)}
     filled = {position: row for position, row in tidied.items() if any(row)}
     if not filled:
         raise OrdfitError("It is empty.")
@@ -77,8 +80,7 @@ def find_header(head: Sequence[Row]) -> Header:
 
 def marks_in(rows: Sequence[Row]) -> set[str]:
     """The decimal marks that the numeric columns of these rows of data show."""
-    width = max(map(len, rows), default=0)
-    columns = ([*{row[i].strip() for row in rows if i < len(row)} - {""}] for i in range(width))
+    columns = ([*{*map(str.strip, {*cells})} - {""}] for cells in zip_longest(*rows, fillvalue=""))
     return set().union(*(marks_shown(cells) for cells in columns if mostly_numbers(cells)))
 
 
@@ -151,8 +153,9 @@ def _is_rule(row: Row) -> bool:
 
 def _describes_columns(row: Row, below: Sequence[Row]) -> bool:
     """Whether `row` holds units or questions: different words above columns of numbers."""
-    words = {row[column] for column in _numeric_columns(below)} - PLACEHOLDERS
-    return len(words) > 1 and _is_heading(row, below)
+    if not _is_heading(row, below):
+        return False
+    return len({row[column] for column in _numeric_columns(below)} - PLACEHOLDERS) > 1
 
 
 def _is_surveymonkey(rows: Sequence[Row]) -> bool:

@@ -1,10 +1,11 @@
 """SPSS, Stata and SAS files, whose variables carry value labels and missing codes."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyreadstat
@@ -23,6 +24,7 @@ _READERS = {
     ".sas7bdat": pyreadstat.read_sas7bdat,
     ".xpt": pyreadstat.read_xport,
 }
+_TRANSPORT_RECORD = 80
 
 
 @dataclass(frozen=True)
@@ -42,23 +44,42 @@ class _Variable:
         return found
 
 
+def _call(reader: Callable[..., Any], path: Path, encoding: str | None, wanted: str) -> Any:
+    try:
+        return reader(str(path.expanduser()), **({"encoding": encoding} if encoding else {}))
+    except (
+        pyreadstat.ReadstatError,
+        pyreadstat.PyreadstatError,
+        OverflowError,
+        UnicodeError,
+    ) as error:
+        raise OrdfitError(f"{str(error).rstrip('.!')}. Check that {wanted}.") from error
+
+
+def _check_transport(path: Path) -> None:
+    """pyreadstat reads a second data set as rows of the first, and a cut file up to the cut."""
+    data = path.read_bytes()
+    if (members := data.count(b"HEADER RECORD*******MEMB")) > 1:
+        raise OrdfitError(f"It holds {members} data sets. Export the one that you want by itself.")
+    if len(data) % _TRANSPORT_RECORD:
+        raise OrdfitError("It ends within a record. Check that it is a whole .xpt file.")
+
+
 def read_labelled(
     path: Path,
     rules: MissingRules,
     encoding: str | None,
     catalog: str | os.PathLike[str] | None,
 ) -> pd.DataFrame:
-    try:
-        options = {"encoding": encoding} if encoding else {}
-        raw, meta = _READERS[path.suffix.lower()](str(path), **options)
-        value_labels = meta.variable_value_labels
-        if catalog is not None:
-            formats = pyreadstat.read_sas7bcat(os.fspath(catalog), **options)[1].value_labels
-            value_labels = {n: formats.get(f, {}) for n, f in meta.variable_to_label.items()}
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        raise OrdfitError(
-            f"{str(error).rstrip('.')}. Check that it is a whole {path.suffix} file."
-        ) from error
+    suffix = path.suffix.lower()
+    if suffix == ".xpt":
+        _check_transport(path)
+    raw, meta = _call(_READERS[suffix], path, encoding, f"it is a whole {suffix} file")
+    value_labels = meta.variable_value_labels
+    if catalog is not None:
+        wanted = f"catalog={str(catalog)!r} is a whole .sas7bcat file"
+        formats = _call(pyreadstat.read_sas7bcat, Path(catalog), encoding, wanted)[1].value_labels
+        value_labels = {n: formats.get(f, {}) for n, f in meta.variable_to_label.items()}
     columns, blanked = {}, []
     for name in raw.columns:
         labels = {code: tidy(label) for code, label in value_labels.get(name, {}).items()}

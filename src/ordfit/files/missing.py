@@ -22,6 +22,7 @@ _AMONG_NUMBERS = frozenset({"na", "nan", "null", "missing", "..", "\\n", "n.d.",
 
 
 PLACEHOLDERS = _ALWAYS | _UNLESS_SIGNS | _AMONG_NUMBERS
+_NOTABLE = PLACEHOLDERS | _SIGNS
 
 
 def tidy(text: str) -> str:
@@ -42,7 +43,7 @@ class Missing:
 
     def among(self, labels: Sequence[str], numeric: bool) -> set[str]:
         """Those of a column's tidy `labels` that are missing."""
-        present = PLACEHOLDERS.union(_SIGNS).intersection(labels)
+        present = _NOTABLE.intersection(labels)
         found = set(present & _ALWAYS)
         if not present & _SIGNS:
             found |= present & _UNLESS_SIGNS

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 EXACT_WHOLE = 2**53
 """From here on, floats merge neighbouring whole numbers."""
@@ -35,6 +36,7 @@ def spelled_plainly(text: str, mark: str) -> str | None:
     return text.translate(_TO_POINT[mark]) if _GRAMMARS[mark].fullmatch(text) else None
 
 
+@lru_cache(maxsize=4096)
 def is_number(text: str) -> bool:
     return any(spelled_plainly(text, mark) for mark in MARKS)
 

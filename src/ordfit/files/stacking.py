@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from ordfit.data.frames import to_pandas
 from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
-from ordfit.extras import needs_extra
 
 
 def stack(
@@ -33,7 +33,7 @@ def stack(
         levels: the answers from lowest to highest. By default the items' own shared order.
     """
     refuse_unknown("stack", unknown, ("response", "person", "levels"))
-    wide = _as_pandas(data)
+    wide = _with_plain_names(to_pandas(data))
     chosen = _select(list(wide.columns), items)
     others = wide.drop(columns=chosen)
     people = _people(others, person)
@@ -53,14 +53,7 @@ def stack(
     return pd.concat([pd.DataFrame(long), others.take(rows).reset_index(drop=True)], axis=1)
 
 
-def _as_pandas(data: object) -> pd.DataFrame:
-    if not isinstance(data, pd.DataFrame):
-        if not hasattr(data, "to_pandas"):
-            raise OrdfitError(
-                f"stack() takes a data frame, not a {type(data).__name__}. Read files with read()."
-            )
-        with needs_extra("files", "Stacking a frame that is not from pandas"):
-            data = pd.DataFrame(data.to_pandas())
+def _with_plain_names(data: pd.DataFrame) -> pd.DataFrame:
     if data.columns.has_duplicates:
         repeated = data.columns[data.columns.duplicated()][0]
         raise OrdfitError(f"Several columns are called {repeated!r}. Give each its own name.")

@@ -1,0 +1,54 @@
+"""wine.xls and wine.ods hold the shipped wine data below two rows, written by xlwt and odfpy."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pyreadstat
+import pytest
+
+import ordfit as of
+
+FORMULA = "rating ~ temp + contact"
+WINE = of.example("wine").astype({"temp": str, "contact": str})
+
+
+def check_fit(frame):
+    pd.testing.assert_series_equal(of.fit(FORMULA, frame).coef, of.fit(FORMULA, WINE).coef)
+
+
+@pytest.mark.parametrize("name", ["wine.xls", "wine.ods"])
+def test_workbooks(name):
+    check_fit(of.read(Path(__file__).with_name(name)))
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_sas_transport(tmp_path, version):
+    path = tmp_path / "a.xpt"
+    pyreadstat.write_xport(WINE, str(path), file_format_version=version)
+    check_fit(of.read(path))
+    whole = path.read_bytes()
+    library_header = 240
+    for spoilt, words in [(whole + whole[library_header:], "2 data sets"), (whole[:-99], "whole")]:
+        path.write_bytes(spoilt)
+        with pytest.raises(of.OrdfitError, match=words):
+            of.read(path)
+
+
+def test_spss_portable(tmp_path):
+    pyreadstat.write_por(WINE, str(tmp_path / "a.por"))
+    check_fit(of.read(tmp_path / "a.por").rename(columns=str.lower))
+
+
+def test_a_catalog_labels_the_variables_that_have_its_formats(tmp_path, monkeypatch):
+    path, scale = tmp_path / "a.xpt", {1.0: "None", 2.0: "Some", 3.0: "Many"}
+    frame = pd.DataFrame({"v": [3.0, 1.0, 2.0], "n": [1.0, 2.0, 3.0]})
+    pyreadstat.write_xport(frame, str(path), variable_format={"v": "AMOUNT"})
+    with pytest.raises(of.OrdfitError, match=r"catalog=.*formats"):
+        of.read(path, catalog=tmp_path / "formats.sas7bcat")
+    # Only SAS itself writes catalogs.
+    found = SimpleNamespace(value_labels={"AMOUNT": scale})
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda path: (None, found))
+    labelled = of.read(path, catalog="formats.sas7bcat")
+    assert labelled["v"].cat.categories.tolist() == list(scale.values())
+    assert labelled.iloc[0].tolist() == ["Many", 1]

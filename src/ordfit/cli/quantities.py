@@ -72,7 +72,7 @@ class Quantity(Flags):
             lead = "Q(" if self.type == "quantile" else f"P({_PREFIXES.get(self.type or '', '')}"
             found.columns = pd.Index([f"{lead}{label(name)})" for name in found.columns])
         if rows is None:
-            rows = pd.DataFrame({"row": found.index + 1}, found.index)
+            rows = pd.DataFrame({"row": found.index}, found.index)
         while taken := [name for name in found.columns if name in rows.columns]:
             found = found.rename(columns={name: f"predicted {name}" for name in taken})
         title = f"Predictions of {fit.form.blueprint.response.name}"

@@ -1,7 +1,6 @@
 """The report on what the predictors do to the answers."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Item
 from ordfit.reporting.privacy import anonymous
 from ordfit.reporting.publication import table
+from ordfit.tables import Table
 from ordfit.tables.blocks import Heading
 
 _MOST_PREDICTORS = 6
@@ -25,6 +25,7 @@ _MOST_INTERACTIONS = 3
 _MOST_LEVELS = 12
 _MOST_PANELS = 6
 _MOST_SENTENCES = 4
+_MOST_COLUMNS = 5
 _CURVE_POINTS = 15
 _PANEL_VALUES = 3
 
@@ -81,6 +82,11 @@ def _values(predictors: Predictors, name: str, count: int) -> list[float] | None
     return list(np.unique(np.linspace(low, high, count)).tolist())
 
 
+def _fitting_table(fit: Fit, result: Estimates) -> Table:
+    """With the categories across the columns, if the page has room for them."""
+    return table(result, digits=3, across=None if len(fit.levels) <= _MOST_COLUMNS else [])
+
+
 def _one_predictor(fit: Fit, name: str, options: dict[str, Any]) -> Iterator[Item]:
     predictors = Predictors(fit)
     if (levels := len(predictors[name].levels)) > _MOST_LEVELS:
@@ -90,7 +96,7 @@ def _one_predictor(fit: Fit, name: str, options: dict[str, Any]) -> Iterator[Ite
     change = avg_comparisons(fit, variables={name: "reference" if levels else steps}, **options)
     words = ([predictors.words(name, value) for value in step] for step in steps)
     yield " ".join(_in_words(change, [f"{name} = {high} rather than {low}" for low, high in words]))
-    yield table(change, digits=3)
+    yield _fitting_table(fit, change)
     values = {name: _values(predictors, name, _CURVE_POINTS)}
     yield from pictures.predictions(avg_predictions(fit, variables=values, **options))
 
@@ -125,7 +131,7 @@ def _or_reason(items: Iterator[Item]) -> Iterator[Item]:
 def _only_answers(fit: Fit, options: dict[str, Any]) -> Iterator[Item]:
     yield "The model has no predictors, so there are no effects. This is what it predicts."
     rows = pd.DataFrame(index=range(1)) if fit.design is None else None
-    yield replace(table(avg_predictions(fit, rows, **options), digits=3), title="")
+    yield _fitting_table(fit, avg_predictions(fit, rows, **options))
 
 
 def effects_section(fit: Fit) -> Iterator[Item]:

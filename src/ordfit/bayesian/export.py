@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.bayesian.pointwise import log_probabilities
 from ordfit.errors import OrdfitError
 from ordfit.fitting.simulation import single_answers
-from ordfit.posterior.sampling import MOST_VALUES, load_sampler
+from ordfit.posterior.sampling import load_sampler
 
 if TYPE_CHECKING:
     from ordfit.bayesian.record import BayesFit
@@ -55,10 +56,10 @@ def to_arviz(fit: "BayesFit", log_likelihood: bool) -> Any:
     }
     if log_likelihood and not fit.prior_only:
         rows = single_answers(fit, "to_arviz(log_likelihood=True)")[0]
-        if len(rows) * run.chains * run.draws > MOST_VALUES:
+        if len(rows) * run.chains * run.draws > limits.SAMPLED_VALUES:
             raise OrdfitError(
                 f"The log-likelihood of {len(rows):,} observations in every draw is more than the "
-                f"limit of {MOST_VALUES:,} values. Pass log_likelihood=False."
+                f"limit of {limits.SAMPLED_VALUES:,} values. Pass log_likelihood=False."
             )
         log_p = log_probabilities(fit.form.model, rows, fit.uncertainty)
         groups["log_likelihood"] = {"answer": log_p.reshape(run.chains, run.draws, -1)}

@@ -22,10 +22,10 @@ import numpy as np
 import pandas as pd
 from features import FEATURES
 from matplotlib import pyplot
-from ordfit.sklearn import OrdinalClassifier
 from workloads import STUDIES
 
 import ordfit as of
+from ordfit.sklearn import OrdinalClassifier
 
 
 class Share(NamedTuple):

@@ -230,3 +230,10 @@ def test_a_variance_that_cannot_be_identified_is_refused(formula, message):
     data = data.assign(answer=data["y"], odd=data["person"] % 2, twin=-data["person"])
     with pytest.raises(of.OrdfitError, match=message):
         of.fit(formula, data)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_variances_that_are_truly_zero_converge_with_sane_intervals(seed):
+    fit = quiet_fit("y ~ x + (1 + x | person)", ratings(seed, people=100, items=12, sd=0))
+    assert fit.converged
+    assert not (fit.tidy().query("part == 'sd'")["conf_high"] > 2).any()

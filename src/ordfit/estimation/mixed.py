@@ -174,7 +174,8 @@ def _verify(
             summit = search.climb(objective, point, _FINAL, information)
         steps += summit.iterations
         moved = np.abs(summit.point.parameters - point.parameters).max()
-        if higher is None and summit.point.value - point.value < 2e-5 and moved < 0.01:
+        stayed = moved < (1e-4 if rising.size else 0.01) and summit.point.value - point.value < 2e-5
+        if higher is None and stayed:
             break
     return summit._replace(information=np.asarray(information), iterations=steps), True
 

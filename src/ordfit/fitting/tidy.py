@@ -27,7 +27,9 @@ def wald_limits(
         np.array([[-1.0], [1.0]]) * critical * error,
     )
     with np.errstate(all="ignore"):
-        spread = estimate * np.exp(reach / estimate)
+        # Near zero the log scale has no end, and the likelihood is quadratic in the variance.
+        near_zero = np.sqrt(estimate**2 + (np.e**2 - 1) * estimate * reach)
+        spread = np.where(reach > estimate, near_zero, estimate * np.exp(reach / estimate))
         bounded = np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2))
     ends: Floats = np.select([parts == "sd", parts == "corr"], [spread, bounded], estimate + reach)
     return ends

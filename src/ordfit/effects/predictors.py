@@ -131,6 +131,8 @@ class Predictors:
 
     def is_indicator(self, name: str) -> bool:
         """Whether a number is always 0 or 1."""
+        if self.fit.design is None and self.fit.sample is not None:
+            return name in self.fit.sample.indicators
         found = self.few_values(name, 2) if self.has_sample(name) else None
         return found is not None and found.tolist() == [0, 1]
 

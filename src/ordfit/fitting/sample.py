@@ -25,6 +25,10 @@ class Sample:
     """Whether errors come from the design and not from the likelihood."""
     clusters: int = 0
     strata: int = 0
+    indicators: tuple[str, ...] = ()
+    """In a loaded model, the numeric predictors that are 0 or 1."""
+    effect_moments: tuple[Floats, ...] = ()
+    """In a loaded model, the mean of zzᵀ for each random term."""
 
 
 def case_weights(design: Design) -> Floats | None:

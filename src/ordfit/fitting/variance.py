@@ -33,7 +33,7 @@ def why_no_icc(fit: "Fit") -> str | None:
         return f"the {form.link} link's latent error has no variance"
     if form.model.scale:
         return "with scale terms, it differs from row to row"
-    if fit.design is None and any(part.slopes.width for part in form.blueprint.random):
+    if fit.sample is None and any(part.slopes.width for part in form.blueprint.random):
         return (
             "with random slopes it is averaged over the fitted rows, which this model does not hold"
         )
@@ -44,6 +44,8 @@ def effect_moments(fit: "Fit") -> list[Floats]:
     """For each random term, the mean of zzᵀ over the fitted rows."""
     if not any(part.slopes.width for part in fit.form.blueprint.random):
         return [np.ones((1, 1)) for _ in fit.form.model.random]
+    if fit.sample is not None and fit.sample.effect_moments:
+        return list(fit.sample.effect_moments)
     rows = fit.fitted_rows("The variance due to random slopes")
     return [groups.z * (rows.weights / rows.weights.sum()) @ groups.z.T for groups in rows.random]
 

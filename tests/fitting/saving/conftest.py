@@ -55,6 +55,7 @@ MAKERS = {
     "aliased": lambda d: of.fit("y ~ x + twin + kind", d, weights="w"),
     "continuous": _continuous,
     "nested": lambda d: of.fit("y ~ x + kind + (1 | school/person)", d, nagq=1),
+    "slopes": lambda d: of.fit("y ~ x + treated + (1 + x | person)", d, nagq=1),
     "bootstrap": lambda d: of.bootstrap(of.fit("y ~ x + kind", d), 20, seed=1),
     "pooled": _pooled,
     "bayes": lambda d: of.bayes("y ~ x + kind + (1 | person)", d, draws=30, chains=2, seed=1),

@@ -56,6 +56,15 @@ def test_rows_come_back_when_asked_for(fit, reload):
         np.testing.assert_array_equal(getattr(loaded.design, name), getattr(fit.design, name))
 
 
+def test_a_column_of_0_and_1_is_still_known_as_one(fits, reload, study):
+    fit, treated = fits("slopes"), study[study["treated"] == 1]
+    for verb in (
+        of.odds_ratios,
+        lambda f: of.avg_comparisons(f, variables="treated", newdata=treated),
+    ):
+        assert str(verb(reload(fit))) == str(verb(fit))
+
+
 def test_refits_work_on_saved_rows(fits, reload):
     fit = fits("plain")
     same(of.drop1(reload(fit, data=True)).to_pandas(), of.drop1(fit).to_pandas())

@@ -56,7 +56,7 @@ def _check_sample(form: Form, sample: Any) -> None:
     require(sample.counts.min() >= 0 and 0 < total < np.inf, "the counts are impossible")
     wanted = [(term.width, term.width) for term in form.model.random]
     found = [moments.shape for moments in sample.effect_moments]
-    require(found in ([], wanted), "effect_moments do not fit the random terms")
+    require(found == wanted, "effect_moments do not fit the random terms")
 
 
 def _check_posterior(fit: Any) -> None:

@@ -1,11 +1,10 @@
 """What a file holds of each kind of fit. The names here are the format's, and never change."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ordfit.arrays import Floats
 from ordfit.data import Dropped
 from ordfit.data.columns import read_columns
 from ordfit.design import Blueprint
@@ -40,17 +39,6 @@ from ordfit.likelihood.families import FAMILIES
 from ordfit.likelihood.model import LINKS
 from ordfit.likelihood.thresholds import STRUCTURES
 
-
-@dataclass(frozen=True, eq=False)
-class SavedSample(Sample):
-    """With the two facts about the rows that summaries and default comparisons rest on."""
-
-    indicators: tuple[str, ...] = ()
-    """The numeric predictors that are 0 or 1."""
-    effect_moments: tuple[Floats, ...] = ()
-    """For each random term, the mean of zzᵀ."""
-
-
 _FORM = record(
     Form,
     family=choice(FAMILIES),
@@ -67,7 +55,7 @@ _DRAWS = record(
     effects=each(array(3, "float64")),
 )
 _SAMPLE = record(
-    SavedSample,
+    Sample,
     rows=COUNT,
     counts=VECTOR,
     dropped=record(Dropped, missing=COUNT, by_column=by_name(COUNT), zero_weight=COUNT),
@@ -153,7 +141,7 @@ def _codec(kind: str) -> Codec:
 def described_sample(fit: Fit) -> Sample | None:
     """The fit's sample, with what must be taken from the rows before they are left out."""
     if fit.sample is None or fit.design is None:
-        return fit.sample and SavedSample(**vars(fit.sample))
+        return fit.sample
     numeric = [name for name, variable in fit.form.blueprint.variables.items() if variable.numeric]
     columns = {n: c.numbers() for n, c in read_columns(fit.design.frame, numeric).items()}
     facts: dict[str, Any] = {
@@ -164,7 +152,7 @@ def described_sample(fit: Fit) -> Sample | None:
         ),
         "effect_moments": tuple(effect_moments(fit)),
     }
-    return SavedSample(**vars(fit.sample) | facts)
+    return replace(fit.sample, **facts)
 
 
 def dump_fit(fit: Fit) -> dict[str, Any]:

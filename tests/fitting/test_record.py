@@ -101,14 +101,27 @@ def test_a_continuous_response_equals_the_dense_fit(options, monkeypatch):
     assert "threshold" not in set(banded.tidy()["part"])
     assert len(banded.thresholds) == 239
     assert "239 thresholds are in" in banded.summary()
-    table = banded.tidy()
+    table, grid = banded.tidy(), {"x": [-2, 0, 1], "f": ["a", "b", "b"]}
+    asked = [{"type": "mean"}, {"type": "exceedance", "values": [0.05, 1, 20]}]
+    found = [of.predictions(banded, grid, **what).to_pandas() for what in asked]
     monkeypatch.setattr(limits, "DISCRETE_CATEGORIES", 1000)
     dense = of.fit("y ~ x + f", data, **options)
     columns = ["estimate", "std_error"]
     assert_allclose(table[columns], dense.tidy()[columns][239:], rtol=1e-4)
     if "cluster" not in options:
-        root = banded.uncertainty.project(np.eye(len(banded.parameters)))
-        assert_allclose(root @ root.T, dense.vcov, rtol=1e-3, atol=1e-6)
+        for what, ours in zip(asked, found, strict=True):
+            exact = of.predictions(dense, grid, **what).to_pandas()
+            assert_allclose(ours["estimate"], exact["estimate"], rtol=1e-4)
+            assert_allclose(ours["std_error"], exact["std_error"], rtol=0.02)
+
+
+def test_a_continuous_fits_covariance_does_not_give_away_its_rows():
+    data = ratings(1, people=100)
+    data = data.assign(y=np.random.default_rng(2).normal(size=800)).sort_values("y")
+    fit = of.fit("y ~ x", data)
+    bends = np.diff(np.diff(fit.uncertainty.root[:799, 0]) / np.diff(fit.thresholds))
+    assert np.count_nonzero(np.abs(bends) > 1e-10) < 80
+    assert abs(np.corrcoef(bends, data["x"].rolling(2).sum()[2:-1])[0, 1]) < 0.2
 
 
 def test_errors_on_the_users_scale_invert_the_users_information():

@@ -19,8 +19,8 @@ HELD = "ordfit_held"
 def check_crossing(count: int, what: str) -> None:
     if count > limits.SETTINGS:
         raise OrdfitError(
-            f"{what} {count:,} combinations; the limit is {limits.SETTINGS:,}. Give fewer, or leave "
-            "some predictors as observed."
+            f"{what} {count:,} combinations; the limit is {limits.SETTINGS:,}. Give fewer, or "
+            "leave some predictors as observed."
         )
 
 

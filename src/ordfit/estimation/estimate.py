@@ -107,6 +107,17 @@ def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[in
     return parameters, tuple(ranks)
 
 
+def _blur(thresholds: Floats, by_threshold: Floats) -> None:
+    """Keep how every tenth threshold of a continuous response follows the slopes.
+
+    From one threshold to the next, that bends by the predictors of the row between them, which a
+    saved model must not give away. Straight lines between the kept ones hardly change an error.
+    """
+    kept = np.linspace(0, len(thresholds) - 1, len(thresholds) // 10).astype(int)
+    for column in by_threshold.T:
+        column[:] = np.interp(thresholds, thresholds[kept], column[kept])
+
+
 def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> Covariance:
     whitening, aliased = problem.whitening, np.flatnonzero(problem.whitening.aliased)
     lost = np.zeros((len(whitened), len(aliased)))
@@ -114,6 +125,7 @@ def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> C
     root, flat, _, band = directions
     moved = whitening.push_forward(whitened, np.hstack([root, flat, lost]))
     if band is not None:
+        _blur(whitened[: band.shape[1]], moved[: band.shape[1]])
         band = band / whitening.stretch(whitening.to_user(whitened))
     return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band)
 

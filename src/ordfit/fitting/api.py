@@ -84,7 +84,7 @@ def fit(
         threshold=threshold,
     )
     form = make_form(design, family, link, threshold)
-    result = fit_design(design, form, nodes=nodes, robust=robust, firth=firth, contrasts=contrasts)
+    result = fit_design(design, form, nodes=nodes, robust=robust, firth=firth)
     for message in result.cautions:
         caution(message)
     return result
@@ -114,7 +114,6 @@ def fit_design(
     nodes: int | None = None,
     robust: bool = False,
     firth: bool = False,
-    contrasts: object = None,
     start: Floats | None = None,
     errors: bool = True,
 ) -> LikelihoodFit:
@@ -148,7 +147,6 @@ def fit_design(
         df=found.df,
         diagnosis=found.diagnosis,
         firth=firth,
-        contrasts=contrasts,
     )
 
 

@@ -17,8 +17,6 @@ class LikelihoodFit(Fit):
     """The number of estimated parameters."""
     diagnosis: Diagnosis
     firth: bool = False
-    contrasts: object = None
-    """As they were given, for refits with other terms."""
 
     @property
     def aic(self) -> float:

@@ -25,15 +25,7 @@ def save(
     group_labels: bool = True,
     **unknown: object,
 ) -> None:
-    """Write the model to a file that `of.load` reads. The file is replaced whole or not at all.
-
-    Args:
-        path: any name; `.json` or `.ordfit` suit it.
-        data: True also stores the fitted rows, with the columns that the model uses. Names of
-            other columns store those as well.
-        group_labels: False leaves out the labels of participants and other groups, and shuffles
-            their effects. The loaded model then takes every group for a new one.
-    """
+    """What `Fit.save` does."""
     refuse_unknown("save", unknown, ("path", "data", "group_labels"))
     _check_path(path)
     if not isinstance(group_labels, bool):

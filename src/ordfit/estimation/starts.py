@@ -76,7 +76,7 @@ def scattered_starts(problem: Problem) -> Iterator[Floats]:
     model, layout, random = problem.model, problem.model.layout, np.random.default_rng(0)
     spreads = np.zeros(layout.size)
     spreads[layout.location] = 1 / np.sqrt(max(model.location, 1))
-    spreads[layout.scale] = 0.3 / np.sqrt(max(model.scale, 1))
+    spreads[layout.scale] = 0.6 / np.sqrt(max(model.scale, 1))
     spreads[layout.fixed :] = 1.0
     for size in cycle((1.0, 3.0)):
         move = size * spreads * random.normal(size=layout.size) * problem.free

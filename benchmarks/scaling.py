@@ -1,0 +1,80 @@
+"""Times large and lopsided fits, each in a fresh process, with the memory that the fit adds.
+
+python benchmarks/scaling.py [--seed N]
+
+Memory is the rise of the resident set's peak over its size with the data in place (Linux only).
+"""
+
+import argparse
+import multiprocessing
+import re
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from workloads import continuous, panel, rate, survey, terms
+
+import ordfit as of
+
+INTERCEPT = terms(5) + " + (1 | subject)"
+
+
+def many_categories(rng, subjects):
+    data = panel(rng, subjects, 40, 1.5)
+    return data.assign(y=rate(rng, data["x1"] + rng.normal(size=subjects).repeat(40), 100))
+
+
+def nesting(rng, rows):
+    sizes = {"a": 5000, "b": 500, "c": 100, "d": 20, "e": 5}
+    data = pd.DataFrame({name: np.arange(rows) // size for name, size in sizes.items()})
+    effects = sum(rng.normal(0, 0.6, data[name].max() + 1)[data[name]] for name in sizes)
+    x = rng.normal(size=rows)
+    return data.assign(x=x, y=rate(rng, x + effects, 5))
+
+
+# Each is run at its size and at ten times that.
+SHAPES = {
+    "20 columns": (lambda r, k: survey(r, 10**6 * k, 16, 7), terms(16) + " + region", {}),
+    "500 columns": (lambda r, k: survey(r, 10**4 * k, 500, 5), terms(500), {}),
+    "continuous response": (lambda r, k: continuous(r, 10**5 * k), terms(5), {}),
+    "groups of 20, Laplace": (lambda r, k: panel(r, 10**4 * k, 20, 1.5), INTERCEPT, {"nagq": 1}),
+    "groups of 20": (lambda r, k: panel(r, 10**4 * k, 20, 1.5), INTERCEPT, {}),
+    "groups of 2": (lambda r, k: panel(r, 5 * 10**4 * k, 2, 1.5), INTERCEPT, {}),
+    "8 huge groups": (lambda r, k: panel(r, 8, 25_000 * k, 1.5), INTERCEPT, {}),
+    "100 categories, mixed": (lambda r, k: many_categories(r, 500 * k), INTERCEPT, {}),
+    "5 nested levels": (lambda r, k: nesting(r, 10**5 * k), "y ~ x + (1 | a/b/c/d/e)", {}),
+}
+
+
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+
+def measure(name, times, seed):
+    warnings.simplefilter("ignore", of.OrdfitWarning)
+    simulate, formula, options = SHAPES[name]
+    data = simulate(np.random.default_rng(seed), times)
+    of.fit("rating ~ temp + (1 | judge)", of.example("wine"))
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before, start = megabytes("VmRSS"), time.perf_counter()
+    fit = of.fit(formula, data, **options)
+    seconds, peak = time.perf_counter() - start, megabytes("VmHWM")
+    assert fit.converged
+    return name, len(data), seconds, round(peak - before), round(peak)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    seed = parser.parse_args().seed
+    jobs = [(name, times, seed) for name in SHAPES for times in (1, 10)]
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        rows = pool.starmap(measure, jobs, chunksize=1)
+    columns = ["study", "rows", "seconds", "added MB", "process MB"]
+    print(of.Table(pd.DataFrame(rows, columns=columns), digits=2).to_markdown())
+
+
+if __name__ == "__main__":
+    main()

@@ -57,3 +57,39 @@ def test_profile_curves_cross_the_limits_of_r(r, uneven):
     for (_, curve), limits in zip(curves.groupby("term", sort=False), r["profile"], strict=True):
         crossings = np.interp([-1.959964, 1.959964], curve["signed_root"], curve["value"])
         assert crossings == pytest.approx(limits, abs=2e-3)
+
+
+def test_a_drop_that_recodes_another_term_equals_the_refit():
+    data = ratings()
+    fit = of.fit("y ~ group:x + kind:x", data)
+    rows = of.drop1(fit).to_pandas().itertuples()
+    for row, rest in zip(rows, ["kind:x", "group:x"], strict=True):
+        smaller = of.fit(f"y ~ {rest}", data)
+        assert (row.df, row.loglik) == (fit.df - smaller.df, pytest.approx(smaller.loglik))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ kind * group + x", {"scale": "~ group"}),
+        ("y ~ x + kind", {"scale": "~ kind * group + item", "nominal": "~ group"}),
+        ("y ~ group:x + kind:x", {}),
+    ],
+)
+def test_type_3_is_the_wald_test_of_the_sum_coded_fit(formula, options):
+    data = ratings(people=80)
+    summed = of.fit(formula, data, contrasts="sum", **options)
+    table = of.anova(of.fit(formula, data, **options), type=3).to_pandas()
+    part = summed.form.blueprint.location
+    for span, statistic in zip(part.spans, table["statistic"], strict=False):
+        names = list(part.columns[span])
+        values, covariance = summed.coef[names], summed.vcov.loc[names, names]
+        assert statistic == pytest.approx(values @ np.linalg.solve(covariance, values), rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::ordfit.OrdfitWarning")
+def test_a_factor_with_an_infinite_coefficient_has_a_blank_wald_test():
+    data = ratings()
+    data.loc[data["kind"] == "c", "y"] = 4
+    table = of.anova(of.fit("y ~ x + kind", data)).to_pandas()
+    assert table["statistic"].isna().tolist() == [False, True]

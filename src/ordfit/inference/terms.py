@@ -51,6 +51,26 @@ def droppable(blueprint: Blueprint) -> dict[str, Change]:
     return changes
 
 
+def _recode(design: Design, name: str, part: Part, setup: Setup) -> Setup:
+    whole = slice(0, getattr(design.blueprint, name).width)
+    return setup.splice(name, whole, columns_of(design, part))
+
+
+def _recodings(design: Design) -> dict[str, Change]:
+    """The drops that change how other terms are coded, as dropping a:x from a:x + b:x does."""
+    pieces, changes = components(design.blueprint), dict[str, Change]()
+    for name in PARTS:
+        terms = getattr(design.blueprint, name).terms
+        before = code_terms(terms, pieces)
+        for term in terms:
+            rest = [other for other in terms if other != term]
+            after = code_terms(rest, pieces)
+            if any(a[1] != b[1] for t in rest for a, b in zip(after[t], before[t], strict=True)):
+                part = make_part(rest, after)
+                changes[term_name(name, term)] = partial(_recode, design, name, part)
+    return changes
+
+
 def _add(design: Design, name: str, term: Term, setup: Setup) -> Setup:
     """With a term added to a part, coded as it would be in that part's formula."""
     part: Part = getattr(design.blueprint, name)
@@ -120,7 +140,9 @@ def drop1(fit: LikelihoodFit, terms: str | Iterable[str] | None = None, **unknow
     Terms outside the location are named `scale(term)` and `nominal(term)`.
     """
     refuse_unknown("drop1", unknown, ["terms"])
-    changes = droppable(with_likelihood(fit, "drop1()").form.blueprint)
+    design = with_likelihood(fit, "drop1()").fitted_design("drop1()")
+    recoded = _recodings(design)
+    changes = {name: recoded.get(name, cut) for name, cut in droppable(design.blueprint).items()}
     meaning = "Each row compares the fit with the model that lacks that term."
     return _table(fit, changes, terms, "Likelihood-ratio tests of single terms", meaning)
 

@@ -40,12 +40,34 @@ def _standardised(columns: Floats) -> tuple[Floats, Floats]:
     return centred / np.where(sizes > 0, sizes, 1.0)[:, None], sizes
 
 
+def _summed_columns(fit: Fit, name: str) -> Floats:
+    """(columns, rows): a part as it would be under sum contrasts."""
+    part: Part = getattr(fit.form.blueprint, name)
+    codings = tuple(tuple((_sum_coded(c), full) for c, full in coding) for coding in part.codings)
+    return columns_of(fit.fitted_design("A type 3 test"), replace(part, codings=codings))
+
+
+def _unit_root(fit: Fit) -> Floats:
+    """How the log of the latent unit under sum contrasts moves with each direction of the root.
+
+    Coefficients are measured where the scale columns are 0, and contrasts decide where that is.
+    """
+    pieces = (piece for coding in fit.form.blueprint.scale.codings for piece, _ in coding)
+    if all(piece.contrast is None for piece in pieces):
+        return np.zeros(fit._root.shape[1])
+    kept, summed = ~aliased(fit, "scale"), _summed_columns(fit, "scale")
+    own, (standard, sizes) = fit.fitted_rows("A type 3 test").scale[kept], _standardised(summed)
+    slopes = np.linalg.lstsq(standard.T, own.T)[0]
+    origin = own.mean(axis=1) - summed.mean(axis=1) / np.where(sizes > 0, sizes, 1.0) @ slopes
+    root: Floats = origin @ fit._root[[label.part == "scale" for label in fit._labels]][kept]
+    return root
+
+
 def _type_3(fit: Fit, name: str, kept: Bools) -> list[Floats]:
     """For each term, the hypothesis that the sum-coded other terms give the same predictions."""
     design = fit.fitted_design("A type 3 test")
     part: Part = getattr(design.blueprint, name)
-    codings = tuple(tuple((_sum_coded(c), full) for c, full in coding) for coding in part.codings)
-    summed = _standardised(columns_of(design, replace(part, codings=codings)))[0]
+    summed = _standardised(_summed_columns(fit, name))[0]
     own = getattr(design.matrices, name)[kept]
     beside = design.matrices.nominal if name == "location" else own[:0]
     fitted, sizes = _standardised(np.vstack([own, beside]))
@@ -60,18 +82,23 @@ def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
     each = fit.form.model.thresholds.size if name == "nominal" else 1
     kept = ~aliased(fit, name)
     values, root = (whole[own][kept.repeat(each)] for whole in (fit._estimates, fit._root))
+    if kind == 3 and name != "scale":
+        root = root - np.outer(np.where(np.isfinite(values), values, 0.0), _unit_root(fit))
 
     def statistic(hypothesis: Floats) -> float:
         whole = np.kron(hypothesis, np.eye(each))
         sizes = np.abs(whole).max(axis=0, initial=0.0)
         # Rounding must not bring in an estimate that is infinite.
         used = sizes > np.where(np.isfinite(values), 0.0, 1e-9 * sizes.max(initial=0.0))
+        if not np.isfinite(values[used]).all():
+            return np.nan
         return wald_statistic(whole[:, used] @ values[used], whole[:, used] @ root[used])
 
     owner = np.repeat(np.arange(len(part.terms)), [s.stop - s.start for s in part.spans])[kept]
     unit, tests = np.eye(len(owner)), []
     higher = [[j for j, other in enumerate(part.terms) if other.contains(t)] for t in part.terms]
-    recoded = _type_3(fit, name, kept) if kind == 3 and any(higher) else None
+    interacting = any(len(coding) > 1 for coding in part.codings)
+    recoded = _type_3(fit, name, kept) if kind == 3 and interacting else None
     for j, term in enumerate(part.terms):
         hypothesis = unit[owner == j] if recoded is None else recoded[j]
         # Type 2 asks what a term adds to the test of the terms that contain it.

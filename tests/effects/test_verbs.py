@@ -171,3 +171,10 @@ def test_only_what_the_model_supports(study):
         of.odds_ratios(of.fit("y ~ x", study, link="probit"))
     with pytest.raises(of.OrdfitError, match="no variance"):
         of.standardized(of.fit("y ~ x", study, link="cauchit"))
+
+
+def test_marginal_means_of_two_factors_are_paired_in_the_order_of_emmeans():
+    fit = of.fit("rating ~ temp + contact", of.example("wine"))
+    pairs = of.marginal_means(fit, ["temp", "contact"], type="latent").pairs().to_pandas()
+    assert pairs["contrast"][[0, 3]].tolist() == ["cold no - warm no", "warm no - cold yes"]
+    assert pairs["estimate"][3] == pytest.approx(fit.coef["temp[warm]"] - fit.coef["contact[yes]"])

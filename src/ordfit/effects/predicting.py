@@ -53,10 +53,8 @@ def _lines(request: Request, variables: object, cross: bool) -> list[Line]:
     return [Line({move.name: move for move in own}, (own,)) for own in product(*moves)]
 
 
-def _predict(request: Request, variables: object, cross: bool, wording: Wording) -> Estimates:
-    return request.run(
-        _lines(request, variables, cross), _ITSELF, prediction_scale(request.readout), wording
-    )
+def _predict(request: Request, lines: list[Line], wording: Wording) -> Estimates:
+    return request.run(lines, _ITSELF, prediction_scale(request.readout), wording)
 
 
 def _every_row(variables: object) -> str:
@@ -100,7 +98,9 @@ def predictions(
     """
     request = Request("predictions", fit, newdata, options)
     return _predict(
-        request, variables, cross, Wording("prediction", False, meaning=_every_row(variables))
+        request,
+        _lines(request, variables, cross),
+        Wording("prediction", False, meaning=_every_row(variables)),
     )
 
 
@@ -115,7 +115,9 @@ def avg_predictions(
     """The average of `predictions` over the rows, with the same arguments."""
     request = Request("avg_predictions", fit, newdata, options)
     return _predict(
-        request, variables, cross, Wording("prediction", True, meaning=_every_row(variables))
+        request,
+        _lines(request, variables, cross),
+        Wording("prediction", True, meaning=_every_row(variables)),
     )
 
 
@@ -145,4 +147,7 @@ def marginal_means(
         if name not in focal and name not in request.at:
             request.at[name] = "mean" if predictors.few_values(name, 2) is None else "balanced"
     request.frame = pd.DataFrame(index=range(1))
-    return _predict(request, focal, True, Wording("prediction", True, heading="Marginal"))
+    # As in emmeans, the first variable changes fastest, which decides the sign of each pair.
+    backwards = _lines(request, dict(reversed(focal.items())), True)
+    lines = [line._replace(labels=dict(reversed(line.labels.items()))) for line in backwards]
+    return _predict(request, lines, Wording("prediction", True, heading="Marginal"))

@@ -79,3 +79,13 @@ def quiet_fit(*args, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", of.OrdfitWarning)
         return of.fit(*args, **options)
+
+
+def covariance(fit):
+    """Of all the parameters, with a continuous response's banded part written out."""
+    root, band = fit.uncertainty.root, fit.uncertainty.band
+    whole = root @ root.T
+    if band is not None:
+        lower = np.diag(band[0]) + np.diag(band[1, :-1], -1)
+        whole[: len(lower), : len(lower)] += np.linalg.inv(lower @ lower.T)
+    return whole

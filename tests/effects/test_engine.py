@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from studies import numerical_jacobian
+from studies import covariance, numerical_jacobian
 
 import ordfit as of
 from ordfit.estimation.uncertainty import Draws
@@ -30,7 +30,7 @@ def assert_delta(result, fit, function, tolerance=2e-4):
     jacobian = numerical_jacobian(lambda p: np.ravel(function(at(fit, p))), fit.parameters, 1e-4)
     table = result.to_pandas()
     assert table.estimate.to_numpy() == pytest.approx(np.ravel(function(fit)), rel=1e-5, abs=1e-7)
-    errors = np.linalg.norm(fit.uncertainty.project(jacobian), axis=1)
+    errors = np.sqrt(np.diag(jacobian @ covariance(fit) @ jacobian.T))
     assert table.std_error.to_numpy() == pytest.approx(errors, rel=tolerance)
 
 

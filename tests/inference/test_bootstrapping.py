@@ -116,3 +116,30 @@ def test_impossible_bootstraps_are_refused(plain):
         of.bootstrap(of.fit("y ~ x + (1 | person)", ratings()), cluster="item")
     with pytest.raises(of.OrdfitError, match="fitted rows"):
         of.bootstrap(replace(plain, design=None))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + twice + group", "y ~ top + group"])
+@pytest.mark.filterwarnings("ignore::ordfit.OrdfitWarning")
+def test_what_the_fit_cannot_estimate_its_bootstrap_cannot(formula):
+    data = ratings().eval("twice = 2 * x").eval("top = (y == 4) & (item < 2)")
+    fit = of.fit(formula, data)
+    drawn, moved = of.bootstrap(fit, 20, seed=1), data.eval("x = x + item % 2")
+    for ask in (lambda f: of.avg_comparisons(f, type="latent"), of.odds_ratios):
+        plain, again = (ask(f).to_pandas()[["estimate", "std_error"]] for f in (fit, drawn))
+        assert plain["std_error"].isna().any()
+        assert plain["std_error"].notna().any()
+        assert again.isna().equals(plain.isna())
+    assert drawn.predict(moved).equals(fit.predict(moved))
+    with pytest.raises(of.OrdfitError, match="data=True"):
+        replace(drawn, design=None).predict(moved)
+
+
+def test_a_lost_end_category_does_not_carry_off_the_latent_scale():
+    data = ratings()
+    data.loc[0, "y"] = 5
+    fit = of.fit("y ~ group", data)
+    drawn = of.bootstrap(fit, 200, seed=1)
+    plain, again = (of.marginal_means(f, "group", type="latent") for f in (fit, drawn))
+    ratios = again.to_pandas()["std_error"] / plain.to_pandas()["std_error"]
+    assert ratios.between(0.4, 1.2).all()
+    assert again.pairs().to_pandas()["std_error"][0] == pytest.approx(drawn.tidy()["std_error"][4])

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import cho_solve_banded
 
 from ordfit.arrays import Floats
-from ordfit.effects.joint import Source
-from ordfit.estimation.uncertainty import Covariance, Draws
-from ordfit.fitting.prediction import by_draw, own_effects
+from ordfit.effects.joint import FLAT_STEP, Source
+from ordfit.estimation.uncertainty import Covariance, Draws, Pooled, Resampled
+from ordfit.fitting.prediction import by_draw, flat_directions, own_effects
 from ordfit.fitting.readout import Readout
 from ordfit.fitting.record import Fit
 from ordfit.likelihood.compression import Links, Reduction, keep_cuts, mean_cut, spread_cuts
@@ -47,16 +47,38 @@ def _directions(fit: Fit, known: Covariance, root: Floats, flat: Floats) -> tupl
     unknown = np.flatnonzero(np.isnan(root).any(axis=1))
     own = 1.0 * (np.arange(len(root))[:, None] == unknown)
     last = known.root.shape[1]
-    between = tuple(range(last - getattr(fit, "imputations", 0), last))
+    between = tuple(range(last - fit.imputations, last)) if isinstance(fit, Pooled) else ()
     source = Source(None, root.shape[1], flat.shape[1], between)
     return source, np.hstack([np.nan_to_num(root), flat, own])
+
+
+def _hold_lost_cuts(fit: Fit, draws: Floats, limits: Floats) -> None:
+    """Put an end cut that a replicate lost at its fitted distance from the nearest one left.
+
+    The latent scale is measured from the mean threshold, which such a cut would carry off.
+    """
+    place = fit.form.model.layout.thresholds
+    fitted, finite = fit.parameters[place], ~np.isinf(limits[:, place])
+    for draw in np.flatnonzero(finite.any(axis=1) & ~finite.all(axis=1)):
+        nearest = np.arange(len(fitted)).clip(*np.flatnonzero(finite[draw])[[0, -1]])
+        draws[draw, place] = draws[draw, place][nearest] + (fitted - fitted[nearest])
+
+
+def _versions(fit: Fit, known: Draws, latent: bool = False) -> tuple[Source, Floats]:
+    """(versions, parameters): the estimates, the draws, and a step along each flat direction."""
+    flat = flat_directions(fit)
+    vectors = np.vstack([fit.parameters, known.parameters, fit.parameters + FLAT_STEP * flat.T])
+    if latent and fit.form.threshold == "flexible" and isinstance(fit, Resampled):
+        _hold_lost_cuts(fit, vectors[1:], np.where(fit.limits == 0, fit.draw_limits, 0.0))
+    return Source(known.source, flat=flat.shape[1]), vectors
 
 
 def parameter_joint(fit: Fit, first: int) -> tuple[Source, Floats]:
     """The parameters from `first` on, which is past the thresholds, as a joint array."""
     known, point = fit.uncertainty, fit.parameters[None, first:]
     if isinstance(known, Draws):
-        return Source(known.source), np.vstack([point, known.parameters[:, first:]])
+        source, vectors = _versions(fit, known)
+        return source, vectors[:, first:]
     if known is None:
         return Source(), point.copy()
     source, along = _directions(fit, known, known.root[first:], known.flat[first:])
@@ -71,8 +93,8 @@ class Engine:
         known, self._draws, self._effects = fit.uncertainty, fit.parameters[None], own_effects(fit)
         self.source, self.versions, self._along = Source(), 1, None
         if isinstance(known, Draws):
-            self.source, self.versions = Source(known.source), 1 + len(known.parameters)
-            self._draws = np.vstack([self._draws, known.parameters])
+            self.source, self._draws = _versions(fit, known, readout.type == "latent")
+            self.versions = len(self._draws)
             if known.effects and random == "fitted":
                 self._effects = [
                     np.vstack(b) for b in zip(self._effects, known.effects, strict=True)

@@ -14,6 +14,9 @@ from scipy import special
 
 from ordfit.arrays import Floats
 
+FLAT_STEP = 1e-5
+"""After draws come the estimates moved this far along each direction that the data leave open."""
+
 _STEP = 1e-30
 
 
@@ -82,17 +85,18 @@ class Source:
         return np.asarray((len(self.between) - 1) / np.maximum(share**2, 1e-9))
 
     def _from_draws(self, joint: Floats, scale: Scale, tail: float) -> dict[str, Floats]:
-        draws = joint[1:].T.copy()
+        end = len(joint) - self.flat
+        draws = joint[1:end].T.copy()
         draws.sort(axis=1)
         places = np.array([tail, 1 - tail]) * (draws.shape[1] - 1)
         below, above = draws[:, np.floor(places).astype(int)], draws[:, np.ceil(places).astype(int)]
         low, high = (below + (places % 1) * (above - below)).T
-        figures = {
-            "estimate": draws.mean(axis=1) if self.draws == "posterior" else joint[0],
-            "std_error": draws.std(axis=1, ddof=1),
-            "conf_low": low,
-            "conf_high": high,
-        }
+        estimate, error = _estimable(
+            draws.mean(axis=1) if self.draws == "posterior" else joint[0],
+            draws.std(axis=1, ddof=1),
+            np.linalg.norm(joint[end:] - joint[0], axis=0) / FLAT_STEP,
+        )
+        figures = {"estimate": estimate, "std_error": error, "conf_low": low, "conf_high": high}
         if self.draws == "posterior" and scale.null is not None:
             sides = (draws > scale.null).mean(axis=1), (draws < scale.null).mean(axis=1)
             figures["p_direction"] = np.maximum(*sides)
@@ -103,11 +107,9 @@ class Source:
             np.sqrt(np.einsum("dq,dq->q", part, part))
             for part in np.split(joint[1:], [self.errors, self.errors + self.flat])
         )
-        # Under separation a probability has a limit, which hardly drifts, but it has no error.
-        loose = drift > 1e-3 * error
-        estimate = np.where(loose & (drift > 1e-6), np.nan, joint[0])
+        estimate, error = _estimable(joint[0], error, drift)
         estimate = np.clip(estimate, scale.low, scale.high)
-        error = np.where(loose | (unknown > 1e-9 * error) | np.isnan(estimate), np.nan, error)
+        error = np.where((unknown > 1e-9 * error) | np.isnan(estimate), np.nan, error)
         df, ends = self._freedom(joint), np.array([[tail], [1 - tail]])
         reach = special.ndtri(ends) if df is None else special.stdtrit(df, ends)
         centre, spread = _transformed(estimate, error, scale)
@@ -117,6 +119,15 @@ class Source:
             limits = np.where(np.isfinite(centre), back, estimate + reach * error)
         low, high = np.clip(limits, scale.low, scale.high)
         return {"estimate": estimate, "std_error": error, "conf_low": low, "conf_high": high}
+
+
+def _estimable(estimate: Floats, error: Floats, drift: Floats) -> tuple[Floats, Floats]:
+    """Blank what drifts along the directions that the data leave open.
+
+    Under separation a probability has a limit, which hardly drifts, but it has no error.
+    """
+    loose = drift > 1e-3 * error
+    return np.where(loose & (drift > 1e-6), np.nan, estimate), np.where(loose, np.nan, error)
 
 
 def _transformed(estimate: Floats, error: Floats, scale: Scale) -> tuple[Floats, Floats]:

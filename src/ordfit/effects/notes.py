@@ -13,7 +13,7 @@ from ordfit.effects.grid import HELD
 from ordfit.effects.joint import Source
 from ordfit.effects.predictors import Setting, brief
 from ordfit.errors import listing
-from ordfit.estimation.uncertainty import Draws
+from ordfit.estimation.uncertainty import Draws, Pooled
 from ordfit.fitting.readout import Readout
 from ordfit.fitting.record import Fit
 
@@ -138,7 +138,7 @@ def intervals(fit: Fit, level: float) -> str:
             return f"Means, SDs and central {share} intervals of {draws}."
         return f"Standard errors and {share} percentile intervals from {draws}.{doubt}"
     errors = "robust errors" if fit.sample is not None and fit.sample.robust else "the delta method"
-    if hasattr(fit, "imputations"):
+    if isinstance(fit, Pooled):
         errors += ", with t on Rubin's degrees of freedom"
     if np.isnan(known.root).any():
         doubt += " What depends on a parameter whose error is unknown has none: use of.bootstrap."

@@ -1,9 +1,7 @@
 """The two forms of what is known about the parameters: a covariance, or draws."""
 
 from dataclasses import dataclass
-
-import numpy as np
-from scipy.linalg import solve_banded
+from typing import Protocol, runtime_checkable
 
 from ordfit.arrays import Floats
 
@@ -24,15 +22,6 @@ class Covariance:
     """For a continuous response, (2, thresholds): the diagonal and subdiagonal of L, where
     (LLᵀ)⁻¹ is what the thresholds' block of V has beyond root · rootᵀ."""
 
-    def project(self, jacobian: Floats) -> Floats:
-        """R with RRᵀ the covariance of quantities, from their (quantities, parameters) Jacobian."""
-        used = jacobian.any(axis=0)
-        projected = jacobian[:, used] @ self.root[used]
-        if self.band is None:
-            return projected
-        by_threshold = jacobian[:, : self.band.shape[1]]
-        return np.hstack([projected, solve_banded((1, 0), self.band, by_threshold.T).T])
-
 
 @dataclass(frozen=True, eq=False)
 class Draws:
@@ -44,3 +33,22 @@ class Draws:
     """"posterior", "parametric bootstrap" or "cluster bootstrap"."""
     effects: tuple[Floats, ...] = ()
     """From a posterior: for each random term, b as (draws, width, groups)."""
+
+
+@runtime_checkable
+class Pooled(Protocol):
+    """A fit whose covariance's last directions, one for each imputation, lie between them."""
+
+    @property
+    def imputations(self) -> int: ...
+
+
+@runtime_checkable
+class Resampled(Protocol):
+    """A fit whose draws are refits, which may leave parameters infinite or undetermined."""
+
+    @property
+    def draw_limits(self) -> Floats: ...
+
+    def flat_directions(self) -> Floats:
+        """`Covariance.flat` of the fit that was resampled."""

@@ -12,7 +12,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.data import to_pandas
 from ordfit.data.columns import read_columns
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
-from ordfit.estimation.uncertainty import Covariance, Draws
+from ordfit.estimation.uncertainty import Covariance, Draws, Resampled
 from ordfit.fitting.readout import RANDOM, TYPES, Readout, check_order, make_readout
 from ordfit.likelihood.model import Rows, row_blocks
 from ordfit.likelihood.probabilities import effect_sd, effect_shift, expectations, locate
@@ -39,6 +39,15 @@ def group_codes(fit: "Fit", frame: pd.DataFrame, random: str) -> list[Ints]:
 def own_effects(fit: "Fit") -> list[Floats]:
     """Each term's estimated b, as a single draw."""
     return [effects.estimate[None] for effects in fit.effects]
+
+
+def flat_directions(fit: "Fit") -> Floats:
+    """(parameters, directions) that aliased columns or separation leave open."""
+    if isinstance(fit.uncertainty, Covariance):
+        return fit.uncertainty.flat
+    if fit.limits.any() and isinstance(fit, Resampled):
+        return fit.flat_directions()
+    return np.empty((len(fit.parameters), 0))
 
 
 def _at_draws(
@@ -81,10 +90,10 @@ def _point(fit: "Fit", readout: Readout, rows: Rows, random: str) -> Floats:
     total = np.zeros((readout.size, len(rows)))
     for _, values in by_draw(readout, rows, draws, effects, random):
         total += values.sum(axis=1) / len(draws)
-    if isinstance(known, Covariance) and known.flat.size:
+    if (flat := flat_directions(fit)).size:
         # An irrational mixture of the flat directions moves whatever any one of them moves.
-        mixture = np.exp(np.linspace(0.0, 1.0, known.flat.shape[1]))
-        nudged = draws + _NUDGE * (known.flat @ mixture) / np.linalg.norm(mixture)
+        mixture = np.exp(np.linspace(0.0, 1.0, flat.shape[1]))
+        nudged = draws + _NUDGE * (flat @ mixture) / np.linalg.norm(mixture)
         gauge = make_readout(fit.form, "latent") if readout.type == "quantile" else readout
         before, after = (_at_draws(gauge, rows, at, effects, random) for at in (draws, nudged))
         unit = 1.0 if gauge.scores is None else max(np.ptp(gauge.scores), 1e-300)

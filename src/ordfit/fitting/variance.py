@@ -81,7 +81,9 @@ def intraclass_correlations(fit: "Fit", tail: float) -> pd.DataFrame:
     else:
         if isinstance(known, Covariance):
             jacobian = (slopes - np.outer(estimate, slopes.sum(axis=0))) / totals[0]
-            error = np.where(estimate > 0, np.linalg.norm(known.project(jacobian), axis=1), np.nan)
+            used = jacobian.any(axis=0)
+            root = jacobian[:, used] @ known.root[used]
+            error = np.where(estimate > 0, np.linalg.norm(root, axis=1), np.nan)
         reach = special.ndtri([[tail], [1 - tail]]) * error / (estimate * (1 - estimate))
         limits = special.expit(special.logit(estimate) + reach)
     columns = {

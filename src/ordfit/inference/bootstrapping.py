@@ -38,6 +38,20 @@ class BootstrapFit(LikelihoodFit):
     """(draws, parameters): each draw's `limits`."""
 
     @cached_property
+    def _flat(self) -> Floats:
+        if self.design is None:
+            raise OrdfitError(
+                "Some of this bootstrap's coefficients have no finite estimate, and only the "
+                "fitted rows show what else that leaves open. Save it with data=True."
+            )
+        known = Setup.of(self, self.fitted_rows("A refit")).fit(errors=True).covariance
+        return np.eye(len(self.limits))[:, self.limits != 0] if known is None else known.flat
+
+    def flat_directions(self) -> Floats:
+        """The directions that the data leave open, which the replicates do not show."""
+        return self._flat
+
+    @cached_property
     def _draws(self) -> Floats:
         """(draws, labels), infinite or NaN where a replicate's estimate is."""
         assert isinstance(self.uncertainty, Draws)

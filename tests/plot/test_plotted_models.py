@@ -140,6 +140,15 @@ def test_group_effects_are_ranked_and_keep_their_names():
     assert_allclose(np.ptp(intervals(ax), axis=1), 2 * stats.norm.isf(0.025) * frame["std_error"])
 
 
+def test_few_groups_keep_all_their_names_beside_many():
+    rng = np.random.default_rng(0)
+    room = np.arange(1200) % 120
+    habit = rng.normal(size=40)[room // 3] + rng.normal(size=120)[room] + rng.logistic(size=1200)
+    data = {"y": np.digitize(habit, [-1, 1]), "school": room // 3, "room": room}
+    schools, _ = drawn(of.plot.group_effects, of.fit("y ~ (1 | school/room)", data, nagq=1))
+    assert sorted(map(int, words(schools.get_yticklabels()))) == list(range(40))
+
+
 def test_residuals_follow_their_rows_under_frequency_weights():
     data = of.example("housing")
     fit = of.fit("sat ~ infl", data, weights="n")

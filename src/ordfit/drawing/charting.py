@@ -66,9 +66,13 @@ def _pieces(charts: Sequence[Chart]) -> tuple[list[_Piece], Key]:
 
 def _size(kind: str, pieces: Sequence[_Piece], series: int) -> tuple[float, float]:
     """A panel with room for its marks, and for the whole name of each position."""
-    (width, height), most = panel_size(len(pieces)), max(len(p.along) for p in pieces)
-    if most > NAMED_ROWS:
-        return width, height if _KINDS[kind].side == "y" else 3.6
+    width, height = panel_size(len(pieces))
+    if any(len(piece.along) > NAMED_ROWS for piece in pieces):
+        if _KINDS[kind].side == "y":
+            return width, height
+        few = [piece for piece in pieces if len(piece.along) <= NAMED_ROWS]
+        return width, max(3.6, _size(kind, few, series)[1] if few else 0)
+    most = max(len(piece.along) for piece in pieces)
     names = [name for piece in pieces for name in piece.along.names(str)]
     if _KINDS[kind].side == "y":
         named = [len(p.along) for p in pieces if kind == "bars" or p.along.numbers is None]

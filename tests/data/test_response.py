@@ -108,6 +108,10 @@ def test_a_doubtful_code_gets_a_caution(code):
         "Never/Rarely/Sometimes/Often/Always",
         "poor/fair/good/very_good/excellent",
         "None/Mild/Moderate/Severe",
+        "Never/Rarely/Some of the time/Most of the time/Always",
+        "Very liberal/Liberal/Moderate; middle of the road/Slightly conservative/Conservative",
+        "Under $5,000/$5,000 - $24,999/$25,000 - $99,999/$100,000+",
+        "< 18/18-29/30-60/> 60",
         "1 - Awful/2/3/10 - Superb",
     ],
 )
@@ -118,3 +122,45 @@ def test_offers_the_usual_order(scale):
 @pytest.mark.parametrize("labels", [["red", "very blue"], ["Agree", "Disagree", "Don't know"]])
 def test_offers_no_order_for_other_words(labels):
     assert usual_order(labels) is None
+
+
+def test_answers_that_differ_by_rounding_error_are_one():
+    answers = [0.1 + 0.2, 0.3, 0.7 - 0.4, 0.1, 0.3 + 1e-11]
+    design = design_of(answers)
+    assert design.blueprint.response.labels == ("0.1", "0.3", "0.30000000001")
+    assert (
+        design.y.tolist() == design.blueprint.response.encode(answers).tolist() == [1, 1, 1, 0, 2]
+    )
+    assert design_of([0.1 * 3, 0.1], levels=[0.3, 0.2, 0.1]).y.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("dtype", ["Float32", "float32[pyarrow]", "category"])
+def test_single_precision_answers_read_as_typed(dtype):
+    answers = pd.Series(np.float32([0.1, 0.3, np.nan])).astype(dtype)
+    assert design_of(answers).blueprint.response.labels == ("0.1", "0.3")
+
+
+@pytest.mark.parametrize(
+    ("answers", "named"),
+    [
+        ([0, 1, 2, 3, 7, 9], "7 and 9"),
+        ([0, 1, 2, 3, 4, 9], "9"),
+        ([1, 2, 3, 4, 5, 8, 9], "8 and 9"),
+    ],
+)
+def test_every_doubtful_code_is_named(answers, named):
+    assert f"holds {named}," in design_of(answers).cautions[0]
+
+
+@pytest.mark.parametrize(
+    "answers", [[-1, 0, 1, 2], [0, 1, 2, 3, 4, 7], [0, 1, 2, 3, 5, 9], [1, 2, 3, 4, 5, 7, 8, 9]]
+)
+def test_a_sparse_scale_gets_no_caution(answers):
+    assert design_of(answers).cautions == ()
+
+
+def test_the_line_to_paste_leaves_out_answers_off_the_scale():
+    with pytest.raises(OrdfitError) as refusal:
+        design_of(["Agree", "Don't know", "Disagree", "Unfamiliar (N/A)"])
+    assert "levels=['Disagree', 'Agree']" in str(refusal.value)
+    assert """na=["Don't know", 'Unfamiliar (N/A)']""" in str(refusal.value)

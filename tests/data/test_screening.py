@@ -24,6 +24,11 @@ def design_of(term, values, name="x"):
         ("log(x)", [*AGES, "refused"], r"'refused' \(row 200\)"),
         ("scale(x)", [*AGES, "refused"], r"'refused' \(row 200\)"),
         ("x", AGES, "stored as text"),
+        ("x", [f"2022-03-{day} 10:00" for day in range(1, 29)] * 5, "dates stored as text"),
+        ("as.numeric(x)", pd.date_range("2022", periods=4), "days since"),
+        ("as.numeric(x)", pd.Categorical(["few", "many"], ordered=True), "their ranks"),
+        ("exp(x)", [1, 400], r"'exp\(x\)' reaches 5.22e\+173"),
+        ("x", [0, -1e-160], "Change its unit"),
         ("x", [f"{age},5" for age in AGES], "such as '20,5'"),
         ("x", [f"p{i}" for i in range(100)], r"\(1 \| x\)"),
         ("x", [f"p{i}" for i in range(600)] * 10, r"\(1 \| x\)"),
@@ -74,3 +79,25 @@ def test_a_numeric_id_as_a_predictor_gets_a_caution():
 def test_sound_columns_pass(term, values, columns):
     design = design_of(term, values)
     assert (len(design.matrices.location), design.cautions) == (columns, ())
+
+
+@pytest.mark.parametrize(("start", "dtype"), [(10**17, np.float64), (10**8, np.float32)])
+def test_ids_that_floats_have_merged_get_a_caution(start, dtype):
+    assert "more digits" in design_of("(1 | x)", (start + np.arange(99)).astype(dtype)).cautions[0]
+    apart = (start + np.arange(99) * (start // 1000)).astype(dtype)
+    assert design_of("(1 | x)", apart).cautions == ()
+
+
+def test_long_ids_are_not_matched_through_floats():
+    ids = 2**62 + np.arange(4)
+    blueprint = design_of("(1 | x)", ids).blueprint
+    assert blueprint.encode({"x": ids[::-1]}).random[0].codes.tolist() == [3, 2, 1, 0]
+    assert blueprint.encode({"x": [np.nan, 0.5]}).random[0].codes.tolist() == [-1, -1]
+    with pytest.raises(OrdfitError, match="more digits"):
+        blueprint.encode({"x": ids.astype(float)})
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("values", [pd.Series(["a", "b"], dtype=object), [False, True]])
+def test_plain_labels_are_read_without_a_warning(values):
+    assert design_of("x", values).matrices.location.tolist() == [[0, 1]]

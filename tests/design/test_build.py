@@ -17,8 +17,8 @@ def test_labels_terms_and_variables(study):
     design = build_design("y ~ a * flag + factor(k) + poly(x, 2) + offset(x / 10)", study)
     location = design.blueprint.location
     assert location.columns == (
-        *("a[q]", "a[r]", "flag[True]", "factor(k)[2]", "factor(k)[10]"),
-        *("poly(x, 2)[1]", "poly(x, 2)[2]", "a[q]:flag[True]", "a[r]:flag[True]"),
+        *("a[q]", "a[r]", "flag[TRUE]", "factor(k)[2]", "factor(k)[10]"),
+        *("poly(x, 2)[1]", "poly(x, 2)[2]", "a[q]:flag[TRUE]", "a[r]:flag[TRUE]"),
     )
     assert location.spans[-1] == slice(7, 9)
     assert [term.variables for term in location.terms][2:] == [("k",), ("x",), ("a", "flag")]
@@ -105,7 +105,9 @@ def test_large_data_need_no_second_copy_and_blocks_agree():
     design = build_design("y ~ . - a + factor(a) + I(x0 - mean(x0))", data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.2 * design.matrices.location.nbytes
+    # Without copy-on-write, the fit must keep its own copy of the frame.
+    kept = design.frame.memory_usage().sum() if pd.__version__.startswith("2.") else 0
+    assert peak - kept < 1.2 * design.matrices.location.nbytes
     assert_allclose(design.matrices.location[-1], data.x0 - data.x0.mean(), atol=1e-12)
     assert_array_equal(design.matrices.location[-2], data.a == 9)
 
@@ -153,3 +155,18 @@ def test_refuses_too_many_cells(study, monkeypatch):
 def test_refuses_two_columns_with_one_label(study):
     with pytest.raises(OrdfitError, match="Two coefficients"):
         build_design("y ~ x:k + `x:k`", study.assign(**{"x:k": study.x}))
+
+
+def test_booleans_are_labelled_as_in_r(study):
+    def labels(formula, **options):
+        return build_design(formula, study, **options).blueprint.location.columns
+
+    assert labels("y ~ flag:x") == ("flag[FALSE]:x", "flag[TRUE]:x")
+    assert labels("y ~ flag", contrasts="successive") == ("flag[TRUE - FALSE]",)
+    assert labels("y ~ flag", contrasts={"flag": {"on": [-1, 1]}}) == ("flag[on]",)
+
+
+def test_r_s_package_prefixes_and_as_integer(study):
+    written = build_design("y ~ splines::ns(x, 3) + as.integer(x)", study)
+    plain = build_design("y ~ ns(x, 3) + trunc(x)", study)
+    assert_array_equal(written.matrices.location, plain.matrices.location)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.data.frames import select
-from ordfit.data.labels import Values, as_number, as_numbers, as_values, shown
+from ordfit.data.labels import Values, as_number, as_numbers, as_values, same_number, shown
 from ordfit.errors import OrdfitError
 
 Kind = Literal["number", "boolean", "text", "categorical", "ordered", "date"]
@@ -72,11 +72,14 @@ def read_column(series: "pd.Series[Any]", name: str) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         kind: Kind = "ordered" if dtype.ordered else "categorical"
         codes = pd.Categorical(series).codes
-        return _from_codes(name, kind, codes, as_values(dtype.categories.tolist()))
+        known = dtype.categories
+        listed = _as_typed(known.to_numpy()) if known.dtype.kind == "f" else known
+        return _from_codes(name, kind, codes, as_values(listed.tolist()))
     if dtype.kind in "iuf":
         return _from_numbers(series, name)
     try:
-        codes, found = pd.factorize(series.array)
+        # pandas 2 warns when it is given NumPy's objects or booleans in a wrapper.
+        codes, found = pd.factorize(series.to_numpy() if dtype in (object, bool) else series.array)
     except (TypeError, NotImplementedError):
         raise OrdfitError(
             f"{name!r} holds lists or other containers. Give each row one number or label."
@@ -103,7 +106,8 @@ def _from_numbers(series: "pd.Series[Any]", name: str) -> Column:
         column = Column(name, "number", series.to_numpy(dtype=width, na_value=0))
         return replace(column, missing=series.isna().to_numpy()) if series.hasnans else column
     else:
-        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+        precision = getattr(series.dtype, "numpy_dtype", np.float64)
+        values = series.to_numpy(dtype=precision, na_value=np.nan)
     has_gaps = not whole and len(values) > 0 and np.isnan(values.min())
     return Column(name, "number", values, missing=np.isnan(values) if has_gaps else None)
 
@@ -142,7 +146,22 @@ def distinct(numbers: Values) -> tuple[Ints, Values]:
             used = np.bincount(steps) > 0
             return _renumber(used)[steps], np.flatnonzero(used) + int(low)
     levels, codes = np.unique(numbers, return_inverse=True)
-    if levels.dtype.kind == "f" and levels.itemsize < 8:
-        # A single-precision 0.1 is the user's 0.1, not 0.10000000149.
-        levels = levels.astype(str).astype(np.float64)
-    return codes.astype(np.int32), levels
+    if levels.dtype.kind != "f":
+        return codes.astype(np.int32), levels
+    places, levels = _merge_roundings(_as_typed(levels))
+    return places[codes], levels
+
+
+def _as_typed(numbers: Values) -> Floats:
+    """A single-precision 0.1 is the user's 0.1, not 0.10000000149."""
+    return numbers.astype(str).astype(np.float64) if numbers.itemsize < 8 else numbers
+
+
+def _merge_roundings(levels: Floats) -> tuple[Ints, Floats]:
+    """Sorted numbers with 0.3 and 0.1 + 0.2 as one, spelt the shorter way, and each one's place."""
+    is_new = np.ones(len(levels), dtype=bool)
+    is_new[1:] = ~same_number(levels[:-1], levels[1:])
+    places, merged = _renumber(is_new), levels[is_new]
+    for place, number in zip(places[~is_new].tolist(), levels[~is_new].tolist(), strict=True):
+        merged[place] = min(float(merged[place]), number, key=lambda value: len(repr(value)))
+    return places, merged

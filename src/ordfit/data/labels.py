@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ordfit.arrays import Ints
+from ordfit.arrays import Bools, Floats, Ints
 
 Level = str | int | float | bool
 Values = NDArray[Any]
@@ -66,10 +66,26 @@ def as_values(items: Iterable[object]) -> Values:
     return np.array(items if kind == "string" else [label(item) for item in items], dtype=object)
 
 
+def same_number(first: Floats, second: Floats) -> Bools:
+    """Whether numbers differ by no more than rounding error. Different whole numbers never do."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.abs(first - second) <= np.minimum(1e-13 * np.abs(first), 1e-9)
+
+
+def _match_numbers(values: Values, levels: Values) -> Ints:
+    places = pd.Index(levels).get_indexer(pd.Index(values)).astype(np.int32)
+    if "f" in (values.dtype.kind, levels.dtype.kind) and len(levels) and (places < 0).any():
+        order, left = np.argsort(levels), np.flatnonzero(places < 0)
+        wanted, known = values[left].astype(np.float64), levels[order].astype(np.float64)
+        nearest = np.searchsorted(known[:-1] / 2 + known[1:] / 2, wanted)
+        places[left] = np.where(same_number(wanted, known[nearest]), order[nearest], -1)
+    return places
+
+
 def match(values: Values, levels: Values) -> Ints:
     """Each value's position in `levels`, or -1. The number 1 matches 1.0 and the text "1"."""
     if values.dtype.kind in "iuf" and levels.dtype.kind in "iuf":
-        return pd.Index(levels).get_indexer(pd.Index(values)).astype(np.int32)
+        return _match_numbers(values, levels)
     wanted, known = values.tolist(), levels.tolist()
     if values.dtype != levels.dtype:
         wanted, known = [_meaning(v) for v in wanted], [_meaning(v) for v in known]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from ordfit.data.screening import (
     screen_spellings,
     stray_words,
 )
-from ordfit.data.wordings import usual_order
+from ordfit.data.wordings import off_scale, usual_order
 from ordfit.errors import OrdfitError, listing, suggestion
 
 
@@ -113,7 +114,8 @@ def _place(column: Column, levels: Values, index: pd.Index) -> Ints:
         return places[codes]
     unknown = found[places < 0].tolist()
     rows = first_row((places < 0)[codes], index)
-    hint = f"{suggestion(unknown[0], levels.tolist())} " if levels.dtype == object else ""
+    near = suggestion(unknown[0], levels.tolist()) if levels.dtype == object else ""
+    hint = f"{near} " if near.endswith("?") else ""
     raise OrdfitError(
         f"The response {column.name!r} holds {listing(map(shown, unknown))} ({rows}), but its "
         f"levels are {listing(map(shown, levels), most=12)}. {hint}Correct the value, add it to "
@@ -148,27 +150,41 @@ def _ask_for_order(column: Column, index: pd.Index) -> str:
         )
     spellings = {folded(text): text.strip() for text in reversed(found)}
     answers = list(reversed(spellings.values())) if len(spellings) < len(found) else found
-    usual = usual_order(answers)
+    rated = [text for text in answers if not off_scale(text)]
+    rated = rated if len(rated) > 1 else answers
+    usual = usual_order(rated)
     advice = "Check that this runs" if usual else "Put these in order"
     message = (
         f"{start} holds text, which has no order of its own. {advice} from lowest to highest, "
-        f"and pass it:\n    levels={usual or answers!r}"
+        f"and pass it:\n    levels={usual or rated!r}"
     )
+    if aside := [text for text in answers if text not in rated]:
+        message += (
+            f"\nThat leaves out {listing(map(repr, aside))}. If such an answer is off the scale, "
+            f"{declare_missing(aside)}; if not, add it."
+        )
     if len(spellings) < len(found):
         variants = listing(repr(text) for text in found if text not in answers)
         message += f"\nFirst respell {variants}: only letter case or spacing sets them apart."
     return message
 
 
+def _doubtful_codes(levels: list[float]) -> list[float]:
+    """A 9 or -1 beside the ratings 1 to 5 often stands for no answer, but may be one."""
+    first = 0 if 0 in levels else 1
+    top = next(number for number in count(first) if number not in levels) - 1
+    rest = [level for level in levels if level not in range(first, top + 1)]
+    if top - first < 2 or not set(rest) <= ({-1, 7, 8, 9} if first else {7, 8, 9}):
+        return []
+    far = max(levels) > top + 3 and top + 2 not in levels
+    return rest if far else [level for level in rest if level == -1]
+
+
 def _screen_codes(name: str, levels: Values) -> Iterator[str]:
     """Look for codes of missing answers among the sorted numeric `levels`."""
     codes = missing_codes(levels)
-    # A 9 or -1 beside the ratings 1 to 5 is often such a code, but may be an answer.
     few = levels.tolist() if len(levels) <= 12 else []
-    ratings = [level for level in few if level not in (-1, 8, 9)]
-    doubtful = []
-    if len(ratings) > 2 and ratings == list(range(1, len(ratings) + 1)):
-        doubtful = [level for level in few if level == -1 or level > len(ratings) + 3]
+    doubtful = _doubtful_codes(few)
     if not codes and not doubtful:
         return
     whole = ", ".join(map(label, few)) or "..."

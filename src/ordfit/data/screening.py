@@ -20,7 +20,11 @@ _MISSING_CODE = re.compile(r"-[789]|-?(9+[5-9]|55+|66+|77+|88+)")
 _LONG_CODES = (-99999, -9999, -999, -99, 999, 9999, 99999)
 _ID_NAME = re.compile(r"(?i:(.*[_. ])?id|(subj(ect)?|participant|respondent)(id)?)|.*[a-z]I[dD]")
 _DRESSED_NUMBER = re.compile(r"\s*-?[$€£]?\s*-?\d[\d.,\s]*[%$€£]?\s*")
+_DATE = re.compile(r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T]\d\d?:.*)?")
 _FEW_LEVELS = 20
+COUNT_DAYS = "Turn them into a number, such as days since the start."
+_MAGNITUDE = 1e100
+"""The variances of a column and of its coefficient must both fit in a float."""
 
 
 def first_row(where: Bools, index: pd.Index) -> str:
@@ -38,6 +42,28 @@ def finite_range(column: Column, index: pd.Index) -> tuple[float, float]:
             "Correct the value, or set it to missing."
         )
     return low, high
+
+
+def check_magnitude(column: Column) -> None:
+    """Refuse finite numbers that are too large or too small to compute with."""
+    size = max(float(column.values.max()), -float(column.values.min()))
+    if size > _MAGNITUDE or 0 < size < 1 / _MAGNITUDE:
+        raise OrdfitError(
+            f"The size of {column.name!r} reaches {size:.3g}, but must reach between "
+            f"{1 / _MAGNITUDE:g} and {_MAGNITUDE:g}. Change its unit, or take its logarithm."
+        )
+
+
+def screen_long_ids(name: str, ids: Values, dtype: np.dtype[np.generic]) -> Iterator[str]:
+    """Look for neighbours among the sorted `ids` that floats of `dtype` barely separate."""
+    if dtype.kind != "f":
+        return
+    steps = np.spacing(np.abs(ids[1:]).astype(dtype))
+    if ((steps > 1) & (np.diff(ids) < 3 * steps.astype(np.float64))).any():
+        yield (
+            f"{name!r} holds ids with more digits than its floats can keep, so different ids may "
+            "have become one. Read that column as text."
+        )
 
 
 def missing_codes(levels: Values) -> list[float]:
@@ -153,13 +179,15 @@ def _screen_type(column: Column, index: pd.Index) -> Iterator[str]:
     """Look for a column that is not meant as categories at all."""
     name, insist = column.name, "If its values are categories, wrap it in factor()."
     if column.kind == "date":
-        raise OrdfitError(
-            f"{name!r} holds dates or times. Turn them into a number, such as days since the "
-            f"start. {insist}"
-        )
+        raise OrdfitError(f"{name!r} holds dates or times. {COUNT_DAYS} {insist}")
     if column.kind == "ordered":
         return
     texts = [level for level in column.coded()[1].tolist() if isinstance(level, str)]
+    if column.kind == "text" and len(texts) > _FEW_LEVELS and all(map(_DATE.fullmatch, texts)):
+        raise OrdfitError(
+            f"{name!r} holds dates stored as text, such as {texts[0]!r}. Read them with "
+            f"pd.to_datetime. {COUNT_DAYS} {insist}"
+        )
     dressed = [t for t in texts if _DRESSED_NUMBER.fullmatch(t) and as_number(t) is None]
     if len(dressed) > max(10, len(texts) / 2):
         raise OrdfitError(

@@ -5,9 +5,14 @@ from collections.abc import Sequence
 
 # Scales whose answers are listed from low to high; commas join answers of equal rank.
 _LADDERS = (
-    "never; almost never, hardly ever; very rarely; rarely, seldom; occasionally; sometimes;"
+    "never; almost never, hardly ever; very rarely; rarely, seldom; occasionally;"
+    "sometimes, some of the time;"
     "about half the time; often, frequently; very often, very frequently;"
     "usually, most of the time; almost always; always, all of the time",
+    "extremely liberal; very liberal; liberal; slightly liberal, somewhat liberal;"
+    "moderate, middle of the road, moderate middle of the road;"
+    "slightly conservative, somewhat conservative; conservative; very conservative;"
+    "extremely conservative",
     "never; yearly; monthly; weekly; daily",
     "terrible, very poor, very bad; poor, bad; below average; fair, average, ok, neutral;"
     "above average; good; very good; excellent",
@@ -28,12 +33,27 @@ _STRENGTH = {
     **dict.fromkeys(("extremely", "completely", "totally", "entirely", "all"), 5),
 }
 _FILLERS = {"a", "at", "to", "not"}
+_BAND = re.compile(
+    r"\s*\(?(?:(?P<below><|under|less than|fewer than|up to)|(?P<above>>|over|more than))?"
+    r"\s*[$€£]?(?P<number>-?\d{1,9}(?:,\d{3}){0,3})",
+    re.IGNORECASE,
+)
+_OFF_SCALE = re.compile(
+    r"\b(n/a|(don.?t|do not) know|not applicable|does not apply|no (answer|opinion|response)"
+    r"|prefer not|rather not say|refused|declined? to|unfamiliar \(|can.?t (say|choose))",
+    re.IGNORECASE,
+)
+
+
+def off_scale(text: str) -> bool:
+    """Whether an answer is like "Don't know", which has no place among ratings."""
+    return _OFF_SCALE.search(text) is not None
 
 
 def usual_order(labels: Sequence[str]) -> list[str] | None:
     """`labels` from low to high, if they are a familiar scale or each starts with its number."""
     words = [re.findall(r"[^\W_]+", text.casefold()) for text in labels]
-    candidates = [_on_ladder(words, ladder) for ladder in _LADDERS]
+    candidates: list[Sequence[float | None]] = [_on_ladder(words, ladder) for ladder in _LADDERS]
     candidates += [_by_strength(words), [_leading_number(text) for text in labels]]
     for ranks in candidates:
         ranked = {rank: text for rank, text in zip(ranks, labels, strict=True) if rank is not None}
@@ -67,6 +87,10 @@ def _by_strength(answers: list[list[str]]) -> list[int | None]:
     return ranks if len(topics) == 1 else [None] * len(answers)
 
 
-def _leading_number(text: str) -> int | None:
-    found = re.match(r"\s*\(?(-?\d{1,9})", text)
-    return int(found[1]) if found else None
+def _leading_number(text: str) -> float | None:
+    """The number that starts "3 - Fair" or a band: "$25,000 - $49,999", "Under 18", "> 60"."""
+    found = _BAND.match(text)
+    if found is None:
+        return None
+    side = 0.5 * (bool(found["above"]) - bool(found["below"]))
+    return int(found["number"].replace(",", "")) + side

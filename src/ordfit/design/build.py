@@ -12,7 +12,13 @@ from ordfit.data import Dropped, to_pandas
 from ordfit.data.frames import select
 from ordfit.data.response import settle_response
 from ordfit.data.rows import Rows, usable_rows
-from ordfit.data.screening import finite_range, screen_factor, screen_numbers, screen_spellings
+from ordfit.data.screening import (
+    finite_range,
+    screen_factor,
+    screen_long_ids,
+    screen_numbers,
+    screen_spellings,
+)
 from ordfit.design.blueprint import Blueprint, Matrices
 from ordfit.design.components import Component, declared_factor, learn_component, subject
 from ordfit.design.contrasts import scheme_name
@@ -235,9 +241,11 @@ def _random_parts(
     """The random terms, and each one's group codes."""
     coded = {}
     for name in main.grouping:
-        if rows.columns[name].kind == "number":
-            finite_range(rows.columns[name], rows.frame.index)
-        coded[name] = rows.columns[name].coded()
+        column = rows.columns[name]
+        coded[name] = column.coded()
+        if column.kind == "number":
+            finite_range(column, rows.frame.index)
+            cautions.extend(screen_long_ids(name, coded[name][1], column.values.dtype))
         cautions.extend(screen_spellings(name, coded[name][1], case_may_matter=True))
     parts, all_codes = [], []
     for term in main.random:

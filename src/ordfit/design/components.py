@@ -8,6 +8,7 @@ import numpy as np
 from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.data.labels import Level, Values, as_values, label, match, shown
+from ordfit.data.screening import check_magnitude
 from ordfit.design.bases import Polynomial, Spline, spaced_knots
 from ordfit.design.contrasts import Contrast, find_level, indicators, make_contrast
 from ordfit.design.evaluation import Evaluator, in_range, unwrap
@@ -32,6 +33,8 @@ class Component:
         stem = node.text if node.kind == "name" else self.text
         if self.contrast is not None:
             endings = (indicators(self.levels) if in_full else self.contrast).names
+            if isinstance(self.levels[0], bool) and (in_full or self.contrast.scheme != "custom"):
+                endings = tuple(ending.upper() for ending in endings)  # TRUE, as in R.
         elif self.basis is not None and self.basis.width > 1:
             endings = tuple(map(str, range(1, self.basis.width + 1)))
         else:
@@ -78,7 +81,8 @@ def learn_component(text: str, rows: Evaluator, choice: object) -> Component:
     node = unwrap(parse(text))
     if node.kind == "call" and node.text in BASES:
         return Component(text, basis=_learn_basis(node, rows))
-    if not _declares_factor(node) and rows.column(node).levels is None:
+    if not _declares_factor(node) and (column := rows.column(node)).levels is None:
+        check_magnitude(column)
         return Component(text)
     levels = _levels(node, rows)
     if len(levels) < 2:

@@ -9,7 +9,7 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.data.columns import Column
 from ordfit.data.labels import Values, as_values, label, match, shown
-from ordfit.data.screening import name_cells, stray_words
+from ordfit.data.screening import COUNT_DAYS, name_cells, stray_words
 from ordfit.design import bases
 from ordfit.design.functions import MATHS, OPERATORS, SUMMARIES, arguments, round_like_r
 from ordfit.design.syntax import TRUTHS, Node
@@ -84,8 +84,8 @@ class Evaluator:
         """The value as floats, with booleans as 0 and 1."""
         values = self.value(node)
         if values.dtype == object:
-            if node.kind == "name" and (words := stray_words(self.columns[node.text])[0]):
-                raise OrdfitError(name_cells(self.columns[node.text], words, self.index))
+            if node.kind == "name":
+                _explain_labels(self.columns[node.text], self.index)
             raise OrdfitError(
                 f"{node.label} holds text, such as {shown(values.flat[0])}, where the formula "
                 "needs numbers. Convert the column, or correct its cells."
@@ -206,6 +206,20 @@ class Evaluator:
         if node is None or node.kind == "truth":
             return on if node is None or self.single(node) else off
         return self.single(node)
+
+
+def _explain_labels(column: Column, index: pd.Index) -> None:
+    """Refuse a column where numbers are needed, if its kind shows how to get them."""
+    name = column.name
+    if column.kind == "date":
+        raise OrdfitError(f"{name!r} holds dates or times. {COUNT_DAYS}")
+    if words := stray_words(column)[0]:
+        raise OrdfitError(name_cells(column, words, index))
+    if column.kind == "ordered":
+        raise OrdfitError(
+            f"{name!r} holds ordered labels, where the formula needs numbers. Make a column of "
+            f"their ranks, as with data[{name!r}].cat.codes.replace(-1, np.nan) + 1."
+        )
 
 
 def in_range(node: Node, constants: tuple[float, ...]) -> tuple[float, ...]:

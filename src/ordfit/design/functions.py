@@ -29,6 +29,7 @@ OPERATORS: dict[str, Callable[[Values, Values], Values]] = {
 MATHS: dict[str, Callable[[Values], Values]] = {
     "abs": np.abs,
     "acos": np.arccos,
+    "as.integer": np.trunc,
     "as.numeric": np.asarray,
     "asin": np.arcsin,
     "asinh": np.arcsinh,

@@ -11,6 +11,7 @@ from ordfit.arrays import Ints
 from ordfit.data.columns import Column, distinct
 from ordfit.data.labels import Values, label, match
 from ordfit.design.parts import Part
+from ordfit.errors import OrdfitError
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,14 @@ def _places(column: Column, values: Values) -> Ints:
     places = np.full(len(column.values), -1, dtype=np.int32)
     present = slice(None) if column.missing is None else ~column.missing
     codes, found = column.take(present).coded()
+    if {found.dtype.kind, values.dtype.kind} in ({"f", "i"}, {"f", "u"}):
+        floats, whole = (found, values) if found.dtype.kind == "f" else (values, found)
+        rounded, counts = np.unique(whole.astype(np.float64), return_counts=True)
+        if np.isin(floats, rounded[counts > 1]).any():
+            raise OrdfitError(
+                f"The ids in {column.name!r} have more digits than floats can keep. Read that "
+                "column as text, in the fitted and the new data alike."
+            )
     places[present] = match(found, values)[codes]
     return places
 

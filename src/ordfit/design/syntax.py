@@ -13,7 +13,7 @@ from ordfit.errors import OrdfitError
 TRUTHS = {"TRUE": True, "FALSE": False, "True": True, "False": False}
 _NAME = r"(?:[^\W\d]|\.(?!\d))(?:[\w.]|[^\x00-\xbf\s\u2000-\u2bff])*"
 _TOKEN = re.compile(
-    rf"""(?P<space>\s+)
+    rf"""(?P<space>\s+|(?:splines|stats|base)::(?=[\w.]+\())
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<word>{_NAME})
     |(?P<name>`(?:[^`]|``)+`)

@@ -135,3 +135,15 @@ def test_a_name_with_two_meanings_must_be_spelt_out(study, glance):
 def test_bad_priors_are_refused(study, priors, words):
     with pytest.raises(of.OrdfitError, match=words):
         of.bayes("y ~ x + g + (1 + x + g | id)", study, priors=priors, prior_only=True)
+
+
+def test_a_terms_name_covers_its_levels_and_brms_leaves_the_spacing_flat():
+    priors = ("brms", {"temp": "normal(0, 1)"})
+    post = of.bayes(
+        "rating ~ temp", of.example("wine"), threshold="equidistant", priors=priors, seed=1
+    )
+    assert [prior.distribution for prior in post.priors] == [
+        "student_t(3, 0, 2.5)",
+        "flat",
+        "normal(0, 1)",
+    ]

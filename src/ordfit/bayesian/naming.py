@@ -1,5 +1,6 @@
 """Finds the parameters that the names in `priors=` stand for."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from ordfit.errors import OrdfitError, check_choice, suggestion
 from ordfit.fitting.reported import Label
 
 PRESETS = ("default", "brms")
+
+_LEVEL = re.compile(r"\[.*?\]")
 
 
 class Request(NamedTuple):
@@ -34,18 +37,22 @@ def _split(priors: object) -> tuple[str, Mapping[object, object]]:
 
 
 def _names(labels: list[Label]) -> list[dict[str, list[Label]]]:
-    """The names of whole parts, of nominal columns at all cuts, and of single parameters."""
+    """The names of parts, of terms, of nominal columns at all cuts, and of single parameters."""
     parts: dict[str, list[Label]] = {}
+    terms: dict[str, list[Label]] = {}
     columns: dict[str, list[Label]] = {}
     singles: dict[str, list[Label]] = {}
     for label in labels:
         for name in (label.part, f"{label.part}(*)"):
             parts.setdefault(name, []).append(label)
+        column = label.term.rpartition(" @ ")[0] if label.part == "nominal" else label.term
+        if label.part in ("location", "nominal"):
+            terms.setdefault(_LEVEL.sub("", column), []).append(label)
         if label.part == "nominal":
-            columns.setdefault(label.term.rpartition(" @ ")[0], []).append(label)
+            columns.setdefault(column, []).append(label)
         for name in {label.unique, f"{label.part}({label.term})"}:
             singles.setdefault(name, []).append(label)
-    return [parts, columns, singles]
+    return [parts, terms, columns, singles]
 
 
 def read_request(priors: object, labels: list[Label]) -> Request:

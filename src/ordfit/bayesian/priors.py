@@ -87,7 +87,7 @@ def _fixed_priors(
     for j, label in enumerate(labels):
         threshold, own = label.part == "threshold", request.given.get(label)
         if own is None and request.preset == "brms":
-            own = _BRMS if threshold else Distribution("flat")
+            own = _BRMS if threshold and label.term != "spacing" else Distribution("flat")
             functions[j] -= model.thresholds.shift[j] * centring if threshold else 0.0
         if own is not None:
             law = own.law._replace(stretched=label.part != "scale")

@@ -96,7 +96,7 @@ def _scattered_count(problem: Problem, first: Summit[Information]) -> int:
     loose = (
         errors[model.layout.scale].max(initial=0) > 0.2 or errors[model.layout.shape].sum() > 0.5
     )
-    return 8 if loose else 0 if is_concave(replace(model, scale=0)) else 4
+    return 16 if loose else 0 if is_concave(replace(model, scale=0)) else 4
 
 
 def fit_fixed(

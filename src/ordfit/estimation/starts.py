@@ -78,7 +78,7 @@ def scattered_starts(problem: Problem) -> Iterator[Floats]:
     spreads[layout.location] = 1 / np.sqrt(max(model.location, 1))
     spreads[layout.scale] = 0.6 / np.sqrt(max(model.scale, 1))
     spreads[layout.fixed :] = 1.0
-    for size in cycle((1.0, 3.0)):
+    for size in cycle((1.0, 3.0, 0.5, 2.0)):
         move = size * spreads * random.normal(size=layout.size) * problem.free
         for sign in (1, -1):
             yield marginal_start(model, problem.rows, random.uniform(0.2, 2.0)) + sign * move

@@ -77,9 +77,10 @@ def read_column(series: "pd.Series[Any]", name: str) -> Column:
         return _from_codes(name, kind, codes, as_values(listed.tolist()))
     if dtype.kind in "iuf":
         return _from_numbers(series, name)
+    # pandas 2 warns when it is given a NumPy array in a wrapper.
+    plain = isinstance(dtype, np.dtype) and dtype.kind not in "mM"
     try:
-        # pandas 2 warns when it is given NumPy's objects or booleans in a wrapper.
-        codes, found = pd.factorize(series.to_numpy() if dtype in (object, bool) else series.array)
+        codes, found = pd.factorize(series.to_numpy() if plain else series.array)
     except (TypeError, NotImplementedError):
         raise OrdfitError(
             f"{name!r} holds lists or other containers. Give each row one number or label."

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -49,9 +49,20 @@ def serial_blas() -> Iterator[None]:
                 outermost.restore_original_limits()
 
 
+def _in_worker() -> bool:
+    return threading.current_thread().name.startswith(_PREFIX)
+
+
+def blas_in_threads(worthwhile: bool) -> AbstractContextManager[object]:
+    """Within `serial_blas`, give one large call all the cores, unless our workers have them."""
+    if not worthwhile or _in_worker():
+        return nullcontext()
+    limit: AbstractContextManager[object] = _blas().limit(limits=thread_count())
+    return limit
+
+
 def in_threads(work: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> Iterator[R]:
     """`work` on each item. Results come in order, so sums never depend on the thread count."""
-    nested = threading.current_thread().name.startswith(_PREFIX)
-    if not worthwhile or nested or len(items) < 2 or thread_count() < 2:
+    if not worthwhile or _in_worker() or len(items) < 2 or thread_count() < 2:
         return map(work, items)
     return _pool(os.getpid()).map(work, items)

@@ -4,11 +4,15 @@ from scipy.linalg import blas, lapack
 
 from ordfit.arrays import Floats
 from ordfit.compiled import kernel
+from ordfit.threads import blas_in_threads
+
+_LARGE = 500
 
 
 def cholesky_in_place(matrix: Floats) -> bool:
     """Overwrite the upper triangle with U, where UᵀU is the matrix. False if there is none."""
-    return not lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1]
+    with blas_in_threads(len(matrix) > _LARGE):
+        return not lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1]
 
 
 def solve_upper(upper: Floats, vector: Floats, transposed: bool) -> Floats:
@@ -28,5 +32,6 @@ def _mirror(matrix: Floats) -> None:
 def symmetric_inverse(upper: Floats, out: Floats) -> None:
     """Write all of (UᵀU)⁻¹ into `out`."""
     out[:] = upper
-    lapack.dpotri(out.T, lower=True, overwrite_c=True)
+    with blas_in_threads(len(upper) > _LARGE):
+        lapack.dpotri(out.T, lower=True, overwrite_c=True)
     _mirror(out)

@@ -14,11 +14,15 @@ if TYPE_CHECKING:
 
 
 def to_pandas(data: object) -> pd.DataFrame:
-    """`data` as a pandas frame: itself if it is one, else from polars, Arrow or a dict."""
+    """`data` as a pandas frame: itself if it is one, else from polars, Arrow, or dicts."""
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, Mapping):
         return _from_columns(data)
+    if isinstance(data, pd.Series):
+        return _from_columns(data.to_dict())
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return pd.DataFrame(data)
     if isinstance(data, str | os.PathLike):
         raise OrdfitError(f"The data must be a frame. Read the file first: of.read({str(data)!r}).")
     import narwhals as nw
@@ -48,6 +52,8 @@ def _values(series: "narwhals.Series[Any]") -> Any:
     import narwhals as nw
 
     dtype = series.dtype
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such numbers.
+        return pd.Series(series.to_list(), dtype=object)
     if dtype.is_integer() and series.null_count():
         # Floats would merge long ids.
         return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
@@ -81,6 +87,8 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> "dict[str, pd.Series[An
     known = {str(key): key for key in frame.columns.tolist()}
     found = {}
     for name in names:
+        if name not in known and name in frame.index.names:
+            raise OrdfitError(f"{name!r} is the data's index. Make it a column with reset_index().")
         if name not in known:
             raise OrdfitError(f"The data have no column {name!r}. {_near_miss(name, known)}")
         found[name] = frame[known[name]]

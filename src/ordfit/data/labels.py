@@ -107,7 +107,6 @@ def trimmed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """`text` without its spacing and letter case."""
-    if text.isascii():
-        return "".join(text.split()).lower()
-    return trimmed(text).replace(" ", "").casefold()
+    """`text` without its spacing, letter case, letter width and final stop."""
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", trimmed(text))
+    return "".join(plain.split()).casefold().removesuffix(".")

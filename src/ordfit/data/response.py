@@ -165,7 +165,7 @@ def _ask_for_order(column: Column, index: pd.Index) -> str:
         )
     if len(spellings) < len(found):
         variants = listing(repr(text) for text in found if text not in answers)
-        message += f"\nFirst respell {variants}: only letter case or spacing sets them apart."
+        message += f"\nFirst respell {variants}: only case, spacing or a stop sets them apart."
     return message
 
 

@@ -124,7 +124,9 @@ def screen_spellings(name: str, levels: Values, *, case_may_matter: bool) -> Ite
     clashes = [group for group in alike.values() if len(group) > 1]
     padded = [g for g in clashes if len({trimmed(level) for level in g}) < len(g)]
     examples = listing((" / ".join(map(repr, group[:4])) for group in padded or clashes), most=3)
-    found = f"{name!r} has labels that differ only in letter case or spacing: {examples}."
+    found = (
+        f"{name!r} has labels that differ only in letter case, spacing or a final stop: {examples}."
+    )
     mend = f"give them one spelling, as with data[{name!r}].str.strip().str.lower()"
     if padded:
         raise OrdfitError(f"{found} To merge them, {mend}.")

@@ -55,7 +55,7 @@ def meaning(readout: Readout, thresholds: pd.Series | None) -> str:
         start = "The latent mean is the linear predictor less the mean threshold."
         if thresholds is None:
             return start
-        cuts = listing((f"{cut:.2f} ({name})" for name, cut in thresholds.items()), most=_MOST)
+        cuts = listing((f"{cut:z.2f} ({name})" for name, cut in thresholds.items()), most=_MOST)
         return f"{start} On that scale the thresholds are {cuts}."
     if readout.type == "mean" and readout.scores is not None and not readout.form.model.continuous:
         return f"The categories score {listing(map(brief, readout.scores[0]), most=_MOST)}."

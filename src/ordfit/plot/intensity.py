@@ -89,7 +89,9 @@ class _Baseline(NamedTuple):
 
 
 def _draws(result: Estimates) -> Floats | None:
-    return result.joint[1:].T if result.source.draws and result.joint is not None else None
+    if not result.source.draws or result.joint is None:
+        return None
+    return result.joint[1 : len(result.joint) - result.source.flat].T
 
 
 def _ridges(sheet: Sheet, ax: Axes, spread: _Spread, colours: list[str]) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ordfit import inference
 from ordfit.bayesian import BayesFit, predictive_check
+from ordfit.data.quotations import anonymous
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.api import fit_design
@@ -19,7 +20,6 @@ from ordfit.inference.refits import PARTS
 from ordfit.reporting import budget
 from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Finding, Item
-from ordfit.reporting.privacy import anonymous
 from ordfit.tables import Table, format_p_value
 from ordfit.tables.blocks import Heading
 

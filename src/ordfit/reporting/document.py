@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ def check_path(path: object) -> None:
 
 def compose(fit: Fit, title: str | None = None) -> "Page":
     """The whole page, not yet written."""
+    from ordfit.data.quotations import anonymous
     from ordfit.reporting.checks_section import checks_section
     from ordfit.reporting.data_section import data_section
     from ordfit.reporting.effects_section import effects_section
@@ -31,9 +33,8 @@ def compose(fit: Fit, title: str | None = None) -> "Page":
     from ordfit.reporting.methods_section import methods_section
     from ordfit.reporting.model_section import model_section
     from ordfit.reporting.page import Finding, Item, Page
-    from ordfit.reporting.privacy import with_anonymous_cautions
 
-    fit = with_anonymous_cautions(fit)
+    fit = replace(fit, cautions=tuple(map(anonymous, fit.cautions)))
     writers = {
         "Data": data_section,
         "Model": model_section,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.data import label
+from ordfit.data.quotations import anonymous
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors
 from ordfit.effects.result import Estimates
@@ -15,7 +16,6 @@ from ordfit.fitting.record import Fit
 from ordfit.reporting import budget, pictures
 from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Item
-from ordfit.reporting.privacy import anonymous
 from ordfit.reporting.publication import table
 from ordfit.tables import Table
 from ordfit.tables.blocks import Heading

@@ -1,17 +1,14 @@
 """Takes out of a fit what would name a participant or quote a row."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
+from ordfit.data.quotations import anonymous
 from ordfit.errors import OrdfitError
 from ordfit.estimation.estimate import GroupEffects
 from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.record import Fit
-
-_ROWS = re.compile(r"(?<=but also )(.*)(?=\. Correct each such cell)", re.DOTALL)
-_SPELLINGS = re.compile(r"(?<=letter case or spacing): .*(?=\. They are kept apart)", re.DOTALL)
 
 
 def without_quotes(fit: Fit, group_labels: bool) -> tuple[str, ...]:
@@ -19,12 +16,8 @@ def without_quotes(fit: Fit, group_labels: bool) -> tuple[str, ...]:
     blueprint = fit.form.blueprint
     held = [blueprint.response.name, *blueprint.variables]
     held += [name for term in blueprint.random for name in term.grouping if group_labels]
-    cautions = []
-    for message in fit.cautions:
-        if not any(f"{name!r} has labels" in message for name in held):
-            message = _SPELLINGS.sub("", message)
-        cautions.append(_ROWS.sub("words", message))
-    return tuple(cautions)
+    harmless = tuple(f"{name!r} has labels" for name in held)
+    return tuple(text if text.startswith(harmless) else anonymous(text) for text in fit.cautions)
 
 
 def without_group_labels(fit: Fit) -> Fit:

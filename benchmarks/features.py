@@ -47,6 +47,7 @@ def rscript(code):
 
 ON_ARRAYS = {
     "edi-kernels": "py: edi_kernels.fast_ordinal_regression(X, y)",
+    "skordinal": "py: POM().fit(X, y.astype(int))",
     "statsmodels": "py: OrderedModel(y, X, distr='logit').fit(method='bfgs', disp=False).bse",
 }
 REFITS = "for (i in 1:20) clm(f, data = d[sample(nrow(d), replace = TRUE), ])"
@@ -171,7 +172,7 @@ FEATURES = [
     ),
     # These peers do not do the jobs that follow, or not on a mixed model.
     Feature("fit, bias-reduced", "survey", fit("firth=True"), {}),
-    Feature("command: predict", "panel", "$ ordfit predict {path} '{formula}' --new {path}", {}),
+    Feature("command: predict", "panel", "$ ordfit predict {path} '{formula}' --newdata {path}", {}),
     Feature(
         "command: report",
         "crossed",

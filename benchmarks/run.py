@@ -63,6 +63,10 @@ def python_peers():
 
         found["edi_kernels"] = edi_kernels
     with suppress(ImportError):
+        from skordinal.classifiers import POM
+
+        found["POM"] = POM
+    with suppress(ImportError):
         from statsmodels.miscmodels.ordinal_model import OrderedModel
 
         found["OrderedModel"] = OrderedModel

@@ -17,6 +17,7 @@ from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_identified
 from ordfit.fitting.sample import case_weights, describe_sample, sampling_units
 from ordfit.progress import progress
+from ordfit.threads import serial_blas
 
 
 def fit(
@@ -126,7 +127,7 @@ def fit_design(
         )
     rows = form.rows(design.matrices, design.y, case_weights(design))
     units = sampling_units(design, rows, robust)
-    with progress("Fitting") as tick:
+    with progress("Fitting") as tick, serial_blas():
         problem = prepare(model, rows)
         check_identified(form, problem)
         found = estimate(

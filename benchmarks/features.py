@@ -172,7 +172,9 @@ FEATURES = [
     ),
     # These peers do not do the jobs that follow, or not on a mixed model.
     Feature("fit, bias-reduced", "survey", fit("firth=True"), {}),
-    Feature("command: predict", "panel", "$ ordfit predict {path} '{formula}' --newdata {path}", {}),
+    Feature(
+        "command: predict", "panel", "$ ordfit predict {path} '{formula}' --newdata {path}", {}
+    ),
     Feature(
         "command: report",
         "crossed",

@@ -99,8 +99,9 @@ def read_column(series: "pd.Series[Any]", name: str) -> Column:
 
 
 def _from_numbers(series: "pd.Series[Any]", name: str) -> Column:
-    whole = series.dtype.kind != "f"
-    if isinstance(series.dtype, np.dtype):
+    dtype = series.dtype
+    whole = dtype.kind != "f"
+    if isinstance(dtype, np.dtype):
         values = series.to_numpy()
     elif whole:
         width = np.uint64 if series.dtype.kind == "u" else np.int64

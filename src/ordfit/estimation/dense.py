@@ -1,4 +1,4 @@
-"""LAPACK on the upper triangle of a C-ordered matrix, which it sees as a lower triangle."""
+"""Dense algebra with little overhead. LAPACK sees a C-ordered upper triangle as a lower one."""
 
 from scipy.linalg import blas, lapack
 
@@ -7,6 +7,15 @@ from ordfit.compiled import kernel
 from ordfit.threads import blas_in_threads
 
 _LARGE = 500
+
+
+@kernel
+def largest(vector: Floats) -> float:
+    """max |vector|, or NaN."""
+    size = 0.0
+    for value in vector:
+        size = size if abs(value) <= size or size != size else abs(value)
+    return size
 
 
 def cholesky_in_place(matrix: Floats) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
+from ordfit.estimation.dense import largest
 from ordfit.estimation.optimize import Point, Summit, climb, explore
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.starts import is_concave, marginal_start, offset_start, scattered_starts
@@ -33,8 +34,7 @@ class Likelihood:
     ) -> Point[Information] | None:
         value, gradient, information = log_likelihood(self.model, self.rows, parameters)
         pieces = information if isinstance(information, Bordered) else [information]
-        sizes = (np.abs(piece).max(initial=0.0) for piece in (gradient, *pieces))
-        finite = value > -1e100 and all(size < 1e100 for size in sizes)
+        finite = value > -1e100 and all(largest(p.ravel()) < 1e100 for p in (gradient, *pieces))
         return Point(parameters, value, gradient, information) if finite else None
 
     def information(self, point: Point[Information]) -> Information:
@@ -96,7 +96,9 @@ def _scattered_count(problem: Problem, first: Summit[Information]) -> int:
     loose = (
         errors[model.layout.scale].max(initial=0) > 0.2 or errors[model.layout.shape].sum() > 0.5
     )
-    return 16 if loose else 0 if is_concave(replace(model, scale=0)) else 4
+    if loose and (model.scale or len(problem.rows) <= 200):
+        return 16
+    return 0 if is_concave(replace(model, scale=0)) else 4
 
 
 def fit_fixed(

@@ -17,7 +17,8 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.compiled import kernel
-from ordfit.estimation.modes import Mode, add_transposed, find_mode, largest, times
+from ordfit.estimation.dense import largest
+from ordfit.estimation.modes import Mode, add_transposed, find_mode, times
 from ordfit.estimation.optimize import Point
 from ordfit.estimation.structure import Places, Structure
 from ordfit.likelihood.chain import hessian_sums, pull_back, row_scores

@@ -11,6 +11,7 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.compiled import kernel, summing_kernel
 from ordfit.estimation.cholesky import Factor, factorise
+from ordfit.estimation.dense import largest
 from ordfit.estimation.structure import Places, Structure
 from ordfit.likelihood.model import Model, Rows
 from ordfit.likelihood.terms import Cuts, row_terms
@@ -74,15 +75,6 @@ def _linear_score(
         score[j] = -u[j]
     add_transposed(index, a, s, score)
     return score
-
-
-@kernel
-def largest(vector: Floats) -> float:
-    """max |vector|, or NaN."""
-    size = 0.0
-    for value in vector:
-        size = size if abs(value) <= size or size != size else abs(value)
-    return size
 
 
 class Trial(NamedTuple):

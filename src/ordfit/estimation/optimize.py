@@ -9,6 +9,7 @@ import numpy as np
 
 from ordfit.arrays import Bools, Floats
 from ordfit.estimation.constraints import Constraints
+from ordfit.estimation.dense import largest
 from ordfit.estimation.steps import ascent
 from ordfit.likelihood.information import Bordered, Information
 from ordfit.progress import Tick
@@ -62,7 +63,7 @@ def _line_search(
     objective: Objective[State], point: Point[State], step: Floats
 ) -> Point[State] | None:
     """The first of ever shorter steps that gains what it should, up to rounding."""
-    length = min(1.0, float((3.0 + np.abs(point.parameters).max()) / np.abs(step).max()))
+    length = min(1.0, (3.0 + largest(point.parameters)) / largest(step))
     slope, rounding = float(step @ point.gradient), 1e-13 * abs(point.value)
     for _ in range(25):
         trial = objective.at(point.parameters + length * step, point)

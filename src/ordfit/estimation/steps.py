@@ -20,7 +20,9 @@ def inverse_root(information: Floats) -> Floats:
     if not information.size:
         return information
     floor = 1e-14 * np.abs(information.diagonal()).max() + 1e-200
-    factor, failed = lapack.dpotrf(information + floor * np.eye(len(information)))
+    padded = information.copy()
+    padded.flat[:: len(padded) + 1] += floor
+    factor, failed = lapack.dpotrf(padded.T, overwrite_a=True)
     if not failed:
         return np.asarray(lapack.dtrtri(factor)[0])
     values, vectors = np.linalg.eigh(information)
@@ -68,8 +70,10 @@ def _shortest_within(normals: Floats, bounds: Floats) -> Floats:
 def _free_step(information: Information, gradient: Floats, free: Bools) -> tuple[Floats, Floats]:
     """Newton's step, and the inverse root along which constraints may bend it."""
     if not isinstance(information, Bordered):
-        root = np.zeros((len(free), np.count_nonzero(free)))
-        root[free] = inverse_root(restrict(information, free))
+        root = own = inverse_root(restrict(information, free))
+        if len(own) < len(free):
+            root = np.zeros((len(free), len(own)))
+            root[free] = own
         return root @ (gradient @ root), root
     cuts, eliminated = len(information.diagonal), eliminate(information)
     rest = free[cuts:]
@@ -89,9 +93,9 @@ def ascent(
 ) -> Floats:
     """Newton's step. Constraints that it violates are added until it violates none."""
     plain, root = _free_step(information, gradient, free)
-    step, normals = plain, np.empty((0, len(free)))
     if constraints is None:
-        return step
+        return plain
+    step, normals = plain, np.empty((0, len(free)))
     for _ in range(50):
         violated = constraints.violated(parameters + step)
         if not len(violated) or (len(normals) and (violated @ (parameters + step)).min() > -1e-9):

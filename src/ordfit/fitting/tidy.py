@@ -22,17 +22,17 @@ def wald_limits(
     names: list[Label], estimate: Floats, error: Floats, critical: float | Floats
 ) -> Floats:
     """(2, labels). SDs are taken on the log scale, and correlations on Fisher's z scale."""
-    parts, reach = (
-        np.array([name.part for name in names]),
-        np.array([[-1.0], [1.0]]) * critical * error,
-    )
+    reach = np.array([[-1.0], [1.0]]) * critical * error
+    ends: Floats = estimate + reach
+    if all(name.part != "sd" for name in names):
+        return ends
+    parts = np.array([name.part for name in names])
     with np.errstate(all="ignore"):
         # Near zero the log scale has no end, and the likelihood is quadratic in the variance.
         near_zero = np.sqrt(estimate**2 + (np.e**2 - 1) * estimate * reach)
         spread = np.where(reach > estimate, near_zero, estimate * np.exp(reach / estimate))
         bounded = np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2))
-    ends: Floats = np.select([parts == "sd", parts == "corr"], [spread, bounded], estimate + reach)
-    return ends
+    return np.where(parts == "sd", spread, np.where(parts == "corr", bounded, ends))
 
 
 def parameter_table(
@@ -47,11 +47,12 @@ def parameter_table(
         {
             "part": [name.part for name in names],
             "term": [name.term for name in names],
-            "estimate": estimate,
-            "std_error": error,
+            "estimate": estimate.copy(),
+            "std_error": error.copy(),
             "statistic": statistic,
             "p_value": 2 * special.ndtr(-np.abs(statistic)),
             "conf_low": limits[0],
             "conf_high": limits[1],
-        }
+        },
+        copy=False,
     )

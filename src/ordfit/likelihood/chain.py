@@ -43,7 +43,7 @@ def _add_by_cut(first: Ints, values: Floats, left: Floats, right: Floats, out: F
 
 @summing_kernel
 def _add_products(columns: Floats, weights: Floats, out: Floats) -> None:
-    """Add to the lower triangle, and a little beyond it, two by two entries at a time."""
+    """Add to the lower triangle, two by two entries at a time, and then mirror it."""
     last = len(columns) - 1
     for start in range(0, len(weights), 512):
         base, count = np.uint64(start), np.uint64(min(512, len(weights) - start))
@@ -61,6 +61,9 @@ def _add_products(columns: Floats, weights: Floats, out: Floats) -> None:
                 out[j, k + 1] += sum01
                 out[j + 1, k] += sum10
                 out[j + 1, k + 1] += sum11
+    for j in range(last + 1):
+        for k in range(j):
+            out[k, j] = out[j, k]
 
 
 def weighted_products(columns: Floats, weights: Floats) -> Floats:
@@ -70,7 +73,7 @@ def weighted_products(columns: Floats, weights: Floats) -> Floats:
         return (columns * weights) @ columns.T
     out = np.zeros((size + 1, size + 1))
     _add_products(columns, weights, out)
-    return np.where(np.tri(size, dtype=bool), out[:size, :size], out[:size, :size].T)
+    return out[:size, :size]
 
 
 _ONES = np.empty((0, 0))

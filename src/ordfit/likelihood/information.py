@@ -90,7 +90,7 @@ def log_likelihood(
     """The value, gradient and observed information, summed over blocks of rows."""
 
     def sums(block: slice) -> list[Floats]:
-        part = rows.take(block)
+        part = rows if block.stop - block.start == len(rows) else rows.take(block)
         cuts = cuts_at(model, part, parameters)
         log_p, derivatives = row_terms(model, part.y, part.weights, cuts, planes=5)
         value = log_p.sum(keepdims=True)

@@ -53,10 +53,10 @@ def _is_plain(X: Any, y: Any) -> bool:
     """Whether these are valid arrays already. scikit-learn's own check outlasts a small fit."""
     if type(X) is not np.ndarray or type(y) is not np.ndarray:
         return False
-    typed = X.dtype == np.float64 and y.dtype.kind == "i"
+    typed = X.dtype == np.float64 and y.dtype.kind in "if"
     shaped = X.ndim == 2 and X.size > 0 and y.shape == X.shape[:1]
     with np.errstate(all="ignore"):
-        return typed and shaped and bool(np.isfinite(X.sum()))
+        return typed and shaped and bool(np.isfinite(X.sum() + y.sum()))
 
 
 class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

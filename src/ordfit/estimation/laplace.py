@@ -174,6 +174,10 @@ class Laplace:
             fixed = pull_back(self.model, self.rows, mode.cuts, slopes.by_cut, slopes.by_log_scale)
         gradient = np.concatenate([fixed, *(by_factor[s, s].ravel() for s in self.structure.spans)])
         value = integral.value + slopes.correction
+        if abs(slopes.correction) > 1e-6 + 1e-4 * abs(value):
+            # The mode is too far off for a correction of first order.
+            rough = Point(parameters, value, gradient, mode)
+            return self.at(parameters, rough) if tolerance > self.tolerance else None
         sound = -1e100 < value < 1e-6 and largest(gradient) < 1e100
         return Point(parameters, value, gradient, mode) if sound else None
 

@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections import Counter
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -120,8 +121,8 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     counts, failures = Counter(), 0
-    for study in range(args.studies):
-        kind, failure = outcome(args.seed, study)
+    jobs = (joblib.delayed(outcome)(args.seed, study) for study in range(args.studies))
+    for kind, failure in joblib.Parallel(-1, return_as="generator")(jobs):
         counts[kind] += 1
         if failure:
             failures += 1

@@ -75,7 +75,16 @@ def _may_have_other_optima(problem: Problem, found: MixedFit) -> bool:
     return objective.nodes == 1 and rows * (model.categories - 1) < 20 * objective.structure.effects
 
 
-def _explore(search: _Search, laplace: Marginal, first: MixedFit, fixed: Floats) -> MixedFit:
+def _scattered_count(problem: Problem, first: MixedFit, refit: bool) -> int:
+    """Optima abound where the answers hold only a few bits for each parameter."""
+    rows = len(problem.rows)
+    bits = rows * np.log2(problem.model.categories) / problem.free.sum()
+    return 30 if bits < 20 and not (refit or first.capped) else int(np.clip(800 // rows, 1, 10))
+
+
+def _explore(
+    search: _Search, laplace: Marginal, first: MixedFit, fixed: Floats, count: int
+) -> MixedFit:
     problem, nodes = search.problem, first.objective.nodes
 
     def climb_from(start: Floats) -> Summit[Modes] | None:
@@ -84,7 +93,7 @@ def _explore(search: _Search, laplace: Marginal, first: MixedFit, fixed: Floats)
 
     scattered = scattered_starts(problem)
     spread = (with_spread(problem, fixed, size) for size in (2.0, 0.15))
-    starts = chain(spread, islice(scattered, int(np.clip(800 // len(problem.rows), 1, 10))))
+    starts = chain(spread, islice(scattered, count))
     sound: Summit[Modes] | None = first.summit
     if at_pole(laplace, first.summit):
         sound = next(filter(None, map(climb_from, starts)), None)
@@ -101,7 +110,8 @@ def at_pole(objective: Marginal, summit: Summit[Modes]) -> bool:
     """
     if summit.decrement <= _CLOSE:
         return False
-    return min(objective.each(summit.point, lambda _, mode: mode.factor.least_pivot())) < 0.5
+    least = min(objective.each(summit.point, lambda _, mode: mode.factor.least_pivot()))
+    return least < (1.0 if summit.decrement > 1e6 else 0.5)
 
 
 def _refine(search: _Search, objective: Marginal, summit: Summit[Modes]) -> MixedFit:
@@ -207,7 +217,8 @@ def fit_mixed(
     if best is None:
         raise OrdfitError("The random effects have no finite mode. Check the offset and weights.")
     if (start is None or not is_concave(problem.model)) and _may_have_other_optima(problem, best):
-        first, best = best, _explore(search, laplace, best, fixed)
+        count = _scattered_count(problem, best, refit=start is not None)
+        first, best = best, _explore(search, laplace, best, fixed, count)
         if nodes is None and best.summit is not first.summit:
             best = _refine(search, best.objective, best.summit)._replace(
                 other_optimum=best.other_optimum

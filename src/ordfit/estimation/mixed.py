@@ -88,6 +88,9 @@ def _explore(
     problem, nodes = search.problem, first.objective.nodes
 
     def climb_from(start: Floats) -> Summit[Modes] | None:
+        if nodes > 1 and laplace.structure.depth == 1:  # Laplace would lead all to its own optima.
+            point = first.objective.at(start)
+            return None if point is None else search.climb(first.objective, point, _CLOSE)
         found = _summit_from(search, laplace, nodes, start)
         return None if found is None or at_pole(laplace, found.summit) else found.summit
 

@@ -9,7 +9,7 @@ from ordfit.arrays import Floats
 
 SHAPED_LINKS = ("aranda-ordaz", "log-gamma")
 
-SHAPE_STEP = 1e-4
+SHAPE_STEP = 5e-4
 """The step of the central differences that give derivatives in λ."""
 
 

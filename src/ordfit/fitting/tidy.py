@@ -29,7 +29,7 @@ def wald_limits(
     parts = np.array([name.part for name in names])
     with np.errstate(all="ignore"):
         # Near zero the log scale has no end, and the likelihood is quadratic in the variance.
-        near_zero = np.sqrt(estimate**2 + (np.e**2 - 1) * estimate * reach)
+        near_zero = np.sqrt(estimate**2 + np.expm1(2.0) * estimate * reach)
         spread = np.where(reach > estimate, near_zero, estimate * np.exp(reach / estimate))
         bounded = np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2))
     return np.where(parts == "sd", spread, np.where(parts == "corr", bounded, ends))

@@ -116,7 +116,6 @@ def fit_design(
     robust: bool = False,
     firth: bool = False,
     start: Floats | None = None,
-    errors: bool = True,
 ) -> LikelihoodFit:
     """The fit, with its cautions collected but not given as warnings."""
     model = form.model
@@ -130,9 +129,7 @@ def fit_design(
     with progress("Fitting") as tick, serial_blas():
         problem = prepare(model, rows)
         check_identified(form, problem)
-        found = estimate(
-            problem, nodes=nodes, start=start, firth=firth, units=units, errors=errors, tick=tick
-        )
+        found = estimate(problem, nodes=nodes, start=start, firth=firth, units=units, tick=tick)
     sample = describe_sample(design, units)
     cautions = (*sample_cautions(form, sample), *estimate_cautions(form, problem, found))
     return LikelihoodFit(

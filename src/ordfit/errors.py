@@ -2,18 +2,49 @@
 
 import difflib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
+_LINE_BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
+# Terminal controls, overrides of the writing direction, and what XML or UTF-8 cannot hold.
+_CONTROLS = r"\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
+DIRECTION_MARKS = "\u061c\u200e\u200f"
+"""Part of ordinary Arabic and Hebrew text, and so kept in documents."""
 
-class OrdfitError(ValueError):
+
+def _spelling(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1]
+
+
+_IN_LABELS, _IN_MESSAGES = (re.compile(f"[{_CONTROLS}{more}]") for more in ("", DIRECTION_MARKS))
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with its control characters spelled out."""
+    return _IN_LABELS.sub(_spelling, _LINE_BREAKS.sub(" ", text))
+
+
+def spelled_out(message: str) -> str:
+    """`message` with its lines, and with every other control character spelled out."""
+    return _IN_MESSAGES.sub(_spelling, message)
+
+
+class _Message(Exception):
+    """Quotes users' labels, which must never act on the terminal that shows them."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(spelled_out(arg) if isinstance(arg, str) else arg for arg in args))
+
+
+class OrdfitError(_Message, ValueError):
     """Something that the user can mend. The message names the cause and the remedy."""
 
 
-class OrdfitWarning(UserWarning):
+class OrdfitWarning(_Message, UserWarning):
     """A caution about a result. A sound fit gives none."""
 
 
@@ -27,7 +58,7 @@ def caution(message: str) -> None:
 
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     """`a, b and c`, cut short after `most` items."""
-    words = [str(item) for item in items]
+    words = [str(item).replace("\n", r"\n") for item in items]
     if len(words) > most:
         return f"{', '.join(words[:most])} and {len(words) - most:,} more"
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from ordfit.cli.interrupts import INTERRUPTED, STOPPED, stop_at_once
-from ordfit.errors import OrdfitError, OrdfitWarning
+from ordfit.errors import OrdfitError, OrdfitWarning, spelled_out
 
 FAILED, MISUSED, PIPE_CLOSED = 1, 2, 141
 
@@ -17,7 +17,7 @@ _RARE_COLLECTIONS = 1_000_000
 
 
 def _fail(message: object, status: int) -> int:
-    print(f"ordfit: {message}", file=sys.stderr)
+    print(spelled_out(f"ordfit: {message}"), file=sys.stderr)
     return status
 
 
@@ -32,7 +32,7 @@ def _run(arguments: Sequence[str] | None) -> int:
     def show(message: object, *_: object, **__: object) -> None:
         if (text := reworded(str(message))) not in said:
             said.add(text)
-            print(f"Caution: {text}", file=sys.stderr)
+            print(spelled_out(f"Caution: {text}"), file=sys.stderr)
 
     try:
         with warnings.catch_warnings():

@@ -6,6 +6,8 @@ import io
 import re
 import shlex
 
+from ordfit.errors import spelled_out
+
 _FLAGS = (
     "at|by|catalog|categories|chains|cluster|comparison|contrasts|decimal|draws|encoding|family"
     "|firth|keep|level|levels|link|na|nagq|newdata|nominal|person|priors|q|random|reverse|robust"
@@ -37,14 +39,21 @@ _OPTION = re.compile(
 )
 
 
-def _as_typed(value: object) -> str:
+def as_typed(value: object) -> str:
+    """`value` as one word of a shell's command."""
     if isinstance(value, dict):
         value = "=".join(map(str, next(iter(value.items()), ())))
     elif isinstance(value, list):
         line = io.StringIO()
         csv.writer(line, lineterminator="").writerow("..." if v is ... else v for v in value)
         value = line.getvalue()
-    return shlex.quote(str(value))
+    text = str(value)
+    if spelled_out(text) == text:
+        return shlex.quote(text)
+    # Only within $'...' does a shell read a control character from its spelling.
+    raw = text.encode(errors="surrogatepass").decode("latin-1")
+    spelled = raw.encode("unicode_escape").decode().replace("'", r"\x27")
+    return f"$'{spelled}'"
 
 
 def _flag(match: re.Match[str]) -> str:
@@ -54,7 +63,7 @@ def _flag(match: re.Match[str]) -> str:
     if match["value"] in (None, "True"):
         return flag
     try:
-        return f"{flag} {_as_typed(ast.literal_eval(match['value']))}"
+        return f"{flag} {as_typed(ast.literal_eval(match['value']))}"
     except (ValueError, SyntaxError):
         return f"{flag} ..."
 

@@ -4,7 +4,8 @@
 formats; each remaining module writes one format.
 """
 
-from ordfit.tables.cells import format_number, format_p_value, printable
+from ordfit.errors import printable
+from ordfit.tables.cells import format_number, format_p_value
 from ordfit.tables.model import Exportable, Summary, Table
 
 __all__ = ["Exportable", "Summary", "Table", "format_number", "format_p_value", "printable"]

@@ -1,24 +1,16 @@
 """How numbers and labels read, in every format."""
 
 import math
-import re
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import TypeGuard
 
 import pandas as pd
 
-_LINE_BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
-# Terminal controls, overrides of the writing direction, and what XML or UTF-8 cannot hold.
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+from ordfit.errors import printable
+
 _HUGE = 1e9
 _TINY = 1e-4
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with its control characters spelled out."""
-    one_line = _LINE_BREAKS.sub(" ", text)
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], one_line)
 
 
 def format_number(value: float, digits: int = 3) -> str:

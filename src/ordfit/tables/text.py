@@ -4,6 +4,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
+from ordfit.errors import DIRECTION_MARKS
 from ordfit.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph
 
 _LINE = 88
@@ -11,7 +12,9 @@ _GAP = "  "
 
 
 def render(blocks: Sequence[Block]) -> str:
-    return "\n\n".join("\n".join(line.rstrip() for line in _lines(block)) for block in blocks)
+    text = "\n\n".join("\n".join(line.rstrip() for line in _lines(block)) for block in blocks)
+    # These fill no cell, and would turn around the figures that follow a label on its line.
+    return text.translate(dict.fromkeys(map(ord, DIRECTION_MARKS)))
 
 
 def width(text: str) -> int:

@@ -8,11 +8,12 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import ordfit
+from ordfit.atomic import is_stream
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.cli.output import Output, check_targets
 from ordfit.cli.quantities import Effects, Quantity
 from ordfit.cli.source import Source, give_cautions
-from ordfit.cli.wording import reworded
+from ordfit.cli.wording import as_typed, reworded
 
 app = App(
     name="ordfit",
@@ -140,7 +141,8 @@ def report(
     """
     from ordfit.reporting.document import check_path, compose
 
-    check_path(output)
+    if not is_stream(output):
+        check_path(output)
     model = source.obtain(file, formula, output)
     give_cautions(model)
     page = compose(model, title)
@@ -160,5 +162,6 @@ def example(name: Literal["wine", "housing", "pillok"], /, *, out: Output = _OUT
     check_targets({"--output": out.output}, [])
     data = ordfit.example(name)
     out.write(Table(data, name, (data.attrs["credit"],)), out.chosen("csv"))
-    command = f"ordfit fit {out.output or f'{name}.csv'} {_FIRST_COMMANDS[name]}"
+    file = f"{name}.csv" if out.output is None or is_stream(out.output) else out.output
+    command = f"ordfit fit {as_typed(file)} {_FIRST_COMMANDS[name]}"
     print(f"Source: {data.attrs['credit']}.\nTry: {command}", file=sys.stderr)

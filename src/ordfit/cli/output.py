@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from ordfit.atomic import expanded, is_stream
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.errors import OrdfitError
 
@@ -20,7 +21,7 @@ Format = Literal["text", "markdown", "html", "latex", "csv", "json"]
 
 
 def _same_file(first: Path, second: Path) -> bool:
-    first, second = first.expanduser(), second.expanduser()
+    first, second = expanded(first), expanded(second)
     if os.path.exists(first) and os.path.exists(second):
         return first.is_file() and first.samefile(second)
     return os.path.realpath(first) == os.path.realpath(second)
@@ -33,8 +34,9 @@ def check_targets(targets: Mapping[str, Path | None], inputs: Sequence[Path | No
         if target is None:
             continue
         problems = [reason for path, reason in taken.items() if _same_file(target, path)]
-        problems += ["is a folder"] * os.path.isdir(target.expanduser())
-        problems += ["is in no existing folder"] * (not os.path.isdir(target.expanduser().parent))
+        problems += ["is not open"] * (is_stream(target) and not os.path.exists(expanded(target)))
+        problems += ["is a folder"] * os.path.isdir(expanded(target))
+        problems += ["is in no existing folder"] * (not os.path.isdir(expanded(target).parent))
         if problems:
             raise OrdfitError(f"{flag} {str(target)!r} {problems[0]}. Choose another path.")
         taken[target] = f"is also given to {flag}"
@@ -51,7 +53,7 @@ class Output:
     def chosen(self, default: str = "text") -> str:
         from ordfit.tables.model import format_of
 
-        return self.format or (default if self.output is None else format_of(self.output))
+        return self.format or (default if self.output is None else format_of(self.output, default))
 
     def write(self, result: "Exportable", format: str) -> None:
         if self.output is not None:

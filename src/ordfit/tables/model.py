@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from ordfit.atomic import atomic_write
-from ordfit.errors import OrdfitError, check_choice
+from ordfit.atomic import atomic_write, is_stream
+from ordfit.errors import OrdfitError, check_choice, printable
 from ordfit.extras import needs_extra
 from ordfit.tables import html, latex, markdown, records, text
 from ordfit.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph, aligned
-from ordfit.tables.cells import format_column, format_label, printable
+from ordfit.tables.cells import format_column, format_label
 
 _REPR_ROWS = 60
 _REPR_ENDS = 10
@@ -30,9 +30,11 @@ _FORMATS = {
 }
 
 
-def format_of(path: str | os.PathLike[str]) -> str:
-    """The format that a file's extension stands for."""
+def format_of(path: str | os.PathLike[str], default: str = "text") -> str:
+    """The format that a file's extension stands for. A stream, such as /dev/stdout, needs none."""
     suffix = Path(path).suffix.lower()
+    if suffix not in _FORMATS and is_stream(path):
+        return default
     check_choice("file extension", suffix, list(_FORMATS))
     return _FORMATS[suffix]
 
@@ -114,7 +116,7 @@ class Exportable(ABC):
             else:
                 content = self.render(format)
                 # Excel garbles accents in a CSV file without a byte-order mark.
-                marked = format == "csv" and not content.isascii()
+                marked = format == "csv" and not content.isascii() and not is_stream(path)
                 stream.write(content.encode("utf-8-sig" if marked else "utf-8"))
 
     def __str__(self) -> str:

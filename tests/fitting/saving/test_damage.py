@@ -123,3 +123,14 @@ def test_a_file_chooses_no_code_and_no_size(fits, path, place, value, message):
     rewrite(path, envelope.read(path), ("fit", *place), value)
     with pytest.raises(of.OrdfitError, match=f"damaged.*{message}"):
         of.load(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_does_no_harm(fits, path, encoding):
+    fits("plain").save(path)
+    text = "\ufeff" + path.read_text()
+    path.write_text(text, encoding)
+    assert of.load(path).tidy().equals(fits("plain").tidy())
+    path.write_text(text.replace('"version": 1', '"version": 2'), encoding)
+    with pytest.raises(of.OrdfitError, match="newer"):
+        of.load(path)

@@ -4,17 +4,16 @@ import hashlib
 import json
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 from ordfit import __version__
-from ordfit.atomic import atomic_write
+from ordfit.atomic import atomic_write, expanded
 from ordfit.errors import OrdfitError
 
 VERSION = 1
 
-_OPENING = re.compile(rb'\s*\{\s*"format"\s*:\s*"ordfit-model"(?:\s*,\s*"version"\s*:\s*(\d+))?')
-_OPENING_BYTES = 256
+_OPENING = re.compile(r'\s*\{\s*"format"\s*:\s*"ordfit-model"(?:\s*,\s*"version"\s*:\s*([0-9]+))?')
+_OPENING_BYTES = 1024
 
 
 def _compact(content: object) -> bytes:
@@ -50,7 +49,7 @@ def damaged(path: str | os.PathLike[str], fault: str) -> OrdfitError:
 
 def _check_opening(path: str | os.PathLike[str], opening: bytes) -> None:
     """A foreign or newer file is known by its first bytes, however large it is."""
-    if (found := _OPENING.match(opening)) is None:
+    if (found := _OPENING.match(opening.decode(json.detect_encoding(opening), "replace"))) is None:
         raise OrdfitError(
             f"{str(path)!r} is {'not a saved ordfit model' if opening else 'empty'}. "
             "of.load reads what fit.save wrote; for a data file, use of.read."
@@ -65,7 +64,7 @@ def _check_opening(path: str | os.PathLike[str], opening: bytes) -> None:
 def read(path: str | os.PathLike[str]) -> Any:
     """The content of a whole and unaltered file."""
     try:
-        with Path(path).expanduser().open("rb") as stream:
+        with expanded(path).open("rb") as stream:
             opening = stream.read(_OPENING_BYTES)
             _check_opening(path, opening)
             text = opening + stream.read()

@@ -18,12 +18,14 @@ _PREFIX = "ordfit-worker"
 _MOST = 8
 _lock = threading.Lock()
 _limits: list[Any] = []
+_allowed = _MOST
+"""While `serial_blas` holds, the threads that BLAS had before."""
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def _pool(process: int, size: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(thread_count(), _PREFIX)
+    return ThreadPoolExecutor(size, _PREFIX)
 
 
 @cache
@@ -31,15 +33,35 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _blas_allowance() -> int:
+    """The threads that the user leaves to BLAS, by a variable or through threadpoolctl."""
+    if _limits:
+        return _allowed
+    threaded = (
+        library.num_threads
+        for library in _blas().lib_controllers
+        if getattr(library, "threading_layer", None) not in ("disabled", "sequential")
+    )
+    return min(filter(None, threaded), default=_MOST)
+
+
 def thread_count() -> int:
-    """The cores to use. NUMBA_NUM_THREADS lowers it, and joblib sets that in its workers."""
-    return min(int(numba.config.NUMBA_NUM_THREADS), _MOST)
+    """The cores to use: NUMBA_NUM_THREADS if set, or else what OpenMP and BLAS are limited to."""
+    most = min(int(numba.config.NUMBA_NUM_THREADS), _MOST)
+    if "NUMBA_NUM_THREADS" in os.environ:
+        return most
+    # Apple's BLAS reports no limit. A list gives the threads at each depth of nesting.
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    with _lock:
+        return min(most, _blas_allowance(), (asked.isdecimal() and int(asked)) or most)
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS to one thread, or its spinning workers take the cores from ours."""
+    global _allowed
     with _lock:
+        _allowed = _blas_allowance()
         _limits.append(None if _limits else _blas().limit(limits=1))
     try:
         yield
@@ -54,10 +76,10 @@ def _in_worker() -> bool:
 
 
 def blas_in_threads(worthwhile: bool) -> AbstractContextManager[object]:
-    """Within `serial_blas`, give one large call all the cores, unless our workers have them."""
+    """Within `serial_blas`, give one large call the threads that BLAS had, unless ours are busy."""
     if not worthwhile or _in_worker():
         return nullcontext()
-    limit: AbstractContextManager[object] = _blas().limit(limits=thread_count())
+    limit: AbstractContextManager[object] = _blas().limit(limits=min(thread_count(), _allowed))
     return limit
 
 
@@ -65,4 +87,4 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], worthwhile: bool = Tr
     """`work` on each item. Results come in order, so sums never depend on the thread count."""
     if not worthwhile or _in_worker() or len(items) < 2 or thread_count() < 2:
         return map(work, items)
-    return _pool(os.getpid()).map(work, items)
+    return _pool(os.getpid(), thread_count()).map(work, items)

@@ -1,5 +1,6 @@
 """Residuals with a known distribution under a true model, although answers are discrete."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,14 @@ from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.estimation.laplace import Laplace
 from ordfit.estimation.modes import add_transposed
 from ordfit.estimation.structure import find_structure
-from ordfit.fitting.simulation import Seed, generator, given_effects, single_answers
+from ordfit.fitting.simulation import (
+    Seed,
+    answer_blocks,
+    answer_index,
+    frequencies,
+    generator,
+    given_effects,
+)
 from ordfit.fitting.variance import why_no_latent_scale
 from ordfit.likelihood.block import FAR
 from ordfit.likelihood.model import Model, Rows
@@ -82,19 +90,23 @@ def residuals(
     check_choice("random", random, ("drawn", "fitted"))
     if type == "surrogate" and (reason := why_no_latent_scale(fit.form)):
         raise OrdfitError(f"There are no surrogate residuals: {reason}. Use type='quantile'.")
-    model, rng, (rows, index) = fit.form.model, generator(seed), single_answers(fit, "residuals()")
+    model, rng, rows = fit.form.model, generator(seed), fit.fitted_rows("residuals()")
+    index, rows = answer_index(fit, "residuals()"), replace(rows, weights=np.ones(len(rows)))
     effects = [effects.estimate for effects in fit.effects]
     if model.random and random == "drawn":
         effects = _plausible_effects(fit, rng)
-    lower, same, higher = _thirds(model, given_effects(rows, effects), fit.parameters)
-    within = rng.random(len(rows))
-    below, above = lower + within * same, higher + (1 - within) * same
-    if type == "quantile":  # The smaller tail keeps its digits.
-        size = special.ndtri(np.minimum(below, above).clip(1e-300))
-        values = np.where(below < above, size, -size)
-    elif type == "surrogate":
-        shape = fit.parameters[model.layout.shape]
-        values = quantile(model.link, below.clip(1e-300, 1 - 1e-16), *shape)
-    else:
-        values = below
-    return pd.Series(values, index, name="residual")
+    thirds = _thirds(model, given_effects(rows, effects), fit.parameters)
+    values = np.empty(len(index))
+    for block, which in answer_blocks(frequencies(fit, "residuals()"), width=10):
+        lower, same, higher = (third[which] for third in thirds)
+        within = rng.random(len(same))
+        below, above = lower + within * same, higher + (1 - within) * same
+        if type == "quantile":  # The smaller tail keeps its digits.
+            size = special.ndtri(np.minimum(below, above).clip(1e-300))
+            values[block] = np.where(below < above, size, -size)
+        elif type == "surrogate":
+            shape = fit.parameters[model.layout.shape]
+            values[block] = quantile(model.link, below.clip(1e-300, 1 - 1e-16), *shape)
+        else:
+            values[block] = below
+    return pd.Series(values, index, name="residual", copy=False)

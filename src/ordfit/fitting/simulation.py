@@ -1,6 +1,6 @@
 """New answers from a model: on arrays for bootstraps and checks, and as a frame for users."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ from ordfit.design import RandomPart
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.readout import check_order
-from ordfit.likelihood.model import Groups, Model, Rows
+from ordfit.likelihood.model import Groups, Model, Rows, row_blocks
 from ordfit.likelihood.probabilities import effect_shift, probabilities
 from ordfit.likelihood.terms import linear_predictor, log_scale, quantile
 
@@ -26,6 +26,14 @@ if TYPE_CHECKING:
     from ordfit.fitting.record import Fit
 
 Seed = int | Generator | None
+
+_BLOCK_CELLS = 1 << 21
+_MOST_COUNTED = 2.0**53
+"""Past this, a float skips whole numbers."""
+_MOST_ANSWERS = 25_000_000
+"""Answers that frequency weights may stand for, where each is taken singly."""
+_MOST_REPEATED_CELLS = 250_000_000
+"""Values in the rows of those answers, where all are held at once: 2 GB."""
 
 
 def generator(seed: Seed) -> Generator:
@@ -45,6 +53,7 @@ def frequencies(fit: "Fit", purpose: str) -> NDArray[np.int64] | None:
     weights = fit.fitted_design(purpose).weights
     if weights is None:
         return None
+    _check_answers(purpose, weights.sum(), _MOST_COUNTED)
     counts: NDArray[np.int64] = np.rint(weights).astype(np.int64)
     if not np.allclose(counts, weights, rtol=1e-9, atol=0):
         raise OrdfitError(
@@ -55,22 +64,58 @@ def frequencies(fit: "Fit", purpose: str) -> NDArray[np.int64] | None:
     return counts
 
 
-def _check_cells(cells: int) -> None:
-    if cells > limits.DESIGN_CELLS:
+def _check_answers(purpose: str, answers: float, most: float) -> None:
+    if answers > most:
         raise OrdfitError(
-            f"That takes {cells:,} values; the limit is {limits.DESIGN_CELLS:,}. Ask for fewer."
+            f"{purpose} takes the answers one by one, and the weights stand for {answers:,.0f}; "
+            f"the limit is {most:,.0f}. Use a sample of the answers, or pass survey weights as "
+            "sampling_weights."
         )
+
+
+def _width(rows: Rows) -> int:
+    """The values that each row holds."""
+    matrices = (rows.location, rows.nominal, rows.scale, *(groups.z for groups in rows.random))
+    return 4 + sum(map(len, matrices)) + len(rows.random)
+
+
+def _check_repeats(purpose: str, rows: Rows, answers: int) -> None:
+    most = min(_MOST_ANSWERS, _MOST_REPEATED_CELLS // _width(rows))
+    _check_answers(purpose, answers, max(most, len(rows)))
+
+
+def _repeated(rows: Rows, which: NDArray[np.intp]) -> Rows:
+    return replace(rows.take(which), weights=np.ones(len(which)))
 
 
 def single_answers(fit: "Fit", purpose: str) -> tuple[Rows, pd.Index]:
     """The fitted rows and their index, each repeated as often as its frequency weight."""
-    rows, index = fit.fitted_rows(purpose), fit.fitted_design(purpose).frame.index
-    counts = frequencies(fit, purpose)
-    if counts is not None:
-        _check_cells(int(counts.sum()) * (2 + len(rows.location)))
-        which = np.repeat(np.arange(len(rows)), counts)
-        rows, index = rows.take(which), index[which]
-    return replace(rows, weights=np.ones(len(rows))), index
+    rows, counts = fit.fitted_rows(purpose), frequencies(fit, purpose)
+    if counts is None:
+        return replace(rows, weights=np.ones(len(rows))), answer_index(fit, purpose)
+    _check_repeats(purpose, rows, counts.sum())
+    return _repeated(rows, np.repeat(np.arange(len(rows)), counts)), answer_index(fit, purpose)
+
+
+def answer_index(fit: "Fit", purpose: str) -> pd.Index:
+    """The index of the fitted rows, each label repeated as often as its frequency weight."""
+    index, counts = fit.fitted_design(purpose).frame.index, frequencies(fit, purpose)
+    if counts is None:
+        return index
+    _check_answers(purpose, counts.sum(), max(_MOST_ANSWERS, len(index)))
+    return index.repeat(counts)
+
+
+def answer_blocks(
+    counts: NDArray[np.int64] | None, width: int
+) -> Iterator[tuple[slice, slice | NDArray[np.intp]]]:
+    """Runs of single answers, with the rows behind them. Each answer takes `width` values."""
+    if counts is None:
+        yield slice(None), slice(None)
+        return
+    ends = counts.cumsum()
+    for block in row_blocks(int(ends[-1]), max(1, _BLOCK_CELLS // width)):
+        yield block, ends.searchsorted(np.arange(block.start, block.stop), side="right")
 
 
 def draw_effects(model: Model, rows: Rows, parameters: Floats, rng: Generator) -> list[Floats]:
@@ -117,10 +162,17 @@ def draw_sample(
     effects: Sequence[Floats] | None = None,
 ) -> tuple[Rows, NDArray[np.intp]]:
     """Rows with new answers, and the row behind each. `counts` answers per row come as weights."""
-    if counts is None or model.continuous:
-        which = np.repeat(np.arange(len(rows)), 1 if counts is None else counts)
-        rows = rows if counts is None else replace(rows.take(which), weights=np.ones(len(which)))
-        return replace(rows, y=draw_answers(model, rows, parameters, rng, effects)), which
+    if counts is None:
+        answers = draw_answers(model, rows, parameters, rng, effects)
+        return replace(rows, y=answers), np.arange(len(rows))
+    if model.continuous:
+        # Single answers, or a table of rows by values: whichever is smaller.
+        cells, total = len(rows) * model.categories, int(counts.sum())
+        if min(cells, total) > max(len(rows), _MOST_REPEATED_CELLS // _width(rows)):
+            _check_repeats("Simulating a continuous response", rows, total)
+        if total <= cells:
+            rows = _repeated(rows, which := np.repeat(np.arange(len(rows)), counts))
+            return replace(rows, y=draw_answers(model, rows, parameters, rng, effects)), which
     if effects is None:
         effects = draw_effects(model, rows, parameters, rng)
     shares = probabilities(model, given_effects(rows, effects), parameters)
@@ -163,6 +215,19 @@ def _truths(fit: "Fit", count: int, rng: Generator) -> list[tuple[Floats, list[F
     return [(known.parameters[d], [b[d] for b in known.effects]) for d in picks]
 
 
+def _room(nsim: int, rows: int, kind: np.dtype[np.generic]) -> NDArray[np.generic]:
+    """An empty (nsim, rows) array, or a refusal before any answer is drawn."""
+    cells = int(nsim) * rows
+    if cells > limits.DESIGN_CELLS:
+        raise OrdfitError(
+            f"That takes {cells:,} values; the limit is {limits.DESIGN_CELLS:,}. Ask for fewer."
+        )
+    try:
+        return np.empty((nsim, rows), kind)
+    except MemoryError:
+        raise OrdfitError(f"There is no memory for {cells:,} values. Ask for fewer.") from None
+
+
 def simulate(
     fit: "Fit",
     nsim: int = 1,
@@ -191,20 +256,26 @@ def simulate(
     if random == "fitted" and model.random and not fit.effects:
         raise OrdfitError("This model has no fitted group effects. Use random='population'.")
     if newdata is None:
-        rows, index = single_answers(fit, "simulate()")
+        rows, index = fit.fitted_rows("simulate()"), answer_index(fit, "simulate()")
     else:
         frame = to_pandas(newdata)
         rows, index = new_rows(fit, frame, random == "fitted" and bool(model.random)), frame.index
-    _check_cells(nsim * len(rows))
-    answers = np.empty((nsim, len(rows)), dtype=np.int32)
+    counts = frequencies(fit, "simulate()") if newdata is None else None
+    numbers = response.numeric and np.array_equal(response.levels, np.sort(response.levels))
+    codes = np.arange(len(response.levels), dtype=np.min_scalar_type(-len(response.levels)))
+    values = (response.levels if numbers else codes)[fit.form.seen]
+    answers = _room(nsim, len(index), values.dtype)
+    width = _width(rows) + (0 if model.continuous else model.categories)
     for out, (parameters, fitted) in zip(answers, _truths(fit, nsim, rng), strict=True):
         effects = [] if random == "zero" else draw_effects(model, rows, parameters, rng)
         for b, kept in zip(effects, fitted if random == "fitted" else (), strict=False):
             b[:, : kept.shape[1]] = kept
-        out[:] = fit.form.seen[draw_answers(model, rows, parameters, rng, effects)]
+        for block, which in answer_blocks(counts, width):
+            some = rows if counts is None else rows.take(which)
+            out[block] = values[draw_answers(model, some, parameters, rng, effects)]
     names = [f"sim_{number + 1}" for number in range(nsim)]
-    if response.numeric and np.array_equal(response.levels, np.sort(response.levels)):
-        return pd.DataFrame(response.levels[answers].T, index, names)
+    if numbers:
+        return pd.DataFrame(answers.T, index, names, copy=False)
     kind = pd.CategoricalDtype(pd.Index(response.levels), ordered=True)
-    columns = (pd.Categorical.from_codes(codes, dtype=kind) for codes in answers)
-    return pd.DataFrame(dict(zip(names, columns, strict=True)), index)
+    columns = (pd.Categorical.from_codes(drawn, dtype=kind) for drawn in answers)
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), index, copy=False)

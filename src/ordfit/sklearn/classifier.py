@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ordfit.arrays import Floats
 from ordfit.data import Dropped, Response
-from ordfit.data.labels import Values
+from ordfit.data.labels import Values, as_values, match
 from ordfit.design import Blueprint, Design, Matrices, Variable
 from ordfit.design.components import Component
 from ordfit.design.formula import Formula, Term
@@ -21,6 +22,7 @@ from ordfit.errors import OrdfitError, caution
 from ordfit.fitting.api import fit_design
 from ordfit.fitting.form import check_names, make_form
 from ordfit.likelihood.probabilities import probabilities
+from ordfit.sklearn.recoding import Recodings, find_recodings, original_classes
 from ordfit.sklearn.targets import declared_order, order_classes, row_weights
 
 _NO_FRAME = pd.DataFrame()
@@ -75,6 +77,10 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model_: the same fit as `of.fit` would give, without its rows.
     """
 
+    _recodings: Recodings = ()
+    _places: NDArray[np.intp] | None = None
+    """Where `levels_` holds a caller's codes: the place of each among the model's levels."""
+
     def __init__(
         self,
         *,
@@ -95,9 +101,14 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_names(self.family, self.link, self.threshold)
         if self.firth not in (True, False):
             raise OrdfitError(f"firth must be True or False, not {self.firth!r}.")
-        design, levels = self._design(X, y, sample_weight)
+        originals = self._originals()
+        design, levels = self._design(X, y, sample_weight, originals)
         form = make_form(design, self.family, self.link, self.threshold)
         self.model_ = replace(fit_design(design, form, firth=self.firth), design=None)
+        self._places = None
+        if originals is not None:  # The caller expects its own codes, and no other classes.
+            codes = match(as_values(levels.tolist()), as_values(originals.tolist()))
+            self._places, levels = np.flatnonzero(codes >= 0), codes[codes >= 0].astype(np.intp)
         self.levels_, self.classes_ = levels, np.sort(levels)
         self.coef_ = self.model_.parameters[form.model.layout.location].copy()
         self.thresholds_ = form.model.cut_table(self.model_.parameters)[0].copy()
@@ -106,10 +117,32 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             caution(message)
         return self
 
-    def _design(self, X: Any, y: Any, sample_weight: Any) -> tuple[Design, Values]:
+    def _originals(self) -> Values | None:
+        """The classes behind the codes in `y`, for the one fit that this clone was made for."""
+        if not (recodings := self.__dict__.pop("_recodings", ())):
+            return None
+        classes = original_classes(recodings)
+        if self.levels is not None:
+            return classes
+        if len(classes) <= 2:
+            return None
+        try:
+            order_classes(classes, None, "y", [])
+        except OrdfitError as error:
+            error.args = (
+                "Inside cross_val_predict or an ensemble, even an ordered categorical loses its "
+                f"order, so OrdinalClassifier needs levels=. {error}",
+            )
+            raise
+        return classes
+
+    def _design(
+        self, X: Any, y: Any, sample_weight: Any, originals: Values | None
+    ) -> tuple[Design, Values]:
         levels = declared_order(y, self.levels)
         ready = _is_plain(X, y)
         X, y = validate_data(self, X, y, skip_check_array=ready, dtype=np.float64)
+        y = y if originals is None else originals[y]
         if levels is None and y.dtype.kind not in "iub":
             check_classification_targets(y)
         weights, given = row_weights(sample_weight, len(y)), len(y)
@@ -140,10 +173,13 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """(levels, rows)"""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        form, found = self.model_.form, np.zeros((len(self.levels_), len(X)))
+        form = self.model_.form
+        found = np.zeros((len(form.blueprint.response.levels), len(X)))
         found[form.seen] = probabilities(
             form.model, form.rows(_matrices(X)), self.model_.parameters
         )
+        if self._places is not None:
+            found = found[self._places] / found[self._places].sum(axis=0)
         return found
 
     def predict_proba(self, X: Any) -> Floats:
@@ -154,6 +190,12 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Each row's likeliest class."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
+
+    def __sklearn_clone__(self) -> Self:
+        clone: Self = super().__sklearn_clone__()
+        if recodings := find_recodings(self._recodings):
+            clone._recodings = recodings
+        return clone
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

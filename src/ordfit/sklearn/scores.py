@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from ordfit.arrays import Floats, Ints
 from ordfit.data.labels import as_values, match
 from ordfit.errors import OrdfitError, listing
+from ordfit.sklearn.classifier import OrdinalClassifier
 from ordfit.sklearn.targets import declared_order, order_classes, row_weights
 
 
@@ -60,28 +62,53 @@ def log_score(y_true: Any, y_proba: Any, *, levels: Any = None, sample_weight: A
     return float(np.average(losses, weights=weights))
 
 
-def _levels_of(estimator: Any) -> Any:
-    """The order that was given to a classifier, also inside a pipeline or a search."""
+def _inner(estimator: Any) -> Any:
+    """The classifier at the end of any pipelines and searches."""
     if isinstance(estimator, Pipeline):
-        return _levels_of(estimator[-1])
-    if hasattr(estimator, "best_estimator_"):
-        return _levels_of(estimator.best_estimator_)
-    declared = hasattr(estimator, "levels_") and estimator.model_.form.blueprint.response.declared
-    return estimator.levels_ if declared else None
+        return _inner(estimator[-1])
+    return _inner(estimator.best_estimator_) if hasattr(estimator, "best_estimator_") else estimator
 
 
-def _negated(score: Callable[..., float], estimator: Any, X: Any, y: Any, weights: Any) -> float:
-    p = pd.DataFrame(estimator.predict_proba(X), columns=estimator.classes_)
-    return -score(y, p, levels=_levels_of(estimator), sample_weight=weights)
+def _levels_of(estimator: Any) -> Any:
+    """The order that was given to a classifier, or to a member of an ensemble."""
+    estimator = _inner(estimator)
+    if isinstance(estimator, OrdinalClassifier):
+        known = estimator.model_.form.blueprint.response.declared or estimator._places is not None
+        return estimator.levels_ if known else None
+    members = [*getattr(estimator, "estimators_", ()), getattr(estimator, "final_estimator_", None)]
+    for member in map(_inner, members):
+        if isinstance(member, OrdinalClassifier) and (levels := _levels_of(member)) is not None:
+            levels = levels if member._places is None else estimator.classes_[levels]
+            if len(levels) >= len(estimator.classes_):
+                return levels
+    return None
 
 
-def neg_ranked_probability_scorer(
-    estimator: Any, X: Any, y: Any, sample_weight: Any = None
-) -> float:
-    """For `scoring=`, with any classifier that has `predict_proba`."""
-    return _negated(ranked_probability_score, estimator, X, y, sample_weight)
+class _Scorer:
+    """For `scoring=`, with any classifier that has `predict_proba`. It takes `sample_weight`.
+
+    `make_scorer` would not do, as the score needs the classifier's order of the classes.
+    """
+
+    def __init__(self, score: Callable[..., float], name: str) -> None:
+        self._score, self.__name__ = score, name
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        p = pd.DataFrame(estimator.predict_proba(X), columns=estimator.classes_)
+        return -self._score(y, p, levels=_levels_of(estimator), sample_weight=sample_weight)
+
+    def __repr__(self) -> str:
+        return self.__name__
+
+    def _accept_sample_weight(self) -> bool:
+        """A search with several scorers asks this of each, unless metadata routing is on."""
+        return True
+
+    def get_metadata_routing(self) -> Any:
+        request = MetadataRequest(owner=self.__name__)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
 
 
-def neg_log_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """For `scoring=`, with any classifier that has `predict_proba`."""
-    return _negated(log_score, estimator, X, y, sample_weight)
+neg_ranked_probability_scorer = _Scorer(ranked_probability_score, "neg_ranked_probability_scorer")
+neg_log_scorer = _Scorer(log_score, "neg_log_scorer")

@@ -2,17 +2,20 @@
 
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count, cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from ordfit.arrays import Bools, Floats
+from ordfit.errors import OrdfitError
 from ordfit.estimation.problem import Problem
 from ordfit.estimation.uncertainty import Draws
 from ordfit.extras import needs_extra
+from ordfit.likelihood.model import row_blocks
 from ordfit.posterior.density import Target, log_density
 from ordfit.posterior.rows import group_effects, pack_answers
 from ordfit.progress import progress
@@ -20,6 +23,12 @@ from ordfit.threads import thread_count
 
 ACCEPTANCES = (0.85, 0.95, 0.99)
 """The target acceptance rates that are tried in turn, for as long as transitions diverge."""
+
+_BLOCK_VALUES = 2**20
+
+# Generous allowances: for each running chain and each of its coordinates, for nutpie's record of
+# each transition, and for the copies of each parameter's draw that the checks make.
+_THREAD_BYTES, _COORDINATE_BYTES, _STATISTICS_BYTES, _PARAMETER_BYTES = 2**28, 2000, 1000, 64
 
 
 @dataclass(frozen=True)
@@ -51,43 +60,86 @@ def load_sampler() -> None:
         import nutpie  # noqa: F401
 
 
+def _reserve(problem: Problem, target: Target, settings: Settings) -> Floats:
+    """Room for the kept states. The sampler aborts the process if memory runs out, so its own
+    needs, and those of the checks on the parameters, are tried for here as well."""
+    kept, width = settings.chains * settings.draws, len(target.empty_state())
+    total = settings.chains * (settings.warmup + settings.draws)
+    working = (
+        min(settings.chains, thread_count()) * (_THREAD_BYTES + _COORDINATE_BYTES * width)
+        + _STATISTICS_BYTES * total
+        + _PARAMETER_BYTES * kept * problem.model.layout.size
+    )
+    # nutpie sets aside seven vectors for each transition, and fills two of them.
+    stored, vectors = 8 * kept * width, 8 * total * target.dimension
+    sizes = [stored + working + 2 * vectors, *[vectors] * 5]
+    try:
+        trial = [np.empty(size, dtype=np.uint8) for size in sizes]
+        del trial
+        return np.empty((kept, width))
+    except MemoryError:
+        raise OrdfitError(
+            f"{kept:,} draws of {width:,} parameters and group effects need about "
+            f"{sum(sizes) / 1e9:.1f} GB of memory, which is more than is available. "
+            "Ask for fewer draws or chains."
+        ) from None
+
+
 def _on_user_scale(problem: Problem, states: Floats) -> Draws:
+    """The effects are converted in place, and stay views of `states`."""
     model, whitening = problem.model, problem.whitening
     parameters = whitening.to_user(np.ascontiguousarray(states[:, : model.layout.size].T))
     stretch = whitening.stretch(parameters)[:, None, None]
-    effects = zip(whitening.random, group_effects(model, problem.rows, states), strict=True)
-    return Draws(
-        np.ascontiguousarray(parameters.T),
-        "posterior",
-        tuple(basis.matrix.T * stretch @ b for basis, b in effects),
-    )
+    effects = tuple(group_effects(model, problem.rows, states))
+    for block in row_blocks(len(states), max(1, _BLOCK_VALUES // states.shape[1])):
+        for basis, b in zip(whitening.random, effects, strict=True):
+            b[block] = basis.matrix.T * stretch[block] @ b[block]
+    return Draws(np.ascontiguousarray(parameters.T), "posterior", effects)
 
 
 def _run(
-    problem: Problem, target: Target, settings: Settings, accept: float, tick: Callable[[], None]
+    problem: Problem,
+    target: Target,
+    settings: Settings,
+    accept: float,
+    states: Floats,
+    tick: Callable[[], None],
 ) -> Chains:
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    states, size, one_chain = len(target.empty_state()), target.dimension, threading.Lock()
+    size, one_chain, firsts = target.dimension, threading.Lock(), count(0, settings.draws)
     rowless = target._replace(answers=pack_answers(problem.model, problem.rows.take(slice(0))))
 
     def make_density() -> Callable[[Floats], tuple[float, Floats]]:
         # No Python frame may lie between: in nutpie's threads each one maps fresh memory.
         return partial(log_density, target, target.empty_state())
 
-    def expand(position: Floats) -> dict[str, Floats]:
-        with one_chain:
-            tick()
-        return {"state": rowless.state_at(position)}
+    def make_expand(*seeds: int) -> Callable[[Floats], dict[str, Floats]]:
+        # nutpie would hold several copies of each state, so it gets only the state's row. A chain
+        # goes round its own rows, and its kept draws overwrite the warm-up.
+        def own_rows() -> Iterator[int]:
+            first = next(firsts)
+            yield from cycle(range(first, first + settings.draws))
+
+        rows = own_rows()
+
+        def expand(position: Floats) -> dict[str, Floats]:
+            with one_chain:
+                tick()
+                row = next(rows)
+            log_density(rowless, states[row], position)
+            return {"row": np.array([row], dtype=float)}
+
+        return expand
 
     compiled = from_pyfunc(
         size,
         make_density,
-        lambda *seeds: expand,
+        make_expand,
         [np.dtype(float)],
-        [(states,)],
-        ["state"],
+        [(1,)],
+        ["row"],
         make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
     )
     running = nutpie.sample(
@@ -107,7 +159,10 @@ def _run(
     except KeyboardInterrupt:
         running.cancel()
         raise
-    draws = _on_user_scale(problem, trace.posterior["state"].to_numpy().reshape(-1, states))
+    order = trace.posterior["row"].to_numpy().ravel().astype(np.intp)
+    for columns in row_blocks(states.shape[1], max(1, _BLOCK_VALUES // len(states))):
+        states[:, columns] = states[order, columns]
+    draws = _on_user_scale(problem, states)
     names = ("diverging", "maxdepth_reached", "energy")
     return Chains(draws, accept, *(trace.sample_stats[name].to_numpy() for name in names))
 
@@ -115,9 +170,10 @@ def _run(
 def sample(problem: Problem, target: Target, settings: Settings) -> Chains:
     """Run the chains side by side; again with smaller steps if any transition diverges."""
     total = settings.chains * (settings.warmup + settings.draws)
+    states = _reserve(problem, target, settings)
     for accept in ACCEPTANCES if settings.target_accept is None else (settings.target_accept,):
         with progress(f"Sampling (target_accept {accept})", total, "draw") as tick:
-            chains = _run(problem, target, settings, accept, tick)
+            chains = _run(problem, target, settings, accept, states, tick)
         if not chains.diverging.any():
             break
     return chains

@@ -147,3 +147,11 @@ def test_a_terms_name_covers_its_levels_and_brms_leaves_the_spacing_flat():
         "flat",
         "normal(0, 1)",
     ]
+
+
+@pytest.mark.parametrize("light", [1, 0])
+def test_brms_centres_on_the_rows_whatever_their_weights(study, light):
+    data = study.assign(n=np.where(study["x"] > 6, 50, light))
+    options = {"priors": ("brms", {"location": "normal(1, 1)"}), "prior_only": True, "seed": 1}
+    draws = of.bayes("y ~ x", data, family="adjacent", weights="n", **options).draws()
+    assert follows(draws["1|2"] - study["x"].mean() * draws["x"], stats.t(3, 0, 2.5))

@@ -1,6 +1,7 @@
 """`of.bayes`."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from inspect import signature
 from numbers import Real
 
@@ -9,10 +10,13 @@ import numpy as np
 from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.bayesian.checks import assess, run_cautions
-from ordfit.bayesian.naming import read_request
-from ordfit.bayesian.priors import choose_priors
+from ordfit.bayesian.levels import anchors, without_idle_levels
+from ordfit.bayesian.naming import Request, read_request
+from ordfit.bayesian.priors import Anchor, Placement, choose_priors
 from ordfit.bayesian.propriety import check_proper, prior_cautions
 from ordfit.bayesian.record import BayesFit
+from ordfit.data.frames import to_pandas
+from ordfit.data.rows import usable_rows
 from ordfit.design import Design, build_design
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.estimation.estimate import Estimate, GroupEffects, estimate
@@ -25,7 +29,7 @@ from ordfit.fitting.form import Form, check_names, make_form
 from ordfit.fitting.refusals import check_identified
 from ordfit.fitting.sample import describe_sample
 from ordfit.fitting.simulation import Seed, check_count, generator
-from ordfit.likelihood.model import Model
+from ordfit.likelihood.model import Model, row_blocks
 from ordfit.likelihood.terms import quantile
 from ordfit.posterior.rows import merge_repeats
 from ordfit.posterior.sampling import Settings, load_sampler, sample
@@ -99,8 +103,16 @@ def bayes(
         threshold=threshold,
     )
     form = make_form(design, family, link, threshold, keep_empty=True)
+    if not prior_only:
+        form = without_idle_levels(form, describe_sample(design).counts)
     _check_supported(form, settings)
-    result = _sample_design(design, form, priors, bool(prior_only), settings)
+    request = read_request(priors, reported.labels(form))
+    listed = (
+        _listed_location(design, data, weights)
+        if request.preset == "brms"
+        else design.matrices.location
+    )
+    result = _sample_design(design, form, request, listed.mean(axis=1), bool(prior_only), settings)
     for message in result.cautions:
         caution(message)
     return result
@@ -144,6 +156,20 @@ def _check_supported(form: Form, settings: Settings) -> None:
         )
 
 
+def _listed_location(design: Design, data: object, weights: object) -> Floats:
+    """The location columns that brms centres: each complete row once, even if its weight is 0."""
+    if design.dropped.zero_weight:
+        blueprint, frame = design.blueprint, to_pandas(data)
+        grouping = [name for part in blueprint.random for name in part.grouping]
+        names = [
+            n for n in (blueprint.response.name, *blueprint.variables, *grouping) if n in frame
+        ]
+        with suppress(OrdfitError):  # A level that only such rows have is no column of the model.
+            complete = usable_rows(frame, names, {"counts": weights}).frame
+            return blueprint.encode(complete, groups=False).location
+    return design.matrices.location
+
+
 def _start(problem: Problem, likeliest: Estimate | None) -> Floats:
     """The maximum of the likelihood without random terms, where it has a plain one."""
     model = problem.model
@@ -169,17 +195,33 @@ def _mean_parameters(model: Model, parameters: Floats) -> Floats:
     return mean
 
 
+def _mean_effects(drawn: Floats) -> GroupEffects:
+    """The mean and SD over the draws, without the copy of them all that `std` makes."""
+    mean, squares = drawn.mean(axis=0), np.zeros(drawn.shape[1:])
+    for block in row_blocks(len(drawn), max(1, 2**20 // mean.size)):
+        squares += ((drawn[block] - mean) ** 2).sum(axis=0)
+    return GroupEffects(mean, np.sqrt(squares / (len(drawn) - 1)))
+
+
 def _sample_design(
-    design: Design, form: Form, priors: object, prior_only: bool, settings: Settings
+    design: Design,
+    form: Form,
+    request: Request,
+    centre: Floats,
+    prior_only: bool,
+    settings: Settings,
 ) -> BayesFit:
     model, labels = form.model, reported.labels(form)
-    request = read_request(priors, labels)
     load_sampler()
     rows = form.rows(design.matrices, design.y, design.weights)
     with serial_blas():
         if model.random and not prior_only:
             check_identified(form, prepare(model, rows))
-        whitening, numbers, described = choose_priors(model, rows, labels, request)
+        moved = {} if prior_only else anchors(model, rows)
+        anchored = {j: Anchor(cut, form.cut_labels[cut]) for j, cut in moved.items()}
+        whitening, numbers, described = choose_priors(
+            model, rows, labels, request, Placement(anchored, centre)
+        )
         whitened, order = whiten(whitening, merge_repeats(rows)[0])
         problem = Problem(model, whitened, order, whitening, None)
         marginal = problem.without_random()
@@ -194,7 +236,7 @@ def _sample_design(
         parameters=_mean_parameters(model, drawn.parameters),
         limits=np.zeros(model.layout.size),
         uncertainty=drawn,
-        effects=tuple(GroupEffects(b.mean(axis=0), b.std(axis=0, ddof=1)) for b in drawn.effects),
+        effects=tuple(map(_mean_effects, drawn.effects)),
         sample=facts,
         design=design,
         cautions=(

@@ -63,7 +63,7 @@ def to_arviz(fit: "BayesFit", log_likelihood: bool) -> Any:
             )
         log_p = log_probabilities(fit.form.model, rows, fit.uncertainty)
         groups["log_likelihood"] = {"answer": log_p.reshape(run.chains, run.draws, -1)}
-        groups["observed_data"] = {"answer": rows.y.copy()}
+        groups["observed_data"] = {"answer": fit.form.seen[rows.y]}
     labels = {
         "coords": {dim: names for _, axes in variables.values() for dim, names in axes.items()},
         "dims": {"answer": ["row"]} | {name: list(axes) for name, (_, axes) in variables.items()},

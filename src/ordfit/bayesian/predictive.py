@@ -65,15 +65,16 @@ def predictive_check(
     model, known = require_bayes(fit, purpose).form.model, fit.uncertainty
     rows, counts = fit.fitted_rows(purpose), frequencies(fit, purpose)
     codes, keys = _subgroups(fit.fitted_design(purpose).frame, by)
-    cells, rng = len(keys) * model.categories, generator(fit.run.seed if seed is None else seed)
+    width, places = len(fit.levels), fit.form.seen
+    cells, rng = len(keys) * width, generator(fit.run.seed if seed is None else seed)
     if nsim * cells > limits.DESIGN_CELLS // 4:
         raise OrdfitError(
             f"{nsim:,} replicates of {len(keys):,} subgroups are too many. Lower nsim, or cut a "
             "numeric column in by= into bands."
         )
-    observed = np.bincount(codes * model.categories + rows.y, rows.weights, cells)
+    observed = np.bincount(codes * width + places[rows.y], rows.weights, cells)
     sizes, shares = (
-        np.bincount(codes, rows.weights).repeat(model.categories),
+        np.bincount(codes, rows.weights).repeat(width),
         np.empty((nsim, cells)),
     )
     picks = rng.choice(len(known.parameters), nsim, replace=nsim > len(known.parameters))
@@ -81,15 +82,13 @@ def predictive_check(
         for share, d in zip(shares, picks, strict=True):
             effects = [b[d] for b in known.effects] if random == "fitted" else None
             new, which = draw_sample(model, rows, known.parameters[d], rng, counts, effects)
-            share[:] = (
-                np.bincount(codes[which] * model.categories + new.y, new.weights, cells) / sizes
-            )
+            share[:] = np.bincount(codes[which] * width + places[new.y], new.weights, cells) / sizes
             tick()
     low, high = np.quantile(shares, [tail, 1 - tail], axis=0)
     seen, category = observed / sizes, np.tile(fit.form.blueprint.response.levels, len(keys))
     figures = (np.rint(observed).astype(int), seen, shares.mean(axis=0), shares.std(axis=0, ddof=1))
     columns = (pd.Categorical(category, fit.levels, ordered=True), *figures, low, high)
-    frame = keys.iloc[np.arange(len(keys)).repeat(model.categories)].reset_index(drop=True)
+    frame = keys.iloc[np.arange(len(keys)).repeat(width)].reset_index(drop=True)
     outside = int(((seen < low) | (seen > high)).sum())
     notes = (
         f"Shares of each category: observed, and over {nsim:,} replicates of the study. "

@@ -41,6 +41,22 @@ class Prior:
     """"default", "brms" or "given"."""
 
 
+class Anchor(NamedTuple):
+    """The cut that takes the default prior of a structured threshold."""
+
+    cut: int
+    label: str
+
+
+class Placement(NamedTuple):
+    """Where the priors of the thresholds hold."""
+
+    anchors: dict[int, Anchor]
+    """For the default priors, by threshold parameter."""
+    centre: Floats
+    """For brms's priors: the values of the location columns."""
+
+
 class Chosen(NamedTuple):
     whitening: Whitening
     """The coordinates that `numbers` refers to."""
@@ -74,15 +90,30 @@ def _default_widths(model: Model, rows: Rows) -> Floats:
     return widths
 
 
+def _anchored(model: Model, anchors: dict[int, Anchor]) -> Floats:
+    """The values that the default priors are about, as functions of the whitened parameters."""
+    matrix, each = np.eye(model.layout.fixed), model.thresholds.size
+    for j, anchor in anchors.items():
+        for first in range(0, model.layout.nominal.stop, each):
+            matrix[first + j, first : first + each] = model.thresholds.basis[:, anchor.cut]
+    return matrix
+
+
 def _fixed_priors(
-    whitening: Whitening, rows: Rows, labels: list[Label], request: Request
+    whitening: Whitening, rows: Rows, labels: list[Label], request: Request, place: Placement
 ) -> tuple[Floats, list[Law], list[Distribution]]:
     """The functions that the laws are about, the laws, and each parameter's own distribution."""
     model, layout = whitening.model, whitening.model.layout
     to_user = whitening.push_forward(np.zeros(layout.size), np.eye(layout.size, layout.fixed))
-    to_user, widths = to_user[: layout.fixed], _default_widths(model, rows)
+    anchors = place.anchors
+    anchored = _anchored(model, anchors)
+    to_user = to_user[: layout.fixed]
+    if anchors:
+        to_user[:] = np.linalg.solve(anchored.T, to_user.T).T
+    each, widths = model.thresholds.size, _default_widths(model, rows)
+    shift = anchored[:each, :each] @ model.thresholds.shift
     functions, laws, shown, joint = to_user.copy(), [], [], []
-    centring = whitening.linear.mean[model.nominal :] @ to_user[layout.location]
+    centring = place.centre @ to_user[layout.location]
     offset = 0.0 if rows.offset is None else np.average(rows.offset, weights=rows.weights)
     for j, label in enumerate(labels):
         threshold, own = label.part == "threshold", request.given.get(label)
@@ -92,9 +123,7 @@ def _fixed_priors(
         if own is not None:
             law = own.law._replace(stretched=label.part != "scale")
         elif threshold:
-            own = Distribution(
-                "student_t", (3.0, 0.0 + offset * model.thresholds.shift[j], widths[j])
-            )
+            own = Distribution("student_t", (3.0, 0.0 + offset * shift[j], widths[j]))
             functions[j], law = np.eye(1, layout.fixed, j), own.law
         else:
             own = Distribution("normal", (0.0, float(np.linalg.norm(to_user[j] * widths))))
@@ -104,7 +133,7 @@ def _fixed_priors(
         shown.append(own)
     # The slopes that are left to the default keep their joint normal distribution.
     functions[joint] = np.linalg.qr((to_user[joint] * widths).T)[0].T / widths
-    return functions, laws, shown
+    return functions @ anchored if anchors else functions, laws, shown
 
 
 def _term_priors(
@@ -130,10 +159,14 @@ def _term_priors(
     return basis, laws, lkj.arguments[0], shown + [lkj] * len(pairs)
 
 
-def choose_priors(model: Model, rows: Rows, labels: list[Label], request: Request) -> Chosen:
-    """The priors for rows on the user's scale. Their answers are not looked at."""
+def choose_priors(
+    model: Model, rows: Rows, labels: list[Label], request: Request, place: Placement
+) -> Chosen:
+    """The priors for rows on the user's scale. Their answers enter only through `place`."""
+    if request.preset != "default" or any(label.part == "threshold" for label in request.given):
+        place = place._replace(anchors={})
     whitening, fixed = find_whitening(model, rows), model.layout.fixed
-    functions, laws, shown = _fixed_priors(whitening, rows, labels[:fixed], request)
+    functions, laws, shown = _fixed_priors(whitening, rows, labels[:fixed], request, place)
     sizes = (w * (w + 1) // 2 if correlated else w for w, correlated in model.random)
     spans, bases, etas = pairwise(accumulate(sizes, initial=fixed)), [], []
     for basis, groups, span in zip(whitening.random, rows.random, spans, strict=True):
@@ -145,9 +178,13 @@ def choose_priors(model: Model, rows: Rows, labels: list[Label], request: Reques
         laws, shown = laws + own_laws, shown + own_shown
     stretch = np.zeros(fixed)
     stretch[model.layout.scale] = whitening.scale.matrix @ whitening.scale.mean
+    texts = [
+        f"{own} on {place.anchors[j].label}" if j in place.anchors else str(own)
+        for j, own in enumerate(shown)
+    ]
     described = tuple(
-        Prior(*label, str(own), "given" if label in request.given else request.preset)
-        for label, own in zip(labels, shown, strict=True)
+        Prior(*label, text, "given" if label in request.given else request.preset)
+        for label, text in zip(labels, texts, strict=True)
     )
     table = np.array(laws, dtype=float).reshape(-1, len(Law._fields))
     numbers = Priors(functions, table, stretch, np.array(etas, dtype=float))

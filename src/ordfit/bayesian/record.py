@@ -17,7 +17,7 @@ from ordfit.tables import Summary, Table
 _PRIOR_NOTES = {
     "default": "Default priors hold with the predictors centred. Those of the coefficients are the "
     "margins of one normal distribution that allows for correlated columns.",
-    "brms": "brms's priors on the thresholds hold with the location predictors centred.",
+    "brms": "brms's priors on the thresholds hold at the location predictors' unweighted means.",
 }
 
 

@@ -24,7 +24,9 @@ def _check_form(form: Form) -> None:
     seen, count = form.seen, len(form.blueprint.response.levels)
     inside = len(seen) > 1 and seen.min() >= 0 and seen.max() < count
     require(inside and (np.diff(seen) > 0).all(), "the categories do not fit the response")
-    require(form.threshold == "flexible" or len(seen) == count, "a category is left out")
+    mirrored = form.threshold != "equidistant" and (seen + seen[::-1] == count - 1).all()
+    whole = form.threshold == "flexible" or len(seen) == count or mirrored
+    require(whole, "a category is left out")
     check_size(form)
 
 

@@ -8,6 +8,7 @@ from ordfit.errors import listing
 from ordfit.estimation.estimate import CONVERGED, Estimate
 from ordfit.estimation.problem import Problem
 from ordfit.fitting import reported
+from ordfit.fitting.absorption import absorbed
 from ordfit.fitting.form import Form
 from ordfit.fitting.sample import Sample
 
@@ -48,6 +49,15 @@ def _limits(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
             f"Dropped as constant or a combination of other columns: "
             f"{listing(columns[j] for j in aliased)}. Predictions that would need "
             f"{'it' if len(aliased) == 1 else 'them'} are marked as not estimable."
+        )
+    if (overlap := absorbed(form, found.parameters, found.limits, found.covariance)).any():
+        marks = zip(
+            reported.labels(form), reported.limits_of(model, overlap.astype(float)), strict=True
+        )
+        yield (
+            f"The data cannot tell {listing(name.unique for name, mark in marks if mark)} from "
+            "what was dropped, so these have no estimate. Compare levels with of.marginal_means, "
+            "or fit the inner factor as a random term."
         )
     limits = reported.limits_of(model, np.where(whitening.aliased, 0.0, found.limits))
     lost = [pair for pair in zip(reported.labels(form), limits, strict=True) if pair[1] != 0]

@@ -15,6 +15,7 @@ from ordfit.errors import OrdfitError, check_choice
 from ordfit.estimation.estimate import GroupEffects
 from ordfit.estimation.uncertainty import Covariance, Draws
 from ordfit.fitting import prediction, reported, residuals, simulation, summary
+from ordfit.fitting.absorption import absorbed
 from ordfit.fitting.form import Form
 from ordfit.fitting.sample import Sample, case_weights
 from ordfit.fitting.tidy import parameter_table, tail_share, wald_limits
@@ -41,6 +42,8 @@ class Fit:
 
     def __post_init__(self) -> None:
         self.parameters.flags.writeable = False
+        if (lost := absorbed(self.form, self.parameters, self.limits, self.uncertainty)).any():
+            object.__setattr__(self, "limits", np.where(lost, np.nan, self.limits))
 
     @property
     def formula(self) -> str:
@@ -85,17 +88,21 @@ class Fit:
         return means + reported.limits_of(model, self.limits)
 
     @cached_property
-    def _root(self) -> Floats:
-        """R with RRᵀ the covariance of `_estimates`."""
+    def _whole_root(self) -> Floats:
+        """R with RRᵀ the covariance of the reported parameters, dropped columns being held at 0."""
         model, known = self.form.model, self.uncertainty
         if isinstance(known, Covariance):
-            root = reported.changes(model, self.parameters, known.root)
-        elif isinstance(known, Draws):
+            return reported.changes(model, self.parameters, known.root)
+        if isinstance(known, Draws):
             draws = reported.values(model, known.parameters)
-            root = (draws - draws.mean(axis=0)).T / np.sqrt(len(draws) - 1)
-        else:
-            root = np.full((len(self._labels), 1), np.nan)
-        estimated = np.isfinite(self._estimates)[:, None]
+            root: Floats = (draws - draws.mean(axis=0)).T / np.sqrt(len(draws) - 1)
+            return root
+        return np.full((len(self._labels), 1), np.nan)
+
+    @cached_property
+    def _root(self) -> Floats:
+        """`_whole_root`, with NaN for what has no finite estimate."""
+        root, estimated = self._whole_root, np.isfinite(self._estimates)[:, None]
         return np.where(estimated, root if root.size else 0.0, np.nan)
 
     @property

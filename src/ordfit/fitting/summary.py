@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ordfit.errors import listing
+from ordfit.fitting.direction import direction
 from ordfit.fitting.form import Form
 from ordfit.fitting.sample import Sample
 from ordfit.fitting.variance import why_no_icc
@@ -36,7 +37,8 @@ def model_name(form: Form) -> str:
 def _response(form: Form) -> str:
     response = form.blueprint.response
     if len(response.levels) <= 15:
-        return f"{response.name}: {' < '.join(response.labels)}"
+        sign = " > " if direction(response).falling else " < "
+        return f"{response.name}: {sign.join(response.labels)}"
     ends = f"from {response.labels[0]} to {response.labels[-1]}"
     return f"{response.name}: {len(response.levels):,} values {ends}"
 
@@ -96,8 +98,8 @@ def _notes(fit: "Fit") -> list[str]:
     notes = []
     if model.location or model.nominal:
         notes.append(
-            f"A positive coefficient means higher categories of {response.name}, "
-            f"toward {response.labels[-1]}."
+            f"A positive coefficient means {direction(response).onward} categories of "
+            f"{response.name}, toward {response.labels[-1]}."
         )
     if model.scale:
         notes.append("A positive log-scale coefficient means a wider latent spread.")

@@ -16,7 +16,7 @@ from ordfit.estimation.sandwich import Units, sandwich
 from ordfit.fitting.form import Form
 from ordfit.fitting.record import Fit
 from ordfit.inference.arguments import check_discrete, check_fit
-from ordfit.inference.refits import Setup, renumbered, settled, units_of
+from ordfit.inference.refits import Setup, renumbered, units_of
 from ordfit.inference.wald import aliased, wald_statistic
 from ordfit.likelihood.model import Rows
 from ordfit.likelihood.terms import cuts_at, row_terms
@@ -25,7 +25,7 @@ from ordfit.tables import Table, format_number
 from ordfit.tables.blocks import Block
 
 _SPLITS = {
-    "cumulative": "all answers above a cut with all those below it",
+    "cumulative": "all answers on one side of a cut with all those on the other",
     "sequential": "going past a category with stopping there, among those who reached it",
     "adjacent": "the two categories beside a cut",
 }
@@ -39,9 +39,9 @@ class Split(NamedTuple):
     found: Estimate
 
 
-def _splits(fit: Fit, setup: Setup, units: Units | None) -> list[Split]:
-    """A binary fit between each two neighbours among the categories that were chosen."""
-    form, y, splits = fit.form, setup.rows.y, []
+def _splits(fit: Fit, setup: Setup, units: Units | None) -> tuple[list[Split], list[str]]:
+    """A binary fit between each two chosen neighbours, and the cuts at which that failed."""
+    form, y, splits, failed = fit.form, setup.rows.y, [], list[str]()
     cuts = list(pairwise(np.unique(y)))
     with progress("Refitting", len(cuts), "cut") as tick:
         for low, high in cuts:
@@ -54,9 +54,12 @@ def _splits(fit: Fit, setup: Setup, units: Units | None) -> list[Split]:
             )
             own = units and units._replace(of_row=units.of_row[which])
             refit = setup._replace(model=binary.model, rows=rows)
-            splits.append(Split(binary, rows, refit.fit(errors=True, units=own, warm=False)))
+            if (found := refit.fit(units=own, warm=False)) is None:
+                failed += binary.cut_labels
+            else:
+                splits.append(Split(binary, rows, found))
             tick()
-    return splits
+    return splits, failed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,8 +89,8 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
     check_discrete(fit, "dichotomized")
     rows, whole = fit.fitted_rows("dichotomized()"), fit.tidy(level=level)
     tables = {"all": whole[~whole["part"].isin(["threshold", "nominal"])]}
-    irregular = []
-    for form, _, found in _splits(fit, Setup.of(fit, rows), units_of(fit, rows)):
+    irregular, (splits, failed) = [], _splits(fit, Setup.of(fit, rows), units_of(fit, rows))
+    for form, _, found in splits:
         binary = Fit(
             form=form,
             parameters=found.parameters,
@@ -97,7 +100,7 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
         (cut,), table = form.cut_labels, binary.tidy(level=level)
         table.loc[table["part"] == "threshold", "term"] = "threshold"
         tables[cut] = table.assign(term=table["term"].str.removesuffix(f" @ {cut}"))
-        if not settled(found) or np.isinf(found.limits).any():
+        if np.isinf(found.limits).any():
             irregular.append(cut)
     frame = pd.concat(tables, names=["cut"]).reset_index("cut").reset_index(drop=True)
     notes = [
@@ -105,7 +108,9 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
         "'all' is the ordinal fit, which takes each location effect to be the same at every cut."
     ]
     if irregular:
-        notes.append(f"There is separation, or no verified maximum, at {listing(irregular)}.")
+        notes.append(f"There is separation at {listing(irregular)}.")
+    if failed:
+        notes.append(f"Left out for want of a verified maximum: {listing(failed)}.")
     return Dichotomized(frame, "Binary models at each cut", tuple(notes))
 
 
@@ -147,7 +152,12 @@ def _joint_root(splits: list[Split], units: Units | None) -> Floats:
 
 def _separate_slopes(fit: Fit, setup: Setup, units: Units | None) -> tuple[Floats, Floats]:
     """The slopes as (columns, cuts), and their root with the directions along a third axis."""
-    splits = _splits(fit, setup._replace(firth=False), None)
+    splits, failed = _splits(fit, setup._replace(firth=False), None)
+    if failed:
+        raise OrdfitError(
+            f"The binary model at {listing(failed)} did not converge, so there is no test. "
+            "Test one term at a time with of.nominal_test(fit)."
+        )
     slopes = np.array([split.found.parameters + split.found.limits for split in splits])
     root = _joint_root(splits, units).reshape(*slopes.shape, -1)
     return slopes.T[1:], root.swapaxes(0, 1)[1:]
@@ -160,8 +170,8 @@ def _joint_slopes(setup: Setup, units: Units | None) -> tuple[Floats, Floats]:
     freed = freed.splice("location", slice(0, model.location)).splice(
         "nominal", slice(0, 0), columns
     )
-    found, cuts = freed.fit(errors=True, units=units, warm=False), freed.model.thresholds.size
-    if found.covariance is None or not settled(found):
+    found, cuts = freed.fit(units=units, warm=False), freed.model.thresholds.size
+    if found is None or found.covariance is None:
         raise OrdfitError(
             "The model with every effect free at every cut did not converge. "
             "Test one term at a time with of.nominal_test(fit)."
@@ -202,6 +212,7 @@ def brant(fit: Fit, **unknown: object) -> Table:
     steps.insert(0, (np.concatenate([s for s, _ in steps]), np.vstack([r for _, r in steps])))
     statistic = np.array([wald_statistic(*step) for step in steps])
     df = np.array([len(differences) for differences, _ in steps])
+    statistic[1:][np.isnan(fit.limits[model.layout.location][columns])] = np.nan
     names = ["all", *(fit.form.blueprint.location.columns[j] for j in columns)]
     p = _p_values(statistic, df, units)
     frame = pd.DataFrame({"term": names, "statistic": statistic, "df": df, "p_value": p})
@@ -211,5 +222,8 @@ def brant(fit: Fit, **unknown: object) -> Table:
     if not finite[columns].all():
         notes.append("Slopes that separation leaves without a finite estimate are left out.")
     if np.isnan(statistic).any():
-        notes.append("A test is blank where cuts are tied, or slopes or clusters are too few.")
+        notes.append(
+            "A test is blank where a slope has no estimate, cuts are tied, or slopes or clusters "
+            "are too few."
+        )
     return Table(frame, "Brant's test of equal slopes", tuple(notes))

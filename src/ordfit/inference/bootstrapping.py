@@ -44,7 +44,8 @@ class BootstrapFit(LikelihoodFit):
                 "Some of this bootstrap's coefficients have no finite estimate, and only the "
                 "fitted rows show what else that leaves open. Save it with data=True."
             )
-        known = Setup.of(self, self.fitted_rows("A refit")).fit(errors=True).covariance
+        found = Setup.of(self, self.fitted_rows("A refit")).fit()
+        known = None if found is None else found.covariance
         return np.eye(len(self.limits))[:, self.limits != 0] if known is None else known.flat
 
     def flat_directions(self) -> Floats:
@@ -60,10 +61,10 @@ class BootstrapFit(LikelihoodFit):
         return reported.values(model, parameters) + np.array(limits)
 
     @cached_property
-    def _root(self) -> Floats:
+    def _whole_root(self) -> Floats:
         finite = np.isfinite(self._draws)
         counts = finite.sum(axis=0)
-        counts = np.where((counts > 1) & np.isfinite(self._estimates), counts, np.nan)
+        counts = np.where(counts > 1, counts, np.nan)
         values = np.where(finite, self._draws, 0.0)
         root: Floats = ((values - values.sum(axis=0) / counts) * finite / np.sqrt(counts - 1)).T
         return root

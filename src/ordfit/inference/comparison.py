@@ -21,7 +21,7 @@ from ordfit.fitting.record import Fit
 from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator
 from ordfit.inference.arguments import check_fit
 from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
-from ordfit.inference.refits import Setup, integration
+from ordfit.inference.refits import Setup, integration, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
 from ordfit.tables import Table
@@ -75,6 +75,8 @@ def _comparable(
     notes = [f"{name}: {_describe(fit)}" for name, fit in fits.items()]
     notes += [
         f"{name} has no verified finite maximum, so figures that rest on it are approximate."
+        if settled(fit)
+        else f"{name} is at no verified maximum, so it has no test, and its criteria are too high."
         for name, fit in fits.items()
         if not fit.converged
     ]
@@ -84,6 +86,11 @@ def _comparable(
         for name, fit in mixed.items():
             if fit.nagq != nodes:
                 found = _setup(fit)._replace(nodes=nodes).fit()
+                if found is None:
+                    raise OrdfitError(
+                        f"{name} did not converge with {integration(nodes)}, which the comparison "
+                        "needs. Fit every model with the same nagq, or simplify this one."
+                    )
                 fits[name] = replace(
                     fit, parameters=found.parameters, loglik=found.loglik, diagnosis=found.diagnosis
                 )
@@ -193,11 +200,15 @@ def anova(
     for (first, small), (second, large) in pairwise(named.items()):
         _check_nested(first, second, named)
         statistic, df = max(2 * (large.loglik - small.loglik), 0.0), large.df - small.df
-        if large.loglik < small.loglik - 0.01:
+        if worse := large.loglik < small.loglik - 0.01:
             notes.append(
-                f"{second} fits worse than its special case {first}: it is not at its best."
+                f"{second} fits worse than its special case {first}: it is not at its best, so "
+                "there is no test."
             )
             caution(notes[-1])
+        if worse or not (settled(small) and settled(large)):
+            tests.append((np.nan, df, np.nan))
+            continue
         if bootstrap:
             p, how = _bootstrap_test(small, large, bootstrap, rng, jobs)
         else:

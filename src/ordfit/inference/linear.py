@@ -16,6 +16,7 @@ from ordfit.estimation.modes import add_transposed, times
 from ordfit.estimation.problem import Problem, prepare
 from ordfit.estimation.sandwich import Units, sandwich
 from ordfit.estimation.structure import Structure, find_structure
+from ordfit.fitting.direction import direction
 from ordfit.fitting.readout import make_readout
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import tail_share
@@ -191,6 +192,7 @@ def compare_linear(
         + ("; it is fitted by REML, with z tests." if model.random else "."),
         f"At p < {alpha:.3g}: 'reversed' is significant in opposite directions, 'only' is "
         "significant in one model, and 'signs differ' in neither. No p-value is adjusted.",
+        f"In both, a positive estimate means {direction(fit.form.blueprint.response).categories}.",
     )
     figures = list(frame.columns[2:-1])
     return Table(

@@ -20,6 +20,8 @@ def _from_likelihood(fit: LikelihoodFit, rows: Rows) -> dict[str, float]:
     for part in PARTS:
         bare = bare.splice(part, slice(0, len(getattr(rows, part))))
     null = bare.fit(warm=False)
+    if null is None:
+        raise OrdfitError("There is no R², since the model without predictors did not converge.")
     cox_snell = -np.expm1(2 * (null.loglik - fit.loglik) / fit.nobs)
     return {
         "McFadden": 1 - fit.loglik / null.loglik,

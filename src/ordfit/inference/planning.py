@@ -163,6 +163,7 @@ def _targets(
     drops, first = droppable(fit.form.blueprint), reported.first_reported(fit.form.model)
     labels = enumerate(reported.labels(fit.form), first)
     places = {label.unique: place for place, label in labels if label.part in PARTS}
+    places = {name: place for name, place in places.items() if not np.isnan(fit.limits[place])}
     offered = list(places if test == "wald" else drops)
     names = [offered[place] for place in choose(terms, offered)]
     if not names:

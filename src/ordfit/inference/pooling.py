@@ -18,6 +18,7 @@ from ordfit.fitting.api import fit_design
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import wald_limits
+from ordfit.inference.refits import settled
 
 _MOST_FREEDOM = 1e9
 
@@ -31,7 +32,7 @@ class PooledFit(Fit):
     @cached_property
     def _missing_share(self) -> Floats:
         """The share of each variance that is due to the missing values."""
-        squares = self._root**2
+        squares = self._whole_root**2
         share: Floats = squares[:, -self.imputations :].sum(axis=1) / squares.sum(axis=1).clip(
             1e-300
         )
@@ -61,7 +62,9 @@ class PooledFit(Fit):
         table, df, share = super().tidy(interval, level), self._freedom, self._missing_share
         table["p_value"] = 2 * special.stdtr(df, -np.abs(table["statistic"].to_numpy()))
         exact = df >= (self.imputations - 1) * _MOST_FREEDOM * 0.999
-        return table.assign(df=np.where(exact, np.inf, df), fmi=share + (1 - share) * 2 / (df + 3))
+        table = table.assign(df=np.where(exact, np.inf, df), fmi=share + (1 - share) * 2 / (df + 3))
+        table.loc[~np.isfinite(self._estimates), ["df", "fmi"]] = np.nan
+        return table
 
     def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
         method = f"maximum likelihood, pooled over {self.imputations} imputations by Rubin's rules"
@@ -103,9 +106,18 @@ def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> Likel
         return fit
     design = replace(design, blueprint=blueprint, matrices=matrices)
     robust = fit.sample is not None and fit.sample.robust
-    return fit_design(
-        design, first.form, nodes=fit.nagq, robust=robust, firth=fit.firth, start=fit.parameters
-    )
+    for start in (fit.parameters, None):
+        again = fit_design(
+            design, first.form, nodes=fit.nagq, robust=robust, firth=fit.firth, start=start
+        )
+        if again.converged:
+            break
+    if not settled(again):
+        raise OrdfitError(
+            f"Fit {number} did not converge with the first fit's transforms. Transform the "
+            "predictors in the data, in the same way for every imputation."
+        )
+    return again
 
 
 def _aligned(fit: Fit) -> tuple[Floats, Covariance]:

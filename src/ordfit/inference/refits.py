@@ -26,6 +26,8 @@ PARTS = ("location", "nominal", "scale")
 
 _SETTLED = 0.05
 """A refit serves if it is within this many standard errors of its optimum."""
+_TIE = 1e-3
+"""Of two log-likelihoods this close, the one that was verified is taken."""
 
 
 def term_name(part: str, term: Term | str) -> str:
@@ -55,9 +57,12 @@ def units_of(fit: Fit, rows: Rows) -> Units | None:
     return sampling_units(fit.fitted_design("A refit"), rows, robust)
 
 
-def settled(found: Estimate) -> bool:
+def settled(found: Estimate | LikelihoodFit) -> bool:
     """Whether the log-likelihood is at its supremum, even if that lies at infinity."""
-    return found.diagnosis.distance < _SETTLED and not found.diagnosis.saddle
+    diagnosis = found.diagnosis
+    return (
+        bool(np.isfinite(found.loglik) and diagnosis.distance < _SETTLED) and not diagnosis.saddle
+    )
 
 
 class Setup(NamedTuple):
@@ -75,16 +80,37 @@ class Setup(NamedTuple):
             return cls(fit.form.model, rows, fit.parameters, fit.nagq, fit.firth)
         return cls(fit.form.model, rows, fit.parameters, None)
 
-    def fit(self, errors: bool = False, units: Units | None = None, warm: bool = True) -> Estimate:
-        """The optimum, sought from `start` if `warm`."""
-        return estimate(
-            prepare(self.model, self.rows),
-            nodes=self.nodes,
-            start=self.start if warm else None,
-            firth=self.firth,
-            units=units,
-            errors=errors,
-        )
+    def _search(self, start: Floats | None, errors: bool, units: Units | None) -> Estimate | None:
+        try:
+            return estimate(
+                prepare(self.model, self.rows),
+                nodes=self.nodes,
+                start=start,
+                firth=self.firth,
+                units=units,
+                errors=errors,
+            )
+        except (OrdfitError, np.linalg.LinAlgError):
+            return None
+
+    def fit(
+        self, errors: bool = True, units: Units | None = None, warm: bool = True
+    ) -> Estimate | None:
+        """The verified optimum, or None. It is sought from `start` first if `warm`.
+
+        Far from the data a likelihood is flat too, so a search from `start` that ends anywhere but
+        at a regular maximum must stand comparison with one from scratch. Without `errors`, which
+        replicates cannot afford, a mixed model's curvature is approximated and not measured.
+        """
+        found = self._search(self.start, errors, units) if warm else None
+        if found is None or not found.diagnosis.converged:
+            fresh = self._search(None, errors, units)
+            if fresh is None:
+                return None
+            tie = _TIE if settled(fresh) else -_TIE
+            if found is None or not found.loglik > fresh.loglik + tie:
+                found = fresh
+        return found if settled(found) and not (errors and found.covariance is None) else None
 
     def splice(self, part: str, span: slice, columns: Floats | None = None) -> "Setup":
         """With `span` of a part's columns taken out, and `columns` put there with no effect."""
@@ -110,14 +136,9 @@ class Setup(NamedTuple):
         if len(seen) < 2:
             return None
         merges = model.family == "cumulative" and model.thresholds.flexible and not self.firth
-        try:
-            if merges and len(seen) < model.categories:
-                found = _fit_without_empty(self._replace(rows=rows), seen, errors)
-            else:
-                found = self._replace(rows=rows).fit(errors)
-        except (OrdfitError, np.linalg.LinAlgError):
-            return None
-        return found if settled(found) else None
+        if merges and len(seen) < model.categories:
+            return _fit_without_empty(self._replace(rows=rows), seen, errors)
+        return self._replace(rows=rows).fit(errors)
 
     def merged(self, seen: NDArray[np.intp]) -> "Setup":
         """With flexible thresholds between the categories `seen`, which hold every answer."""
@@ -129,10 +150,12 @@ class Setup(NamedTuple):
         )
 
 
-def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Estimate:
+def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Estimate | None:
     """Fit the chosen categories. The cuts around an empty one are tied, or at an end infinite."""
     model, smaller = setup.model, setup.merged(seen)
     found, cuts = smaller.fit(errors), np.arange(model.thresholds.cuts)
+    if found is None:
+        return None
     source = np.clip(np.searchsorted(seen, cuts, side="right") - 1, 0, len(seen) - 2)
     layout = smaller.model.layout
     table = np.arange(layout.nominal.stop).reshape(1 + model.nominal, -1)

@@ -34,7 +34,7 @@ _REMARKS = {
     "tied cuts": "the cuts would cross and were held in order, so the p-value is approximate",
     "separation": "an estimate is infinite, so the p-value is approximate",
     "no change": "the data cannot tell the two models apart, so there is no test",
-    "no convergence": "the refit did not reach a maximum, so there is no test",
+    "no convergence": "the fit or the refit is at no verified maximum, so there is no test",
     "too large": f"the model would have more than {limits.COLUMNS:,} parameters",
 }
 
@@ -91,7 +91,7 @@ def _remark(fit: LikelihoodFit, found: Estimate) -> str:
     if found.df == fit.df:
         return "no change"
     gain = (found.loglik - fit.loglik) * np.sign(found.df - fit.df)
-    if not settled(found) or gain < -0.01:
+    if gain < -0.01:
         return "no convergence"
     if found.diagnosis.tied_cuts:
         return "tied cuts"
@@ -101,9 +101,11 @@ def _remark(fit: LikelihoodFit, found: Estimate) -> str:
 def _test(fit: LikelihoodFit, changed: Setup) -> tuple[float, float, float, float, float, str]:
     if not changed.model.continuous and changed.model.layout.size > limits.COLUMNS:
         return np.nan, np.nan, np.nan, np.nan, np.nan, "too large"
-    found = changed.fit()
-    if _remark(fit, found) == "no convergence":
-        found = max(found, changed.fit(errors=True, warm=False), key=lambda one: one.loglik)
+    found = changed.fit() if settled(fit) else None
+    if found is not None and _remark(fit, found) == "no convergence":
+        found = changed.fit(warm=False)
+    if found is None or _remark(fit, found) == "no convergence":
+        return np.nan, np.nan, np.nan, np.nan, np.nan, "no convergence"
     df, remark = abs(found.df - fit.df), _remark(fit, found)
     statistic = 2 * abs(found.loglik - fit.loglik) if not remark.startswith("no ") else np.nan
     aic = 2 * (found.df - found.loglik)

@@ -13,6 +13,8 @@ from ordfit.design.components import Component
 from ordfit.design.contrasts import make_contrast
 from ordfit.errors import OrdfitError
 from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.absorption import dropped, moves
+from ordfit.fitting.prediction import flat_directions
 from ordfit.fitting.record import Fit
 from ordfit.inference.pooling import PooledFit
 from ordfit.inference.refits import PARTS, columns_of, term_name
@@ -59,7 +61,7 @@ def _unit_root(fit: Fit) -> Floats:
     own, (standard, sizes) = fit.fitted_rows("A type 3 test").scale[kept], _standardised(summed)
     slopes = np.linalg.lstsq(standard.T, own.T)[0]
     origin = own.mean(axis=1) - summed.mean(axis=1) / np.where(sizes > 0, sizes, 1.0) @ slopes
-    root: Floats = origin @ fit._root[[label.part == "scale" for label in fit._labels]][kept]
+    root: Floats = origin @ fit._whole_root[[label.part == "scale" for label in fit._labels]][kept]
     return root
 
 
@@ -76,35 +78,67 @@ def _type_3(fit: Fit, name: str, kept: Bools) -> list[Floats]:
     return [linalg.null_space(other.T, rcond=1e-9).T * sizes[: len(own)] for other in others]
 
 
+def _coefficients(fit: Fit, name: str) -> tuple[Floats, Floats, Floats]:
+    """A part's parameters, their root, and the directions that dropped columns leave open.
+
+    One that another term absorbs keeps its value, since some contrasts of such values do exist.
+    """
+    place, own = getattr(fit.form.model.layout, name), [x.part == name for x in fit._labels]
+    values, root, limits = fit.parameters[place], fit._whole_root[own], fit.limits[place]
+    lost = dropped(fit.parameters, fit.limits)
+    if not lost.any():
+        return values + limits, root, np.zeros((len(values), 0))
+    flat = flat_directions(fit)
+    aliasing, moved = flat[lost].any(axis=0), moves(flat[place], np.linalg.norm(root, axis=1))
+    usable = np.isnan(limits) & moved[:, aliasing].any(axis=1) & ~moved[:, ~aliasing].any(axis=1)
+    return values + np.where(usable, 0.0, limits), root, (flat[place] * moved)[:, aliasing]
+
+
+def _testable(chosen: Bools, kept: Bools, open_: Floats, errors: Floats) -> Floats:
+    """The hypothesis that the `chosen` parameters are 0, less what other terms can stand in for."""
+    unit, own = np.eye(len(kept))[chosen & kept], chosen & kept
+    outside = open_[own][:, ~open_[chosen & ~kept].any(axis=0)]
+    if not outside.any():
+        return unit[:, kept]
+    sizes = np.where(errors[own] > 0, errors[own], 1.0)
+    outside = outside[:, outside.any(axis=0)] / sizes[:, None]
+    left = linalg.null_space((outside / np.linalg.norm(outside, axis=0)).T, rcond=1e-7)
+    hypothesis: Floats = (left.T / sizes) @ unit[:, kept]
+    return hypothesis
+
+
 def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
     part: Part = getattr(fit.form.blueprint, name)
-    own = np.array([label.part == name for label in fit._labels])
     each = fit.form.model.thresholds.size if name == "nominal" else 1
-    kept = ~aliased(fit, name)
-    values, root = (whole[own][kept.repeat(each)] for whole in (fit._estimates, fit._root))
+    kept = (~aliased(fit, name)).repeat(each)
+    values, root, open_ = _coefficients(fit, name)
+    values, root, errors = values[kept], root[kept], np.linalg.norm(root, axis=1)
     if kind == 3 and name != "scale":
         root = root - np.outer(np.where(np.isfinite(values), values, 0.0), _unit_root(fit))
 
     def statistic(hypothesis: Floats) -> float:
-        whole = np.kron(hypothesis, np.eye(each))
-        sizes = np.abs(whole).max(axis=0, initial=0.0)
+        sizes = np.abs(hypothesis).max(axis=0, initial=0.0)
         # Rounding must not bring in an estimate that is infinite.
         used = sizes > np.where(np.isfinite(values), 0.0, 1e-9 * sizes.max(initial=0.0))
         if not np.isfinite(values[used]).all():
             return np.nan
-        return wald_statistic(whole[:, used] @ values[used], whole[:, used] @ root[used])
+        return wald_statistic(hypothesis[:, used] @ values[used], hypothesis[:, used] @ root[used])
 
-    owner = np.repeat(np.arange(len(part.terms)), [s.stop - s.start for s in part.spans])[kept]
-    unit, tests = np.eye(len(owner)), []
-    higher = [[j for j, other in enumerate(part.terms) if other.contains(t)] for t in part.terms]
+    owner = np.repeat(np.arange(len(part.terms)), [each * (s.stop - s.start) for s in part.spans])
     interacting = any(len(coding) > 1 for coding in part.codings)
-    recoded = _type_3(fit, name, kept) if kind == 3 and interacting else None
+    recoded = _type_3(fit, name, kept[::each]) if kind == 3 and interacting else None
+    tests = []
     for j, term in enumerate(part.terms):
-        hypothesis = unit[owner == j] if recoded is None else recoded[j]
         # Type 2 asks what a term adds to the test of the terms that contain it.
-        given = unit[np.isin(owner, higher[j] if kind == 2 else [])]
-        value = statistic(np.vstack([hypothesis, given])) - (statistic(given) if len(given) else 0)
-        df = each * len(hypothesis)
+        higher = [k for k, other in enumerate(part.terms) if kind == 2 and other.contains(term)]
+        given, whole = (
+            _testable(np.isin(owner, terms), kept, open_, errors)
+            for terms in (higher, [j, *higher])
+        )
+        if recoded is not None:
+            whole = np.kron(recoded[j], np.eye(each)).astype(float)
+        value = statistic(whole) - (statistic(given) if len(given) else 0)
+        df = len(whole) - len(given)
         tests.append((term_name(name, term), max(value, 0.0) if df else np.nan, df))
     return tests
 
@@ -112,8 +146,8 @@ def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
 def aliased(fit: Fit, name: str) -> Bools:
     """Which of a part's columns were dropped as combinations of others."""
     place, part = getattr(fit.form.model.layout, name), getattr(fit.form.blueprint, name)
-    dropped = np.isnan(fit.limits[place]) & (fit.parameters[place] == 0)
-    found: Bools = np.all(dropped.reshape(part.width, -1), axis=1)
+    lost = dropped(fit.parameters, fit.limits)[place]
+    found: Bools = np.all(lost.reshape(part.width, -1), axis=1)
     return found
 
 
@@ -144,6 +178,8 @@ def wald_table(fit: Fit, kind: object) -> Table:
         notes.append(f"The covariance is that of the {known.source}.")
     elif fit.sample is not None and fit.sample.robust:
         notes.append("The covariance is robust.")
-    if np.isnan(statistic).any():
+    if (df == 0).any():
+        notes.append("A term with 0 df has no test, because the other terms absorb it.")
+    if np.isnan(statistic[df > 0]).any():
         notes.append("A blank test involves an estimate that is infinite or not determined.")
     return Table(frame, f"Wald tests, type {kind}", tuple(notes))

@@ -17,7 +17,6 @@ KINDS = ("lines", "panels", "dots", "bars", "stacked", "diverging", "rows")
 ROLES = ("x", "color", "panel")
 _OUTPUTS = ("category", "quantile")
 _FEW_ROWS = 12
-_QUANTITIES = {"cumulative": "{} at or below", "exceedance": "{} above"}
 
 
 class Range(Protocol):
@@ -53,6 +52,8 @@ class Result(Protocol):
     @property
     def response(self) -> str: ...
     @property
+    def category_name(self) -> str: ...
+    @property
     def thresholds(self) -> pd.Series | None: ...
     @property
     def scale(self) -> Range: ...
@@ -68,7 +69,7 @@ def _bare_chart(result: Result) -> Chart:
         shares=(scale.low, scale.high) == (0, 1),
         marks=() if cuts is None else list(zip(map(str, cuts.index), cuts, strict=True)),
     )
-    category = _QUANTITIES.get(result.type, "{}").format(result.response)
+    category = result.category_name or result.response
     if result.type == "mean" and result.kind == "prediction":
         gauge = replace(gauge, name=f"Expected {result.response}")
     # A result marks a user's column that has the name of one of its own.

@@ -3,7 +3,8 @@
 from ordfit.effects.coefficients import odds_ratios, standardized
 from ordfit.effects.comparing import avg_comparisons, avg_slopes, comparisons, slopes
 from ordfit.effects.grid import datagrid
-from ordfit.effects.predicting import avg_predictions, marginal_means, predictions
+from ordfit.effects.marginal import marginal_means
+from ordfit.effects.predicting import avg_predictions, predictions
 from ordfit.effects.result import Estimates
 from ordfit.effects.specification import specify
 

@@ -18,6 +18,7 @@ from ordfit.effects.joint import DIFFERENCE, RATIO, Scale, Source
 from ordfit.effects.predictors import Predictors, brief, reference_level
 from ordfit.effects.result import Estimates, check_fit
 from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown
+from ordfit.fitting.direction import direction
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import tail_share
 from ordfit.fitting.variance import effect_moments, why_no_latent_scale
@@ -96,19 +97,25 @@ def _sentence(fit: Fit, change: _Change, value: float, claim: str) -> str:
 def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
     """The odds that a coefficient multiplies: at every cut, or at one."""
     response, family = fit.form.blueprint.response, fit.form.family
-    name = latent or response.name
+    way, name = direction(response), response.name
     if cut is None:
-        top = response.levels[-1]
-        ends = f"(towards {brief(top) if response.numeric else label(top)})"
+        # A latent quality is named so that the model's later categories are more of it.
+        more, less = ("higher", "lower") if latent else (way.onward, way.backward)
+        name = latent or name
+        noun = name if more != "later" else f"categories of {name}"
+        beyond = "below" if more == "lower" else "beyond"
         return {
-            "cumulative": f"the odds of higher rather than lower {name} {ends}",
-            "sequential": f"the odds of going beyond any level of {name} once it is reached {ends}",
-            "adjacent": f"the odds of the higher of two neighbouring levels of {name} {ends}",
-        }[family]
+            "cumulative": f"the odds of {more} rather than {less} {noun}",
+            "sequential": f"the odds of going {beyond} any level of {name} once it is reached",
+            "adjacent": f"the odds of the {more} of two neighbouring levels of {name}",
+        }[family] + way.end
     low, high = (response.labels[place] for place in fit.form.seen[cut : cut + 2])
+    name = latent if latent and way.rising else name
+    onward = "" if way.rising or way.falling else f" (towards {response.labels[-1]})"
+    beyond = "below" if way.falling else "beyond"
     return {
-        "cumulative": f"the odds of {name} above {low}",
-        "sequential": f"the odds of {name} going on beyond {low} once it is reached",
+        "cumulative": f"the odds of {name} {way.after} {low}{onward}",
+        "sequential": f"the odds of {name} going on {beyond} {low}{onward} once it is reached",
         "adjacent": f"the odds of {name} at {high} rather than {low}",
     }[family]
 
@@ -147,7 +154,7 @@ def _check(verb: str, fit: Fit, unknown: dict[str, object], latent: object) -> N
 def odds_ratios(
     fit: Fit, *, latent: str | None = None, level: float = 0.95, **unknown: object
 ) -> Estimates:
-    """exp(coefficient): above 1 means higher categories. A nominal term has one for each cut.
+    """exp(coefficient): above 1 favours later categories. A nominal term has one for each cut.
 
     Args:
         latent: what a higher answer is more of, such as "support", for the sentences.
@@ -176,8 +183,10 @@ def odds_ratios(
     )
     figures = source.summarise(joint, RATIO, tail_share(level))
     limits = fit.limits[model.layout.location]
+    if model.thresholds.flexible:  # Each cut's ratio then rests on one parameter.
+        limits = np.append(limits, fit.limits[model.layout.nominal])
     for name, values in figures.items():
-        values[: model.location][limits != 0] = (
+        values[: len(limits)][limits != 0] = (
             np.exp(limits[limits != 0]) if name == "estimate" else np.nan
         )
     rows: list[tuple[str, _Change, int | None]] = [
@@ -199,7 +208,7 @@ def odds_ratios(
         )
         sentences.append(_sentence(fit, change, ratio or np.nan, claim))
     columns = {"term": [name for name, _, _ in rows], **figures}
-    said = "An odds ratio above 1 favours higher categories."
+    said = f"An odds ratio above 1 favours {direction(form.blueprint.response).categories}."
     return _table(
         fit,
         columns,
@@ -309,6 +318,7 @@ def standardized(
     joints = {"coefficient": beta, "std_x": beta * sds, "std_y": by_y, "std_xy": by_y * sds}
     figures = {name: source.summarise(values, DIFFERENCE, tail) for name, values in joints.items()}
     sentences, name = [], latent or f"the latent {form.blueprint.response.name}"
+    way = direction(form.blueprint.response)
     for place, change in enumerate(_changes(fit, form.blueprint.location)):
         per_sd = "x" in which and np.isfinite(sds[place])
         key = f"std_{which}" if per_sd else "std_y" if "y" in which else "coefficient"
@@ -320,11 +330,15 @@ def standardized(
             change = change._replace(
                 words=change.words.replace("one-unit", f"one-SD ({brief(sds[place])})", 1)
             )
-        claim = f"{name} is {abs(value):.3g} {unit} {'higher' if value > 0 else 'lower'}"
+        side = "higher" if (value > 0) != (way.falling and not latent) else "lower"
+        if not (latent or way.rising or way.falling):
+            side = f"further towards {form.blueprint.response.labels[-1 if value > 0 else 0]}"
+        claim = f"{name} is {abs(value):.3g} {unit} {side}"
         sentences.append(_sentence(fit, change, value, claim))
     size = source.summarise(sd[:, None], Scale(), tail)["estimate"][0]
     said = f"The SD of y* is {size:.3f}. Its variance counts {_counted(fit)}. "
     said += f"The estimate and its interval are those of std_{which}."
+    said += f" A positive one means {way.categories}." * (not way.rising)
     columns = {
         "term": form.blueprint.location.columns,
         **{key: own["estimate"] for key, own in figures.items()},

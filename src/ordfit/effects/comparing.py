@@ -17,6 +17,7 @@ from ordfit.effects.predictors import Predictors, brief, by_name
 from ordfit.effects.request import Line, Options, Request
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice
+from ordfit.fitting.direction import direction
 from ordfit.fitting.readout import listed, whole_distribution
 from ordfit.fitting.record import Fit
 
@@ -117,7 +118,9 @@ def _measure(request: Request, comparison: str, averaged: bool) -> tuple[Measure
     scale = RATIO if low >= 0 else Scale(null=1.0)
     if name == "superiority":
         request.readout = whole_distribution(request.fit.form)
-        meaning = "The chance of a higher answer at a contrast's first value; ties count half."
+        way = direction(request.fit.form.blueprint.response)
+        answer = f"a {way.onward} answer{'' if way.rising else way.end}"
+        meaning = f"The chance of {answer} at a contrast's first value; ties count half."
         wording = replace(wording, meaning=f"{meaning} {wording.meaning}".strip(), single=True)
         scale = PROBABILITY._replace(null=0.5)
     return Measure(combine, False, first), scale, wording

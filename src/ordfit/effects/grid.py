@@ -24,7 +24,7 @@ def check_crossing(count: int, what: str) -> None:
         )
 
 
-def _cross(predictors: Predictors, given: Mapping[str, object]) -> pd.DataFrame:
+def cross_values(predictors: Predictors, given: Mapping[str, object]) -> pd.DataFrame:
     groups = {name for part in predictors.fit.form.blueprint.random for name in part.grouping}
     columns = {
         name: pd.Series(listed(wanted))
@@ -65,7 +65,7 @@ def datagrid(
     typical = {name: predictors.typical(name) for name in predictors.names}
     chosen = [{**values, **profile} for profile in named.values()]
     pieces = [
-        _cross(predictors, own | {n: r for n, r in typical.items() if n not in own})
+        cross_values(predictors, own | {n: r for n, r in typical.items() if n not in own})
         for own in chosen
     ]
     grid = pd.concat(pieces, ignore_index=True)

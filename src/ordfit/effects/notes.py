@@ -14,6 +14,7 @@ from ordfit.effects.joint import Source
 from ordfit.effects.predictors import Setting, brief
 from ordfit.errors import listing
 from ordfit.estimation.uncertainty import Draws, Pooled
+from ordfit.fitting.direction import direction
 from ordfit.fitting.readout import Readout
 from ordfit.fitting.record import Fit
 
@@ -49,20 +50,36 @@ class Wording:
         return f"{start} {self.quantity(readout).lower()}: {readout.form.blueprint.response.name}"
 
 
+def category_name(readout: Readout) -> str:
+    """What a tail probability's categories stand for, such as "rating at or below"."""
+    response = readout.form.blueprint.response
+    way = direction(response)
+    sides = {"cumulative": f"at or {way.before}", "exceedance": way.after}
+    return f"{response.name} {sides[readout.type]}" if readout.type in sides else ""
+
+
 def meaning(readout: Readout, thresholds: pd.Series | None) -> str:
     response = readout.form.blueprint.response
+    way, ends = direction(response), f"from {response.labels[0]} to {response.labels[-1]}"
     if readout.type == "latent":
         start = "The latent mean is the linear predictor less the mean threshold."
+        start += f" It rises with {way.categories}." * (not way.rising)
         if thresholds is None:
             return start
         cuts = listing((f"{cut:z.2f} ({name})" for name, cut in thresholds.items()), most=_MOST)
         return f"{start} On that scale the thresholds are {cuts}."
     if readout.type == "mean" and readout.scores is not None and not readout.form.model.continuous:
-        return f"The categories score {listing(map(brief, readout.scores[0]), most=_MOST)}."
-    return {
-        "cumulative": f"Probabilities are those of {response.name} at or below each category.",
-        "exceedance": f"Probabilities are those of {response.name} above each category.",
-    }.get(readout.type, "")
+        scores = listing(map(brief, readout.scores[0]), most=_MOST)
+        own = response.levels[readout.form.seen]
+        if response.numeric and np.array_equal(readout.scores[0], own):
+            return "The categories score their own values."
+        return f"The categories score {scores}{'' if way.rising else f', {ends}'}."
+    if readout.type == "quantile" and way.falling:
+        return "Quantiles are counted from the highest value down, in the model's order."
+    if tail := category_name(readout):
+        order = "" if way.rising or way.falling else f", in the order {ends}"
+        return f"Probabilities are those of {tail} each category{order}."
+    return ""
 
 
 def averaging(observed: Observed, fitted: bool, by: Sequence[str], averaged: bool) -> str:

@@ -1,11 +1,8 @@
-"""Predictions for each row, their averages, and marginal means."""
+"""Predictions for each row, and their averages."""
 
 import math
 from itertools import product
 from typing import Unpack
-
-import numpy as np
-import pandas as pd
 
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Move
@@ -30,7 +27,7 @@ def prediction_scale(readout: Readout) -> Scale:
     return Scale(float(readout.scores.min()), float(readout.scores.max()))
 
 
-def _lines(request: Request, variables: object, cross: bool) -> list[Line]:
+def prediction_lines(request: Request, variables: object, cross: bool) -> list[Line]:
     predictors, moves, given = request.predictors, [], by_name("variables", variables)
     for name, wanted in given.items():
         if wanted is None and not request.at_all:
@@ -53,7 +50,7 @@ def _lines(request: Request, variables: object, cross: bool) -> list[Line]:
     return [Line({move.name: move for move in own}, (own,)) for own in product(*moves)]
 
 
-def _predict(request: Request, lines: list[Line], wording: Wording) -> Estimates:
+def predict_lines(request: Request, lines: list[Line], wording: Wording) -> Estimates:
     return request.run(lines, _ITSELF, prediction_scale(request.readout), wording)
 
 
@@ -97,9 +94,9 @@ def predictions(
         level: of the intervals.
     """
     request = Request("predictions", fit, newdata, options)
-    return _predict(
+    return predict_lines(
         request,
-        _lines(request, variables, cross),
+        prediction_lines(request, variables, cross),
         Wording("prediction", False, meaning=_every_row(variables)),
     )
 
@@ -114,40 +111,8 @@ def avg_predictions(
 ) -> Estimates:
     """The average of `predictions` over the rows, with the same arguments."""
     request = Request("avg_predictions", fit, newdata, options)
-    return _predict(
+    return predict_lines(
         request,
-        _lines(request, variables, cross),
+        prediction_lines(request, variables, cross),
         Wording("prediction", True, meaning=_every_row(variables)),
     )
-
-
-def marginal_means(
-    fit: Fit, variables: object = None, *, newdata: object = None, **options: Unpack[Options]
-) -> Estimates:
-    """Predictions for each level of `variables`, averaged over a balanced grid as emmeans does it.
-
-    Other factors, and numbers that have only two values, are balanced; other numbers are at their
-    means. `at` overrides either. `by` names predictors within whose levels `pairs()` compares.
-    The other options are those of `predictions`; `newdata` serves a model that holds no rows.
-    """
-    request = Request("marginal_means", fit, newdata, options)
-    predictors, focal = request.predictors, by_name("variables", variables)
-    if request.weights is not None:
-        raise OrdfitError("marginal_means() has no rows to weight. Use at={name: {value: weight}}.")
-    if request.random == "fitted":
-        raise OrdfitError("marginal_means() has no groups: random must be 'population' or 'zero'.")
-    for name in request.by:
-        if name in focal:
-            raise OrdfitError(f"{name!r} is in both variables and by. Choose one.")
-        if name not in request.at:
-            request.at[name] = np.asarray(
-                predictors.decode(name, predictors.showcase(name))
-            ).tolist()
-    for name in predictors.names:
-        if name not in focal and name not in request.at:
-            request.at[name] = "mean" if predictors.few_values(name, 2) is None else "balanced"
-    request.frame = pd.DataFrame(index=range(1))
-    # As in emmeans, the first variable changes fastest, which decides the sign of each pair.
-    backwards = _lines(request, dict(reversed(focal.items())), True)
-    lines = [line._replace(labels=dict(reversed(line.labels.items()))) for line in backwards]
-    return _predict(request, lines, Wording("prediction", True, heading="Marginal"))

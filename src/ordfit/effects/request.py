@@ -52,6 +52,17 @@ class Line(NamedTuple):
     scenarios: tuple[Scenario, ...]
 
 
+class Plan(NamedTuple):
+    """The cases of a call, and what is said of them."""
+
+    observed: Observed
+    cases: Cases
+    labels: pd.DataFrame
+    """Of each subgroup."""
+    held: str
+    """How the predictors and the random effects were held."""
+
+
 def _readout(fit: Fit, options: Options) -> Readout:
     given: Mapping[str, object] = options
     extras = {name: given.get(name) for name in ("categories", "scores", "values", "q")}
@@ -102,8 +113,10 @@ class Request:
         elif not isinstance(at, Mapping):
             raise OrdfitError(f"at must be a dict like {{'age': [20, 40]}} or a rule, not {at!r}.")
         self.at = {self.predictors[name].name: given for name, given in at.items()}
+        self.grid_words = ""
+        """What `frame` is, where it is a verb's own grid and not the user's rows."""
 
-    def _settings(self) -> tuple[dict[str, Setting], list[str]]:
+    def settings(self) -> tuple[dict[str, Setting], list[str]]:
         """The settings, and the predictors that are at their local means."""
         local = [
             name
@@ -136,7 +149,7 @@ class Request:
         for name, first in lines[0].labels.items():
             cells: list[Any] = [line.labels[name] for line in lines]
             if isinstance(first, Move):
-                columns[_free(name)] = self.predictors.decode(
+                columns[free_name(name)] = self.predictors.decode(
                     name, np.array([m.amount for m in cells])
                 )
             else:
@@ -147,11 +160,11 @@ class Request:
         """Each row's own label, unless a grid only counts its rows, and its predictors."""
         frame, columns = observed.frame, {}
         if frame.index.name is not None or HELD not in frame.attrs:
-            columns[_free(str(frame.index.name or "row"))] = frame.index.to_flat_index()
+            columns[free_name(str(frame.index.name or "row"))] = frame.index.to_flat_index()
         if self.random == "fitted":
             groups = (name for part in self.fit.form.blueprint.random for name in part.grouping)
-            columns |= {_free(name): frame[name].array for name in groups if name in frame}
-        columns |= {_free(n): frame_values(column) for n, column in cases.columns.items()}
+            columns |= {free_name(name): frame[name].array for name in groups if name in frame}
+        columns |= {free_name(n): frame_values(column) for n, column in cases.columns.items()}
         return pd.DataFrame({n: v for n, v in columns.items() if n not in taken}, range(len(frame)))
 
     def _by_row(
@@ -181,15 +194,14 @@ class Request:
             return whole, None
         return whole, np.concatenate(kept, axis=2)[:, :, places].reshape(engine.versions, -1)
 
-    def run(
-        self, lines: Sequence[Line], measure: Measure, scale: Scale, wording: notes.Wording
-    ) -> Estimates:
-        """The table of `lines`, for each subgroup or, unless they are averaged, each row."""
-        settings, local = self._settings()
-        shown = {name: settings.pop(name) for name in self.by if name in settings}
-        lines, by = self._at_each(lines, shown), [name for name in self.by if name not in shown]
-        groups = [line.scenarios for line in lines]
-        scenarios = [scenario for group in groups for scenario in group]
+    def plan(
+        self,
+        scenarios: Sequence[Scenario],
+        by: list[str],
+        settings: Mapping[str, Setting],
+        local: list[str],
+    ) -> Plan:
+        """The cases on which `scenarios` are taken."""
         fixed = set.intersection(*({m.name for m in s if m.kind == "set"} for s in scenarios))
         settings = {name: setting for name, setting in settings.items() if name not in fixed}
         local = [name for name in local if name not in fixed]
@@ -201,6 +213,24 @@ class Request:
         subgroup, labels = subgroups(observed, by)
         cases = make_cases(self.predictors, observed, subgroup, settings, local, self.random)
         cases = replace(cases, columns={name: cases.columns[name] for name in free})
+        left = [] if self.grid_words else [name for name in free if name not in by]
+        held = (
+            notes.adjustment(observed, left, settings, local, self.frame is None),
+            notes.random_effects(self.fit, self.random, cases.codes),
+        )
+        return Plan(observed, cases, labels, " ".join(filter(None, held)))
+
+    def run(
+        self, lines: Sequence[Line], measure: Measure, scale: Scale, wording: notes.Wording
+    ) -> Estimates:
+        """The table of `lines`, for each subgroup or, unless they are averaged, each row."""
+        settings, local = self.settings()
+        shown = {name: settings.pop(name) for name in self.by if name in settings}
+        lines, by = self._at_each(lines, shown), [name for name in self.by if name not in shown]
+        groups = [line.scenarios for line in lines]
+        scenarios = [scenario for group in groups for scenario in group]
+        observed, cases, labels, held = self.plan(scenarios, by, settings, local)
+        free = list(cases.columns)
         engine = Engine(self.fit, self.readout, self.random, narrowest_scale(cases, scenarios))
         kept: Floats | None
         heads, averaged = self._line_labels(lines), wording.averaged or bool(by)
@@ -210,25 +240,22 @@ class Request:
             joint = averages(engine, cases, groups, measure).reshape(engine.versions, -1)
             figures, kept = engine.source.summarise(joint, scale, self.tail), joint
             labels = labels.rename(
-                columns=lambda n: f"{n} (observed)" if _free(n) in heads else _free(n)
+                columns=lambda n: f"{n} (observed)" if free_name(n) in heads else free_name(n)
             )
         else:
             figures, kept = self._by_row(engine, cases, lines, measure, scale)
             labels = self._row_labels(observed, cases, heads.columns)
-        said = [
-            notes.averaging(observed, self.frame is None, by, averaged and bool(free or by)),
-            notes.adjustment(
-                observed, [n for n in free if n not in by], settings, local, self.frame is None
-            ),
-            notes.random_effects(self.fit, self.random, cases.codes),
-        ]
+        over = notes.averaging(observed, self.frame is None, by, averaged and bool(free or by))
+        said = [self.grid_words or over, held]
         focal = [n for n in heads.columns if n not in ("term", "contrast")]
         focal += list(labels.columns) if averaged else _varying(observed, labels)
         result = self._result(
             heads, labels, figures, replace(wording, averaged=averaged), said, engine
         )
-        within = [_free(name) for name in self.by] if len(focal) > len(self.by) else []
-        return replace(result, focal=tuple(focal), within=tuple(within), scale=scale, joint=kept)
+        within = [free_name(name) for name in self.by] if len(focal) > len(self.by) else []
+        return replace(
+            result, focal=tuple(focal), within=tuple(within), scale=scale, joint=kept, held=held
+        )
 
     def _result(
         self,
@@ -271,11 +298,12 @@ class Request:
             level=self.level,
             response=self.fit.form.blueprint.response.name,
             thresholds=thresholds,
+            category_name=notes.category_name(readout),
             source=engine.source,
         )
 
 
-def _free(name: str) -> str:
+def free_name(name: str) -> str:
     """A column's name, unless a result needs that for a column of its own."""
     return f"{name}_" if name in _RESERVED else name
 
@@ -286,5 +314,5 @@ def _varying(observed: Observed, labels: pd.DataFrame) -> list[str]:
         return list(labels.columns[:1])
     if observed.frame.index.name is not None and observed.frame.index.is_unique:
         return list(labels.columns[:1])
-    given = [_free(str(name)) for name in observed.frame if _free(str(name)) in labels]
+    given = [free_name(str(name)) for name in observed.frame if free_name(str(name)) in labels]
     return [name for name in dict.fromkeys([*given, *labels.columns]) if labels[name].nunique() > 1]

@@ -49,6 +49,10 @@ class Estimates(Table):
     averaged: bool = True
     level: float
     response: str
+    category_name: str = ""
+    """A name for the axis of the categories, if that is not just the response's."""
+    held: str = ""
+    """The part of the note that says how the other predictors and random effects were held."""
     thresholds: pd.Series | None = None
     """For predictions on the latent scale: the cuts, shifted as the estimates are."""
     scale: Scale = field(default_factory=Scale)

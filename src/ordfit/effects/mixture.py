@@ -1,0 +1,72 @@
+"""The latent variable's distribution, averaged over the same rows and settings as in the verbs."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordfit.arrays import Floats
+from ordfit.effects.request import Options, Request
+from ordfit.fitting.prediction import own_effects
+from ordfit.fitting.record import Fit
+from ordfit.likelihood.model import row_blocks
+from ordfit.likelihood.probabilities import effect_sd, effect_shift, locate
+
+_ROWS = 1 << 16
+_CELL = 0.05
+"""Components closer than this, in units of their own scale, are taken as one."""
+_NORMAL = np.linspace(-5, 5, 81)
+
+
+class Mixture(NamedTuple):
+    """y* is centre + scale × error with these shares, on the scale of `fit.thresholds`."""
+
+    centres: Floats
+    scales: Floats
+    shares: Floats
+
+    @property
+    def mean(self) -> float:
+        """The average linear predictor."""
+        return float(self.shares @ self.centres)
+
+    def average(self, x: Floats, errors: Floats, curve: Floats, density: bool = False) -> Floats:
+        """At `x`, the distribution function or density of which the error's is `curve`."""
+        total = np.zeros(x.shape)
+        for centre, scale, share in zip(*self, strict=True):
+            total += np.interp((x - centre) / scale, errors, curve) * share / scale**density
+        return total
+
+
+def _merged(parts: Floats) -> Floats:
+    """Columns of (centre, SD of the random effects, log scale, share), with close ones as one."""
+    parts = parts[:, parts[3] > 0]
+    unit = np.exp(np.round(parts[2] / _CELL) * _CELL)
+    cells = np.round(np.array([parts[0] / unit, parts[1] / unit, parts[2]]) / _CELL)
+    sums = pd.DataFrame(np.vstack([parts[:3] * parts[3], parts[3]]).T).groupby(list(cells)).sum()
+    merged: Floats = sums.to_numpy(copy=True).T
+    merged[:3] /= merged[3]
+    return merged
+
+
+def latent_mixture(fit: Fit, newdata: object, options: Options) -> Mixture:
+    """The distribution whose shares `avg_predictions(fit, newdata, **options)` gives."""
+    request, model = Request("avg_predictions", fit, newdata, options), fit.form.model
+    cases, pieces = request.plan([()], [], *request.settings()).cases.merged()[0], []
+    for block in row_blocks(len(cases), max(1, _ROWS // cases.combinations)):
+        for some in row_blocks(cases.combinations, _ROWS):
+            rows = cases.rows((), block, some)[0]
+            shift = effect_shift(rows, own_effects(fit)) if request.random == "fitted" else None
+            sd = None if request.random == "zero" else effect_sd(model, rows, fit.parameters)
+            at = locate(model, rows, fit.parameters[None], shift, sd)
+            figures = [np.zeros(len(rows)) if f is None else f[0] for f in (at.sd, at.log_scale)]
+            shares = rows.weights * cases.weights[block].repeat(some.stop - some.start)
+            pieces.append(_merged(np.array([at.eta[0], *figures, shares])))
+    parts = _merged(np.hstack(pieces))
+    if parts[1].any():
+        normal, count = np.exp(-(_NORMAL**2) / 2), parts.shape[1]
+        parts = parts.repeat(len(_NORMAL), axis=1)
+        parts[0] += parts[1] * np.tile(_NORMAL, count)
+        parts[1], parts[3] = 0.0, parts[3] * np.tile(normal / normal.sum(), count)
+        parts = _merged(parts)
+    return Mixture(parts[0], np.exp(parts[2]), parts[3])

@@ -87,6 +87,54 @@ def test_the_triptych_is_the_inverse_link_of_the_estimates():
     assert_allclose(shown, special.expit(limits), atol=1e-5)
 
 
+def crossing():
+    """A balanced 2 x 2 in which `a` lowers the answers a little at b = no, and else raises them."""
+    a, b = np.arange(800) % 2, np.arange(800) // 2 % 2
+    latent = a * (3 * b - 0.7) + np.random.default_rng(1).logistic(size=800)
+    words = np.array(["no", "yes"])
+    return of.fit("y ~ a * b", {"a": words[a], "b": words[b], "y": np.digitize(latent, [-1, 0, 1])})
+
+
+def test_every_panel_of_the_triptych_averages_as_the_verbs_do():
+    fit = crossing()
+    top, cuts, change = axes = drawn(of.plot.triptych, fit, "a")
+    shares = of.avg_predictions(fit, variables="a").frame["estimate"].to_numpy().reshape(2, -1)
+    assert_allclose([curve[:, 1] for curve in curves(top)[::2]], shares)
+    assert_allclose(np.vstack(curves(cuts))[:, 0], shares[0].cumsum()[:-1])
+    a, b, both = fit.coef
+    expected = [
+        special.expit(shift + b / 2 - np.array([0, b])).mean() for shift in (0, a + both / 2)
+    ]
+    assert_allclose(np.vstack(curves(change))[:, 0], expected, atol=1e-3)
+    assert all("b as observed" in words([ax.title])[0] for ax in axes)
+
+
+def test_the_triptych_takes_at_and_by():
+    fit = crossing()
+    *_, no, yes = drawn(of.plot.triptych, fit, "a", by="b")
+    held = drawn(of.plot.triptych, fit, "a", at={"b": "no"})[2]
+    a, _, both = fit.coef
+    for ax, change, b in ((no, a, "no"), (held, a, "no"), (yes, a + both, "yes")):
+        assert curves(ax)[1][0, 0] == pytest.approx(special.expit(change), abs=1e-5)
+        assert f"b at {b}" in words([ax.title])[0]
+    assert faults(no.figure) == []
+    assert no.figure.axes[0].get_ylim() == no.figure.axes[1].get_ylim()
+
+
+@pytest.mark.parametrize("options", [{}, {"at": {"x": [10, 40]}}, {"random": "zero", "at": "mean"}])
+def test_the_density_is_cut_at_the_thresholds_into_average_probabilities(options):
+    fit = fitted(MIXED, scale="~ x")
+    shares = of.avg_predictions(fit, variables="g", **options).frame["estimate"].to_numpy()
+    axes = drawn(of.plot.latent_density, fit, "g", **options)
+    for ax, own in zip(axes, shares.reshape(3, -1), strict=True):
+        assert_allclose([line.get_xdata()[0] for line in ax.lines[1:]], fit.thresholds)
+        widths = [np.ptp(area.get_paths()[0].vertices[:, 0]) for area in ax.collections]
+        assert_allclose(
+            [band(a)[1].mean() for a in ax.collections] * np.array(widths), own, atol=0.008
+        )
+    assert "Predictors: x" in axes[-1].get_xlabel()
+
+
 def test_cutpoints_do_not_depend_on_a_predictors_origin():
     moved = of.fit("y ~ x", survey().assign(x=survey()["x"] + 2000))
     for plot in (of.plot.cutpoints, of.plot.latent_change):
@@ -94,7 +142,7 @@ def test_cutpoints_do_not_depend_on_a_predictors_origin():
 
 
 def test_a_posterior_is_transformed_draw_by_draw(posterior):
-    (ax,) = drawn(of.plot.latent_change, posterior, "g")
+    (ax,) = drawn(of.plot.latent_change, posterior, "g", at="mean")
     means = special.expit(posterior.draws()[[f"g[{name}]" for name in ODD[1:]]]).mean()
     assert_allclose(np.vstack(curves(ax))[1:, 0], means, atol=1e-5)
     assert faults(drawn(of.plot.triptych, posterior, "x")[0].figure) == []

@@ -31,6 +31,7 @@ Side = Literal["x", "y"]
 MOST_PANELS = 60
 LABEL_ROOM = 2.3
 _MOST_ENTRIES = 14
+_NOTE_LINES = 8
 _PAD = 0.14
 _JOINTS = re.compile(r"(\|| - | / | vs )")
 
@@ -158,17 +159,24 @@ class Sheet:
         """Run this when `room` is known, perhaps more than once."""
         self._fitters.append(fitter)
 
-    def _fit(self, text: Text, words: str, ax: Axes, side: Side) -> None:
-        text.set(fontsize="medium", **PLAIN)
-        self.later(lambda: text.set_text(wrap(words, self.room(ax, side), "medium")))
+    def _fit(self, text: Text, words: str, ax: Axes, side: Side, note: str = "") -> None:
+        size = SMALL if note else "medium"
+        text.set(fontsize=size, **PLAIN)
 
-    def name(self, ax: Axes, side: Side, words: str) -> None:
-        """Title an axis."""
-        self._fit((ax.xaxis if side == "x" else ax.yaxis).label, self.say(words), ax, side)
+        def fit() -> None:
+            room = self.room(ax, side)
+            lines = wrap(words, room, size), wrap(note, room, size, _NOTE_LINES)
+            text.set_text("\n".join(filter(None, lines)))
 
-    def head(self, ax: Axes, words: str) -> None:
-        """Title a panel."""
-        self._fit(ax.set_title(""), self.say(words), ax, "x")
+        self.later(fit)
+
+    def name(self, ax: Axes, side: Side, words: str, note: str = "") -> None:
+        """Title an axis, with any `note` on lines of its own."""
+        self._fit((ax.xaxis if side == "x" else ax.yaxis).label, self.say(words), ax, side, note)
+
+    def head(self, ax: Axes, words: str, note: str = "") -> None:
+        """Title a panel, with any `note` on lines of its own."""
+        self._fit(ax.set_title(""), self.say(words), ax, "x", note)
 
     def ticks(
         self, ax: Axes, side: Side, places: ArrayLike, names: Sequence[str], on: Axis | None = None

@@ -1,11 +1,13 @@
 """Pastukhov's three panels, which carry the latent scale to 0 to 1 through the link.
 
-The scale is anchored at a baseline: the focal predictor's first value, with the other predictors at
-their mean or mode and random effects at zero. So a predictor's units and origin do not move it.
+The scale is anchored at a baseline: every row at the focal predictor's first value, averaged as the
+verbs do. A latent value is shown at the baseline's probability of lying below it, so a predictor's
+units and origin do not move it.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Unpack
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,19 +17,18 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.bayesian import BayesFit
 from ordfit.drawing import lettering, palette
-from ordfit.drawing.chart import Key
+from ordfit.drawing.chart import Chart, Key, Say
 from ordfit.drawing.charting import draw_within, series_colours
+from ordfit.drawing.estimates import arrange
 from ordfit.drawing.scales import far_side, mark_lines
 from ordfit.drawing.sheet import LABEL_ROOM, Drawn, Look, Sheet, split_options
-from ordfit.effects import comparisons, datagrid, predictions
-from ordfit.effects.predictors import Predictors
+from ordfit.effects import avg_comparisons, avg_predictions
+from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
 from ordfit.fitting.record import Fit
-from ordfit.plot.answers import FEW_VALUES
-from ordfit.plot.checks import expected_chart, replicated_chart
-from ordfit.plot.latent_scale import check_latent, error_distribution, error_scales
-from ordfit.plot.predicted import settings
+from ordfit.plot.held import LATENT_OPTIONS, Held, observed_shares, panels, values_of
+from ordfit.plot.latent_scale import check_latent, error_distribution
 
 _FIGURES = ["estimate", "conf_low", "conf_high"]
 _WIDTH = 4.6
@@ -41,32 +42,33 @@ class _Spread(NamedTuple):
     """(quantities, 3): each estimate and its interval."""
     draws: Floats | None
     """(quantities, draws)"""
+    note: str
+    """What was held, and how."""
 
 
 class _Baseline(NamedTuple):
-    fit: Fit
+    held: Held
     name: str | None
     values: list[object]
-    row: pd.DataFrame
-    level: float
 
-    @classmethod
-    def of(cls, fit: Fit, variable: object, level: float) -> "_Baseline":
-        known = Predictors(fit)
-        chosen = settings(fit, None, known.names[:1] if variable is None else variable)
-        if len(chosen) > 1:
-            raise OrdfitError(f"Give one predictor, or {{name: values}}, not {variable!r}.")
-        grid, name = datagrid(fit, **chosen), next(iter(chosen), None)
-        return cls(fit, name, [] if name is None else grid[name].tolist(), grid.iloc[:1], level)
+    @property
+    def first(self) -> Held:
+        return self.held if self.name is None else self.held.setting(self.name, self.values[0])
 
-    def cuts(self) -> _Spread:
-        """A threshold's place is the baseline's probability of an answer below it."""
-        found = predictions(self.fit, self.row, type="cumulative", random="zero", level=self.level)
-        kept, draws = self.fit.form.seen[:-1], _draws(found)
+    @property
+    def level(self) -> float:
+        return float(self.held.options.get("level", 0.95))
+
+    def cuts(self, say: Say) -> _Spread:
+        """A threshold's place is the baseline's probability of an answer before it."""
+        found, form = self.first.predict("cumulative"), self.held.fit.form
+        kept, draws = form.seen[:-1], _draws(found)
         figures = found.frame[_FIGURES].to_numpy()[kept]
-        return _Spread(
-            list(self.fit.form.cut_labels), figures, None if draws is None else draws[kept]
-        )
+        note = found.held
+        if self.name is not None:
+            value = Key(np.zeros(1, np.intp), pd.DataFrame({"": self.values[:1]})).names(say)[0]
+            note = f"Baseline: {say(self.name)} at {value}. {note}"
+        return _Spread(list(form.cut_labels), figures, None if draws is None else draws[kept], note)
 
     def intensities(self) -> _Spread:
         """The baseline's, which is fixed, and then that of each other value."""
@@ -74,18 +76,39 @@ class _Baseline(NamedTuple):
             raise OrdfitError(
                 "A change needs a predictor with at least two values. Use plot.cutpoints."
             )
-        pairs = {self.name: [[self.values[0], value] for value in self.values[1:]]}
-        found = comparisons(
-            self.fit, self.row, variables=pairs, type="latent", random="zero", level=self.level
+        fit, pairs = self.held.fit, [[self.values[0], value] for value in self.values[1:]]
+        found = avg_comparisons(
+            fit, variables={self.name: pairs}, type="latent", **self.held.arguments(self.name)
         )
-        errors, below = error_distribution(self.fit)
-        errors = errors * error_scales(self.fit, self.row)
-        figures = np.interp(np.vstack([[0, np.nan, np.nan], found.frame[_FIGURES]]), errors, below)
+        mixture, curve = self.first.mixture(), error_distribution(fit)
+        changes = np.vstack([[0, np.nan, np.nan], found.frame[_FIGURES]])
+        figures = mixture.average(mixture.mean + changes, *curve)
         if (draws := _draws(found)) is not None:
-            draws = np.interp(np.vstack([np.zeros(draws.shape[1]), draws]), errors, below)
-            if isinstance(self.fit, BayesFit):
+            changes = np.vstack([np.zeros(draws.shape[1]), draws])
+            draws = mixture.average(mixture.mean + changes, *curve)
+            if isinstance(fit, BayesFit):
                 figures[:, 0] = draws.mean(axis=1)
-        return _Spread(list(map(str, self.values)), figures, draws)
+        return _Spread(list(map(str, self.values)), figures, draws, found.held)
+
+
+def _baselines(
+    plot: str, fit: Fit, variable: object, by: object, options: dict[str, object]
+) -> tuple[list[_Baseline], Look]:
+    """One for each panel that `by` makes."""
+    check_latent(plot, fit, cuts=True)
+    look, own = split_options(plot, options, *LATENT_OPTIONS)
+    groups, at = by_name("by", by), own.get("at")
+    if variable is None:
+        taken = [*groups, *(at if isinstance(at, Mapping) else ())]
+        variable = [name for name in Predictors(fit).names if name not in taken][:1]
+    grid = values_of(fit, variable, own.get("newdata"))
+    if grid.shape[1] > 1:
+        raise OrdfitError(f"Give one predictor, or {{name: values}}, not {variable!r}.")
+    name = next(map(str, grid), None)
+    if name in groups:
+        raise OrdfitError(f"{name!r} is in both variable and by. Choose one.")
+    values = [] if name is None else grid[name].tolist()
+    return [_Baseline(held, name, values) for held in panels(fit, by, own)], look
 
 
 def _draws(result: Estimates) -> Floats | None:
@@ -111,7 +134,8 @@ def _ridges(sheet: Sheet, ax: Axes, spread: _Spread, colours: list[str]) -> None
     sheet.ticks(ax, "y", range(len(colours)), spread.names)
 
 
-def _draw_cuts(sheet: Sheet, ax: Axes, cuts: _Spread) -> None:
+def _draw_cuts(sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Spread) -> None:
+    sheet.head(ax, base.held.heading(sheet), cuts.note)
     named = cuts._replace(names=list(map(sheet.say, cuts.names)))
     _ridges(sheet, ax, named, sheet.colours(palette.ordered(len(cuts.names))))
     ax.grid(axis="x", color=palette.FAINT, linewidth=0.7)
@@ -125,6 +149,7 @@ def _change_in_words(estimate: float, low: float, high: float) -> str:
 
 
 def _draw_change(sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Spread, moved: _Spread) -> None:
+    sheet.head(ax, base.held.heading(sheet), moved.note)
     key = Key(np.arange(len(base.values)), pd.DataFrame({"": base.values}))
     _ridges(
         sheet, ax, moved._replace(names=key.names(sheet.say)), sheet.colours(series_colours(key))
@@ -137,54 +162,70 @@ def _draw_change(sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Spread, moved: 
     sheet.name(ax, "y", str(base.name))
 
 
-def _height(names: list[str]) -> float:
+def _height(names: Sequence[str]) -> float:
     return float(np.clip(len(names) * max(0.25, lettering.pitch(names, LABEL_ROOM)), 1.5, 12))
 
 
-def cutpoints(
-    fit: Fit, variable: object = None, *, level: float = 0.95, **look: Unpack[Look]
-) -> Drawn:
+def cutpoints(fit: Fit, variable: object = None, *, by: object = None, **options: object) -> Drawn:
     """The thresholds on the 0 to 1 scale, with their intervals and any posterior densities.
 
     Args:
         variable: the predictor, or `{name: values}`, whose first value is the baseline. By default
             the model's first. A number with many values starts at its 10th percentile.
+        by: predictors whose values get a panel each, or `{name: values}`.
+        options: `at`, `random`, `newdata`, `weights` and `level`, as in `of.avg_predictions`.
     """
-    check_latent("cutpoints", fit, cuts=True)
-    split_options("cutpoints", look)
-    cuts = _Baseline.of(fit, variable, level).cuts()
-    sheet = Sheet(look, 1, (_WIDTH, _height(cuts.names)))
-    _draw_cuts(sheet, sheet.axes[0], cuts)
+    bases, look = _baselines("cutpoints", fit, variable, by, options)
+    sheet = Sheet(look, len(bases), (_WIDTH, _height(fit.form.cut_labels)), 1 + (len(bases) > 3))
+    for ax, base in zip(sheet.axes, bases, strict=True):
+        _draw_cuts(sheet, ax, base, base.cuts(sheet.say))
     return sheet.finish()
 
 
 def latent_change(
-    fit: Fit, variable: object = None, *, level: float = 0.95, **look: Unpack[Look]
+    fit: Fit, variable: object = None, *, by: object = None, **options: object
 ) -> Drawn:
-    """How far a predictor moves the latent intensity among the `cutpoints`."""
-    check_latent("latent_change", fit, cuts=True)
-    split_options("latent_change", look)
-    base = _Baseline.of(fit, variable, level)
-    cuts, moved = base.cuts(), base.intensities()
-    sheet = Sheet(look, 1, (_WIDTH, _height(moved.names)))
-    _draw_change(sheet, sheet.axes[0], base, cuts, moved)
+    """How far a predictor moves the average latent intensity among the `cutpoints`."""
+    bases, look = _baselines("latent_change", fit, variable, by, options)
+    changes = [base.intensities() for base in bases]
+    sheet = Sheet(look, len(bases), (_WIDTH, _height(changes[0].names)), 1 + (len(bases) > 3))
+    for ax, base, moved in zip(sheet.axes, bases, changes, strict=True):
+        _draw_change(sheet, ax, base, base.cuts(sheet.say), moved)
     return sheet.finish()
 
 
-def triptych(
-    fit: Fit, variable: object = None, *, level: float = 0.95, **look: Unpack[Look]
-) -> Drawn:
-    """The data against the model's predictions, the `cutpoints`, and the `latent_change`."""
-    check_latent("triptych", fit, cuts=True)
-    split_options("triptych", look)
-    base = _Baseline.of(fit, variable, level)
-    cuts, moved = base.cuts(), base.intensities()
-    few = Predictors(fit).few_values(str(base.name), FEW_VALUES) is not None
-    compare = replicated_chart if isinstance(fit, BayesFit) and few else expected_chart
-    chart = compare(fit, {"by": base.name, "level": level})[0]
-    height = max(_height(cuts.names), _height(moved.names))
-    sheet = Sheet(look, 3, (_WIDTH, height), columns=1)
-    draw_within(sheet, sheet.axes[0], "lines", replace(chart, series=chart.panels, panels=()))
-    _draw_cuts(sheet, sheet.axes[1], cuts)
-    _draw_change(sheet, sheet.axes[2], base, cuts, moved)
+def _answers(base: _Baseline) -> tuple[Chart, str]:
+    """The average predictions at each value, and the shares that such rows were seen to have."""
+    held, name = base.held, str(base.name)
+    variables = {name: base.values}
+    found = avg_predictions(held.fit, variables=variables, **held.arguments(name))
+    chart = arrange(found, "lines", x="category", color=found.focal[0])[1]
+    observed = observed_shares(held, name, base.values)
+    if observed is None:
+        return chart, found.held
+    gauge = replace(chart.gauge, name="Share of answers", percent=True)
+    note = f"{found.held} Circles are the rows that have each value."
+    frame = chart.frame.assign(observed=observed.ravel())
+    return replace(chart, frame=frame, gauge=gauge, legend=("Model", "Observed")), note
+
+
+def triptych(fit: Fit, variable: object = None, *, by: object = None, **options: object) -> Drawn:
+    """The data against the model's predictions, the `cutpoints`, and the `latent_change`.
+
+    It takes the arguments of `cutpoints`. Each value of `by` gets a column of three panels.
+    """
+    bases, look = _baselines("triptych", fit, variable, by, options)
+    changes, count = [base.intensities() for base in bases], len(bases)
+    height = max(_height(fit.form.cut_labels), _height(changes[0].names))
+    sheet = Sheet(look, 3 * count, (_WIDTH, height), columns=count)
+    for column, (base, moved) in enumerate(zip(bases, changes, strict=True)):
+        top, middle, bottom = sheet.axes[column::count]
+        (chart, note), cuts = _answers(base), base.cuts(sheet.say)
+        draw_within(sheet, top, "lines", chart)
+        sheet.head(top, base.held.heading(sheet), note)
+        _draw_cuts(sheet, middle, base, cuts)
+        _draw_change(sheet, bottom, base, cuts, moved)
+    ends = np.array([top.get_ylim() for top in sheet.axes[:count]])
+    for top in sheet.axes[:count]:  # Only the first has the labels of their common axis.
+        top.set_ylim(ends.min(), ends.max())
     return sheet.finish()

@@ -1,10 +1,9 @@
 """The latent scale: means, trends, differences and densities against the thresholds."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Unpack
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import special
@@ -12,22 +11,21 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.design.formula import variables_of
 from ordfit.drawing import lettering, palette
-from ordfit.drawing.chart import Key
 from ordfit.drawing.charting import draw
 from ordfit.drawing.estimates import ROLES, arrange
 from ordfit.drawing.scales import SHORT_CUT, mark_lines, plain_numbers
-from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
-from ordfit.effects import avg_comparisons, datagrid, predictions
-from ordfit.effects.predictors import Predictors, by_name
+from ordfit.drawing.sheet import Drawn, Sheet, split_options
+from ordfit.effects import avg_comparisons
+from ordfit.effects.mixture import Mixture
+from ordfit.effects.predictors import Predictors
 from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError
 from ordfit.fitting.record import Fit
 from ordfit.fitting.variance import why_no_latent_scale
-from ordfit.likelihood.probabilities import locate
 from ordfit.likelihood.terms import quantile
+from ordfit.plot.held import LATENT_OPTIONS, panels
 from ordfit.plot.predicted import draw_predictions, settings, verb_options
 
-_LATENT_OPTIONS = ("newdata", "at", "random", "weights", "level")
 _SHARES = special.expit(np.linspace(-14, 14, 5601))
 
 
@@ -49,17 +47,10 @@ def error_distribution(fit: Fit) -> tuple[Floats, Floats]:
     return quantile(fit.form.link, _SHARES, *shape), _SHARES
 
 
-def error_scales(fit: Fit, grid: pd.DataFrame) -> Floats:
-    """What the scale terms multiply each row's latent error by."""
-    rows = fit.form.rows(fit.form.blueprint.encode(grid, groups=False))
-    log_scale = locate(fit.form.model, rows, fit.parameters[None]).log_scale
-    return np.ones(len(grid)) if log_scale is None else np.exp(log_scale[0])
-
-
 def latent(fit: Fit, variables: object = None, *, by: object = None, **options: object) -> Drawn:
     """Latent means or trends, against the thresholds. See `probabilities` for the arguments."""
     check_latent("latent", fit)
-    look, own = split_options("latent", options, "kind", *ROLES, *_LATENT_OPTIONS)
+    look, own = split_options("latent", options, "kind", *ROLES, *LATENT_OPTIONS)
     return draw_predictions(fit, variables, by, look, own | {"type": "latent"})
 
 
@@ -74,7 +65,7 @@ def latent_differences(
         options: those of `of.avg_comparisons`, and of a result's `plot()`.
     """
     check_latent("latent_differences", fit)
-    look, own = split_options("latent_differences", options, "kind", *ROLES, *_LATENT_OPTIONS)
+    look, own = split_options("latent_differences", options, "kind", *ROLES, *LATENT_OPTIONS)
     verb, form = verb_options(own)
     if along := settings(fit, by, None, verb.get("newdata")):
         if isinstance(rule := verb.get("at") or {}, str):
@@ -118,58 +109,52 @@ def _shade(
     sheet.later(fit)
 
 
-def latent_density(fit: Fit, by: object = None, **look: Unpack[Look]) -> Drawn:
-    """The latent variable's density, cut into shaded categories with their probabilities.
+def _span(mixture: Mixture, reach: Floats) -> Floats:
+    """Where all but the tails of a mixture lie, if those of the error lie beyond `reach`."""
+    ends = mixture.centres + mixture.scales * reach[:, None]
+    order = ends.argsort(axis=1)
+    places = (mixture.shares[order].cumsum(axis=1) < [[0.1], [0.9]]).sum(axis=1)
+    return np.asarray(ends[[0, 1], order[[0, 1], places]])
 
-    Other predictors are at their mean or mode, and random effects at zero.
+
+def latent_density(fit: Fit, by: object = None, **options: object) -> Drawn:
+    """The latent variable's density, cut at `fit.thresholds` into shaded categories.
+
+    It is averaged over the rows and the random effects, so its areas are `of.avg_predictions`.
 
     Args:
         by: predictors whose values get a panel each, or `{name: values}`. By default those of
-            the scale formula.
+            the scale formula that `at` does not name.
+        options: `at`, `random`, `newdata` and `weights`, as in `of.avg_predictions`.
     """
     check_latent("latent_density", fit, cuts=True)
-    split_options("latent_density", look)
-    by = list(variables_of(fit.form.blueprint.scale.formula.factors)) if by is None else by
-    chosen, seen = settings(fit, None, by), fit.form.seen
-    grid = datagrid(fit, **chosen)
-    sheet = Sheet(look, len(grid), (4.6, 2.4 if len(grid) == 1 else 1.5), 1 + (len(grid) > 6))
-    means = predictions(fit, grid, type="latent", random="zero")
-    centres, cuts, scales = (
-        means.frame["estimate"].to_numpy(),
-        means.thresholds,
-        error_scales(fit, grid),
-    )
-    assert cuts is not None
-    if not np.isfinite(centres).all():
-        raise OrdfitError("A latent mean is infinite or undetermined here. Use plot.probabilities.")
-    shares = (
-        predictions(fit, grid, random="zero").frame["estimate"].to_numpy().reshape(len(grid), -1)
-    )
-    errors, below = error_distribution(fit)
+    look, own = split_options("latent_density", options, "newdata", "at", "random", "weights")
+    if by is None:
+        named = at if isinstance(at := own.get("at"), Mapping) else {}
+        by = [n for n in variables_of(fit.form.blueprint.scale.formula.factors) if n not in named]
+    shown, seen, cuts = panels(fit, by, own), fit.form.seen, fit.thresholds
+    sheet = Sheet(look, len(shown), (4.6, 2.4 if len(shown) == 1 else 1.5), 1 + (len(shown) > 6))
+    mixtures, (errors, below) = [held.mixture() for held in shown], error_distribution(fit)
+    if not np.isfinite(cuts).all():
+        raise OrdfitError("A threshold is infinite or undetermined. Use plot.probabilities.")
     reach = np.interp([0.005, 0.995], below, errors).clip(-8, 8)
-    span = np.append(
-        centres[:, None] + scales[:, None] * reach, [cuts.min() - 0.5, cuts.max() + 0.5]
-    )
-    edges, density = np.array([span.min(), *cuts, span.max()]), np.gradient(below, errors)
+    span = np.hstack([[cuts.min() - 0.5, cuts.max() + 0.5], *(_span(m, reach) for m in mixtures)])
+    edges, x = np.array([span.min(), *cuts, span.max()]), np.linspace(span.min(), span.max(), 1500)
+    densities = [m.average(x, errors, np.gradient(below, errors), density=True) for m in mixtures]
     colours = sheet.colours(palette.ordered(len(fit.levels)))
     short = max(len(sheet.say(cut)) for cut in cuts.index) <= SHORT_CUT  # Else the legend serves.
-    heads = Key(np.arange(len(grid)), grid[list(by_name("by", by))]).names(sheet.say, in_full=True)
-    for place, (ax, centre, scale) in enumerate(zip(sheet.axes, centres, scales, strict=True)):
-        curve = np.array([centre + scale * errors, density / scale])
-        _shade(sheet, ax, curve, edges, shares[place, seen], [colours[k] for k in seen])
-        ax.set(xlim=edges[[0, -1]], ylim=(0, 1.45 * density.max() / scales.min()), yticks=[])
+    for place, (ax, held, density) in enumerate(zip(sheet.axes, shown, densities, strict=True)):
+        found = held.predict("prob")
+        shares = found.frame["estimate"].to_numpy()[seen]
+        _shade(sheet, ax, np.array([x, density]), edges, shares, [colours[k] for k in seen])
+        ax.set(xlim=edges[[0, -1]], ylim=(0, 1.45 * np.max(densities)), yticks=[])
         ax.spines["left"].set_visible(False)
-        mark_lines(
-            sheet,
-            ax,
-            "x",
-            list(zip(cuts.index, cuts, strict=True)),
-            short and place < sheet.columns,
-        )
+        marks = list(zip(cuts.index, cuts, strict=True))
+        mark_lines(sheet, ax, "x", marks, short and place < sheet.columns)
         plain_numbers(ax, "x", sheet)
-        sheet.head(ax, heads[place])
+        sheet.head(ax, held.heading(sheet))
         if sheet.outer(ax, "x"):
-            sheet.name(ax, "x", "Latent scale")
+            sheet.name(ax, "x", "Latent scale", found.held)
     response = fit.form.blueprint.response
     sheet.legend([Patch(color=c) for c in colours], list(map(sheet.say, fit.levels)), response.name)
     return sheet.finish()

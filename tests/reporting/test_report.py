@@ -103,6 +103,49 @@ def test_no_row_or_group_is_named_even_by_a_caution(words):
     assert "secret" not in text.lower()
 
 
+def incomes(kind):
+    """A study in which the first participant's 987,654 stands out."""
+    data, rng = simulated(201), np.random.default_rng(4)
+    own = {
+        "spread": rng.uniform(9000, 60000, 201).round(),
+        "mostly zero": np.where(np.arange(201) < 30, rng.uniform(9000, 60000, 201).round(), 0),
+        "few": np.arange(201) % 4 * 1000.0,
+        "two": np.full(201, 1000.0),
+    }[kind]
+    return data.assign(income=np.r_[987654, own[1:]], b=np.arange(201) % 2)
+
+
+@pytest.mark.parametrize("kind", ["spread", "mostly zero", "few", "two"])
+@pytest.mark.parametrize("formula", ["y ~ income * b", "income ~ x"])
+def test_nobody_s_own_value_is_written_or_drawn(words, monkeypatch, formula, kind):
+    from matplotlib.figure import Figure
+
+    data, reach, save = incomes(kind), [0.0], Figure.savefig
+
+    def watch(figure, *arguments, **options):
+        reach.extend(max(*ax.get_xlim(), *ax.get_ylim()) for ax in figure.axes)
+        save(figure, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", watch)
+    text = words(quiet(formula, data)).replace(",", "")
+    counts = data["income"].value_counts()
+    own = {f"{value:.0f}" for value in counts.index[counts < 5] if value % 100}
+    assert not own & set(re.findall(r"(?<![\d.])\d+", text))
+    assert max(reach) < 200_000
+
+
+def test_a_reversed_scale_is_reported_the_right_way_round(words):
+    text = words(of.fit("y ~ x", simulated(), reverse=True))
+    for expected in (
+        "at or above each",
+        "P(Yi ≥ k)",
+        "means lower categories",
+        "highest to lowest",
+    ):
+        assert expected in text
+    assert "higher categories" not in text
+
+
 @pytest.fixture
 def marked_up(tmp_path):
     """A page whose every label is markup that would ask the test's server for a file."""

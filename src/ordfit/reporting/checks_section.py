@@ -8,7 +8,6 @@ import pandas as pd
 
 from ordfit import inference
 from ordfit.bayesian import BayesFit, predictive_check
-from ordfit.data.quotations import anonymous
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.api import fit_design
@@ -20,6 +19,7 @@ from ordfit.inference.refits import PARTS
 from ordfit.reporting import budget
 from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Finding, Item
+from ordfit.reporting.privacy import is_measured, predictor_spread, without_values
 from ordfit.tables import Table, format_p_value
 from ordfit.tables.blocks import Heading
 
@@ -29,6 +29,7 @@ _HIGH_INFLATION = 5
 _WIDE_GAP = 0.05
 _FEWEST_REPLICATES = 100
 _MOST_LINES = 30
+_MOST_SUBGROUPS = 12
 _QUADRATURE_REFITS = 10
 _HEADINGS = {
     "term": "Term",
@@ -162,17 +163,27 @@ def _equal_spread(fit: Fit) -> Iterator[Item]:
         yield _needs_likelihood(fit, "scale")
 
 
+def _with_subgroups(fit: Fit, name: str) -> tuple[Fit, str]:
+    """The fit and a column to group its rows by: `name`, in bands unless its values may show."""
+    if not Predictors(fit)[name].numeric:
+        return fit, name
+    design, (column, spread) = fit.fitted_design("The report"), predictor_spread(fit, name)
+    if len(spread.shared) == len(spread.values) <= _MOST_SUBGROUPS:
+        return fit, name
+    frame = design.frame.copy(deep=False)
+    frame[banded := f"{name}, in bands"] = spread.bands(column, 4)
+    return replace(fit, design=replace(design, frame=frame)), banded
+
+
 def _shares(fit: Fit) -> Iterator[Item]:
-    if len(fit.levels) > MOST_ACROSS:
+    if len(fit.levels) > MOST_ACROSS or is_measured(fit):
         yield "There are too many categories to compare one by one. Plot fit.residuals() instead."
         return
     predictors = Predictors(fit)
     few = [name for name in predictors.names if len(predictors[name].levels) <= 6]
-    by = few[0] if few else None
+    fit, by = _with_subgroups(fit, few[0]) if few else (fit, None)
     count, flexible = budget.replicates(fit), fit.form.threshold == "flexible"
     if isinstance(fit, BayesFit):
-        if by is not None and predictors.few_values(by, 6) is None:
-            by = next((name for name in few if predictors.few_values(name, 6) is not None), None)
         found = predictive_check(fit, by, nsim=max(count, _FEWEST_REPLICATES))
         own = {"estimate": "expected", "conf_low": "band_low", "conf_high": "band_high"}
         frame = found.frame.drop(columns=["count", "std_error"]).rename(columns=own)
@@ -271,6 +282,6 @@ def checks_section(fit: Fit) -> Iterator[Item]:
         try:
             yield from check(subject)
         except OrdfitError as error:
-            yield f"Not checked. {anonymous(str(error))}"
+            yield f"Not checked. {without_values(str(error), fit)}"
     if not fit.form.blueprint.variables:
         yield "Without predictors, there are no effects, spreads or overlaps to check."

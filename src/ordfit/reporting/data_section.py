@@ -8,44 +8,53 @@ import pandas as pd
 from ordfit.data import label
 from ordfit.effects.predictors import Predictors, brief
 from ordfit.errors import listing
+from ordfit.fitting.direction import direction
 from ordfit.fitting.record import Fit
 from ordfit.reporting import pictures
 from ordfit.reporting.page import Item
+from ordfit.reporting.privacy import MOST_ANSWERS, Spread, is_measured
 from ordfit.tables import Table
 from ordfit.tables.blocks import Facts
 
-_MOST_ANSWERS = 25
+_BANDS = 8
 _MOST_PREDICTORS = 50
 
 
 def _answers(fit: Fit) -> Iterator[Item]:
     assert fit.sample is not None
     response, counts = fit.form.blueprint.response, fit.sample.counts
-    shares = counts / counts.sum()
-    if len(counts) > _MOST_ANSWERS:
-        places = np.searchsorted(shares.cumsum(), [0.25, 0.5, 0.75])
-        quartiles = (
-            brief(response.levels[k]) if response.numeric else response.labels[k] for k in places
-        )
-        yield f"{response.name} has {len(counts):,} values, with quartiles {listing(quartiles)}."
+    way, names, measured = direction(response), response.labels, is_measured(fit)
+    order = "From highest to lowest." if way.falling else "In the model's order."
+    if measured:
+        yield f"{response.name} has {len(counts):,} values, which are counted in bands."
+        values = response.levels.astype(float)
+        # Sampling weights are not in these counts, so each is a number of observations.
+        bands = Spread.of(values, counts).bands(values, _BANDS)
+        names = tuple(bands.categories)
+        counts = np.bincount(bands.codes, counts, len(names)).astype(float)
+    elif len(counts) > MOST_ANSWERS:
+        places = np.searchsorted(counts.cumsum() / counts.sum(), [0.25, 0.5, 0.75])
+        quartiles = listing(names[k] for k in places)
+        yield f"{response.name} has {len(counts):,} values, with quartiles {quartiles}."
         return
-    percents = [f"{share:.1%}" for share in shares]
-    frame = pd.DataFrame({"category": response.labels, "Count": counts, "Share": percents})
+    percents = [f"{share:.1%}" for share in counts / counts.sum()]
+    frame = pd.DataFrame({"category": names, "Count": counts, "Share": percents})
     notes = (
-        "From lowest to highest.",
+        "From lowest to highest." if way.rising or measured else order,
         *["Without sampling weights."] * fit.sample.sampling_weights,
     )
     yield Table(
         frame, "Answers", notes, 1, headings={"category": response.name}, figures=("Share",)
     )
-    yield from pictures.answers(fit)
+    if not measured:
+        yield from pictures.answers(fit)
 
 
 def _distribution(predictors: Predictors, name: str) -> str:
     variable = predictors[name]
     if variable.numeric:
         return f"mean {brief(predictors.mean(name))}, SD {brief(predictors.sd(name))}"
-    if len(variable.levels) > _MOST_ANSWERS:
+    if len(variable.levels) > MOST_ANSWERS:
         return f"{len(variable.levels):,} levels"
     codes, weights = predictors.sample(name)
     counts = np.bincount(codes.astype(int), weights, len(variable.levels))
@@ -72,9 +81,9 @@ def _groups(fit: Fit) -> Iterator[Item]:
     design, rows = fit.fitted_design("The report"), {}
     for part, columns in zip(design.blueprint.random, design.matrices.random, strict=True):
         sizes = np.bincount(columns.codes, design.weights)
-        rows[part.group] = (part.group, part.size, sizes.min(), np.median(sizes), sizes.max())
+        rows[part.group] = (part.group, part.size, *np.quantile(sizes, [0.25, 0.5, 0.75]))
     if rows:
-        sized = ["Fewest", "Median", "Most"]
+        sized = ["Lower quartile", "Median", "Upper quartile"]
         frame = pd.DataFrame(rows.values(), columns=["Grouping factor", "Groups", *sized])
         yield Table(frame, "Groups", digits=1, spanners=dict.fromkeys(sized, "Answers in a group"))
 

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,7 +24,6 @@ def check_path(path: object) -> None:
 
 def compose(fit: Fit, title: str | None = None) -> "Page":
     """The whole page, not yet written."""
-    from ordfit.data.quotations import anonymous
     from ordfit.reporting.checks_section import checks_section
     from ordfit.reporting.data_section import data_section
     from ordfit.reporting.effects_section import effects_section
@@ -33,8 +31,9 @@ def compose(fit: Fit, title: str | None = None) -> "Page":
     from ordfit.reporting.methods_section import methods_section
     from ordfit.reporting.model_section import model_section
     from ordfit.reporting.page import Finding, Item, Page
+    from ordfit.reporting.privacy import shareable
 
-    fit = replace(fit, cautions=tuple(map(anonymous, fit.cautions)))
+    fit = shareable(fit)
     writers = {
         "Data": data_section,
         "Model": model_section,
@@ -64,8 +63,8 @@ def report(
     """Write one self-contained HTML page on a fit, and return its path.
 
     It gives the data, the model in words and as an equation, the estimates, effects with their
-    plots, checks with what each means, and a methods paragraph. It holds no row of the data and
-    no group's label, runs no script and makes no request.
+    plots, checks with what each means, and a methods paragraph. It holds no row of the data, no
+    participant's own value and no group's label, runs no script and makes no request.
 
     Args:
         path: a name that ends in .html. The file is written whole or not at all.

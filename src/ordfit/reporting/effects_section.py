@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordfit.arrays import Floats
 from ordfit.data import label
-from ordfit.data.quotations import anonymous
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors
 from ordfit.effects.result import Estimates
@@ -16,6 +16,7 @@ from ordfit.fitting.record import Fit
 from ordfit.reporting import budget, pictures
 from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Item
+from ordfit.reporting.privacy import is_measured, predictor_spread, without_values
 from ordfit.reporting.publication import table
 from ordfit.tables import Table
 from ordfit.tables.blocks import Heading
@@ -60,26 +61,37 @@ def _in_words(result: Estimates, contrasts: list[str]) -> Iterator[str]:
             yield f"With {words}, {_change(result, rows.iloc[rows['estimate'].abs().argmax()])}."
 
 
+def _apart(name: str, values: Floats) -> list[float]:
+    if len(values) < 2:
+        raise OrdfitError(
+            f"So few rows differ in {name} that any comparison would show their own values."
+        )
+    return list(values.tolist())
+
+
 def _steps(predictors: Predictors, name: str) -> list[list[float]]:
     """The values or codes to compare, each pair from low to high."""
     if levels := predictors[name].levels:
         base = predictors.reference(name)
         return [[base, code] for code in range(len(levels)) if code != base]
-    quartiles = predictors.quantiles(name, [0.25, 0.75])
-    narrow = not np.ptp(quartiles) or predictors.few_values(name, 2) is not None
-    return [(predictors.quantiles(name, [0, 1]) if narrow else quartiles).tolist()]
+    spread = predictor_spread(predictors.fit, name)[1]
+    ends = spread.rounded(predictors.quantiles(name, [0.25, 0.75]))
+    if len(ends) < 2 or len(spread.values) == 2:
+        ends = spread.quantiles([0, 1])
+    return [_apart(name, ends)]
 
 
 def _values(predictors: Predictors, name: str, count: int) -> list[float] | None:
     """Where to show a number: at its few values, or evenly over all but its extremes."""
     if not predictors[name].numeric:
         return None
-    if (few := predictors.few_values(name, count)) is not None:
-        return list(few.tolist())
-    if count == _PANEL_VALUES:
-        return list(np.unique(predictors.quantiles(name, [0.1, 0.5, 0.9])).tolist())
-    low, high = predictors.quantiles(name, [0.025, 0.975])
-    return list(np.unique(np.linspace(low, high, count)).tolist())
+    spread = predictor_spread(predictors.fit, name)[1]
+    if len(spread.shared) == len(spread.values) <= count:
+        return list(spread.values.tolist())
+    shares = [0.1, 0.5, 0.9] if count == _PANEL_VALUES else [0.025, 0.975]
+    spots = spread.rounded(predictors.quantiles(name, shares))
+    shown = _apart(name, spots if len(spots) > 1 else spread.quantiles([0, 1]))
+    return shown if count == _PANEL_VALUES else np.linspace(shown[0], shown[-1], count).tolist()
 
 
 def _fitting_table(fit: Fit, result: Estimates) -> Table:
@@ -121,11 +133,11 @@ def _interaction(fit: Fit, pair: tuple[str, ...], options: dict[str, Any]) -> It
     yield from pictures.predictions(avg_predictions(fit, variables=values, **options))
 
 
-def _or_reason(items: Iterator[Item]) -> Iterator[Item]:
+def _or_reason(fit: Fit, items: Iterator[Item]) -> Iterator[Item]:
     try:
         yield from items
     except OrdfitError as error:
-        yield f"Not shown. {anonymous(str(error))}"
+        yield f"Not shown. {without_values(str(error), fit)}"
 
 
 def _only_answers(fit: Fit, options: dict[str, Any]) -> Iterator[Item]:
@@ -136,17 +148,18 @@ def _only_answers(fit: Fit, options: dict[str, Any]) -> Iterator[Item]:
 
 def effects_section(fit: Fit) -> Iterator[Item]:
     blueprint, names = fit.form.blueprint, Predictors(fit).names
-    options: dict[str, Any] = {"type": "prob" if len(fit.levels) <= MOST_ACROSS else "mean"}
+    few = len(fit.levels) <= MOST_ACROSS and not is_measured(fit)
+    options: dict[str, Any] = {"type": "prob" if few else "mean"}
     if not names:
-        yield from _or_reason(_only_answers(fit, options))
+        yield from _or_reason(fit, _only_answers(fit, options))
         return
     if fit.design is None:
         yield "Effects are averages over the fitted rows, which this model does not hold."
         return
     yield (
         "Each predictor is changed in turn while the others stay as observed, and the model's "
-        "predictions are averaged. A number goes from its lower to its upper quartile, or over its "
-        "range if it has two values or equal quartiles. "
+        "predictions are averaged. A number goes from about its lower to its upper quartile, or "
+        "over most of its range if those are equal. "
         "These are associations unless the design makes them causal."
     )
     if (rows := budget.rows_to_average(fit)) is not None:
@@ -163,9 +176,9 @@ def effects_section(fit: Fit) -> Iterator[Item]:
         )
     for name in shown:
         yield Heading(name)
-        yield from _or_reason(_one_predictor(fit, name, options))
+        yield from _or_reason(fit, _one_predictor(fit, name, options))
     terms = (*blueprint.location.terms, *blueprint.nominal.terms, *blueprint.scale.terms)
     pairs = dict.fromkeys(term.variables for term in terms if len(term.variables) == 2)
     for pair in list(pairs)[:_MOST_INTERACTIONS]:
         yield Heading(f"{listing(pair)} together")
-        yield from _or_reason(_interaction(fit, pair, options))
+        yield from _or_reason(fit, _interaction(fit, pair, options))

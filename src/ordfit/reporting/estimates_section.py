@@ -8,6 +8,7 @@ from ordfit.effects import odds_ratios
 from ordfit.fitting.record import Fit
 from ordfit.reporting import pictures
 from ordfit.reporting.page import Item
+from ordfit.reporting.privacy import is_measured
 from ordfit.reporting.publication import table
 
 _MOST_SENTENCES = 12
@@ -22,8 +23,6 @@ def _odds_ratios(fit: Fit) -> Iterator[Item]:
     else:
         found = odds_ratios(fit)
         said = found.frame["sentence"].str.replace("use of.avg_comparisons", "see Effects below")
-        if len(fit.levels) > _MOST_THRESHOLDS:  # The highest value may be one participant's.
-            said = said.str.replace(r" \(towards [^()]*\)", "", regex=True)
         sentences = list(dict.fromkeys(said))
         yield table(replace(found, notes=found.notes[len(found.frame) :]))
         yield from sentences[:_MOST_SENTENCES]
@@ -36,6 +35,8 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
     yield table(bare, uncertainty="both", thresholds=few, digits=3, title="Parameters")
     if not few:
         yield f"The {model.thresholds.size:,} thresholds are left out."
+    if is_measured(fit) and (few or model.nominal):
+        yield "The response's values are numbered in the model's order, and are not shown."
     if model.scale:
         yield "A positive log-scale coefficient means a wider latent spread."
     if model.location + model.nominal:

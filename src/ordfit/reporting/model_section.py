@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ordfit.design import Part
 from ordfit.design.groups import RandomPart
 from ordfit.errors import listing
+from ordfit.fitting.direction import direction
 from ordfit.fitting.form import Form
 from ordfit.fitting.record import Fit
 from ordfit.reporting.page import Equation, Item, safe
@@ -13,7 +14,7 @@ from ordfit.tables.blocks import Facts
 _MOST_TERMS = 12
 _FAMILIES = {
     "cumulative": (
-        "the chance of an answer at or below each category",
+        "the chance of an answer at or {way.before} each category",
         "<i>Y<sub>i</sub></i> ≤ <i>k</i>",
     ),
     "sequential": (
@@ -21,7 +22,7 @@ _FAMILIES = {
         "<i>Y<sub>i</sub></i> = <i>k</i> | <i>Y<sub>i</sub></i> ≥ <i>k</i>",
     ),
     "adjacent": (
-        "the chance of the lower of each two neighbouring categories",
+        "the chance of the {way.backward} of each two neighbouring categories",
         "<i>Y<sub>i</sub></i> = <i>k</i> | <i>Y<sub>i</sub></i> ∈ {<i>k</i>, <i>k</i> + 1}",
     ),
 }
@@ -110,7 +111,10 @@ def _equations(form: Form) -> Iterator[Equation]:
     eta = f"<i>η<sub>i{'k' * bool(form.model.nominal)}</sub></i>"
     cut = "<i>τ<sub>k</sub></i>" + f" − {eta}" * bool(terms)
     cut = f"({cut}) / <i>s<sub>i</sub></i>" if form.model.scale else cut
-    yield Equation(f"P({_FAMILIES[form.family][1]}) = <i>F</i>({cut})")
+    event = _FAMILIES[form.family][1]
+    if direction(blueprint.response).falling:
+        event = event.translate(str.maketrans("≤≥+", "≥≤−"))
+    yield Equation(f"P({event}) = <i>F</i>({cut})")
     if terms:
         yield Equation(f"{eta} = {' + '.join(terms)}")
     if spread := _products("ζ", blueprint.scale.columns):
@@ -120,17 +124,19 @@ def _equations(form: Form) -> Iterator[Equation]:
 
 def model_section(fit: Fit) -> Iterator[Item]:
     form, name = fit.form, fit.form.blueprint.response.name
+    way = direction(form.blueprint.response)
     wanted = ("Formula", "Scale", "Nominal", "Link")
     yield Facts(tuple(fact for fact in fit.summary().facts if fact[0] in wanted))
     yield (
         f"The values of {name} have an order, but the distances between them are not taken to be "
-        f"known or equal. So the model describes {_FAMILIES[form.family][0]}, rather than a mean. "
+        f"known or equal. So the model describes "
+        f"{_FAMILIES[form.family][0].format(way=way)}, rather than a mean. "
         + " ".join(structure(form))
     )
     yield from _equations(form)
     yield (
         f"Here Y is {name} in row i, k runs over all its categories but the last, and each k has "
         f"a threshold τ. The {form.link} link uses {_LINKS[form.link]}."
-        + " A larger η means higher categories."
+        + f" A larger η means {way.categories}."
         * bool(form.model.location + form.model.nominal)
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from ordfit.effects import odds_ratios
 from ordfit.errors import OrdfitError, listing
 from ordfit.estimation.uncertainty import Draws
+from ordfit.fitting.direction import direction
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.summary import model_name
@@ -134,11 +135,16 @@ def _notes(fits: Fits, interval: str | None, ratios: bool) -> Iterator[str]:
     for words, names in alike.items():
         lead = f"{listing(names)}: " if len(fits) > 1 else ""
         yield f"{lead}{words}." if lead else f"{words[0].upper()}{words[1:]}."
-    if any(fit.form.model.location + fit.form.model.nominal for fit in fits.values()):
+    ways: dict[str, list[str]] = {}
+    for name, fit in fits.items():
+        if fit.form.model.location + fit.form.model.nominal:
+            ways.setdefault(direction(fit.form.blueprint.response).categories, []).append(name)
+    for way, names in ways.items():
+        where = f" in {listing(names)}" * (len(ways) > 1)
         yield (
-            "An odds ratio above 1 favours higher categories. Other estimates are log odds."
+            f"An odds ratio above 1 favours {way}{where}. Other estimates are log odds."
             if ratios
-            else "A positive coefficient means higher categories."
+            else f"A positive coefficient means {way}{where}."
         )
     if interval == "profile":
         yield "Intervals are from the profile likelihood."

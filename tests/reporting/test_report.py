@@ -134,6 +134,14 @@ def test_nobody_s_own_value_is_written_or_drawn(words, monkeypatch, formula, kin
     assert max(reach) < 200_000
 
 
+def test_a_posterior_s_thresholds_name_nobody_s_value(words):
+    data = simulated(201).assign(y=lambda d: np.r_[7.53125, d.y[1:]])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", of.OrdfitWarning)
+        fit = of.bayes("y ~ x", data, draws=40, seed=1)
+    assert "7.53125" not in words(fit)
+
+
 def test_a_reversed_scale_is_reported_the_right_way_round(words):
     text = words(of.fit("y ~ x", simulated(), reverse=True))
     for expected in (

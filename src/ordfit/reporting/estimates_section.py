@@ -8,7 +8,7 @@ from ordfit.effects import odds_ratios
 from ordfit.fitting.record import Fit
 from ordfit.reporting import pictures
 from ordfit.reporting.page import Item
-from ordfit.reporting.privacy import is_measured
+from ordfit.reporting.privacy import is_measured, without_values
 from ordfit.reporting.publication import table
 
 _MOST_SENTENCES = 12
@@ -43,4 +43,6 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
         yield from pictures.coefficients(fit)
         yield from _odds_ratios(fit)
     if isinstance(fit, BayesFit):
-        yield fit.prior_summary()
+        priors = fit.prior_summary()  # Its names were written when the model was sampled.
+        frame = priors.frame.map(lambda c: without_values(c, fit) if isinstance(c, str) else c)
+        yield replace(priors, frame=frame) if is_measured(fit) else priors

@@ -51,3 +51,44 @@ def test_later_edits_do_not_reach_the_design():
 def test_refusals(data, options, message):
     with pytest.raises(OrdfitError, match=message):
         build_design("y ~ 1", data, **options)
+
+
+def _frame_on(kind, arrays):
+    if kind == "pandas":
+        return pd.DataFrame(arrays, copy=False)
+    if kind == "polars":
+        return pytest.importorskip("polars").DataFrame(arrays)
+    if kind == "dict":
+        return arrays
+    table = pytest.importorskip("pyarrow").table(arrays)
+    return table if kind == "arrow" else table.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "dict", "arrow", "arrow-backed"])
+@pytest.mark.parametrize("rows", [12, 500_000])
+def test_writes_to_the_caller_s_arrays_do_not_reach_the_design(kind, rows):
+    steps = np.arange(rows)
+    arrays = {"y": steps % 3, "x": steps / 2, "z": steps + 1.0, "g": steps % 4, "w": np.ones(rows)}
+    before = pd.DataFrame(arrays, copy=True)
+    design = build_design("y ~ x + log(z) + (1 | g)", _frame_on(kind, arrays), weights=arrays["w"])
+    for values in arrays.values():
+        values[:] = 7
+    for name in "yxzg":
+        assert np.array_equal(design.frame[name], before[name])
+    assert (design.weights == 1).all()
+    assert np.array_equal(design.y, before.y)
+
+
+def test_a_small_frame_s_other_columns_are_copied_too():
+    group = np.array([1, 2])
+    design = build_design("y ~ 1", pd.DataFrame({"y": [1, 2], "group": group}, copy=False))
+    group[:] = 7
+    assert design.frame.group.tolist() == [1, 2]
+
+
+def test_frequencies_are_whole_numbers():
+    data = {"y": [1, 2, 3], "w": [3, 0.1 * 3 * 10, 1523.4]}
+    with pytest.raises(OrdfitError, match=r"\('w'\).* 1523.4 in row 2.*sampling_weights="):
+        build_design("y ~ 1", data, weights="w")
+    assert build_design("y ~ 1", data, weights=[3, 0.1 * 3 * 10, 1]).weights.tolist() == [3, 3, 1]
+    assert build_design("y ~ 1", data, sampling_weights="w").sampling_weights[2] == 1523.4

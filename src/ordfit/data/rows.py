@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.data.columns import Column, as_series, read_column, read_columns
-from ordfit.data.frames import snapshot
 from ordfit.data.labels import label
 from ordfit.data.screening import first_row, screen_spellings
 from ordfit.errors import OrdfitError, listing
 
 _WEIGHTS = ("weights", "sampling_weights")
+_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,48 @@ class Rows:
     options: dict[str, Column]
     """Those of `weights`, `sampling_weights`, `cluster` and `strata` that were given."""
     dropped: Dropped
+    weightless: Column | None = None
+    """The first column on the complete rows of weight 0, if there are any."""
+
+    def frequencies(self) -> Floats | None:
+        """`weights` as counts of rows. A fraction is refused, since it marks a survey's weights."""
+        if "weights" not in self.options:
+            return None
+        column = self.options["weights"]
+        weights = column.numbers()
+        counts = np.rint(weights)
+        if (bad := np.abs(weights - counts) > 1e-12 * counts).any():
+            source = "" if column.name == "weights" else f" ({column.name!r})"
+            raise OrdfitError(
+                f"weights{source} count repeated rows and must be whole numbers, but are "
+                f"{weights[bad][0]:.12g} in {first_row(bad, self.frame.index)}. Give survey or "
+                "propensity weights as sampling_weights= instead: taken for counts, they would "
+                "make every standard error wrong."
+            )
+        return counts
+
+    def snapshot(self, copies: Mapping[str, Floats]) -> pd.DataFrame:
+        """The frame, out of reach of the caller's later edits to it or to the arrays under it.
+
+        A large frame has only `columns` copied, or taken from the `copies` that exist already.
+        Its other columns are left to pandas, which copies them when the caller's frame is edited.
+        """
+        if self.dropped.missing or self.dropped.zero_weight:
+            return self.frame  # Taking the usable rows copied them.
+        cheap = self.frame.size <= min(2**17 + 50 * len(self.frame), 2**21)
+        deep = cheap or not _COPIES_ON_WRITE
+        frame = self.frame.copy(deep=deep)
+        if deep and all(map(_is_numpy, self.columns.values())):
+            return frame
+        for place, name in enumerate(map(str, frame.columns)):
+            if name in self.columns:
+                series = frame.iloc[:, place]
+                same = name in copies and series.dtype == np.float64
+                values = copies[name] if same else series.array.take(np.arange(len(frame)))
+                # pandas would copy a bare array once more.
+                own: Any = pd.Series(values, frame.index, series.dtype, copy=False)
+                frame.isetitem(place, own)
+        return frame
 
     def weights(self, option: str) -> Floats | None:
         """The weights given as `option`."""
@@ -60,7 +103,7 @@ def usable_rows(frame: pd.DataFrame, names: Sequence[str], options: Mapping[str,
     keep = np.ones(len(frame), dtype=bool)
     for gap in gaps.values():
         keep &= ~gap
-    complete = int(np.count_nonzero(keep))
+    present, complete = keep.copy(), int(np.count_nonzero(keep))
     for option in _WEIGHTS:
         if option in given:
             keep[keep] = _has_weight(option, given[option].take(keep), frame.index[keep])
@@ -68,14 +111,24 @@ def usable_rows(frame: pd.DataFrame, names: Sequence[str], options: Mapping[str,
     by_column = {name: int(gap.sum()) for name, gap in gaps.items()}
     dropped = Dropped(len(frame) - complete, by_column, complete - kept)
     if kept == len(frame):
-        return Rows(snapshot(frame), columns, given, dropped)
+        return Rows(frame, columns, given, dropped)
     if kept == 0:
         raise OrdfitError(_why_none(dropped))
+    weightless = columns[names[0]].take(present & ~keep) if names and dropped.zero_weight else None
     frame = frame.take(np.flatnonzero(keep))
     # Numbers are read again, as views of the new frame, so that they are copied only once.
     numeric = read_columns(frame, [name for name in names if columns[name].levels is None])
     columns = {name: numeric.get(name) or column.take(keep) for name, column in columns.items()}
-    return Rows(frame, columns, {key: c.take(keep) for key, c in given.items()}, dropped)
+    given = {key: column.take(keep) for key, column in given.items()}
+    return Rows(frame, columns, given, dropped, weightless)
+
+
+def _is_numpy(column: Column) -> bool:
+    """Whether the values lie in NumPy's memory. A frame's deep copy still shares Arrow's."""
+    base = column.values
+    while isinstance(base.base, np.ndarray):
+        base = base.base
+    return base.base is None
 
 
 def _option(frame: pd.DataFrame, option: str, value: object) -> Column:

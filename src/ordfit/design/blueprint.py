@@ -69,7 +69,7 @@ class Blueprint:
         """The arrays for new rows. Without `groups`, every row is in an unknown group."""
         data = to_pandas(frame)
         columns = {
-            name: self.variables[name].conform(column, data.index)
+            name: self.variables[name].check(column, data.index)
             for name, column in read_columns(data, self.variables).items()
         }
         if groups:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats, Ints
-from ordfit.data import Dropped, to_pandas
+from ordfit.data import Dropped, Response, to_pandas
+from ordfit.data.columns import read_columns
 from ordfit.data.frames import select
-from ordfit.data.response import settle_response
 from ordfit.data.rows import Rows, usable_rows
 from ordfit.data.screening import (
     finite_range,
@@ -20,11 +20,13 @@ from ordfit.data.screening import (
     screen_spellings,
 )
 from ordfit.design.blueprint import Blueprint, Matrices
+from ordfit.design.centring import centred
 from ordfit.design.components import Component, declared_factor, learn_component, subject
 from ordfit.design.contrasts import scheme_name
 from ordfit.design.evaluation import Evaluator
 from ordfit.design.formula import Formula, by_degree, has_dot, parse_formula, variables_of
 from ordfit.design.groups import RandomPart, cross
+from ordfit.design.outcome import read_response
 from ordfit.design.parts import Part, code_terms, make_part
 from ordfit.design.syntax import parse
 from ordfit.design.variables import Variable
@@ -37,7 +39,8 @@ class Design:
 
     blueprint: Blueprint
     frame: pd.DataFrame
-    """The usable rows, with all the user's columns and index."""
+    """The usable rows, with all the user's columns and index. A response that the formula
+    converts is held as converted."""
     y: Ints
     """Codes into `blueprint.response.levels`."""
     weights: Floats | None
@@ -48,6 +51,12 @@ class Design:
     dropped: Dropped
     cautions: tuple[str, ...]
     """Not yet given as warnings."""
+
+    def centred(self, scale: Part) -> Part:
+        """Other terms for the scale, centred as a fit of them to these rows would centre them."""
+        columns = read_columns(self.frame, variables_of(scale.formula.factors))
+        rows = Evaluator(columns, self.frame.index, self.blueprint.constants, self.weights)
+        return centred(scale, rows)
 
 
 def build_design(
@@ -93,22 +102,27 @@ def build_design(
     if main.response in inputs:
         raise OrdfitError(f"The response {main.response!r} cannot also be a predictor or a group.")
     rows = usable_rows(frame, list(dict.fromkeys((main.response, *inputs))), options)
-    index, frequencies = rows.frame.index, rows.weights("weights")
+    index, frequencies = rows.frame.index, rows.frequencies()
 
     cautions = []
     if not (main.intercept and scaled.intercept and specific.intercept):
         cautions.append("The thresholds are the model's intercept, so '0 +' or '- 1' is ignored.")
-    response, y = settle_response(rows.columns[main.response], index, levels, reverse, cautions)
-    evaluator = Evaluator(rows.columns, index, {}, _repeats(frequencies))
+    response, y = read_response(main, rows, levels, reverse, cautions)
+    evaluator = Evaluator(rows.columns, index, {}, frequencies)
     variables = _variables(factors + main.offsets, evaluator, cautions)
     components = _components(factors, evaluator, contrasts, rows.frame)
     for offset in main.offsets:
         evaluator.number_column(parse(offset))  # Learns its constants from all the rows.
     random, codes = _random_parts(main, rows, components, cautions)
+    location, spread, cuts = _fixed_parts(
+        main, scaled, specific, components, threshold != "symmetric2"
+    )
     blueprint = Blueprint(
         formula if isinstance(formula, str) and not has_dot(formula) else str(main),
         response,
-        *_fixed_parts(main, scaled, specific, components, threshold != "symmetric2"),
+        location=location,
+        scale=centred(spread, evaluator) if spread.terms else spread,
+        nominal=cuts,
         random=random,
         offsets=main.offsets,
         variables=variables,
@@ -116,9 +130,12 @@ def build_design(
     )
     matrices = blueprint.matrices(rows.columns, index, codes)
     _check_labels(blueprint)
+    frame = rows.snapshot(_plain_columns(location, matrices.location))
+    if main.conversion is not None:
+        frame = _with_answers(frame, response, y)
     return Design(
         blueprint=blueprint,
-        frame=rows.frame,
+        frame=frame,
         y=y,
         weights=frequencies,
         sampling_weights=rows.weights("sampling_weights"),
@@ -152,9 +169,20 @@ def _one_sided(option: str, given: object, frame: pd.DataFrame, taken: Sequence[
     return formula
 
 
-def _repeats(weights: Floats | None) -> Floats | None:
-    """Weights as counts of rows. Shares, which add up to less than the rows, are scaled up."""
-    return None if weights is None else weights / min(1.0, weights.mean())
+def _plain_columns(part: Part, matrix: Floats) -> dict[str, Floats]:
+    """The rows of a part's `matrix` that are columns of the data as they stand."""
+    return {
+        term.tree.text: matrix[span.start]
+        for term, coding, span in zip(part.terms, part.codings, part.spans, strict=True)
+        if term.tree.kind == "name" and coding[0][0].contrast is None
+    }
+
+
+def _with_answers(frame: pd.DataFrame, response: Response, y: Ints) -> pd.DataFrame:
+    place = list(map(str, frame.columns)).index(response.name)
+    answers = pd.Categorical(response.levels, response.levels, ordered=True)[y]
+    frame.isetitem(place, response.levels[y] if response.numeric else answers)
+    return frame
 
 
 def _variables(pieces: Sequence[str], rows: Evaluator, cautions: list[str]) -> dict[str, Variable]:

@@ -9,9 +9,10 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.data.columns import Column
 from ordfit.data.labels import Values, as_values, label, match, shown
+from ordfit.data.precision import as_typed
 from ordfit.data.screening import COUNT_DAYS, name_cells, stray_words
 from ordfit.design import bases
-from ordfit.design.functions import MATHS, OPERATORS, SUMMARIES, arguments, round_like_r
+from ordfit.design.functions import LISTS, MATHS, OPERATORS, SUMMARIES, arguments, round_like_r
 from ordfit.design.syntax import TRUTHS, Node
 from ordfit.errors import OrdfitError, suggestion
 
@@ -62,7 +63,9 @@ class Evaluator:
         match node.kind:
             case "name":
                 column = self.columns[node.text]
-                return column.numbers() if column.levels is None else column.levels[column.values]
+                if column.levels is None:
+                    return as_typed(column.values)
+                return column.levels[column.values]
             case "number":
                 return np.array(float(node.text))
             case "truth":
@@ -76,7 +79,7 @@ class Evaluator:
                 return np.asarray(-operand if node.text == "-" else operand)
             case "chain":
                 return np.asarray(self._chain(node))
-            case "call" if node.text != "c":
+            case "call" if node.text not in LISTS:
                 return np.asarray(self._call(node))
         raise OrdfitError(f"{node.label} cannot be part of a calculation.")
 
@@ -99,18 +102,28 @@ class Evaluator:
         return self.finite(node, np.broadcast_to(values, len(self.index)))
 
     def listed(self, node: Node) -> Values:
-        """The constants in `c(1, 2)`, `1:5` or a single value."""
+        """The constants in `c(1, 2)`, `1:5`, `seq(0, 10, 5)`, `rev(1:5)` or a single value."""
         if node.kind == "call" and node.text == "c":
             return as_values(item for child in node.children for item in self.listed(child))
+        if node.kind == "call" and node.text == "rev":
+            return self.listed(node.children[0])[::-1]
+        if node.kind == "call" and node.text == "seq":
+            return self._sequence(node, arguments(node))
         if node.kind == "chain" and node.signs == (":",):
-            first, last = (self.single(child) for child in node.children)
-            if abs(last - first) <= 1e6:
-                return first + np.copysign(np.arange(int(abs(last - first)) + 1), last - first)
+            return self._sequence(node, dict(zip(("from", "to"), node.children, strict=True)))
         with np.errstate(all="ignore"):
             values = self.value(node)
         if values.ndim:
             raise OrdfitError(f"{node.label} must be a constant here, not a column.")
         return (values if values.dtype != float else self.finite(node, values)).reshape(1)
+
+    def _sequence(self, node: Node, given: Mapping[str, Node]) -> Floats:
+        first, last = self.single(given["from"]), self.single(given["to"])
+        step = self.single(given["by"]) if "by" in given else 1.0 if last >= first else -1.0
+        if step == 0 or not 0 <= (steps := (last - first) / step) <= 1e6:
+            raise OrdfitError(f"{node.label} must reach its end within a million steps.")
+        numbers = first + step * np.arange(int(steps + 1e-10) + 1)
+        return numbers if step.is_integer() else np.array([float(f"{x:.15g}") for x in numbers])
 
     def single(self, node: Node) -> float:
         """An argument that is one number, or TRUE or FALSE."""

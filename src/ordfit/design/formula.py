@@ -6,7 +6,8 @@ from functools import lru_cache, reduce
 from operator import or_
 
 from ordfit import limits
-from ordfit.design.functions import FACTOR_FUNCTIONS, check_calls
+from ordfit.design.foreign import our_way
+from ordfit.design.functions import FACTOR_FUNCTIONS, arguments, check_calls, conversions
 from ordfit.design.syntax import Node, parse, quote, syntax_error
 from ordfit.errors import OrdfitError, suggestion
 
@@ -77,11 +78,15 @@ class Formula:
     offsets: tuple[str, ...] = ()
     random: tuple[RandomTerm, ...] = ()
     intercept: bool = True
+    conversion: str | None = None
+    """The left side, where it is more than the name: `ordered(y, levels = 1:5)`."""
 
     def __str__(self) -> str:
         pieces = [*map(str, self.terms), *self.offsets, *map(str, self.random)]
         right = " + ".join(pieces if self.intercept else ["0", *pieces]) or "1"
-        return f"~ {right}" if self.response is None else f"{quote(self.response)} ~ {right}"
+        if self.response is None:
+            return f"~ {right}"
+        return f"{self.conversion or quote(self.response)} ~ {right}"
 
     def add(self, terms: str | Term | RandomTerm) -> "Formula":
         """The formula with more terms: `"a:b"`, `"(1 | item)"`."""
@@ -149,17 +154,36 @@ def parse_formula(text: str, columns: Sequence[str] = ()) -> Formula:
 
 @lru_cache(maxsize=256)
 def _parse_formula(text: str, columns: tuple[str, ...]) -> Formula:
-    right, response = parse(text), None
+    right, response, conversion = parse(text), None, None
     if right.kind in ("chain", "unary") and right.text == "~":
         if len(right.children) > 2:
             raise syntax_error(text, right.children[2].start, "A formula has only one ~.")
         if right.kind == "chain":
-            response = _column(text, right.children[0], "The response")
+            response, conversion = _response(text, right.children[0])
         right = right.children[-1]
     bars = [node.children[0] for node in right.walk() if _is_random(node)]
     taken = {response, *(name for bar in bars for name in bar.children[-1].variables)}
     others = [name for name in columns if name not in taken]
-    return replace(_Expansion(text, others).formula(right), response=response)
+    return replace(
+        _Expansion(text, others).formula(right), response=response, conversion=conversion
+    )
+
+
+def _response(source: str, left: Node) -> tuple[str, str | None]:
+    """The response's column, and the left side's text if it converts that column."""
+    if left.kind == "call":
+        check_calls(source, left, response=True)
+    inner, calls = conversions(left)
+    name = _column(source, inner, "The response")
+    given = [argument for call in calls for argument in arguments(call).items()]
+    for key, node in given:
+        if key != "x" and node.variables:
+            message = (
+                f"Write out the {key}, as in c('low', 'high') or 1:5, in place of {node.label}."
+            )
+            raise syntax_error(source, node.start, message)
+    plain = all(call.text in FACTOR_FUNCTIONS and len(call.children) == 1 for call in calls)
+    return name, None if plain else left.label
 
 
 def _column(source: str, node: Node, role: str) -> str:
@@ -171,7 +195,7 @@ def _column(source: str, node: Node, role: str) -> str:
             f"{role} must be one column, not {node.label}. Compute it in the data first, or put "
             "backticks around a name with spaces or signs."
         )
-        raise syntax_error(source, node.start, message)
+        raise syntax_error(source, node.start, our_way(node) or message)
     return node.text
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.data.labels import Values
+from ordfit.design.foreign import our_way
 from ordfit.design.syntax import Node, syntax_error
 from ordfit.errors import OrdfitError, suggestion
 
@@ -53,12 +54,17 @@ MATHS: dict[str, Callable[[Values], Values]] = {
 SUMMARIES = ("mean", "sd", "median", "min", "max")
 FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "as.ordered", "C")
 BASES = ("poly", "bs", "ns")
+LISTS = ("c", "rev", "seq")
+_CONVERSIONS = (*FACTOR_FUNCTIONS, "as.integer", "as.numeric", "as.character", "I")
 
 # Each function's arguments, in R's order. A question mark follows an optional one.
 _SIGNATURES = {
-    **dict.fromkeys((*MATHS, *SUMMARIES, *FACTOR_FUNCTIONS, "I", "center"), "x"),
-    "factor": "x levels?",
-    "ordered": "x levels?",
+    **dict.fromkeys(
+        (*MATHS, *SUMMARIES, *FACTOR_FUNCTIONS, "I", "center", "as.character", "rev"), "x"
+    ),
+    "factor": "x levels? labels? ordered?",
+    "ordered": "x levels? labels?",
+    "seq": "from to by?",
     "relevel": "x ref",
     "log": "x base?",
     "round": "x digits?",
@@ -97,7 +103,16 @@ def arguments(call: Node) -> dict[str, Node]:
     return given
 
 
-def check_calls(source: str, piece: Node) -> None:
+def conversions(piece: Node) -> tuple[Node, list[Node]]:
+    """The `y` of `as.integer(factor(y))`, and the calls around it from the inside out."""
+    calls: list[Node] = []
+    while piece.kind == "call" and piece.text in _CONVERSIONS:
+        calls.insert(0, piece)
+        piece = arguments(piece)["x"]
+    return piece, calls
+
+
+def check_calls(source: str, piece: Node, *, response: bool = False) -> None:
     """Refuse an unlisted function, or wrong arguments, anywhere in `piece`."""
     for node in piece.walk():
         if node.kind == "dot":
@@ -108,12 +123,18 @@ def check_calls(source: str, piece: Node) -> None:
             bare = node.text.rpartition(".")[2]
             hint = suggestion(bare, sorted(_SIGNATURES))
             message = f"A formula cannot call {node.text}(). {hint} Or compute the column first."
-            raise syntax_error(source, node.start, message)
+            raise syntax_error(source, node.start, our_way(node) or message)
         if node.text == "offset" and node is not piece:
             raise syntax_error(source, node.start, "Add offset() as a term of its own.")
         try:
-            arguments(node)
+            given = arguments(node)
         except OrdfitError as error:
             raise syntax_error(source, node.start, str(error)) from None
+        if not response and ("labels" in given or node.text == "as.character"):
+            what = "labels =" if "labels" in given else "as.character()"
+            message = (
+                f"Only the response takes {what} in a formula. Recode a predictor in the data."
+            )
+            raise syntax_error(source, node.start, message)
     if not piece.variables:
         raise syntax_error(source, piece.start, f"{piece.label} uses no column of the data.")

@@ -1,7 +1,7 @@
 """A list of terms as columns of a matrix, coded by R's rules of marginality."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise, product
 from math import prod
@@ -23,6 +23,9 @@ class Part:
 
     terms: tuple[Term, ...] = ()
     codings: tuple[Coding, ...] = ()
+    centres: Mapping[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
+    """What is taken from each column of a component, by its text. An interaction that is listed
+    by its label multiplies its components as they are, and is centred as a whole."""
 
     @cached_property
     def spans(self) -> tuple[slice, ...]:
@@ -51,14 +54,37 @@ class Part:
 
     def fill(self, out: Floats, rows: Evaluator) -> None:
         """Write the columns for `rows` into `out`, of shape (columns, rows)."""
+        for place, span in enumerate(self.spans):
+            out[span] = self.term_columns(place, rows)
+
+    def term_columns(self, place: int, rows: Evaluator) -> Floats:
+        """The columns of one term, with shape (columns, rows)."""
+        term = self.terms[place]
+        whole = self.centres.get(term.label)
+        block, *others = (
+            _less(piece.columns(rows, full), None if whole else self.centres.get(piece.text))
+            for piece, full in self.codings[place]
+        )
+        if others:
+            with np.errstate(all="ignore"):
+                for other in others:
+                    block = (other[:, None] * block).reshape(-1, block.shape[1])
+            rows.finite(term.tree, block)
+        return _less(block, whole)
+
+    @property
+    def column_centres(self) -> dict[str, float]:
+        """The centres that are not 0, by the label of the column that each is taken from."""
+        names: dict[str, tuple[str, ...]] = {}
         for term, coding, span in zip(self.terms, self.codings, self.spans, strict=True):
-            block, *others = (piece.columns(rows, full) for piece, full in coding)
-            if others:
-                with np.errstate(all="ignore"):
-                    for other in others:
-                        block = (other[:, None] * block).reshape(-1, out.shape[1])
-                rows.finite(term.tree, block)
-            out[span] = block
+            names |= {piece.text: piece.names(full) for piece, full in coding}
+            names[term.label] = self.columns[span]
+        pairs = (zip(names[text], own, strict=True) for text, own in self.centres.items())
+        return {name: centre for own in pairs for name, centre in own if centre}
+
+
+def _less(columns: Floats, centres: tuple[float, ...] | None) -> Floats:
+    return columns if centres is None else columns - np.array(centres)[:, None]
 
 
 def code_terms(

@@ -1,6 +1,7 @@
 """A blueprint's fields as plain JSON values, and back. The names here are the file format's."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,8 @@ _RANDOM = record(
     values=each(VALUES),
     cells=array(2, "int32"),
 )
+_CENTRES = by_name(_NUMBERS)
+"""The field `scale_centres`, which is left out where nothing is centred."""
 _BLUEPRINT = fields(
     formula=TEXT,
     response=record(Response, name=TEXT, levels=VALUES, declared=FLAG),
@@ -91,20 +94,28 @@ def dump(blueprint: Stored) -> dict[str, Any]:
     parts = [*(blueprint[name] for name in _FIXED), *(term.slopes for term in blueprint["random"])]
     components = {c.text: c for part in parts for coding in part.codings for c, _ in coding}
     variables = {name: variable.levels for name, variable in blueprint["variables"].items()}
-    return dict(
+    stored = dict(
         _BLUEPRINT.dump({**blueprint, "variables": variables, "components": components.values()})
     )
+    if centres := blueprint["scale"].centres:
+        stored["scale_centres"] = _CENTRES.dump(centres)
+    return stored
 
 
 def load(stored: Stored) -> dict[str, Any]:
     """The fields that `dump` described."""
     try:
-        found: dict[str, Any] = _BLUEPRINT.load(stored)
+        require(isinstance(stored, dict), "not a blueprint")
+        required = dict(stored)
+        centres = _CENTRES.load(required.pop("scale_centres", {}))
+        found: dict[str, Any] = _BLUEPRINT.load(required)
         components = {piece.text: _checked(piece) for piece in found.pop("components")}
         _check_texts([*components, *found["offsets"]], found)
+        parts = {name: _part(found[name], components) for name in _FIXED}
         return found | {
             "variables": {name: Variable(name, own) for name, own in found["variables"].items()},
-            **{name: _part(found[name], components) for name in _FIXED},
+            **parts,
+            "scale": _with_centres(parts["scale"], centres),
             "random": tuple(_random(term, components) for term in found["random"]),
         }
     except (OverflowError, ValueError) as error:
@@ -168,6 +179,15 @@ def _part(codings: Any, components: Mapping[str, Component]) -> Part:
     part = Part(terms, tuple(tuple((components[t], full) for t, full in c) for c in codings))
     require(part.width <= limits.COLUMNS, "too many columns")
     return part
+
+
+def _with_centres(part: Part, centres: Mapping[str, tuple[float, ...]]) -> Part:
+    pieces = (piece for coding in part.codings for piece, _ in coding)
+    widths = {piece.text: piece.width(False) for piece in pieces if piece.contrast is None}
+    widths |= {t.label: s.stop - s.start for t, s in zip(part.terms, part.spans, strict=True)}
+    fitting = all(widths.get(text) == len(own) for text, own in centres.items())
+    require(fitting, "the centres do not fit the scale's terms")
+    return replace(part, centres=centres)
 
 
 def _random(stored: Stored, components: Mapping[str, Component]) -> RandomPart:

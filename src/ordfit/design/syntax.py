@@ -13,8 +13,8 @@ from ordfit.errors import OrdfitError
 TRUTHS = {"TRUE": True, "FALSE": False, "True": True, "False": False}
 _NAME = r"(?:[^\W\d]|\.(?!\d))(?:[\w.]|[^\x00-\xbf\s\u2000-\u2bff])*"
 _TOKEN = re.compile(
-    rf"""(?P<space>\s+|(?:splines|stats|base)::(?=[\w.]+\())
-    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    rf"""(?P<space>\s+|(?:splines|stats|base|brms|rms|mgcv)::(?=[\w.]+\())
+    |(?P<number>[0-9]+L\b|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<word>{_NAME})
     |(?P<name>`(?:[^`]|``)+`)
     |(?P<text>"[^"]*"|'[^']*')
@@ -24,7 +24,7 @@ _TOKEN = re.compile(
 )
 _RANKS = ("~", "| ||", "&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "unary", "^")
 _RANK = {sign: rank for rank, signs in enumerate(_RANKS) for sign in signs.split()}
-_SWITCHES = ("raw", "intercept", "center", "scale")
+_SWITCHES = ("raw", "intercept", "center", "scale", "ordered")
 _TOO_DEEP = f"The formula nests more than {limits.FORMULA_NESTING} deep. Simplify it."
 _TIGHT = ("^", ":", "/")
 
@@ -163,9 +163,9 @@ class _Parser:
             inner = self.expression(_RANK.get(text if text in "!~" else "unary", 0) + 1, depth + 1)
             return Node("unary", text, start, (inner,))
         if kind == "number":
-            if float(text) == float("inf"):
+            if (number := float(text.removesuffix("L"))) == float("inf"):
                 raise syntax_error(self.source, start, "This number is too large.")
-            return Node("number", label(float(text)), start)
+            return Node("number", label(number), start)
         if kind == "text":
             return Node("text", text[1:-1], start)
         if kind == "name":

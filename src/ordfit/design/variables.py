@@ -1,12 +1,13 @@
 """The raw predictors: what each was when fitted, and new data held to the same."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from ordfit.arrays import Ints
 from ordfit.data.columns import Column
 from ordfit.data.labels import Level, Values, as_values, match, shown
+from ordfit.data.precision import as_typed
 from ordfit.data.screening import finite_range, first_row
 from ordfit.errors import OrdfitError, suggestion
 
@@ -24,7 +25,13 @@ class Variable:
         return not self.levels
 
     def conform(self, column: Column, index: pd.Index) -> Column:
-        """A column of new data, as finite numbers or as codes into the fitted levels."""
+        """A column as codes into the fitted levels, or as finite numbers as they were typed."""
+        column = self.check(column, index)
+        short = column.values.dtype.kind == "f" and column.values.itemsize < 8
+        return replace(column, values=as_typed(column.values)) if short else column
+
+    def check(self, column: Column, index: pd.Index) -> Column:
+        """A column of new data, as codes into the fitted levels or as finite numbers."""
         if column.missing is not None:
             raise OrdfitError(
                 f"{self.name!r} is missing in {first_row(column.missing, index)} of the new data. "

@@ -1,7 +1,7 @@
 """`of.specify`: a model from given parameters, with no fitting."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ordfit.arrays import Floats
 from ordfit.data import to_pandas
-from ordfit.design import Blueprint, Design, build_design, parse_formula
+from ordfit.design import Blueprint, Design, build_design, parse_formula, quote
 from ordfit.design.formula import variables_of
 from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
 from ordfit.fitting.form import Form, check_names, check_size
@@ -39,6 +39,11 @@ def _stand_in(
     parsed = [parse_formula(formula) for formula in formulas if formula is not None]
     if parsed[0].response is None:
         raise OrdfitError(f"The formula {formulas[0]!r} has no response. Write it like 'y ~ x'.")
+    if parsed[0].conversion is not None:
+        raise OrdfitError(
+            f"Write the response as {quote(parsed[0].response)}, and give its categories as "
+            "levels=[...]."
+        )
     names = variables_of(
         [piece for formula in parsed for piece in formula.factors + formula.offsets]
     )
@@ -217,7 +222,7 @@ def specify(
         levels: the response's categories; 1, 2, … by default.
         factors: each factor's levels, with the reference first. Other predictors are numbers.
         data: rows that settle the factors' levels, and transforms such as `scale()` and `ns()`.
-            They are not kept.
+            They also centre the scale's numbers as `of.fit` would. They are not kept.
         sd: by label, such as `{"Intercept | id": 1.0, "week | id": 0.3}`. `"id"` alone means
             its intercept.
         corr: by label, such as `{"Intercept, week | id": -0.2}`; 0 by default.
@@ -240,9 +245,10 @@ def specify(
         contrasts=contrasts,
         threshold=threshold,
     )
+    blueprint = design.blueprint
     if data is None:
         _check_learnt(design)
-    blueprint = design.blueprint
+        blueprint = replace(blueprint, scale=replace(blueprint.scale, centres={}))
     form = Form(blueprint, family, link, threshold, np.arange(len(order), dtype=np.int32))
     check_size(form)
     names = [

@@ -51,10 +51,11 @@ def fit(
             "aranda-ordaz" and "log-gamma", whose shape is fitted.
         threshold: "flexible", "equidistant", "symmetric" or "symmetric2".
         scale: a one-sided formula for the log of the latent spread, such as `"~ group"`.
+            A number that does not span 0, such as a year, is centred at its mean.
         nominal: a one-sided formula of terms whose effects differ from cut to cut.
         levels: the response's categories from lowest to highest.
         reverse: turn the response's order around.
-        weights: frequencies, as a column's name or one value for each row.
+        weights: whole frequencies, as a column's name or one value for each row.
         sampling_weights: a survey's inverse probabilities of selection. Errors are then robust.
         cluster: rows that are not independent. Errors are then cluster-robust.
         strata: a survey's strata. Errors are then robust.

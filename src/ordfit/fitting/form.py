@@ -1,5 +1,6 @@
 """A model without its estimates: the blueprint's labels joined to the likelihood's layout."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -72,7 +73,46 @@ class Form:
         )
 
 
+_OTHER_FAMILIES = {
+    **dict.fromkeys(("cumulative", "propodds", "ordinal", "polr", "ocat"), "cumulative"),
+    **dict.fromkeys(("sequential", "sratio", "cratio", "stopping", "continuation"), "sequential"),
+    **dict.fromkeys(("adjacent", "acat"), "adjacent"),
+}
+_OTHER_LINKS = {
+    **{link: link for link in LINKS},
+    **dict.fromkeys(("logistic", "ologit"), "logit"),
+    **dict.fromkeys(("normal", "gaussian", "oprobit", "probit_approx"), "probit"),
+    "nloglog": "loglog",
+    "cauchy": "cauchit",
+}
+"""What R, Stata and SPSS call the families and links. VGAM adds `link` to the second."""
+
+
+def _point_to_our_names(family: object, link: object) -> None:
+    """Refuse another program's name for a family or link, such as `sratio("probit")`, with ours."""
+    words = re.findall(r"\w+", str(family).lower().rpartition("::")[2])
+    ours = _OTHER_LINKS.get(str(link).lower().removesuffix("link"))
+    if family not in FAMILIES and words and words[0] in _OTHER_FAMILIES:
+        inside = (_OTHER_LINKS.get(word.removesuffix("link")) for word in words[1:])
+        ours = next(filter(None, inside), ours)
+        if words[0] == "cratio":  # It models going on, where the sequential family models stopping.
+            ours = {"cloglog": "loglog", "loglog": "cloglog"}.get(str(ours), ours)
+        also = "" if ours in (None, link) else f" and link={ours!r}"
+        raise OrdfitError(
+            f"Unknown family {family!r}. For that model write "
+            f"family={_OTHER_FAMILIES[words[0]]!r}{also}."
+        )
+    if ours not in (None, link):
+        raise OrdfitError(f"Unknown link {link!r}. For that link write link={ours!r}.")
+
+
 def check_names(family: str, link: str, threshold: str) -> None:
+    if (
+        isinstance(family, str)
+        and isinstance(link, str)
+        and not (family in FAMILIES and link in LINKS)
+    ):
+        _point_to_our_names(family, link)
     check_choice("family", family, FAMILIES)
     check_choice("link", link, LINKS)
     check_choice("threshold", threshold, STRUCTURES)

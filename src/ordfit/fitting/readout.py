@@ -11,6 +11,7 @@ from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.data import Response
 from ordfit.data.labels import as_values, match, shown
+from ordfit.data.precision import typed_items
 from ordfit.errors import OrdfitError, check_choice, listing, suggestion
 from ordfit.fitting.form import Form
 from ordfit.fitting.variance import why_no_latent_scale
@@ -73,7 +74,9 @@ class Readout:
 
 
 def listed(given: object) -> list[object]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return typed_items(
+        given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    )
 
 
 def numbers(option: str, given: object) -> Floats:

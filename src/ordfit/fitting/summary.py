@@ -69,7 +69,8 @@ def _facts(fit: "Fit") -> list[tuple[str, str]]:
     facts = [("Formula", fit.formula)]
     for name, part in (("Scale", blueprint.scale), ("Nominal", blueprint.nominal)):
         if part.terms:
-            facts.append((name, str(part.formula)))
+            centres = listing(f"{term} at {mean:.6g}" for term, mean in part.column_centres.items())
+            facts.append((name, f"{part.formula}{f' (centred: {centres})' if centres else ''}"))
     facts += [("Response", _response(form)), ("Link", f"{form.link}, {form.threshold} thresholds")]
     if fit.sample is not None:
         facts += _sample_facts(fit.sample, fit.nobs)
@@ -103,6 +104,11 @@ def _notes(fit: "Fit") -> list[str]:
         )
     if model.scale:
         notes.append("A positive log-scale coefficient means a wider latent spread.")
+    if centres := fit.form.blueprint.scale.column_centres:
+        notes.append(
+            f"In the scale, {listing(centres)} {'is' if len(centres) == 1 else 'are'} centred at "
+            "the mean, so thresholds and coefficients are in the latent unit of an ordinary row."
+        )
     if model.continuous:
         notes.append(f"The {model.thresholds.cuts:,} thresholds are in fit.thresholds.")
     if why_no_icc(fit) is None:

@@ -1,6 +1,6 @@
 """Which rows a model uses, with their weights, clusters and strata."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +55,7 @@ class Rows:
             )
         return counts
 
-    def snapshot(self, copies: Mapping[str, Floats]) -> pd.DataFrame:
+    def snapshot(self, copies: Iterable[tuple[str, Floats]]) -> pd.DataFrame:
         """The frame, out of reach of the caller's later edits to it or to the arrays under it.
 
         A large frame has only `columns` copied, or taken from the `copies` that exist already.
@@ -68,11 +68,12 @@ class Rows:
         frame = self.frame.copy(deep=deep)
         if deep and all(map(_is_numpy, self.columns.values())):
             return frame
+        held = dict(copies)
         for place, name in enumerate(map(str, frame.columns)):
             if name in self.columns:
                 series = frame.iloc[:, place]
-                same = name in copies and series.dtype == np.float64
-                values = copies[name] if same else series.array.take(np.arange(len(frame)))
+                same = name in held and series.dtype == np.float64
+                values = held[name] if same else series.array.take(np.arange(len(frame)))
                 # pandas would copy a bare array once more.
                 own: Any = pd.Series(values, frame.index, series.dtype, copy=False)
                 frame.isetitem(place, own)

@@ -1,7 +1,7 @@
 """From formulas and data to a `Design`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -169,13 +169,11 @@ def _one_sided(option: str, given: object, frame: pd.DataFrame, taken: Sequence[
     return formula
 
 
-def _plain_columns(part: Part, matrix: Floats) -> dict[str, Floats]:
+def _plain_columns(part: Part, matrix: Floats) -> Iterator[tuple[str, Floats]]:
     """The rows of a part's `matrix` that are columns of the data as they stand."""
-    return {
-        term.tree.text: matrix[span.start]
-        for term, coding, span in zip(part.terms, part.codings, part.spans, strict=True)
-        if term.tree.kind == "name" and coding[0][0].contrast is None
-    }
+    for term, coding, span in zip(part.terms, part.codings, part.spans, strict=True):
+        if term.tree.kind == "name" and coding[0][0].contrast is None:
+            yield term.tree.text, matrix[span.start]
 
 
 def _with_answers(frame: pd.DataFrame, response: Response, y: Ints) -> pd.DataFrame:

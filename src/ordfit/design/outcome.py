@@ -19,6 +19,8 @@ from ordfit.design.functions import FACTOR_FUNCTIONS, arguments, conversions
 from ordfit.design.syntax import Node, parse
 from ordfit.errors import OrdfitError
 
+_SEQUENCES = (list, tuple, np.ndarray, pd.Series, pd.Index)
+
 
 def read_response(
     formula: Formula, rows: Rows, levels: object, reverse: bool, cautions: list[str]
@@ -26,7 +28,7 @@ def read_response(
     """The response's categories, and each row's place among them."""
     name, index = str(formula.response), rows.frame.index
     column, used = rows.columns[name], len(index)
-    if isinstance(levels, list | tuple | np.ndarray | pd.Series | pd.Index):
+    if isinstance(levels, _SEQUENCES):
         levels = typed_items(levels)
     if rows.weightless is not None and levels is None and column.kind != "ordered":
         spare = _spare_answers(column, rows.weightless)

@@ -14,7 +14,7 @@ data = {"g": np.arange(4000) % 2000, "y": np.arange(4000) % 3}
 options = {"prior_only": True, "seed": 1, "chains": 2, "warmup": 20, "target_accept": 0.6}
 of.bayes("y ~ 1 + (1 | g)", data, draws=10, **options)
 used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
-resource.setrlimit(resource.RLIMIT_AS, (used + 10**9,) * 2)
+resource.setrlimit(resource.RLIMIT_AS, (used + 12 * 10**8,) * 2)
 for draws in (10_000, 100):
     try:
         print(len(of.bayes("y ~ 1 + (1 | g)", data, draws=draws, **options).draws()))

@@ -26,9 +26,10 @@ ACCEPTANCES = (0.85, 0.95, 0.99)
 
 _BLOCK_VALUES = 2**20
 
-# Generous allowances: for each running chain and each of its coordinates, for nutpie's record of
-# each transition, and for the copies of each parameter's draw that the checks make.
-_THREAD_BYTES, _COORDINATE_BYTES, _STATISTICS_BYTES, _PARAMETER_BYTES = 2**28, 2000, 1000, 64
+# Generous allowances: for nutpie itself, for each running chain and each of its coordinates, for
+# the record of each transition, and for the copies of each parameter's draw that the checks make.
+_SAMPLER_BYTES = 2**29
+_THREAD_BYTES, _COORDINATE_BYTES, _STATISTICS_BYTES, _PARAMETER_BYTES = 2**27, 2000, 1000, 64
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def _reserve(problem: Problem, target: Target, settings: Settings) -> Floats:
     total = settings.chains * (settings.warmup + settings.draws)
     working = (
         min(settings.chains, thread_count()) * (_THREAD_BYTES + _COORDINATE_BYTES * width)
+        + _SAMPLER_BYTES
         + _STATISTICS_BYTES * total
         + _PARAMETER_BYTES * kept * problem.model.layout.size
     )

@@ -90,3 +90,11 @@ def test_a_bootstrap_is_in_the_same_unit(data):
     fit = of.fit("y ~ x", data, scale="~ year")
     drawn = of.bootstrap(fit, 60, seed=1, jobs=1)
     assert drawn.tidy().std_error.to_numpy() == pytest.approx(fit.tidy().std_error, rel=0.35)
+
+
+@pytest.mark.parametrize("offset", ["", " + offset(x / 2)"])
+def test_scale_test_centres_as_a_fit_does(data, offset):
+    close = data.assign(year=2000 + (data.year - 2000) / 10)
+    plain, wider = (of.fit(f"y ~ x + year{offset}", close, scale=s) for s in (None, "~ year"))
+    statistic = of.scale_test(plain, "year").to_pandas().statistic[0]
+    assert statistic == pytest.approx(2 * (wider.loglik - plain.loglik), abs=1e-4)

@@ -53,6 +53,7 @@ def droppable(blueprint: Blueprint) -> dict[str, Change]:
 
 def _recode(design: Design, name: str, part: Part, setup: Setup) -> Setup:
     whole = slice(0, getattr(design.blueprint, name).width)
+    part = design.centred(part) if name == "scale" else part
     return setup.splice(name, whole, columns_of(design, part))
 
 
@@ -75,7 +76,9 @@ def _add(design: Design, name: str, term: Term, setup: Setup) -> Setup:
     """With a term added to a part, coded as it would be in that part's formula."""
     part: Part = getattr(design.blueprint, name)
     codings = code_terms(by_degree((*part.terms, term)), components(design.blueprint))
-    columns = columns_of(design, make_part([term], codings))
+    wider = make_part([*part.terms, term], codings)
+    columns = columns_of(design, design.centred(wider) if name == "scale" else wider)
+    columns = columns[wider.spans[-1]]
     return setup.splice(name, slice(part.width, part.width), columns)
 
 

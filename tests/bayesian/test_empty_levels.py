@@ -20,7 +20,13 @@ def slider(centre, spread):
 @pytest.mark.parametrize("family", ["cumulative", "sequential", "adjacent"])
 @pytest.mark.parametrize(
     ("threshold", "centre", "spread"),
-    [("flexible", 50, 6), ("equidistant", 75, 2), ("symmetric", 48, 2), ("symmetric2", 50, 2)],
+    [
+        ("flexible", 50, 6),
+        ("equidistant", 75, 2),
+        ("symmetric", 48, 2),
+        ("symmetric", 44, 6),
+        ("symmetric2", 50, 2),
+    ],
 )
 def test_a_slope_on_a_slider_is_near_the_likeliest(family, threshold, centre, spread):
     data = slider(centre, spread)

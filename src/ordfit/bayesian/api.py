@@ -10,7 +10,7 @@ import numpy as np
 from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.bayesian.checks import assess, run_cautions
-from ordfit.bayesian.levels import anchors, without_idle_levels
+from ordfit.bayesian.levels import anchors, widening, without_idle_levels
 from ordfit.bayesian.naming import Request, read_request
 from ordfit.bayesian.priors import Anchor, Placement, choose_priors
 from ordfit.bayesian.propriety import check_proper, prior_cautions
@@ -219,9 +219,8 @@ def _sample_design(
             check_identified(form, prepare(model, rows))
         moved = {} if prior_only else anchors(model, rows)
         anchored = {j: Anchor(cut, form.cut_labels[cut]) for j, cut in moved.items()}
-        whitening, numbers, described = choose_priors(
-            model, rows, labels, request, Placement(anchored, centre)
-        )
+        place = Placement(anchored, centre, 1.0 if prior_only else widening(model, rows))
+        whitening, numbers, described = choose_priors(model, rows, labels, request, place)
         whitened, order = whiten(whitening, merge_repeats(rows)[0])
         problem = Problem(model, whitened, order, whitening, None)
         marginal = problem.without_random()

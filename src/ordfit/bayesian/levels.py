@@ -14,11 +14,13 @@ from ordfit.fitting.form import Form
 from ordfit.likelihood.model import Model, Rows
 
 
-def without_idle_levels(form: Form, counts: Floats) -> Form:
-    """Give probability 0 to the empty levels with thresholds of their own, unless they are few.
+def _few(counts: Floats) -> float:
+    """√n / 4 invented answers move a slope by a share of its SD that does not grow with n."""
+    return max(2, math.sqrt(counts.sum()) / 4)
 
-    √n / 4 invented answers move a slope by a share of its posterior SD that does not grow with n.
-    """
+
+def without_idle_levels(form: Form, counts: Floats) -> Form:
+    """Give probability 0 to the empty levels with thresholds of their own, unless they are few."""
     needed = counts > 0
     if form.threshold == "equidistant":
         return form
@@ -26,9 +28,19 @@ def without_idle_levels(form: Form, counts: Floats) -> Form:
         needed |= needed[::-1]
         if form.family == "sequential":  # Only at the ends can mirrored cuts empty both levels.
             needed[needed.argmax() : len(needed) - needed.argmax()] = True
-    if (~needed).sum() <= max(2, math.sqrt(counts.sum()) / 4):
+    if (~needed).sum() <= _few(counts):
         return form
     return replace(form, seen=np.flatnonzero(needed).astype(np.int32))
+
+
+def widening(model: Model, rows: Rows) -> float:
+    """The factor on the width of the thresholds' default prior.
+
+    Symmetric sequential thresholds keep their empty levels, whose cuts must be free to lie far out.
+    """
+    counts = np.bincount(rows.y, rows.weights, model.categories).astype(float)
+    kept = model.family == "sequential" and model.thresholds.structure.startswith("symmetric")
+    return 10.0 if kept and (counts == 0).sum() > _few(counts) else 1.0
 
 
 def anchors(model: Model, rows: Rows) -> dict[int, int]:

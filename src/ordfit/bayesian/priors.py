@@ -49,12 +49,14 @@ class Anchor(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """Where the priors of the thresholds hold."""
+    """How the priors of the thresholds are laid."""
 
     anchors: dict[int, Anchor]
     """For the default priors, by threshold parameter."""
     centre: Floats
     """For brms's priors: the values of the location columns."""
+    widening: float
+    """For the default priors: a factor on their width."""
 
 
 class Chosen(NamedTuple):
@@ -111,6 +113,7 @@ def _fixed_priors(
     if anchors:
         to_user[:] = np.linalg.solve(anchored.T, to_user.T).T
     each, widths = model.thresholds.size, _default_widths(model, rows)
+    widths[:each] *= place.widening
     shift = anchored[:each, :each] @ model.thresholds.shift
     functions, laws, shown, joint = to_user.copy(), [], [], []
     centring = place.centre @ to_user[layout.location]

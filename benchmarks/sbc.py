@@ -15,7 +15,7 @@ from numpy.random import Generator
 from scipy import stats
 
 import ordfit as of
-from ordfit.progress import progress
+from ordfit.runtime.progress import progress
 
 FORMULA = "y ~ x + (1 + x | g)"
 PRIORS = {

@@ -17,12 +17,12 @@ import numpy as np
 import pandas as pd
 
 import ordfit as of
-from ordfit.estimation.fixed import Likelihood
-from ordfit.estimation.marginal import marginal_likelihood
-from ordfit.estimation.mixed import at_pole
-from ordfit.estimation.optimize import climb
-from ordfit.estimation.problem import prepare
-from ordfit.estimation.starts import marginal_start
+from ordfit.core.estimation.fixed import Likelihood
+from ordfit.core.estimation.mixed import at_pole
+from ordfit.core.estimation.optimize import climb
+from ordfit.core.estimation.problem import prepare
+from ordfit.core.estimation.starts import marginal_start
+from ordfit.core.integration.marginal import marginal_likelihood
 
 RANDOM_TERMS = [
     "(1 | g)",

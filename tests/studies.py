@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import ordfit as of
-from ordfit.likelihood.model import Groups, Model, RandomTerm, Rows
-from ordfit.likelihood.thresholds import Thresholds
+from ordfit.core.likelihood.model import Groups, Model, RandomTerm, Rows
+from ordfit.core.likelihood.thresholds import Thresholds
 
 RANDOM = {
     "intercept": lambda i: [(i % 9, 1)],

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ordfit import OrdfitError
-from ordfit.atomic import atomic_write
+from ordfit.runtime.atomic import atomic_write
 
 
 def write(path, content, fail=False):

@@ -16,13 +16,13 @@ MODULES = {
     "toy_limits": "MOST = 100\n",
     "toy_inner": (
         "from ordfit import toy_limits\n"
-        "from ordfit.compiled import inlined\n"
+        "from ordfit.runtime.compiled import inlined\n"
         "from ordfit.toy_numbers import STEP\n"
         "@inlined\n"
         "def inner(x): return x + STEP + toy_limits.MOST + 1000\n"
     ),
     "toy_outer": (
-        "from ordfit.compiled import kernel\n"
+        "from ordfit.runtime.compiled import kernel\n"
         "from ordfit.toy_inner import inner\n"
         "@kernel\n"
         "def outer(pair): return inner(pair.a)\n"

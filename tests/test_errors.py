@@ -6,7 +6,7 @@ import pytest
 
 import ordfit as of
 from ordfit.errors import caution, listing
-from ordfit.tables import Table
+from ordfit.render.tables import Table
 
 DIRECTIONS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 CONTROLS = "".join(c for c in map(chr, range(256)) if unicodedata.category(c) == "Cc") + DIRECTIONS

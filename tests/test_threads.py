@@ -6,8 +6,8 @@ import pytest
 from scipy.linalg import lapack
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from ordfit.estimation.dense import cholesky_in_place
-from ordfit.threads import in_threads, serial_blas, thread_count
+from ordfit.core.dense import cholesky_in_place
+from ordfit.runtime.threads import in_threads, serial_blas, thread_count
 
 
 def blas_threads():

@@ -5,6 +5,9 @@ from .bayesian import bayes as bayes
 from .bayesian import loo as loo
 from .bayesian import loo_compare as loo_compare
 from .bayesian import predictive_check as predictive_check
+from .data.files.examples import example as example
+from .data.files.reading import read as read
+from .data.files.stacking import stack as stack
 from .effects import Estimates as Estimates
 from .effects import avg_comparisons as avg_comparisons
 from .effects import avg_predictions as avg_predictions
@@ -19,9 +22,6 @@ from .effects import specify as specify
 from .effects import standardized as standardized
 from .errors import OrdfitError as OrdfitError
 from .errors import OrdfitWarning as OrdfitWarning
-from .files.examples import example as example
-from .files.reading import read as read
-from .files.stacking import stack as stack
 from .fitting.api import clm as clm
 from .fitting.api import clmm as clmm
 from .fitting.api import fit as fit
@@ -43,8 +43,8 @@ from .inference import power as power
 from .inference import profile as profile
 from .inference import r_squared as r_squared
 from .inference import scale_test as scale_test
+from .render.tables import Table as Table
 from .reporting import report as report
 from .reporting import table as table
-from .tables import Table as Table
 
 __version__: str

@@ -51,6 +51,6 @@ def test_an_interrupt_stops_quietly(wine, capsys, monkeypatch):
 
 
 def test_long_work_shows_progress(wine, capsys, monkeypatch):
-    monkeypatch.setattr("ordfit.progress.PATIENCE", 0.0)
+    monkeypatch.setattr("ordfit.runtime.progress.PATIENCE", 0.0)
     assert main(["fit", wine, FORMULA]) == 0
     assert "Fitting" in capsys.readouterr().err

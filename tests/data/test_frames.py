@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from ordfit import OrdfitError
 from ordfit.data import to_pandas
-from ordfit.design import build_design
+from ordfit.formulas import build_design
 
 ORDER = ["low", "mid", "high"]
 COLUMNS = {

@@ -4,7 +4,7 @@ import pytest
 
 import ordfit as of
 from ordfit.data.precision import as_typed
-from ordfit.design import build_design
+from ordfit.formulas import build_design
 
 
 @pytest.fixture

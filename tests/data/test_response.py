@@ -4,7 +4,7 @@ import pytest
 
 from ordfit import OrdfitError
 from ordfit.data.wordings import usual_order
-from ordfit.design import build_design
+from ordfit.formulas import build_design
 
 
 def design_of(answers, **options):

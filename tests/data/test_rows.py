@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ordfit import OrdfitError
-from ordfit.design import Dropped, build_design
+from ordfit.formulas import Dropped, build_design
 
 
 @pytest.fixture

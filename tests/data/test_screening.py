@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ordfit import OrdfitError
-from ordfit.design import build_design
+from ordfit.formulas import build_design
 
 AGES = [str(age) for age in range(20, 60)] * 5
 

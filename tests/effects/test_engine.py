@@ -8,7 +8,7 @@ import pytest
 from studies import covariance, numerical_jacobian
 
 import ordfit as of
-from ordfit.estimation.uncertainty import Draws
+from ordfit.core.estimation.uncertainty import Draws
 
 MODELS = [
     ("y ~ x + g", {"link": "probit", "threshold": "symmetric", "scale": "~ x"}),

@@ -95,7 +95,7 @@ def test_sections_of_a_large_study_add_up_to_the_whole(random, nagq, monkeypatch
         {"nagq": nagq, "robust": True},
     )
     whole = quiet_fit(f"y ~ x + {random}", data, **options)
-    monkeypatch.setattr("ordfit.estimation.marginal.SECTION_ROWS", 200)
+    monkeypatch.setattr("ordfit.core.integration.marginal.SECTION_ROWS", 200)
     split = quiet_fit(f"y ~ x + {random}", data, **options)
     columns = ["estimate", "std_error"]
     assert split.loglik == pytest.approx(whole.loglik, abs=1e-7)

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from studies import quiet_fit, ratings
 
-from ordfit.likelihood.families import FAMILIES
-from ordfit.likelihood.links import FIXED_LINKS
-from ordfit.likelihood.thresholds import STRUCTURES
+from ordfit.core.likelihood.families import FAMILIES
+from ordfit.core.likelihood.links import FIXED_LINKS
+from ordfit.core.likelihood.thresholds import STRUCTURES
 
 RANDOM = [
     "",

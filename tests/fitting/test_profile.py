@@ -4,8 +4,8 @@ from ratings import ratings
 from scipy import optimize, stats
 
 import ordfit as of
-from ordfit.estimation.laplace import Laplace
-from ordfit.estimation.structure import find_structure
+from ordfit.core.integration.laplace import Laplace
+from ordfit.core.integration.structure import find_structure
 
 CRITICAL = stats.chi2.ppf(0.95, 1)
 

@@ -11,8 +11,8 @@ from studies import numerical_jacobian, quiet_fit, ratings
 
 import ordfit as of
 from ordfit import limits
+from ordfit.core.likelihood.information import log_likelihood
 from ordfit.fitting import reported
-from ordfit.likelihood.information import log_likelihood
 
 WINE = "rating ~ temp + contact + (1 | judge)"
 
@@ -136,7 +136,7 @@ def test_threads_do_not_change_the_result(monkeypatch):
     data = ratings(4, people=5000)
     formulas = ("y ~ x + f", "y ~ x + (1 | person)")
     shared = [quiet_fit(formula, data).tidy() for formula in formulas]
-    monkeypatch.setattr("ordfit.threads.thread_count", lambda: 1)
+    monkeypatch.setattr("ordfit.runtime.threads.thread_count", lambda: 1)
     for formula, table in zip(formulas, shared, strict=True):
         pd.testing.assert_frame_equal(quiet_fit(formula, data).tidy(), table, rtol=1e-9)
 

@@ -7,9 +7,9 @@ from scipy import special, stats
 from studies import array_study
 
 import ordfit as of
-from ordfit.estimation.uncertainty import Draws
+from ordfit.core.estimation.uncertainty import Draws
+from ordfit.core.likelihood.information import log_likelihood
 from ordfit.fitting.simulation import draw_answers, draw_sample
-from ordfit.likelihood.information import log_likelihood
 
 WINE = of.example("wine")
 

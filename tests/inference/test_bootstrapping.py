@@ -6,8 +6,8 @@ import pytest
 from ratings import as_counts, ratings
 
 import ordfit as of
+from ordfit.core.likelihood.information import log_likelihood
 from ordfit.inference.refits import Setup, copy_clusters
-from ordfit.likelihood.information import log_likelihood
 
 
 @pytest.mark.parametrize(

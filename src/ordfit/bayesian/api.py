@@ -15,26 +15,26 @@ from ordfit.bayesian.naming import Request, read_request
 from ordfit.bayesian.priors import Anchor, Placement, choose_priors
 from ordfit.bayesian.propriety import check_proper, prior_cautions
 from ordfit.bayesian.record import BayesFit
+from ordfit.core.estimation.estimate import Estimate, GroupEffects, estimate
+from ordfit.core.estimation.problem import Problem, prepare
+from ordfit.core.estimation.starts import offset_start
+from ordfit.core.estimation.whitening import whiten
+from ordfit.core.likelihood.model import Model, row_blocks
+from ordfit.core.likelihood.terms import quantile
+from ordfit.core.sampling.rows import merge_repeats
+from ordfit.core.sampling.sampling import Settings, load_sampler, sample
+from ordfit.core.sampling.tuning import find_target
 from ordfit.data.frames import to_pandas
 from ordfit.data.rows import usable_rows
-from ordfit.design import Design, build_design
 from ordfit.errors import OrdfitError, caution, refuse_unknown
-from ordfit.estimation.estimate import Estimate, GroupEffects, estimate
-from ordfit.estimation.problem import Problem, prepare
-from ordfit.estimation.starts import offset_start
-from ordfit.estimation.whitening import whiten
 from ordfit.fitting import reported
 from ordfit.fitting.cautions import sample_cautions
 from ordfit.fitting.form import Form, check_names, make_form
 from ordfit.fitting.refusals import check_identified
 from ordfit.fitting.sample import describe_sample
 from ordfit.fitting.simulation import Seed, check_count, generator
-from ordfit.likelihood.model import Model, row_blocks
-from ordfit.likelihood.terms import quantile
-from ordfit.posterior.rows import merge_repeats
-from ordfit.posterior.sampling import Settings, load_sampler, sample
-from ordfit.posterior.tuning import find_target
-from ordfit.threads import serial_blas
+from ordfit.formulas import Design, build_design
+from ordfit.runtime.threads import serial_blas
 
 _SURVEY = "A posterior has no design-based errors: use of.fit for those"
 _NOT_BAYESIAN = {

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordfit.arrays import Bools, Floats
+from ordfit.core.sampling.sampling import Chains, Settings
 from ordfit.errors import listing
 from ordfit.fitting.reported import Label
-from ordfit.posterior.sampling import Chains, Settings
 
 R_HAT = 1.01
 EFFECTIVE_DRAWS = 400

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ordfit.core.sampling.priors import Law
 from ordfit.errors import OrdfitError, listing
-from ordfit.posterior.priors import Law
 
 
 class _Kind(NamedTuple):

@@ -14,14 +14,14 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.bayesian.pointwise import log_probabilities
 from ordfit.bayesian.record import BayesFit, require_bayes
+from ordfit.core.likelihood.model import row_blocks
+from ordfit.core.sampling.rows import merge_repeats
+from ordfit.core.sampling.sampling import load_sampler
 from ordfit.errors import OrdfitError, caution, listing
 from ordfit.fitting.form import Form
 from ordfit.fitting.simulation import frequencies
-from ordfit.likelihood.model import row_blocks
-from ordfit.posterior.rows import merge_repeats
-from ordfit.posterior.sampling import load_sampler
-from ordfit.progress import progress
-from ordfit.tables import Table
+from ordfit.render.tables import Table
+from ordfit.runtime.progress import progress
 
 _BLOCK_VALUES = 2**23
 _FEWEST_DRAWS = 100

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.model import Model, Rows
 from ordfit.fitting.form import Form
-from ordfit.likelihood.model import Model, Rows
 
 
 def _few(counts: Floats) -> float:

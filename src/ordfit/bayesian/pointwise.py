@@ -3,10 +3,10 @@
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.estimation.uncertainty import Draws
+from ordfit.core.estimation.uncertainty import Draws
+from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.terms import cuts_at, row_terms
 from ordfit.fitting.simulation import given_effects
-from ordfit.likelihood.model import Model, Rows
-from ordfit.likelihood.terms import cuts_at, row_terms
 
 
 def log_probabilities(model: Model, rows: Rows, draws: Draws) -> Floats:

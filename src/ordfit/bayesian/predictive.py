@@ -12,8 +12,8 @@ from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator
 from ordfit.fitting.tidy import tail_share
-from ordfit.progress import progress
-from ordfit.tables import Table
+from ordfit.render.tables import Table
+from ordfit.runtime.progress import progress
 
 _COLUMNS = ("category", "count", "observed", "estimate", "std_error", "conf_low", "conf_high")
 _EFFECTS = {

@@ -14,12 +14,12 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.bayesian.distributions import Distribution
 from ordfit.bayesian.naming import Request
+from ordfit.core.estimation.whitening import Basis, Whitening, find_whitening
+from ordfit.core.likelihood.links import LATENT_VARIANCE
+from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.sampling.priors import Law, Priors
 from ordfit.errors import OrdfitError
-from ordfit.estimation.whitening import Basis, Whitening, find_whitening
 from ordfit.fitting.reported import Label
-from ordfit.likelihood.links import LATENT_VARIANCE
-from ordfit.likelihood.model import Model, Rows
-from ordfit.posterior.priors import Law, Priors
 
 WIDTH = 2.5
 """The scale of the default priors under the logit link. Other links follow their latent SD."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ordfit.bayesian.priors import Prior
+from ordfit.core.estimation.estimate import Estimate
+from ordfit.core.estimation.problem import Problem
 from ordfit.errors import OrdfitError, listing
-from ordfit.estimation.estimate import Estimate
-from ordfit.estimation.problem import Problem
 from ordfit.fitting import reported
 from ordfit.fitting.form import Form
 

@@ -8,11 +8,11 @@ import pandas as pd
 
 from ordfit.bayesian.checks import Run
 from ordfit.bayesian.priors import Prior
+from ordfit.core.estimation.uncertainty import Draws
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting import reported
 from ordfit.fitting.record import Fit
-from ordfit.tables import Summary, Table
+from ordfit.render.tables import Summary, Table
 
 _PRIOR_NOTES = {
     "default": "Default priors hold with the predictors centred. Those of the coefficients are the "

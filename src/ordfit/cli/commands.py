@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import ordfit
-from ordfit.atomic import is_stream
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.cli.output import Output, check_targets
 from ordfit.cli.quantities import Effects, Quantity
 from ordfit.cli.source import Source, give_cautions
 from ordfit.cli.wording import as_typed, reworded
+from ordfit.runtime.atomic import is_stream
 
 app = App(
     name="ordfit",
@@ -55,7 +55,7 @@ def fit(
     Args:
         level: of the intervals.
     """
-    from ordfit.tables import Table
+    from ordfit.render.tables import Table
 
     format, model = out.chosen(), source.obtain(file, formula, out.output)
     # On a terminal, the summary's own cautions are enough.
@@ -157,7 +157,7 @@ def example(name: Literal["wine", "housing", "pillok"], /, *, out: Output = _OUT
     Args:
         name: which one.
     """
-    from ordfit.tables import Table
+    from ordfit.render.tables import Table
 
     check_targets({"--output": out.output}, [])
     data = ordfit.example(name)

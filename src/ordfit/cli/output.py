@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from ordfit.atomic import expanded, is_stream
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.errors import OrdfitError
+from ordfit.runtime.atomic import expanded, is_stream
 
 if TYPE_CHECKING:
-    from ordfit.tables import Exportable
+    from ordfit.render.tables import Exportable
 
 Format = Literal["text", "markdown", "html", "latex", "csv", "json"]
 
@@ -51,7 +51,7 @@ class Output:
     """A file to write instead of printing. A name that ends in .docx gives a Word file."""
 
     def chosen(self, default: str = "text") -> str:
-        from ordfit.tables.model import format_of
+        from ordfit.render.tables.model import format_of
 
         return self.format or (default if self.output is None else format_of(self.output, default))
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ordfit.effects.result import Estimates
-    from ordfit.tables import Table
+    from ordfit.render.tables import Table
 
 Kind = Literal["comparisons", "predictions", "slopes", "means", "odds-ratios", "standardized"]
 
@@ -65,7 +65,7 @@ class Quantity(Flags):
         import pandas as pd
 
         from ordfit.data import label
-        from ordfit.tables import Table
+        from ordfit.render.tables import Table
 
         found = pd.DataFrame(fit.predict(rows, **self.arguments()))
         if list(found.columns) not in (["class"], ["mean"], ["latent"], ["quantile"]):

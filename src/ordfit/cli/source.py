@@ -45,7 +45,7 @@ class Source:
         return replace(fit, cautions=tuple(map(reworded, fit.cautions)))
 
     def _fit(self, file: Path, formula: str) -> "ordfit.Fit":
-        from ordfit.design import parse_formula
+        from ordfit.formulas import parse_formula
 
         if "~" not in formula:
             raise OrdfitError(

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.model import Rows, row_blocks
+from ordfit.core.likelihood.terms import log_scale
+from ordfit.core.prediction.jacobian import Totals
 from ordfit.effects.cases import Cases, Scenario
 from ordfit.effects.engine import Engine
 from ordfit.errors import OrdfitError
 from ordfit.fitting.readout import check_order
-from ordfit.likelihood.model import Rows, row_blocks
-from ordfit.likelihood.sensitivity import Totals
-from ordfit.likelihood.terms import log_scale
-from ordfit.threads import in_threads, serial_blas
+from ordfit.runtime.threads import in_threads, serial_blas
 
 _ROWS = 1 << 14
 _CELLS = 1 << 21

@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
+from ordfit.core.likelihood.model import Rows
 from ordfit.data.columns import Column, as_series, read_columns
-from ordfit.design.groups import cross
 from ordfit.effects.predictors import Predictors, Setting, frame_values
 from ordfit.errors import OrdfitError
 from ordfit.fitting.prediction import group_codes
 from ordfit.fitting.sample import case_weights
-from ordfit.likelihood.model import Rows
+from ordfit.formulas.groups import cross
 
 Places = NDArray[np.intp]
 

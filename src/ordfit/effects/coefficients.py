@@ -8,10 +8,9 @@ import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.links import LATENT_VARIANCE
+from ordfit.core.likelihood.shaped import SHAPE_STEP, shape_pair
 from ordfit.data import label
-from ordfit.design import Part
-from ordfit.design.components import Component, subject
-from ordfit.design.syntax import parse
 from ordfit.effects import notes
 from ordfit.effects.engine import parameter_joint
 from ordfit.effects.joint import DIFFERENCE, RATIO, Scale, Source
@@ -22,8 +21,9 @@ from ordfit.fitting.direction import direction
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import tail_share
 from ordfit.fitting.variance import effect_moments, why_no_latent_scale
-from ordfit.likelihood.links import LATENT_VARIANCE
-from ordfit.likelihood.shaped import SHAPE_STEP, shape_pair
+from ordfit.formulas import Part
+from ordfit.formulas.components import Component, subject
+from ordfit.formulas.syntax import parse
 
 
 class _Change(NamedTuple):

@@ -7,16 +7,16 @@ import numpy as np
 from scipy.linalg import cho_solve_banded
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.uncertainty import Covariance, Draws, Pooled, Resampled
+from ordfit.core.likelihood.model import Rows, row_blocks
+from ordfit.core.likelihood.shaped import SHAPE_STEP, shape_pair
+from ordfit.core.prediction.compression import Links, Reduction, keep_cuts, mean_cut, spread_cuts
+from ordfit.core.prediction.jacobian import Totals, linearise
+from ordfit.core.prediction.probabilities import Positions, effect_sd, effect_shift, locate
 from ordfit.effects.joint import FLAT_STEP, Source
-from ordfit.estimation.uncertainty import Covariance, Draws, Pooled, Resampled
 from ordfit.fitting.prediction import by_draw, flat_directions, own_effects
 from ordfit.fitting.readout import Readout
 from ordfit.fitting.record import Fit
-from ordfit.likelihood.compression import Links, Reduction, keep_cuts, mean_cut, spread_cuts
-from ordfit.likelihood.model import Rows, row_blocks
-from ordfit.likelihood.probabilities import Positions, effect_sd, effect_shift, locate
-from ordfit.likelihood.sensitivity import Totals, linearise
-from ordfit.likelihood.shaped import SHAPE_STEP, shape_pair
 
 _KNOTS = 65
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.model import row_blocks
+from ordfit.core.prediction.probabilities import effect_sd, effect_shift, locate
 from ordfit.effects.request import Options, Request
 from ordfit.fitting.prediction import own_effects
 from ordfit.fitting.record import Fit
-from ordfit.likelihood.model import row_blocks
-from ordfit.likelihood.probabilities import effect_sd, effect_shift, locate
 
 _ROWS = 1 << 16
 _CELL = 0.05

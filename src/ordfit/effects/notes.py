@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats, Ints
+from ordfit.core.estimation.uncertainty import Draws, Pooled
 from ordfit.data import label
 from ordfit.effects.cases import Observed
 from ordfit.effects.grid import HELD
 from ordfit.effects.joint import Source
 from ordfit.effects.predictors import Setting, brief
 from ordfit.errors import listing
-from ordfit.estimation.uncertainty import Draws, Pooled
 from ordfit.fitting.direction import direction
 from ordfit.fitting.readout import Readout
 from ordfit.fitting.record import Fit

@@ -15,13 +15,13 @@ from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.data.columns import Column, read_columns
 from ordfit.data.labels import as_values, match, shown
-from ordfit.design import Variable, bases
-from ordfit.design.components import Component, subject
-from ordfit.design.syntax import parse
 from ordfit.errors import OrdfitError, listing, suggestion
 from ordfit.fitting.readout import listed, numbers
 from ordfit.fitting.record import Fit
 from ordfit.fitting.sample import case_weights
+from ordfit.formulas import Variable, bases
+from ordfit.formulas.components import Component, subject
+from ordfit.formulas.syntax import parse
 
 RULES = ("mean", "median", "mode", "balanced", "deciles", "steps", "local_mean")
 _ROOT = re.compile(r"(log\w*|sqrt)\(|\^ *[-(\d]*[./]")

@@ -15,7 +15,7 @@ from ordfit.effects.predictors import brief, by_name
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import tail_share
-from ordfit.tables import Table
+from ordfit.render.tables import Table
 
 FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "p_value", "p_direction")
 _OUTPUTS = ("category", "quantile")
@@ -194,7 +194,7 @@ class Estimates(Table):
 
     def plot(self, **options: Any) -> Any:
         """Draw the estimates with their intervals."""
-        from ordfit.drawing.estimates import draw_estimates
+        from ordfit.render.figures.estimates import draw_estimates
 
         return draw_estimates(self, **options)
 

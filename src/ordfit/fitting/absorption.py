@@ -8,7 +8,7 @@ order of its levels. What these overlap with then has no estimate.
 import numpy as np
 
 from ordfit.arrays import Bools, Floats, Ints
-from ordfit.estimation.uncertainty import Covariance
+from ordfit.core.estimation.uncertainty import Covariance
 from ordfit.fitting.form import Form
 
 

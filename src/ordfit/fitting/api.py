@@ -7,17 +7,17 @@ from typing import Any, Literal
 
 from ordfit import limits
 from ordfit.arrays import Floats
-from ordfit.design import Design, build_design
+from ordfit.core.estimation.estimate import estimate
+from ordfit.core.estimation.problem import prepare
 from ordfit.errors import OrdfitError, caution, refuse_unknown
-from ordfit.estimation.estimate import estimate
-from ordfit.estimation.problem import prepare
 from ordfit.fitting.cautions import estimate_cautions, sample_cautions
 from ordfit.fitting.form import Form, check_names, make_form
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_identified
 from ordfit.fitting.sample import case_weights, describe_sample, sampling_units
-from ordfit.progress import progress
-from ordfit.threads import serial_blas
+from ordfit.formulas import Design, build_design
+from ordfit.runtime.progress import progress
+from ordfit.runtime.threads import serial_blas
 
 
 def fit(

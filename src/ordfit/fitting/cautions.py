@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ordfit.core.estimation.estimate import CONVERGED, Estimate
+from ordfit.core.estimation.problem import Problem
 from ordfit.errors import listing
-from ordfit.estimation.estimate import CONVERGED, Estimate
-from ordfit.estimation.problem import Problem
 from ordfit.fitting import reported
 from ordfit.fitting.absorption import absorbed
 from ordfit.fitting.form import Form

@@ -9,12 +9,12 @@ import numpy as np
 
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
+from ordfit.core.likelihood.families import FAMILIES
+from ordfit.core.likelihood.model import LINKS, Groups, Model, RandomTerm, Rows
+from ordfit.core.likelihood.thresholds import STRUCTURES, Thresholds
 from ordfit.data import label
-from ordfit.design import Blueprint, Design, Matrices
 from ordfit.errors import OrdfitError, check_choice, listing
-from ordfit.likelihood.families import FAMILIES
-from ordfit.likelihood.model import LINKS, Groups, Model, RandomTerm, Rows
-from ordfit.likelihood.thresholds import STRUCTURES, Thresholds
+from ordfit.formulas import Blueprint, Design, Matrices
 
 
 @dataclass(frozen=True, eq=False)

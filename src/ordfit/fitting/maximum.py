@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from ordfit.arrays import Floats
-from ordfit.estimation.estimate import Diagnosis
+from ordfit.core.estimation.estimate import Diagnosis
 from ordfit.fitting.record import Fit
 
 

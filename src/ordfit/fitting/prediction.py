@@ -9,13 +9,13 @@ import pandas as pd
 
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
+from ordfit.core.estimation.uncertainty import Covariance, Draws, Resampled
+from ordfit.core.likelihood.model import Rows, row_blocks
+from ordfit.core.prediction.probabilities import effect_sd, effect_shift, expectations, locate
 from ordfit.data import to_pandas
 from ordfit.data.columns import read_columns
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
-from ordfit.estimation.uncertainty import Covariance, Draws, Resampled
 from ordfit.fitting.readout import RANDOM, TYPES, Readout, check_order, make_readout
-from ordfit.likelihood.model import Rows, row_blocks
-from ordfit.likelihood.probabilities import effect_sd, effect_shift, expectations, locate
 
 if TYPE_CHECKING:
     from ordfit.fitting.record import Fit

@@ -8,14 +8,14 @@ import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.problem import prepare
+from ordfit.core.estimation.profile import Peak, Quantity, Station, Walk, find_peak
 from ordfit.errors import OrdfitError, caution, listing
-from ordfit.estimation.problem import prepare
-from ordfit.estimation.profile import Peak, Quantity, Station, Walk, find_peak
 from ordfit.fitting import reported
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
-from ordfit.progress import progress
-from ordfit.threads import serial_blas
+from ordfit.runtime.progress import progress
+from ordfit.runtime.threads import serial_blas
 
 _FIGURES = ["estimate", "std_error"]
 

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.model import Rows
+from ordfit.core.likelihood.terms import quantile
+from ordfit.core.prediction.compression import Reduction, compress_mean, keep_cuts, spread_cuts
+from ordfit.core.prediction.probabilities import Positions
 from ordfit.data import Response
 from ordfit.data.labels import as_values, match, shown
 from ordfit.data.precision import typed_items
 from ordfit.errors import OrdfitError, check_choice, listing, suggestion
 from ordfit.fitting.form import Form
 from ordfit.fitting.variance import why_no_latent_scale
-from ordfit.likelihood.compression import Reduction, compress_mean, keep_cuts, spread_cuts
-from ordfit.likelihood.model import Rows
-from ordfit.likelihood.probabilities import Positions
-from ordfit.likelihood.terms import quantile
 
 TYPES = ("prob", "cumulative", "exceedance", "mean", "latent", "quantile")
 RANDOM = ("population", "zero", "fitted")

@@ -10,18 +10,18 @@ import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.design import Design
+from ordfit.core.estimation.estimate import GroupEffects
+from ordfit.core.estimation.uncertainty import Covariance, Draws
+from ordfit.core.likelihood.model import Rows
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.estimation.estimate import GroupEffects
-from ordfit.estimation.uncertainty import Covariance, Draws
 from ordfit.fitting import prediction, reported, residuals, simulation, summary
 from ordfit.fitting.absorption import absorbed
 from ordfit.fitting.form import Form
 from ordfit.fitting.sample import Sample, case_weights
 from ordfit.fitting.tidy import parameter_table, tail_share, wald_limits
 from ordfit.fitting.variance import intraclass_correlations
-from ordfit.likelihood.model import Rows
-from ordfit.tables import Summary
+from ordfit.formulas import Design
+from ordfit.render.tables import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -1,8 +1,8 @@
 """Refuses random terms whose variances the design cannot identify."""
 
+from ordfit.core.estimation.identification import answers_vary, confounded_terms, fixed_per_group
+from ordfit.core.estimation.problem import Problem
 from ordfit.errors import OrdfitError, listing
-from ordfit.estimation.identification import answers_vary, confounded_terms, fixed_per_group
-from ordfit.estimation.problem import Problem
 from ordfit.fitting.form import Form
 
 

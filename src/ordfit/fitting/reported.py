@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.model import Model, RandomTerm
 from ordfit.fitting.form import Form
-from ordfit.likelihood.model import Model, RandomTerm
 
 
 class Label(NamedTuple):

@@ -9,10 +9,14 @@ from numpy.random import Generator
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.integration.laplace import Laplace
+from ordfit.core.integration.modes import add_transposed
+from ordfit.core.integration.structure import find_structure
+from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.terms import cuts_at, quantile, row_terms
+from ordfit.core.likelihood.workspace import FAR
+from ordfit.core.prediction.probabilities import probabilities
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.estimation.laplace import Laplace
-from ordfit.estimation.modes import add_transposed
-from ordfit.estimation.structure import find_structure
 from ordfit.fitting.simulation import (
     Seed,
     answer_blocks,
@@ -22,10 +26,6 @@ from ordfit.fitting.simulation import (
     given_effects,
 )
 from ordfit.fitting.variance import why_no_latent_scale
-from ordfit.likelihood.block import FAR
-from ordfit.likelihood.model import Model, Rows
-from ordfit.likelihood.probabilities import probabilities
-from ordfit.likelihood.terms import cuts_at, quantile, row_terms
 
 if TYPE_CHECKING:
     from ordfit.fitting.record import Fit

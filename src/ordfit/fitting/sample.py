@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordfit.arrays import Floats, Ints
-from ordfit.design import Design, Dropped
+from ordfit.core.estimation.sandwich import Units
+from ordfit.core.integration.structure import enclosing
+from ordfit.core.likelihood.model import Groups, Rows
 from ordfit.errors import OrdfitError
-from ordfit.estimation.sandwich import Units
-from ordfit.estimation.structure import enclosing
-from ordfit.likelihood.model import Groups, Rows
+from ordfit.formulas import Design, Dropped
 
 
 @dataclass(frozen=True, eq=False)

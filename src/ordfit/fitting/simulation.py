@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
+from ordfit.core.estimation.uncertainty import Draws
+from ordfit.core.likelihood.model import Groups, Model, Rows, row_blocks
+from ordfit.core.likelihood.terms import linear_predictor, log_scale, quantile
+from ordfit.core.prediction.probabilities import effect_shift, probabilities
 from ordfit.data import to_pandas
 from ordfit.data.frames import select
-from ordfit.design import RandomPart
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.readout import check_order
-from ordfit.likelihood.model import Groups, Model, Rows, row_blocks
-from ordfit.likelihood.probabilities import effect_shift, probabilities
-from ordfit.likelihood.terms import linear_predictor, log_scale, quantile
+from ordfit.formulas import RandomPart
 
 if TYPE_CHECKING:
     from ordfit.fitting.record import Fit

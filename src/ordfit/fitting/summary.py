@@ -9,7 +9,7 @@ from ordfit.fitting.direction import direction
 from ordfit.fitting.form import Form
 from ordfit.fitting.sample import Sample
 from ordfit.fitting.variance import why_no_icc
-from ordfit.tables import Summary, Table
+from ordfit.render.tables import Summary, Table
 
 if TYPE_CHECKING:
     from ordfit.fitting.record import Fit

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.uncertainty import Covariance, Draws
+from ordfit.core.likelihood.links import LATENT_VARIANCE
 from ordfit.errors import OrdfitError
-from ordfit.estimation.uncertainty import Covariance, Draws
 from ordfit.fitting.form import Form
-from ordfit.likelihood.links import LATENT_VARIANCE
 
 if TYPE_CHECKING:
     from ordfit.fitting.record import Fit

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 from scipy import linalg, special
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.estimate import Estimate
+from ordfit.core.estimation.sandwich import Units, sandwich
+from ordfit.core.likelihood.model import Rows
+from ordfit.core.likelihood.terms import cuts_at, row_terms
 from ordfit.errors import OrdfitError, listing, refuse_unknown
-from ordfit.estimation.estimate import Estimate
-from ordfit.estimation.sandwich import Units, sandwich
 from ordfit.fitting.form import Form
 from ordfit.fitting.record import Fit
 from ordfit.inference.arguments import check_discrete, check_fit
 from ordfit.inference.refits import Setup, renumbered, units_of
 from ordfit.inference.wald import aliased, wald_statistic
-from ordfit.likelihood.model import Rows
-from ordfit.likelihood.terms import cuts_at, row_terms
-from ordfit.progress import progress
-from ordfit.tables import Table, format_number
-from ordfit.tables.blocks import Block
+from ordfit.render.tables import Table, format_number
+from ordfit.render.tables.blocks import Block
+from ordfit.runtime.progress import progress
 
 _SPLITS = {
     "cumulative": "all answers on one side of a cut with all those on the other",

@@ -8,19 +8,19 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.estimate import Estimate
+from ordfit.core.estimation.sandwich import Units
+from ordfit.core.estimation.uncertainty import Draws
+from ordfit.core.estimation.whitening import find_whitening
+from ordfit.core.likelihood.model import Rows
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, check_choice, listing, refuse_unknown
-from ordfit.estimation.estimate import Estimate
-from ordfit.estimation.sandwich import Units
-from ordfit.estimation.uncertainty import Draws
-from ordfit.estimation.whitening import find_whitening
 from ordfit.fitting import reported
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.sample import sampling_units
 from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies
 from ordfit.inference.refits import Setup, copy_clusters
 from ordfit.inference.replicates import replicate
-from ordfit.likelihood.model import Rows
 
 _MANY_FAILURES = 0.01
 

@@ -11,10 +11,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import special
 
+from ordfit.core.estimation.mixed import LADDERS
+from ordfit.core.integration.quadrature import supports_quadrature
+from ordfit.core.integration.structure import find_structure
 from ordfit.errors import OrdfitError, caution, refuse_unknown
-from ordfit.estimation.mixed import LADDERS
-from ordfit.estimation.quadrature import supports_quadrature
-from ordfit.estimation.structure import find_structure
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.profile import with_likelihood
 from ordfit.fitting.record import Fit
@@ -24,7 +24,7 @@ from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
 from ordfit.inference.refits import Setup, integration, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
-from ordfit.tables import Table
+from ordfit.render.tables import Table
 
 _ROUNDING = 1e-4
 """Likelihood-ratio statistics that differ by less are equal."""

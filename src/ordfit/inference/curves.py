@@ -12,7 +12,7 @@ from ordfit.fitting.profile import profile_curves, with_likelihood
 from ordfit.fitting.simulation import check_count
 from ordfit.fitting.tidy import tail_share
 from ordfit.inference.arguments import choose
-from ordfit.tables import Table
+from ordfit.render.tables import Table
 
 
 def profile(

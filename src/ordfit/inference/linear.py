@@ -9,22 +9,22 @@ import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.problem import Problem, prepare
+from ordfit.core.estimation.sandwich import Units, sandwich
+from ordfit.core.integration.cholesky import factorise
+from ordfit.core.integration.modes import add_transposed, times
+from ordfit.core.integration.structure import Structure, find_structure
+from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
-from ordfit.estimation.cholesky import factorise
-from ordfit.estimation.modes import add_transposed, times
-from ordfit.estimation.problem import Problem, prepare
-from ordfit.estimation.sandwich import Units, sandwich
-from ordfit.estimation.structure import Structure, find_structure
 from ordfit.fitting.direction import direction
 from ordfit.fitting.readout import make_readout
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import tail_share
 from ordfit.inference.arguments import check_fit
 from ordfit.inference.refits import units_of
-from ordfit.likelihood.thresholds import Thresholds
-from ordfit.tables import Table
-from ordfit.threads import serial_blas
+from ordfit.render.tables import Table
+from ordfit.runtime.threads import serial_blas
 
 
 class Linear(NamedTuple):

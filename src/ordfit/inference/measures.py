@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
+from ordfit.core.likelihood.links import LATENT_VARIANCE
+from ordfit.core.likelihood.model import Rows
+from ordfit.core.likelihood.terms import linear_predictor
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.variance import effect_moments, why_no_latent_scale
 from ordfit.inference.arguments import check_fit
 from ordfit.inference.refits import PARTS, Setup, term_name
-from ordfit.likelihood.links import LATENT_VARIANCE
-from ordfit.likelihood.model import Rows
-from ordfit.likelihood.terms import linear_predictor
-from ordfit.tables import Table
+from ordfit.render.tables import Table
 
 
 def _from_likelihood(fit: LikelihoodFit, rows: Rows) -> dict[str, float]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.integration.structure import enclosing
+from ordfit.core.likelihood.model import Groups
 from ordfit.errors import OrdfitError
-from ordfit.estimation.structure import enclosing
 from ordfit.fitting.record import Fit
 from ordfit.inference.refits import Setup
-from ordfit.likelihood.model import Groups
 
 _SPECIAL_LINKS = {
     "aranda-ordaz": ("logit", "cloglog"),

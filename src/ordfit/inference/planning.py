@@ -13,8 +13,9 @@ from scipy import special
 
 from ordfit import limits
 from ordfit.arrays import Bools, Floats, Ints
+from ordfit.core.estimation.estimate import Estimate
+from ordfit.core.likelihood.model import Rows
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown, suggestion
-from ordfit.estimation.estimate import Estimate
 from ordfit.fitting import reported
 from ordfit.fitting.record import Fit
 from ordfit.fitting.simulation import (
@@ -29,8 +30,7 @@ from ordfit.inference.arguments import check_fit, choose
 from ordfit.inference.refits import PARTS, Setup, copy_clusters
 from ordfit.inference.replicates import replicate
 from ordfit.inference.terms import Change, droppable
-from ordfit.likelihood.model import Rows
-from ordfit.tables import Table
+from ordfit.render.tables import Table
 
 Sizes = int | Iterable[int] | Mapping[str, int | Iterable[int]] | None
 

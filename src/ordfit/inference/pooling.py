@@ -9,15 +9,15 @@ import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.design import Matrices
+from ordfit.core.estimation.estimate import GroupEffects
+from ordfit.core.estimation.uncertainty import Covariance
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
-from ordfit.estimation.estimate import GroupEffects
-from ordfit.estimation.uncertainty import Covariance
 from ordfit.fitting import reported
 from ordfit.fitting.api import fit_design
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import wald_limits
+from ordfit.formulas import Matrices
 from ordfit.inference.refits import settled
 
 _MOST_FREEDOM = 1e9

@@ -7,20 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
-from ordfit.design import Blueprint, Design, Part, Term
-from ordfit.design.components import Component
+from ordfit.core.estimation.estimate import Estimate, estimate
+from ordfit.core.estimation.problem import prepare
+from ordfit.core.estimation.sandwich import Units
+from ordfit.core.estimation.uncertainty import Covariance
+from ordfit.core.integration.structure import enclosing
+from ordfit.core.likelihood.model import Groups, Model, Rows
+from ordfit.core.likelihood.terms import linear_predictor, quantile
+from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.errors import OrdfitError
-from ordfit.estimation.estimate import Estimate, estimate
-from ordfit.estimation.problem import prepare
-from ordfit.estimation.sandwich import Units
-from ordfit.estimation.structure import enclosing
-from ordfit.estimation.uncertainty import Covariance
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.sample import sampling_units
-from ordfit.likelihood.model import Groups, Model, Rows
-from ordfit.likelihood.terms import linear_predictor, quantile
-from ordfit.likelihood.thresholds import Thresholds
+from ordfit.formulas import Blueprint, Design, Part, Term
+from ordfit.formulas.components import Component
 
 PARTS = ("location", "nominal", "scale")
 

@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from ordfit.errors import OrdfitError
 from ordfit.fitting.simulation import Seed, generator
-from ordfit.progress import progress
-from ordfit.threads import serial_blas, thread_count
+from ordfit.runtime.progress import progress
+from ordfit.runtime.threads import serial_blas, thread_count
 
 Result = TypeVar("Result")
 

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy import special
 
 from ordfit import limits
-from ordfit.design import Blueprint, Design, Part, Term
-from ordfit.design.formula import by_degree
-from ordfit.design.parts import code_terms, make_part
+from ordfit.core.estimation.estimate import Estimate
 from ordfit.errors import refuse_unknown
-from ordfit.estimation.estimate import Estimate
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.profile import with_likelihood
+from ordfit.formulas import Blueprint, Design, Part, Term
+from ordfit.formulas.formula import by_degree
+from ordfit.formulas.parts import code_terms, make_part
 from ordfit.inference.arguments import check_discrete, choose
 from ordfit.inference.refits import (
     PARTS,
@@ -25,8 +25,8 @@ from ordfit.inference.refits import (
     settled,
     term_name,
 )
-from ordfit.progress import progress
-from ordfit.tables import Table
+from ordfit.render.tables import Table
+from ordfit.runtime.progress import progress
 
 Change = Callable[[Setup], Setup]
 

@@ -7,18 +7,18 @@ import pandas as pd
 from scipy import linalg, special
 
 from ordfit.arrays import Bools, Floats
+from ordfit.core.estimation.uncertainty import Draws
 from ordfit.data.labels import as_values
-from ordfit.design import Part
-from ordfit.design.components import Component
-from ordfit.design.contrasts import make_contrast
 from ordfit.errors import OrdfitError
-from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.absorption import dropped, moves
 from ordfit.fitting.prediction import flat_directions
 from ordfit.fitting.record import Fit
+from ordfit.formulas import Part
+from ordfit.formulas.components import Component
+from ordfit.formulas.contrasts import make_contrast
 from ordfit.inference.pooling import PooledFit
 from ordfit.inference.refits import PARTS, columns_of, term_name
-from ordfit.tables import Table
+from ordfit.render.tables import Table
 
 
 def wald_statistic(values: Floats, root: Floats) -> float:

@@ -15,15 +15,15 @@ from ordfit.data import Response, label, to_pandas
 from ordfit.data.columns import Column, read_columns
 from ordfit.data.response import settle_response
 from ordfit.data.rows import usable_rows
-from ordfit.drawing import palette
-from ordfit.drawing.chart import Chart, Gauge, Key
-from ordfit.drawing.charting import draw
-from ordfit.drawing.scales import plain_numbers
-from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
 from ordfit.effects.predictors import by_name
 from ordfit.errors import OrdfitError, caution, check_choice, listing
 from ordfit.fitting.record import Fit
 from ordfit.fitting.sample import case_weights
+from ordfit.render.figures import palette
+from ordfit.render.figures.chart import Chart, Gauge, Key
+from ordfit.render.figures.charting import draw
+from ordfit.render.figures.scales import plain_numbers
+from ordfit.render.figures.sheet import Drawn, Look, Sheet, split_options
 
 FEW_VALUES = 12
 """A number with more distinct values is binned, or shown along an axis."""

@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 
 from ordfit import inference
-from ordfit.drawing import palette
-from ordfit.drawing.chart import Chart, Gauge
-from ordfit.drawing.charting import draw
-from ordfit.drawing.scales import plain_numbers
-from ordfit.drawing.sheet import Drawn, Look, Sheet, split_options
 from ordfit.errors import OrdfitError
 from ordfit.fitting.record import Fit
 from ordfit.plot.parameters import chosen_terms, unique_terms
-from ordfit.tables import Table
+from ordfit.render.figures import palette
+from ordfit.render.figures.chart import Chart, Gauge
+from ordfit.render.figures.charting import draw
+from ordfit.render.figures.scales import plain_numbers
+from ordfit.render.figures.sheet import Drawn, Look, Sheet, split_options
+from ordfit.render.tables import Table
 
 _SIMULATED_ANSWERS = 20_000_000
 

@@ -9,8 +9,6 @@ import pandas as pd
 
 from ordfit.arrays import Floats
 from ordfit.data import to_pandas
-from ordfit.drawing.chart import Key
-from ordfit.drawing.sheet import Sheet
 from ordfit.effects import avg_predictions
 from ordfit.effects.grid import cross_values
 from ordfit.effects.mixture import Mixture, latent_mixture
@@ -21,6 +19,8 @@ from ordfit.errors import OrdfitError
 from ordfit.fitting.record import Fit
 from ordfit.fitting.sample import case_weights
 from ordfit.plot.predicted import settings
+from ordfit.render.figures.chart import Key
+from ordfit.render.figures.sheet import Sheet
 
 LATENT_OPTIONS = ("newdata", "at", "random", "weights", "level")
 

@@ -16,12 +16,6 @@ from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.bayesian import BayesFit
-from ordfit.drawing import lettering, palette
-from ordfit.drawing.chart import Chart, Key, Say
-from ordfit.drawing.charting import draw_within, series_colours
-from ordfit.drawing.estimates import arrange
-from ordfit.drawing.scales import far_side, mark_lines
-from ordfit.drawing.sheet import LABEL_ROOM, Drawn, Look, Sheet, split_options
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.result import Estimates
@@ -29,6 +23,12 @@ from ordfit.errors import OrdfitError
 from ordfit.fitting.record import Fit
 from ordfit.plot.held import LATENT_OPTIONS, Held, observed_shares, panels, values_of
 from ordfit.plot.latent_scale import check_latent, error_distribution
+from ordfit.render.figures import lettering, palette
+from ordfit.render.figures.chart import Chart, Key, Say
+from ordfit.render.figures.charting import draw_within, series_colours
+from ordfit.render.figures.estimates import arrange
+from ordfit.render.figures.scales import far_side, mark_lines
+from ordfit.render.figures.sheet import LABEL_ROOM, Drawn, Look, Sheet, split_options
 
 _FIGURES = ["estimate", "conf_low", "conf_high"]
 _WIDTH = 4.6

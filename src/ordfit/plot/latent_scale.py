@@ -9,12 +9,7 @@ from matplotlib.patches import Patch
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.design.formula import variables_of
-from ordfit.drawing import lettering, palette
-from ordfit.drawing.charting import draw
-from ordfit.drawing.estimates import ROLES, arrange
-from ordfit.drawing.scales import SHORT_CUT, mark_lines, plain_numbers
-from ordfit.drawing.sheet import Drawn, Sheet, split_options
+from ordfit.core.likelihood.terms import quantile
 from ordfit.effects import avg_comparisons
 from ordfit.effects.mixture import Mixture
 from ordfit.effects.predictors import Predictors
@@ -22,9 +17,14 @@ from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError
 from ordfit.fitting.record import Fit
 from ordfit.fitting.variance import why_no_latent_scale
-from ordfit.likelihood.terms import quantile
+from ordfit.formulas.formula import variables_of
 from ordfit.plot.held import LATENT_OPTIONS, panels
 from ordfit.plot.predicted import draw_predictions, settings, verb_options
+from ordfit.render.figures import lettering, palette
+from ordfit.render.figures.charting import draw
+from ordfit.render.figures.estimates import ROLES, arrange
+from ordfit.render.figures.scales import SHORT_CUT, mark_lines, plain_numbers
+from ordfit.render.figures.sheet import Drawn, Sheet, split_options
 
 _SHARES = special.expit(np.linspace(-14, 14, 5601))
 

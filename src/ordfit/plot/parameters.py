@@ -8,15 +8,15 @@ import pandas as pd
 from scipy import special
 
 from ordfit import effects
-from ordfit.drawing.chart import Chart, Gauge
-from ordfit.drawing.charting import draw
-from ordfit.drawing.estimates import draw_estimates
-from ordfit.drawing.sheet import Drawn, Look, split_options
 from ordfit.effects.predictors import by_name
 from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.record import Fit
 from ordfit.fitting.tidy import tail_share
+from ordfit.render.figures.chart import Chart, Gauge
+from ordfit.render.figures.charting import draw
+from ordfit.render.figures.estimates import draw_estimates
+from ordfit.render.figures.sheet import Drawn, Look, split_options
 
 _PARTS = ("location", "nominal", "scale", "threshold", "sd", "corr", "link")
 

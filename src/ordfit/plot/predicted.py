@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ordfit.core.estimation.uncertainty import Draws
 from ordfit.data import to_pandas
-from ordfit.drawing.charting import draw
-from ordfit.drawing.estimates import ROLES, arrange, draw_estimates
-from ordfit.drawing.sheet import Drawn, Look, split_options
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.request import Options
 from ordfit.effects.result import Estimates, check_fit
 from ordfit.errors import OrdfitError
-from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.record import Fit
+from ordfit.render.figures.charting import draw
+from ordfit.render.figures.estimates import ROLES, arrange, draw_estimates
+from ordfit.render.figures.sheet import Drawn, Look, split_options
 
 VERB_OPTIONS = ("newdata", *(name for name in Options.__annotations__ if name != "by"))
 _POINTS = 41

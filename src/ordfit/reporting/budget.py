@@ -6,8 +6,8 @@ A unit is about a microsecond.
 import numpy as np
 import pandas as pd
 
+from ordfit.core.estimation.uncertainty import Draws
 from ordfit.effects.predictors import Predictors
-from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.sample import case_weights

@@ -16,12 +16,12 @@ from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.variance import why_no_icc
 from ordfit.inference.refits import PARTS
+from ordfit.render.tables import Table, format_p_value
+from ordfit.render.tables.blocks import Heading
 from ordfit.reporting import budget
 from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Finding, Item
 from ordfit.reporting.privacy import is_measured, predictor_spread, without_values
-from ordfit.tables import Table, format_p_value
-from ordfit.tables.blocks import Heading
 
 _ALPHA = 0.05
 _LARGE_SAMPLE = 10_000

@@ -10,11 +10,11 @@ from ordfit.effects.predictors import Predictors, brief
 from ordfit.errors import listing
 from ordfit.fitting.direction import direction
 from ordfit.fitting.record import Fit
+from ordfit.render.tables import Table
+from ordfit.render.tables.blocks import Facts
 from ordfit.reporting import pictures
 from ordfit.reporting.page import Item
 from ordfit.reporting.privacy import MOST_ANSWERS, Spread, is_measured
-from ordfit.tables import Table
-from ordfit.tables.blocks import Facts
 
 _BANDS = 8
 _MOST_PREDICTORS = 50

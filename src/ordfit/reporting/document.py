@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError, OrdfitWarning, refuse_unknown
 from ordfit.fitting.record import Fit
-from ordfit.progress import progress
-from ordfit.tables import Table
+from ordfit.render.tables import Table
+from ordfit.runtime.progress import progress
 
 if TYPE_CHECKING:
     from ordfit.reporting.page import Page

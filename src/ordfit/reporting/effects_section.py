@@ -13,13 +13,13 @@ from ordfit.effects.predictors import Predictors
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.record import Fit
+from ordfit.render.tables import Table
+from ordfit.render.tables.blocks import Heading
 from ordfit.reporting import budget, pictures
 from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Item
 from ordfit.reporting.privacy import is_measured, predictor_spread, without_values
 from ordfit.reporting.publication import table
-from ordfit.tables import Table
-from ordfit.tables.blocks import Heading
 
 _MOST_PREDICTORS = 6
 _MOST_INTERACTIONS = 3

@@ -6,15 +6,15 @@ from importlib.metadata import PackageNotFoundError, version
 
 import ordfit
 from ordfit.bayesian import BayesFit
+from ordfit.core.estimation.uncertainty import Draws
 from ordfit.errors import listing
-from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.summary import model_name
 from ordfit.inference.refits import integration
+from ordfit.render.tables.blocks import Heading
 from ordfit.reporting.model_section import structure
 from ordfit.reporting.page import Item
-from ordfit.tables.blocks import Heading
 
 _WORKS = {
     "Brant, 1990": "Brant, R. (1990). Assessing proportionality in the proportional odds model for "

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from ordfit.design import Part
-from ordfit.design.groups import RandomPart
 from ordfit.errors import listing
 from ordfit.fitting.direction import direction
 from ordfit.fitting.form import Form
 from ordfit.fitting.record import Fit
+from ordfit.formulas import Part
+from ordfit.formulas.groups import RandomPart
+from ordfit.render.tables.blocks import Facts
 from ordfit.reporting.page import Equation, Item, safe
-from ordfit.tables.blocks import Facts
 
 _MOST_TERMS = 12
 _FAMILIES = {

@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass
 from html import escape
 
-from ordfit.atomic import atomic_write
-from ordfit.tables import Table, html, printable
-from ordfit.tables.blocks import Facts, Heading
+from ordfit.render.tables import Table, html, printable
+from ordfit.render.tables.blocks import Facts, Heading
+from ordfit.runtime.atomic import atomic_write
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """<style>

@@ -9,11 +9,11 @@ from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.readout import listed
 from ordfit.fitting.record import Fit
+from ordfit.render.tables import Table
+from ordfit.render.tables.model import check_digits
 from ordfit.reporting.across import lay_out
 from ordfit.reporting.side_by_side import side_by_side
 from ordfit.reporting.style import UNCERTAINTIES, Style
-from ordfit.tables import Table
-from ordfit.tables.model import check_digits
 
 
 def _named(given: tuple[object, ...], names: Sequence[str] | None) -> dict[str, Fit]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ordfit.core.estimation.uncertainty import Draws
 from ordfit.effects import odds_ratios
 from ordfit.errors import OrdfitError, listing
-from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.direction import direction
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
@@ -15,8 +15,8 @@ from ordfit.fitting.summary import model_name
 from ordfit.inference import aic_table
 from ordfit.inference.nesting import check_same_rows
 from ordfit.inference.refits import integration
+from ordfit.render.tables import Table, format_number
 from ordfit.reporting.style import STARS_NOTE, Style, headings
-from ordfit.tables import Table, format_number
 
 _KEYS = ["part", "term"]
 _SECTIONS = {

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ordfit.tables import format_number, format_p_value
-from ordfit.tables.cells import format_label
+from ordfit.render.tables import format_number, format_p_value
+from ordfit.render.tables.cells import format_label
 
 UNCERTAINTIES = {
     "se": ("std_error",),

@@ -1,6 +1,6 @@
 """An ordinal classifier and its scores for scikit-learn. It needs the extra `sklearn`."""
 
-from ordfit.extras import needs_extra
+from ordfit.runtime.extras import needs_extra
 
 with needs_extra("sklearn", "ordfit.sklearn"):
     from ordfit.sklearn.classifier import OrdinalClassifier

@@ -11,17 +11,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ordfit.arrays import Floats
+from ordfit.core.prediction.probabilities import probabilities
 from ordfit.data import Dropped, Response
 from ordfit.data.labels import Values, as_values, match
-from ordfit.design import Blueprint, Design, Matrices, Variable
-from ordfit.design.components import Component
-from ordfit.design.formula import Formula, Term
-from ordfit.design.parts import Part
-from ordfit.design.syntax import quote
 from ordfit.errors import OrdfitError, caution
 from ordfit.fitting.api import fit_design
 from ordfit.fitting.form import check_names, make_form
-from ordfit.likelihood.probabilities import probabilities
+from ordfit.formulas import Blueprint, Design, Matrices, Variable
+from ordfit.formulas.components import Component
+from ordfit.formulas.formula import Formula, Term
+from ordfit.formulas.parts import Part
+from ordfit.formulas.syntax import quote
 from ordfit.sklearn.recoding import Recodings, find_recodings, original_classes
 from ordfit.sklearn.targets import declared_order, order_classes, row_weights
 

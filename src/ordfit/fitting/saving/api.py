@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ordfit.design.codecs import Codec, fields
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.record import Fit
 from ordfit.fitting.saving import envelope
@@ -12,6 +11,7 @@ from ordfit.fitting.saving.consistency import check_fit
 from ordfit.fitting.saving.privacy import without_group_labels, without_quotes
 from ordfit.fitting.saving.records import described_sample, dump_fit, load_fit
 from ordfit.fitting.saving.rows import dump_rows, load_rows
+from ordfit.formulas.codecs import Codec, fields
 
 _AS_IS = Codec(lambda value: value, lambda value: value)
 _CONTENT = fields(fit=Codec(dump_fit, load_fit), rows=_AS_IS)

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit import limits
-from ordfit.design.codecs import require
-from ordfit.estimation.uncertainty import Covariance, Draws
+from ordfit.core.estimation.uncertainty import Covariance, Draws
 from ordfit.fitting import reported
 from ordfit.fitting.form import Form, check_size
 from ordfit.fitting.record import Fit
 from ordfit.fitting.saving.records import kind_of
+from ordfit.formulas.codecs import require
 
 
 def check_shape(name: str, values: NDArray[Any], *wanted: int | None) -> None:

@@ -7,8 +7,8 @@ import re
 from typing import Any
 
 from ordfit import __version__
-from ordfit.atomic import atomic_write, expanded
 from ordfit.errors import OrdfitError
+from ordfit.runtime.atomic import atomic_write, expanded
 
 VERSION = 1
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ordfit.core.estimation.estimate import GroupEffects
+from ordfit.core.estimation.uncertainty import Draws
 from ordfit.data.quotations import anonymous
 from ordfit.errors import OrdfitError
-from ordfit.estimation.estimate import GroupEffects
-from ordfit.estimation.uncertainty import Draws
 from ordfit.fitting.record import Fit
 
 

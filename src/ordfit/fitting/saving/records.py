@@ -5,10 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from ordfit.core.estimation.estimate import Diagnosis, GroupEffects
+from ordfit.core.estimation.uncertainty import Covariance, Draws
+from ordfit.core.likelihood.families import FAMILIES
+from ordfit.core.likelihood.model import LINKS
+from ordfit.core.likelihood.thresholds import STRUCTURES
 from ordfit.data import Dropped
 from ordfit.data.columns import read_columns
-from ordfit.design import Blueprint
-from ordfit.design.codecs import (
+from ordfit.errors import OrdfitError
+from ordfit.fitting.form import Form
+from ordfit.fitting.record import Fit
+from ordfit.fitting.sample import Sample
+from ordfit.fitting.variance import effect_moments
+from ordfit.formulas import Blueprint
+from ordfit.formulas.codecs import (
     CODES,
     COUNT,
     FINITE,
@@ -28,16 +38,6 @@ from ordfit.design.codecs import (
     record,
     require,
 )
-from ordfit.errors import OrdfitError
-from ordfit.estimation.estimate import Diagnosis, GroupEffects
-from ordfit.estimation.uncertainty import Covariance, Draws
-from ordfit.fitting.form import Form
-from ordfit.fitting.record import Fit
-from ordfit.fitting.sample import Sample
-from ordfit.fitting.variance import effect_moments
-from ordfit.likelihood.families import FAMILIES
-from ordfit.likelihood.model import LINKS
-from ordfit.likelihood.thresholds import STRUCTURES
 
 _FORM = record(
     Form,

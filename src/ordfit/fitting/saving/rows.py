@@ -7,8 +7,11 @@ import pandas as pd
 
 from ordfit.data.columns import Column, read_column
 from ordfit.data.frames import select
-from ordfit.design import Design
-from ordfit.design.codecs import (
+from ordfit.errors import OrdfitError
+from ordfit.fitting.record import Fit
+from ordfit.fitting.saving.consistency import check_shape
+from ordfit.formulas import Design
+from ordfit.formulas.codecs import (
     CODES,
     TEXT,
     VALUES,
@@ -23,9 +26,6 @@ from ordfit.design.codecs import (
     record,
     require,
 )
-from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
-from ordfit.fitting.saving.consistency import check_shape
 
 _DTYPES = (
     *("float64", "float32", "float16", "bool"),

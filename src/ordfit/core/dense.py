@@ -1,0 +1,46 @@
+"""Dense algebra with little overhead. LAPACK sees a C-ordered upper triangle as a lower one."""
+
+from scipy.linalg import blas, lapack
+
+from ordfit.arrays import Floats
+from ordfit.runtime.compiled import kernel
+from ordfit.runtime.threads import blas_in_threads
+
+_LARGE = 500
+
+
+@kernel
+def largest(vector: Floats) -> float:
+    """max |vector|, or NaN."""
+    size = 0.0
+    for value in vector:
+        size = size if abs(value) <= size or size != size else abs(value)
+    return size
+
+
+def cholesky_in_place(matrix: Floats) -> bool:
+    """Overwrite the upper triangle with U, where UᵀU is the matrix. False if there is none."""
+    with blas_in_threads(len(matrix) > _LARGE):
+        return not lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1]
+
+
+def solve_upper(upper: Floats, vector: Floats, transposed: bool) -> Floats:
+    """U⁻¹ · vector, or U⁻ᵀ · vector."""
+    solution: Floats = blas.dtrsv(upper.T, vector, lower=True, trans=not transposed)
+    return solution
+
+
+@kernel
+def _mirror(matrix: Floats) -> None:
+    for start in range(0, len(matrix), 16):
+        for j in range(start, len(matrix)):
+            for i in range(start, min(start + 16, j)):
+                matrix[j, i] = matrix[i, j]
+
+
+def symmetric_inverse(upper: Floats, out: Floats) -> None:
+    """Write all of (UᵀU)⁻¹ into `out`."""
+    out[:] = upper
+    with blas_in_threads(len(upper) > _LARGE):
+        lapack.dpotri(out.T, lower=True, overwrite_c=True)
+    _mirror(out)

@@ -1,0 +1,70 @@
+"""Linear constraints Cθ ≥ 0: cuts in order on every row, and a shape within its range.
+
+A row's own answer keeps the two cuts around it apart. Constraints are for the other pairs, which
+nominal terms or an empty category leave unguarded. There is one for each row and pair of cuts, so
+they are never listed: a search asks for the few that are violated.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.core.likelihood.model import Model, Rows
+
+
+@dataclass(frozen=True)
+class Constraints:
+    model: Model
+    points: Floats
+    """(1 + nominal, rows): 1 and −n for each row; no rows where the order needs no guarding."""
+
+    def _gaps(self, parameters: Floats) -> Floats:
+        """(cuts − 1, rows): the distance from each cut to the next."""
+        gaps: Floats = np.diff(self.model.cut_table(parameters)).T @ self.points
+        return gaps
+
+    def _normals(self, parameters: Floats, pairs: list[tuple[int, Floats]], slack: float) -> Floats:
+        """Rows of C for each gap at its points, and for the shape if it is within `slack` of 0."""
+        layout = self.model.layout
+        normals = np.zeros((len(pairs), layout.size))
+        for normal, (k, point) in zip(normals, pairs, strict=True):
+            basis = self.model.thresholds.basis
+            normal[: layout.nominal.stop] = np.outer(point, basis[:, k + 1] - basis[:, k]).ravel()
+        if self.model.link == "aranda-ordaz" and parameters[layout.shape.start] < slack:
+            normals = np.vstack([normals, np.eye(1, layout.size, layout.shape.start)])
+        return normals
+
+    def violated(self, parameters: Floats) -> Floats:
+        """Rows of C: for each pair of cuts that cross, the row where they cross most."""
+        pairs = []
+        if self.points.size:
+            gaps = self._gaps(parameters)
+            worst = enumerate(gaps.argmin(axis=1))
+            pairs = [(k, self.points[:, i]) for k, i in worst if gaps[k, i] < -1e-10]
+        return self._normals(parameters, pairs, -1e-10)
+
+    def tied(self, parameters: Floats) -> list[tuple[int, Floats]]:
+        """Each cut that meets the next, with each distinct point at which it does."""
+        if not self.points.size:
+            return []
+        return [
+            (k, point)
+            for k, gaps in enumerate(self._gaps(parameters))
+            if gaps.min() < 1e-7
+            for point in np.unique(self.points[:, gaps < 1e-7].T, axis=0)
+        ]
+
+    def binding(self, parameters: Floats) -> Floats:
+        """The rows of C that hold with equality."""
+        return self._normals(parameters, self.tied(parameters), 1e-7)
+
+
+def find_constraints(model: Model, rows: Rows) -> Constraints | None:
+    """The model's constraints, or None where it needs none."""
+    points = np.empty((1, 0))
+    if model.family == "cumulative" and model.nominal:
+        points = np.vstack([np.ones(len(rows)), -rows.nominal])
+    elif model.family == "cumulative" and not np.bincount(rows.y, minlength=model.categories).all():
+        points = np.ones((1, 1))
+    return Constraints(model, points) if points.size or model.link == "aranda-ordaz" else None

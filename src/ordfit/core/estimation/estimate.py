@@ -1,0 +1,222 @@
+"""From a prepared problem to estimates on the user's scale, with their errors and a diagnosis."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.core.estimation.curvature import Directions, sort_directions
+from ordfit.core.estimation.divergence import explain
+from ordfit.core.estimation.firth import fit_firth
+from ordfit.core.estimation.fixed import fit_fixed
+from ordfit.core.estimation.mixed import SINGULAR, MixedFit, fit_mixed
+from ordfit.core.estimation.optimize import Summit
+from ordfit.core.estimation.problem import Problem
+from ordfit.core.estimation.sandwich import Units, fixed_scores, sandwich
+from ordfit.core.estimation.uncertainty import Covariance
+from ordfit.core.integration.laplace import Laplace
+from ordfit.core.integration.laplace_error import laplace_error
+from ordfit.core.integration.modes import Mode
+from ordfit.runtime.progress import Tick
+from ordfit.runtime.threads import serial_blas
+
+CONVERGED = 1e-3
+"""A fit has converged if Newton's step would move no estimate by this many standard errors."""
+
+
+class GroupEffects(NamedTuple):
+    """One random term's b, as (width, groups), and its conditional standard deviation."""
+
+    estimate: Floats
+    std_error: Floats
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """How the search ended, and what is irregular about the place."""
+
+    converged: bool
+    iterations: int
+    distance: float
+    """The most that one more Newton step would move an estimate, in standard errors."""
+    nodes: int = 1
+    capped: bool = False
+    """The automatic choice of nodes reached its largest."""
+    saddle: bool = False
+    separated_rows: int = 0
+    tied_cuts: tuple[int, ...] = ()
+    """Cuts that meet the next one on some row."""
+    ranks: tuple[int, ...] = ()
+    """Of each random term's covariance."""
+    other_optimum: float | None = None
+    """The log-likelihood of a lower local optimum, if one was met."""
+    laplace_error: tuple[int, float] | None = None
+    """A random term, and the standard errors by which quadrature over it would move an estimate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    parameters: Floats
+    """Finite even where no finite estimate exists: they then give the limiting probabilities."""
+    loglik: float
+    df: int
+    covariance: Covariance | None
+    limits: Floats
+    """For each parameter: 0 if it is estimated, ±∞ if it runs there, NaN if it is undetermined."""
+    effects: tuple[GroupEffects, ...]
+    diagnosis: Diagnosis
+
+
+def _section_effects(section: Laplace, mode: Mode, factors: list[Floats]) -> list[Floats]:
+    """For each term, (2, width, groups): b = Λu, and the root of the diagonal of ΛH⁻¹Λᵀ."""
+    structure, inverse, effects = section.structure, mode.factor.inverse(), []
+    pair = np.zeros((len(structure.z),) * 2, dtype=np.intp)
+    upper = np.triu_indices(len(pair))
+    pair[upper] = pair[upper[::-1]] = np.arange(len(structure.places))
+    for groups, span, factor in zip(section.rows.random, structure.spans, factors, strict=True):
+        one_row = np.zeros(groups.levels, dtype=np.intp)
+        one_row[groups.codes] = np.arange(len(groups.codes))
+        covariances = inverse[structure.places[pair[span, span, None], one_row]]
+        variances = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
+        u = mode.trial.u[structure.index[span, one_row]]
+        effects.append(np.array([factor @ u, np.sqrt(np.maximum(variances, 0.0))]))
+    return effects
+
+
+def _group_effects(problem: Problem, fit: MixedFit, user: Floats) -> tuple[GroupEffects, ...]:
+    whole = [np.empty((2, len(groups.z), groups.levels)) for groups in problem.rows.random]
+    work = partial(_section_effects, factors=problem.model.factors(user))
+    found = fit.objective.each(fit.summit.point, work)
+    for section, effects in zip(fit.objective.sections, found, strict=True):
+        for out, groups, own in zip(whole, section.groups, effects, strict=True):
+            out[:, :, groups] = own
+    return tuple(GroupEffects(*term) for term in whole)
+
+
+def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[int, ...]]:
+    """The parameters with each nearly singular Λ made exactly so, and the ranks."""
+    parameters, ranks = parameters.copy(), []
+    for factor in problem.model.factors(parameters):
+        left, sizes, right = np.linalg.svd(factor)
+        ranks.append(int((sizes >= SINGULAR).sum()))
+        if ranks[-1] < len(factor):
+            factor[:] = (left * np.where(sizes < SINGULAR, 0.0, sizes)) @ right
+            factor[np.linalg.norm(factor, axis=1) < 1e-9] = 0.0
+    return parameters, tuple(ranks)
+
+
+def _blur(thresholds: Floats, by_threshold: Floats) -> None:
+    """Keep how every tenth threshold of a continuous response follows the slopes.
+
+    From one threshold to the next, that bends by the predictors of the row between them, which a
+    saved model must not give away. Straight lines between the kept ones hardly change an error.
+    """
+    kept = np.linspace(0, len(thresholds) - 1, len(thresholds) // 10).astype(int)
+    for column in by_threshold.T:
+        column[:] = np.interp(thresholds, thresholds[kept], column[kept])
+
+
+def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> Covariance:
+    whitening, aliased = problem.whitening, np.flatnonzero(problem.whitening.aliased)
+    lost = np.zeros((len(whitened), len(aliased)))
+    lost[aliased, np.arange(len(aliased))] = 1.0
+    root, flat, _, band = directions
+    moved = whitening.push_forward(whitened, np.hstack([root, flat, lost]))
+    if band is not None:
+        _blur(whitened[: band.shape[1]], moved[: band.shape[1]])
+        band = band / whitening.stretch(whitening.to_user(whitened))
+    return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band)
+
+
+def _robust(
+    problem: Problem, whitened: Floats, mixed: MixedFit | None, directions: Directions, units: Units
+) -> Directions:
+    root = directions.root
+    if mixed is None:
+        scores = fixed_scores(problem, whitened, root)
+    else:
+        scores = root.T @ mixed.objective.row_scores(mixed.summit.point)
+    root = sandwich(root, scores, units._replace(of_row=units.of_row[problem.order]))
+    if problem.model.continuous:  # Only the slopes' part of the sandwich takes linear memory.
+        root[problem.model.layout.thresholds] = np.nan
+    return directions._replace(root=root, band=None)
+
+
+def _search(
+    problem: Problem, nodes: int | None, start: Floats | None, firth: bool, errors: bool, tick: Tick
+) -> tuple[Summit[Any], MixedFit | None, float | None]:
+    """The summit, a mixed model's details, and the value of any other optimum."""
+    if problem.model.random:
+        mixed = fit_mixed(problem, nodes, start, errors, tick)
+        return mixed.summit, mixed, mixed.other_optimum
+    summit, other = (
+        (fit_firth(problem, start, tick), None) if firth else fit_fixed(problem, start, tick)
+    )
+    return summit, None, other
+
+
+def estimate(
+    problem: Problem,
+    *,
+    nodes: int | None = None,
+    start: Floats | None = None,
+    firth: bool = False,
+    units: Units | None = None,
+    errors: bool = True,
+    tick: Tick = lambda: None,
+) -> Estimate:
+    """Maximise the likelihood.
+
+    Args:
+        nodes: for each random effect; 1 is Laplace, and None chooses.
+        start: parameters on the user's scale, such as an earlier fit's.
+        units: the sample's independent units, for robust errors.
+        errors: False spares a mixed model its Hessian, and with it the covariance and the check
+            of the optimum.
+        tick: called after each step.
+    """
+    whitening = problem.whitening
+    begin = None if start is None or problem.model.continuous else whitening.from_user(start)
+    with serial_blas():
+        summit, mixed, other = _search(problem, nodes, begin, firth, errors, tick)
+        found, measured = summit.point.parameters, mixed is None or mixed.measured
+        directions = sort_directions(problem, found, summit.information)
+        limits, flat, separated = explain(problem, found, directions.flat)
+        directions = directions._replace(flat=flat)
+        rough = mixed and measured and nodes is None and mixed.objective.nodes == 1
+        error = (
+            laplace_error(mixed.objective, summit.point, directions.root)
+            if mixed and rough
+            else None
+        )
+        if units is not None:
+            directions = _robust(problem, found, mixed, directions, units)
+    whitened, ranks = _on_boundary(problem, found)
+    user = whitening.to_user(whitened)
+    distance, saddle = float(np.sqrt(summit.decrement / problem.unit)), bool(directions.rising.size)
+    verified = distance < CONVERGED and not saddle and (measured or not errors)
+    tied = problem.constraints.tied(found) if problem.constraints else []
+    diagnosis = Diagnosis(
+        converged=verified and not limits.any(),
+        iterations=summit.iterations,
+        distance=distance,
+        nodes=mixed.objective.nodes if mixed else 1,
+        capped=mixed.capped if mixed else False,
+        saddle=saddle,
+        separated_rows=separated,
+        tied_cuts=tuple(sorted({cut for cut, _ in tied})),
+        ranks=ranks,
+        other_optimum=other,
+        laplace_error=error,
+    )
+    return Estimate(
+        user,
+        float(summit.point.value),
+        int(problem.free.sum()),
+        _covariance(problem, whitened, directions) if measured else None,
+        np.where(whitening.aliased, np.nan, limits),
+        _group_effects(problem, mixed, user) if mixed else (),
+        diagnosis,
+    )

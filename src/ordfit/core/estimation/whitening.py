@@ -1,0 +1,239 @@
+"""Centres and whitens the columns, so that units never matter, and maps estimates back.
+
+The whitened model has the user's layout of parameters. A column that repeats earlier ones is
+*aliased*: it becomes zeros, and its parameters stay at zero.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from ordfit.arrays import Bools, Floats
+from ordfit.core.likelihood.chain import weighted_products
+from ordfit.core.likelihood.information import blocks_of
+from ordfit.core.likelihood.model import Groups, Model, Rows
+from ordfit.errors import OrdfitError
+from ordfit.runtime.threads import in_threads
+
+_ALIAS_TOLERANCE = 1e-7
+
+
+class Basis(NamedTuple):
+    """Whitened columns are `matrix @ (columns − mean)`; the matrix is lower triangular."""
+
+    mean: Floats
+    matrix: Floats
+    aliased: Bools
+
+    def apply(self, columns: Floats) -> Floats:
+        whitened: Floats = (self.matrix * ~self.aliased[:, None]) @ (columns - self.mean[:, None])
+        return whitened
+
+
+def _stacked(parts: list[Floats], block: slice) -> Floats:
+    return np.vstack([part[:, block] for part in parts]) if len(parts) > 1 else parts[0][:, block]
+
+
+def _orthonormalise(columns: Floats, noise: Floats) -> tuple[Floats, Bools]:
+    """Gram–Schmidt in order on unit vectors, passing over each that adds less than its noise."""
+    size = columns.shape[1]
+    matrix, aliased = np.eye(size), np.zeros(size, dtype=bool)
+    found = np.zeros((size, len(columns)))
+    for j, rest in enumerate(columns.T):
+        for _ in range(2):
+            overlap = found[:j] @ rest
+            rest = rest - overlap @ found[:j]
+            matrix[j] -= overlap @ matrix[:j]
+        length = np.linalg.norm(rest)
+        aliased[j] = length <= noise[j]
+        if not aliased[j]:
+            found[j], matrix[j] = rest / length, matrix[j] / length
+    return matrix, aliased
+
+
+def find_basis(parts: list[Floats], weights: Floats, blocks: list[slice], centre: bool) -> Basis:
+    """The basis for the columns of `parts`, one after another."""
+    parts = [part for part in parts if len(part)]
+    if not parts:
+        return Basis(np.zeros(0), np.zeros((0, 0)), np.zeros(0, dtype=bool))
+    share = weights / weights.sum()
+    mean = np.concatenate([part @ share if centre else np.zeros(len(part)) for part in parts])
+
+    def centred(block: slice) -> Floats:
+        return _stacked(parts, block) - mean[:, None]
+
+    products = in_threads(lambda block: weighted_products(centred(block), share[block]), blocks)
+    gram = sum(products, np.zeros((len(mean), len(mean))))
+    spread = np.sqrt(gram.diagonal())
+    constant = spread <= 1e-12 * np.abs(mean)
+    spread[constant] = np.maximum(np.abs(mean[constant]), 1.0)
+    factor, failed = lapack.dpotrf(gram / spread / spread[:, None], lower=True)
+    if not failed and factor.diagonal().min() > 1e-4:
+        return Basis(mean, lapack.dtrtri(factor, lower=True)[0] / spread, constant)
+    # Products of columns lose half the digits, so near-repeats are judged on a QR factor.
+    upper = np.zeros((0, len(mean)))
+    for block in blocks:
+        more = (centred(block) * np.sqrt(share[block])).T
+        upper = np.asarray(np.linalg.qr(np.vstack([upper, more]), mode="r"))
+    matrix, aliased = _orthonormalise(upper / spread, _ALIAS_TOLERANCE + 1e-14 * abs(mean) / spread)
+    return Basis(mean, matrix / spread, aliased)
+
+
+def _side_by_side(first: Basis, second: Basis) -> Basis:
+    size = len(first.mean)
+    matrix = np.zeros((size + len(second.mean),) * 2)
+    matrix[:size, :size], matrix[size:, size:] = first.matrix, second.matrix
+    return Basis(
+        np.append(first.mean, second.mean), matrix, np.append(first.aliased, second.aliased)
+    )
+
+
+def _uncorrelated_basis(z: Floats, weights: Floats) -> Basis:
+    spread = np.sqrt(z**2 @ weights / weights.sum())
+    return Basis(np.zeros(len(z)), np.diag(1 / np.where(spread > 0, spread, 1.0)), spread == 0)
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """The change of coordinates. Methods take parameters along the first axis."""
+
+    model: Model
+    linear: Basis
+    """For the nominal columns, followed by the location columns."""
+    scale: Basis
+    random: tuple[Basis, ...]
+
+    @property
+    def aliased(self) -> Bools:
+        """The parameters of aliased columns."""
+        layout, nominal = self.model.layout, self.model.nominal
+        aliased = np.zeros(layout.size, dtype=bool)
+        aliased[layout.nominal] = self.linear.aliased[:nominal].repeat(self.model.thresholds.size)
+        aliased[layout.location] = self.linear.aliased[nominal:]
+        aliased[layout.scale] = self.scale.aliased
+        return aliased
+
+    def _mix(self, whitened: Floats) -> Floats:
+        """The linear part of the map, for (parameters, vectors)."""
+        model, layout, (mean, matrix, _) = self.model, self.model.layout, self.linear
+        count, shift, vectors = model.nominal, model.thresholds.shift, whitened.shape[1]
+        user = whitened.copy()
+        slopes = matrix[count:].T @ whitened[layout.location]
+        user[layout.location] = slopes[count:]
+        user[layout.thresholds] += shift[:, None] * (mean[count:] @ slopes[count:])
+        if count:
+            table = matrix[:count, :count].T @ whitened[layout.nominal].reshape(count, -1)
+            table += (slopes[:count, None] * shift[:, None]).reshape(count, -1)
+            user[layout.nominal] = table.reshape(count * len(shift), vectors)
+            user[layout.thresholds] += (mean[:count] @ table).reshape(len(shift), vectors)
+        user[layout.scale] = self.scale.matrix.T @ whitened[layout.scale]
+        for basis, place in zip(self.random, layout.factors, strict=True):
+            width = len(basis.mean)
+            factor = basis.matrix.T @ whitened[place].reshape(width, -1)
+            user[place] = factor.reshape(width**2, vectors)
+        return user
+
+    def stretch(self, user: Floats) -> Floats:
+        """The latent scale at the mean of the scale columns, which whitening takes as one."""
+        exponent = self.scale.mean @ user[self.model.layout.scale]
+        if np.abs(exponent).max() > 300:
+            raise OrdfitError(
+                "Thresholds are measured where the scale predictors are 0, and there they are too "
+                "extreme to write down. Centre those predictors, as in scale='~ scale(year)'."
+            )
+        return np.exp(exponent)
+
+    @property
+    def _latent(self) -> Bools:
+        """The parameters that are measured on the latent scale."""
+        latent = np.ones(self.model.layout.size, dtype=bool)
+        latent[self.model.layout.scale.start : self.model.layout.fixed] = False
+        return latent
+
+    def to_user(self, whitened: Floats) -> Floats:
+        """One vector of parameters, or several as columns, on the user's scale."""
+        user = self._mix(whitened.reshape(len(whitened), -1))
+        if self.model.scale:
+            user[self._latent] *= self.stretch(user)
+        return user.reshape(whitened.shape)
+
+    def push_forward(self, whitened: Floats, directions: Floats) -> Floats:
+        """The Jacobian of `to_user` at `whitened`, times (parameters, directions)."""
+        moved = self._mix(directions)
+        if self.model.scale:
+            user, latent = self.to_user(whitened), self._latent
+            growth = self.scale.mean @ moved[self.model.layout.scale]
+            moved[latent] = self.stretch(user) * moved[latent] + np.outer(user[latent], growth)
+        return moved
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """How far a whitened step of length one can move each of the user's parameters."""
+        size = self.model.layout.size
+        first = self.model.thresholds.size if self.model.continuous else 0
+        sizes: Floats = np.linalg.norm(self._mix(np.eye(size, size - first, -first)), axis=1)
+        sizes[:first] = np.hypot(sizes[:first], 1.0)
+        return sizes
+
+    def standardised(self, directions: Floats) -> Floats:
+        """How far each of the user's parameters moves, in units that make them comparable."""
+        return self._mix(directions) / self.sizes[:, None]
+
+    def from_user(self, user: Floats) -> Floats:
+        """The inverse of `to_user` for one vector, with aliased parameters at zero."""
+        plain = np.where(self._latent, user / self.stretch(user), user)
+        whitened = np.linalg.solve(self._mix(np.eye(len(user))), plain)
+        return np.where(self.aliased, 0.0, whitened)
+
+
+def find_whitening(model: Model, rows: Rows) -> Whitening:
+    """Centre wherever the thresholds can take up the shift, and only rescale elsewhere."""
+    weights, blocks = rows.weights, blocks_of(model, len(rows))
+    if model.thresholds.shift.any():
+        linear = find_basis([rows.nominal, rows.location], weights, blocks, centre=True)
+    else:
+        nominal = find_basis([rows.nominal], weights, blocks, centre=True)
+        linear = _side_by_side(nominal, find_basis([rows.location], weights, blocks, centre=False))
+    scale = find_basis([rows.scale], weights, blocks, centre=True)
+    if rows.offset is not None:  # An offset fixes the latent scale.
+        scale = scale._replace(mean=np.zeros(model.scale))
+    random = tuple(
+        find_basis([groups.z], weights, blocks, centre=False)
+        if term.correlated and term.width > 1
+        else _uncorrelated_basis(groups.z, weights)
+        for term, groups in zip(model.random, rows.random, strict=True)
+    )
+    return Whitening(model, linear, scale, random)
+
+
+def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
+    """The whitened rows, sorted by answer within each block, and where each came from."""
+    model = whitening.model
+    linear, scale = (
+        np.empty((model.nominal + model.location, len(rows))),
+        np.empty(rows.scale.shape),
+    )
+    order = np.empty(len(rows), dtype=np.intp)
+    answers = rows.y if model.continuous else rows.y.astype(np.uint8)  # Bytes sort in linear time.
+
+    def fill(block: slice) -> None:
+        local = np.argsort(answers[block], kind=None if model.continuous else "stable")
+        order[block] = block.start + local
+        columns = _stacked(
+            [rows.nominal, rows.location] if model.nominal else [rows.location], block
+        )
+        linear[:, block] = whitening.linear.apply(columns).take(local, axis=1)
+        scale[:, block] = whitening.scale.apply(rows.scale[:, block]).take(local, axis=1)
+
+    list(in_threads(fill, blocks_of(model, len(rows))))
+    random = tuple(
+        Groups(groups.codes[order], basis.apply(groups.z.take(order, axis=1)), groups.levels)
+        for basis, groups in zip(whitening.random, rows.random, strict=True)
+    )
+    offset = None if rows.offset is None else rows.offset[order]
+    nominal, location = linear[: model.nominal], linear[model.nominal :]
+    return Rows(rows.y[order], rows.weights[order], nominal, location, scale, offset, random), order

@@ -1,0 +1,1 @@
+"""The marginal likelihood of a mixed model: its random effects, integrated out."""

@@ -1,0 +1,203 @@
+"""H = LLᵀ on the pattern of `structure.py`: the factor, solves, and H⁻¹ within the pattern.
+
+The forest is eliminated by loops, and the dense tail by LAPACK. The entries of H⁻¹ follow
+Takahashi's recurrence, which needs no entry outside the pattern.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats, Ints
+from ordfit.core.dense import cholesky_in_place, solve_upper, symmetric_inverse
+from ordfit.core.integration.structure import Places, Structure
+from ordfit.runtime.compiled import kernel, summing_kernel
+
+Starts = NDArray[np.int64]
+
+
+@kernel
+def _assemble(places: Places, a: Floats, w: Floats, values: Floats) -> None:
+    pair = 0
+    for p in range(len(a)):
+        for q in range(p, len(a)):
+            for i in range(len(w)):
+                values[places[pair, i]] += w[i] * a[p, i] * a[q, i]
+            pair += 1
+
+
+@kernel
+def _factor_forest(parent: Ints, starts: Starts, forest: Floats, coupling: Floats) -> bool:
+    """Add the identity and eliminate, in place. False if H is not positive definite."""
+    depth = forest.shape[1]
+    for j in range(len(parent)):
+        pivot = forest[j, 0] + 1.0
+        if not pivot > 0.0:
+            return False
+        forest[j, 0] = math.sqrt(pivot)
+        scale = 1.0 / forest[j, 0]
+        own, count = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
+        for e in range(count):
+            coupling[own + e] *= scale
+        for up in range(1, depth):
+            forest[j, up] *= scale
+        above, up = parent[j], 1
+        while above >= 0:
+            link, theirs = forest[j, up], np.uint64(starts[above])
+            for further in range(up, depth):
+                forest[above, further - up] -= link * forest[j, further]
+            for e in range(count):
+                coupling[theirs + e] -= link * coupling[own + e]
+            above, up = parent[above], up + 1
+    return True
+
+
+@kernel
+def _downdate_tail(starts: Starts, columns: Places, coupling: Floats, tail: Floats) -> None:
+    """tail −= BᵀB for a sparse coupling B."""
+    for j in range(len(starts) - 1):
+        stop = np.uint64(starts[j + 1])
+        for e in range(np.uint64(starts[j]), stop):
+            row, value = columns[e], coupling[e]
+            for f in range(e, stop):
+                tail[row, columns[f]] -= value * coupling[f]
+
+
+@summing_kernel
+def _times_tail(
+    starts: Starts, columns: Places, coupling: Floats, tail: Floats, out: Floats
+) -> None:
+    """out = B · tail within the pattern of a sparse coupling B."""
+    for j in range(len(starts) - 1):
+        start, stop = np.uint64(starts[j]), np.uint64(starts[j + 1])
+        for e in range(start, stop):
+            row, total = columns[e], 0.0
+            for f in range(start, stop):
+                total += tail[row, columns[f]] * coupling[f]
+            out[e] = total
+
+
+@kernel
+def _forward(
+    parent: Ints, starts: Starts, columns: Places, forest: Floats, coupling: Floats, x: Floats
+) -> None:
+    size = np.uint64(len(parent))
+    for j in range(len(parent)):
+        x[j] = value = x[j] / forest[j, 0]
+        above, up = parent[j], 1
+        while above >= 0:
+            x[above] -= forest[j, up] * value
+            above, up = parent[above], up + 1
+        for e in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            x[size + columns[e]] -= coupling[e] * value
+
+
+@summing_kernel
+def _backward(
+    parent: Ints, starts: Starts, columns: Places, forest: Floats, coupling: Floats, x: Floats
+) -> None:
+    size = np.uint64(len(parent))
+    for j in range(len(parent) - 1, -1, -1):
+        value, above, up = x[j], parent[j], 1
+        while above >= 0:
+            value -= forest[j, up] * x[above]
+            above, up = parent[above], up + 1
+        for e in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            value -= coupling[e] * x[size + columns[e]]
+        x[j] = value / forest[j, 0]
+
+
+@summing_kernel
+def _invert_forest(
+    parent: Ints, starts: Starts, forest: Floats, coupling: Floats, inverse: Floats, across: Floats
+) -> None:
+    """From the roots down. `across` comes in as B · (the tail of H⁻¹)."""
+    path = np.empty(forest.shape[1], dtype=np.int64)
+    for j in range(len(parent) - 1, -1, -1):
+        length, above = 0, j
+        while above >= 0:
+            path[length] = above
+            length, above = length + 1, parent[above]
+        scale = 1.0 / forest[j, 0]
+        own, count = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
+        diagonal = scale
+        for up in range(1, length):
+            total, link, theirs = 0.0, forest[j, up], np.uint64(starts[path[up]])
+            for e in range(count):
+                total += coupling[own + e] * across[theirs + e]
+            for e in range(count):
+                across[own + e] += link * across[theirs + e]
+            for other in range(1, length):
+                total += forest[j, other] * inverse[path[min(up, other)], abs(up - other)]
+            inverse[j, up] = -scale * total
+            diagonal -= link * inverse[j, up]
+        for e in range(count):
+            across[own + e] *= -scale
+            diagonal -= coupling[own + e] * across[own + e]
+        inverse[j, 0] = scale * diagonal
+
+
+@dataclass(frozen=True)
+class Factor:
+    """L, in the three pieces of its structure. The tail holds Lᵀ."""
+
+    structure: Structure
+    forest: Floats
+    coupling: Floats
+    tail: Floats
+
+    def half_log_determinant(self) -> float:
+        return float(np.log(self.forest[:, 0]).sum() + np.log(self.tail.diagonal()).sum())
+
+    def least_pivot(self) -> float:
+        return float(min(self.forest[:, 0].min(), self.tail.diagonal().min(initial=1.0)))
+
+    def forward(self, vector: Floats) -> Floats:
+        """L⁻¹ · vector."""
+        s, x = self.structure, vector.copy()
+        _forward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
+        if s.tail:
+            x[-s.tail :] = solve_upper(self.tail, x[-s.tail :], transposed=True)
+        return x
+
+    def solve(self, vector: Floats) -> Floats:
+        """H⁻¹ · vector."""
+        s, x = self.structure, self.forward(vector)
+        if s.tail:
+            x[-s.tail :] = solve_upper(self.tail, x[-s.tail :], transposed=False)
+        _backward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
+        return x
+
+    def inverse(self) -> Floats:
+        """The entries of H⁻¹ within the pattern, stored as H is."""
+        s, values = self.structure, self.structure.zeros()
+        forest, across, tail = s.pieces(values)
+        if s.tail:
+            symmetric_inverse(self.tail, tail)
+            if s.dense:
+                np.matmul(self.coupling.reshape(-1, s.tail), tail, out=across.reshape(-1, s.tail))
+            else:
+                _times_tail(s.starts, s.columns, self.coupling, tail, across)
+        _invert_forest(s.parent, s.starts, self.forest, self.coupling, forest, across)
+        return values
+
+
+def factorise(structure: Structure, a: Floats, w: Floats) -> Factor | None:
+    """The factor of I + AᵀWA, or None if that is not positive definite."""
+    s, values = structure, structure.zeros()
+    _assemble(s.places, a, w, values)
+    forest, coupling, tail = s.pieces(values)
+    if not _factor_forest(s.parent, s.starts, forest, coupling):
+        return None
+    if s.tail:
+        tail.ravel()[:: s.tail + 1] += 1.0
+        if s.dense:
+            block = coupling.reshape(-1, s.tail)
+            tail -= block.T @ block
+        else:
+            _downdate_tail(s.starts, s.columns, coupling, tail)
+        if not cholesky_in_place(tail):
+            return None
+    return Factor(s, forest, coupling, tail)

@@ -1,0 +1,145 @@
+"""The marginal log-likelihood of a mixed model, as a sum over sections of whole groups.
+
+Groups that share no effect are independent. A large study is therefore split into sections that fit
+the cache and that threads can share, and between evaluations only their modes are kept.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats
+from ordfit.core.estimation.optimize import Point
+from ordfit.core.integration.laplace import Laplace
+from ordfit.core.integration.modes import Mode
+from ordfit.core.integration.quadrature import with_nodes
+from ordfit.core.integration.structure import Structure, enclosing, find_structure
+from ordfit.core.likelihood.model import Groups, Model, Rows
+from ordfit.runtime.threads import in_threads
+
+SECTION_ROWS = 2**15
+
+R = TypeVar("R")
+Index = NDArray[np.intp] | slice
+Modes = tuple[Point[Mode] | Point[Floats], ...]
+"""Each section's own point. Where there are several, its state is only u."""
+
+
+class Section(NamedTuple):
+    objective: Laplace
+    rows: Index
+    groups: tuple[Index, ...]
+    """For each random term, the study's groups that this section holds."""
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """The objective of a mixed model."""
+
+    model: Model
+    sections: tuple[Section, ...]
+    exact: bool = False
+
+    @property
+    def nodes(self) -> int:
+        return self.sections[0].objective.nodes
+
+    @property
+    def structure(self) -> Structure:
+        """The first section's. All have its depth, and only a lone one has a tail."""
+        return self.sections[0].objective.structure
+
+    @property
+    def slow_and_serial(self) -> bool:
+        """Whether separate evaluations are worth a thread each."""
+        return len(self.sections) == 1 and self.sections[0].objective.work > 100_000
+
+    def changed(self, change: Callable[[Laplace], Laplace]) -> "Marginal":
+        sections = tuple(s._replace(objective=change(s.objective)) for s in self.sections)
+        return replace(self, sections=sections)
+
+    def with_nodes(self, nodes: int) -> "Marginal":
+        return self.changed(lambda objective: with_nodes(objective, nodes))
+
+    def at(self, parameters: Floats, near: Point[Modes] | None = None) -> Point[Modes] | None:
+        def evaluate(k: int) -> Point[Mode] | Point[Floats] | None:
+            point = self.sections[k].objective.at(
+                parameters, None if near is None else near.state[k]
+            )
+            if point is None or len(self.sections) == 1:
+                return point
+            return Point(parameters, point.value, point.gradient, point.state.trial.u)
+
+        points = tuple(filter(None, in_threads(evaluate, range(len(self.sections)))))
+        if len(points) < len(self.sections):
+            return None
+        gradient = sum((point.gradient for point in points[1:]), points[0].gradient)
+        return Point(parameters, sum(point.value for point in points), gradient, points)
+
+    def each(self, point: Point[Modes], work: Callable[[Laplace, Mode], R]) -> Iterator[R]:
+        """`work` on each section at its mode."""
+
+        def at_mode(k: int) -> R:
+            objective, kept = self.sections[k].objective, point.state[k].state
+            mode = (
+                kept if isinstance(kept, Mode) else objective.mode(point.parameters, kept, np.inf)
+            )
+            assert mode is not None  # It was found there before.
+            return work(objective, mode)
+
+        return in_threads(at_mode, range(len(self.sections)))
+
+    def information(self, point: Point[Modes]) -> Floats:
+        """The sections' guides to the Hessian, added up and made positive definite."""
+        guide = np.sum(list(self.each(point, Laplace.guide)), axis=0)
+        # Near Λ = 0 the guide vanishes, though the curvature does not.
+        factors = np.arange(self.model.layout.fixed, self.model.layout.size)
+        guide[factors, factors] += 1.0
+        values, vectors = np.linalg.eigh(guide)
+        positive: Floats = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T
+        return positive
+
+    def row_scores(self, point: Point[Modes]) -> Floats:
+        """(parameters, rows): terms that add up to the gradient of any set of whole groups."""
+        scores = np.empty(
+            (len(point.parameters), sum(len(s.objective.rows) for s in self.sections))
+        )
+        for section, found in zip(self.sections, self.each(point, Laplace.row_scores), strict=True):
+            scores[:, section.rows] = found
+        return scores
+
+
+def _split(rows: Rows) -> list[NDArray[np.intp]]:
+    """Each section's rows, sorted by answer. There are none for small or crossed designs."""
+    outermost = min(rows.random, key=lambda groups: groups.levels)
+    ordered = sorted(rows.random, key=lambda groups: -groups.levels)
+    if len(rows) < 2 * SECTION_ROWS or any(enclosing(*pair) is None for pair in pairwise(ordered)):
+        return []
+    before = np.bincount(outermost.codes).cumsum() - 1
+    section = np.unique(before // SECTION_ROWS, return_inverse=True)[1][outermost.codes]
+    order = np.argsort(section * (rows.y.max() + 1) + rows.y, kind="stable")
+    return np.split(order, np.bincount(section).cumsum()[:-1])
+
+
+def _section(model: Model, rows: Rows, members: NDArray[np.intp]) -> Section:
+    part = rows.take(members)
+    numbered = [np.unique(groups.codes, return_inverse=True) for groups in part.random]
+    random = tuple(
+        Groups(codes.astype(np.int32), groups.z, len(held))
+        for groups, (held, codes) in zip(part.random, numbered, strict=True)
+    )
+    objective = Laplace(model, replace(part, random=random), find_structure(random))
+    return Section(objective, members, tuple(held.astype(np.intp) for held, _ in numbered))
+
+
+def marginal_likelihood(model: Model, rows: Rows) -> Marginal:
+    """By the Laplace approximation; `with_nodes` turns it into quadrature."""
+    sections = tuple(in_threads(lambda members: _section(model, rows, members), _split(rows)))
+    if not sections:
+        whole = Laplace(model, rows, find_structure(rows.random))
+        sections = (Section(whole, slice(None), (slice(None),) * len(rows.random)),)
+    return Marginal(model, sections)

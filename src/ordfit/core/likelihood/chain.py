@@ -1,0 +1,182 @@
+"""The chain rule: from derivatives in each row's cuts to derivatives in the parameters.
+
+A cut is c = (τ − n·γ − x·β − …) · precision, so its derivative is `precision` times 1, −n and −x
+for τ, γ and β, and −c·s for ζ. Results cover the parameters up to, not including, the link's shape.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ordfit.arrays import Floats, Ints
+from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.terms import Cuts, first_slots
+from ordfit.runtime.compiled import summing_kernel
+
+
+@summing_kernel
+def _add_by_cut(first: Ints, values: Floats, left: Floats, right: Floats, out: Floats) -> None:
+    """out[j, cut, r] += Σ values[m, i] · left[j, i] · right[r, i], where cut = first[i] + m.
+
+    An empty `left` or `right` stands for one row of ones. Runs of rows with equal answers are
+    summed in vector registers, which is why estimators sort their rows by answer.
+    """
+    product = np.empty(min(len(first), 1024))
+    start = 0
+    while start < len(first):
+        stop, limit = start + 1, min(start + len(product), len(first))
+        while stop < limit and first[stop] == first[start]:
+            stop += 1
+        base, count = np.uint64(start), np.uint64(stop - start)
+        for m in range(len(values)):
+            for j in range(out.shape[0]):
+                for i in range(count):
+                    value = values[m, base + i]
+                    product[i] = value * left[j, base + i] if len(left) else value
+                for r in range(out.shape[2]):
+                    total = 0.0
+                    for i in range(count):
+                        total += product[i] * right[r, base + i] if len(right) else product[i]
+                    out[j, first[start] + m, r] += total
+        start = stop
+
+
+@summing_kernel
+def _add_products(columns: Floats, weights: Floats, out: Floats) -> None:
+    """Add to the lower triangle, two by two entries at a time, and then mirror it."""
+    last = len(columns) - 1
+    for start in range(0, len(weights), 512):
+        base, count = np.uint64(start), np.uint64(min(512, len(weights) - start))
+        for j in range(0, last + 1, 2):
+            for k in range(0, j + 1, 2):
+                j1, k1 = min(j + 1, last), min(k + 1, last)
+                sum00 = sum01 = sum10 = sum11 = 0.0
+                for i in range(base, base + count):
+                    left0, left1 = weights[i] * columns[j, i], weights[i] * columns[j1, i]
+                    sum00 += left0 * columns[k, i]
+                    sum01 += left0 * columns[k1, i]
+                    sum10 += left1 * columns[k, i]
+                    sum11 += left1 * columns[k1, i]
+                out[j, k] += sum00
+                out[j, k + 1] += sum01
+                out[j + 1, k] += sum10
+                out[j + 1, k + 1] += sum11
+    for j in range(last + 1):
+        for k in range(j):
+            out[k, j] = out[j, k]
+
+
+def weighted_products(columns: Floats, weights: Floats) -> Floats:
+    """Σ_i weight_i · x_i x_iᵀ. For a few columns, a loop that copies nothing beats BLAS."""
+    size = len(columns)
+    if size > 64:
+        return (columns * weights) @ columns.T
+    out = np.zeros((size + 1, size + 1))
+    _add_products(columns, weights, out)
+    return out[:size, :size]
+
+
+_ONES = np.empty((0, 0))
+
+
+def _by_cut(model: Model, first: Ints, values: Floats, left: Floats, right: Floats) -> Floats:
+    """(1 + nominal, cuts, columns of `right`): sums over the rows at each finite cut."""
+    columns = 1 if right is _ONES else len(right)
+    out = np.zeros((1 + model.nominal, model.categories + 1, columns))
+    if columns:
+        _add_by_cut(first, values, left, right, out)
+    return out[:, 1:-1]
+
+
+def _cut_columns(rows: Rows) -> Floats:
+    """The derivatives of τ − n·γ."""
+    return np.vstack([np.ones(len(rows)), -rows.nominal]) if len(rows.nominal) else _ONES
+
+
+def _by_log_scale(cuts: Cuts, by_cut: Floats, extra: Floats | None) -> Floats:
+    stretch: Floats = -np.einsum("mi,mi->i", cuts.values, by_cut)
+    return stretch if extra is None else stretch + extra
+
+
+def pull_back(
+    model: Model, rows: Rows, cuts: Cuts, by_cut: Floats, by_log_scale: Floats | None = None
+) -> Floats:
+    """The gradient of a sum over rows, given its derivatives (slots, rows) in the cuts.
+
+    `by_log_scale` is whatever else each row's log-scale does to the sum.
+    """
+    scaled = by_cut if cuts.precision is None else by_cut * cuts.precision
+    table = _by_cut(model, first_slots(model, rows), scaled, _cut_columns(rows), _ONES)
+    parts = [model.thresholds.collect(table[:, :, 0]).ravel(), -(rows.location @ scaled.sum(0))]
+    if model.scale:
+        parts.append(rows.scale @ _by_log_scale(cuts, by_cut, by_log_scale))
+    return np.concatenate(parts)
+
+
+def row_scores(
+    model: Model, rows: Rows, cuts: Cuts, by_cut: Floats, by_log_scale: Floats | None = None
+) -> Floats:
+    """(parameters, rows): the terms that `pull_back` adds up."""
+    layout, count = model.layout, len(rows)
+    scaled = by_cut if cuts.precision is None else by_cut * cuts.precision
+    spread = scaled
+    if model.family == "cumulative":
+        spread = np.zeros((model.categories + 1, count))
+        place = rows.y * np.intp(count) + np.arange(count)
+        spread.ravel()[place], spread.ravel()[place + count] = scaled
+        spread = spread[1:-1]
+    scores = np.empty((layout.scale.stop, count))
+    scores[layout.thresholds] = by_threshold = model.thresholds.collect(spread.T).T
+    scores[layout.nominal] = (-rows.nominal[:, None] * by_threshold).reshape(-1, count)
+    np.multiply(rows.location, -scaled.sum(0), out=scores[layout.location])
+    if model.scale:
+        scores[layout.scale] = rows.scale * _by_log_scale(cuts, by_cut, by_log_scale)
+    return scores
+
+
+def _slot_pairs(model: Model, derivatives: Floats) -> list[tuple[int, Floats]]:
+    """Each lag, with ∂²ℓ/∂c_m∂c_{m+lag} for every m."""
+    left, right = derivatives[3:]
+    lags = range(1, 1 if model.family == "sequential" else model.slots)
+    return [(lag, left[:-lag] * right[lag:]) for lag in lags]
+
+
+def hessian_times(model: Model, derivatives: Floats, change: Floats) -> Floats:
+    """Each row's Hessian in its cuts, times a `change` (slots, rows) of those cuts."""
+    product: Floats = derivatives[1] * change
+    for lag, pair in _slot_pairs(model, derivatives):
+        pull = pair * (change[lag:] - change[:-lag])
+        product[:-lag] += pull
+        product[lag:] -= pull
+    return product
+
+
+class Hessian(NamedTuple):
+    """Second derivatives in the cut table (τ and γ) and in the slopes (β and ζ). They add up."""
+
+    band: Floats
+    """(lags, 1 + nominal, cuts, 1 + nominal): each cut against the one `lag` places on. Lag 0 holds
+    the sum over all cuts, from which the others are still to be taken."""
+    border: Floats
+    """(1 + nominal, cuts, slopes)"""
+    corner: Floats
+    """(slopes, slopes)"""
+
+
+def hessian_sums(model: Model, rows: Rows, cuts: Cuts, derivatives: Floats) -> Hessian:
+    """The Hessian of Σℓ, from all five planes of row derivatives."""
+    first, columns, x, s = first_slots(model, rows), _cut_columns(rows), rows.location, rows.scale
+    pairs = [derivatives[1], *(pair for _, pair in _slot_pairs(model, derivatives))]
+    if cuts.precision is not None:
+        pairs = [pair * cuts.precision**2 for pair in pairs]
+    band = np.array([_by_cut(model, first, pair, columns, columns) for pair in pairs])
+    border = -_by_cut(model, first, pairs[0], columns, x)
+    corner = weighted_products(x, pairs[0].sum(0))
+    if cuts.precision is not None:
+        stretch = hessian_times(model, derivatives, cuts.values) + derivatives[0]
+        scaled = stretch * cuts.precision
+        border = np.concatenate([border, -_by_cut(model, first, scaled, columns, s)], axis=2)
+        across = (s * scaled.sum(0)) @ x.T
+        within = weighted_products(s, -_by_log_scale(cuts, stretch, None))
+        corner = np.block([[corner, across.T], [across, within]])
+    return Hessian(band, border, corner)

@@ -1,0 +1,112 @@
+"""The log-likelihood without random effects, with its gradient and observed information."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.core.likelihood.chain import Hessian, hessian_sums, pull_back
+from ordfit.core.likelihood.model import Model, Rows, row_blocks
+from ordfit.core.likelihood.shaped import SHAPE_STEP, shape_pair
+from ordfit.core.likelihood.terms import Cuts, cuts_at, row_terms
+from ordfit.runtime.threads import in_threads
+
+
+class Bordered(NamedTuple):
+    """A continuous response's information: tridiagonal in its thresholds, dense in the rest."""
+
+    diagonal: Floats
+    beside: Floats
+    border: Floats
+    """(thresholds, rest)"""
+    corner: Floats
+
+
+Information = Floats | Bordered
+
+
+def blocks_of(model: Model, count: int) -> list[slice]:
+    """Blocks of rows that fit the cache, yet cost more than the sums that each returns."""
+    return row_blocks(count, max(2**15 // model.slots, 2048, 2 * model.categories))
+
+
+def assemble(model: Model, hessian: Hessian) -> Information:
+    """Minus the Hessian, in the threshold structure's parameters."""
+    band, border, corner = hessian
+    if model.continuous:
+        beside = band[1, 0, :-1, 0]
+        diagonal = band[0, 0, :, 0] - np.append(beside, 0.0) - np.append(0.0, beside)
+        return Bordered(-diagonal, -beside, -border[0], -corner)
+    columns, cuts, slopes = border.shape
+    table, k = np.zeros((cuts, cuts, columns, columns)), np.arange(cuts)
+    for lag in range(1, len(band)):
+        pairs = band[lag, :, :-lag].transpose(1, 0, 2)
+        table[k[:-lag], k[lag:]] = table[k[lag:], k[:-lag]] = pairs
+    table[k, k] = band[0].transpose(1, 0, 2) - table.sum(axis=1)
+    collect, size = model.thresholds.collect, model.layout.nominal.stop
+    table = collect(collect(table.transpose(2, 3, 1, 0)).transpose(0, 3, 1, 2))
+    matrix = np.empty((size + slopes, size + slopes))
+    matrix[:size, :size] = table.reshape(size, size)
+    matrix[size:, :size] = collect(border.transpose(2, 0, 1)).reshape(slopes, size)
+    matrix[:size, size:] = matrix[size:, :size].T
+    matrix[size:, size:] = corner
+    return -matrix
+
+
+def _by_shape(model: Model, rows: Rows, cuts: Cuts, centre: float) -> Floats:
+    """By differences in λ: the Hessian's column for λ, followed by the derivative in λ."""
+    low, high = shape_pair(model.link, cuts.shape)
+
+    def at(shape: float, planes: int) -> tuple[float, Floats]:
+        log_p, derivatives = row_terms(
+            model, rows.y, rows.weights, cuts._replace(shape=shape), planes
+        )
+        return log_p.sum(), derivatives
+
+    (below, first_below), (above, first_above) = at(low, 1), at(high, 1)
+    middle = centre if low < cuts.shape - 0.999 * SHAPE_STEP else at(low + SHAPE_STEP, 0)[0]
+    curve = (above - 2 * middle + below) / SHAPE_STEP**2
+    slope = (above - below) / (2 * SHAPE_STEP) + curve * (cuts.shape - low - SHAPE_STEP)
+    across = pull_back(model, rows, cuts, (first_above[0] - first_below[0]) / (2 * SHAPE_STEP))
+    return np.append(across, [curve, slope])
+
+
+def _with_shape(information: Information, column: Floats) -> Information:
+    if isinstance(information, Bordered):
+        cuts = len(information.diagonal)
+        border = np.column_stack([information.border, column[:cuts]])
+        corner = _grown(information.corner, column[cuts:])
+        return information._replace(border=border, corner=corner)
+    return _grown(information, column)
+
+
+def _grown(matrix: Floats, column: Floats) -> Floats:
+    return np.block([[matrix, column[:-1, None]], [column[None]]])
+
+
+def log_likelihood(
+    model: Model, rows: Rows, parameters: Floats
+) -> tuple[float, Floats, Information]:
+    """The value, gradient and observed information, summed over blocks of rows."""
+
+    def sums(block: slice) -> list[Floats]:
+        part = rows if block.stop - block.start == len(rows) else rows.take(block)
+        cuts = cuts_at(model, part, parameters)
+        log_p, derivatives = row_terms(model, part.y, part.weights, cuts, planes=5)
+        value = log_p.sum(keepdims=True)
+        with np.errstate(all="ignore"):  # A trial step may go where the value is −∞.
+            shape = [_by_shape(model, part, cuts, value[0])] if model.shaped else []
+            gradient = pull_back(model, part, cuts, derivatives[0])
+            return [value, gradient, *hessian_sums(model, part, cuts, derivatives), *shape]
+
+    results = in_threads(sums, blocks_of(model, len(rows)))
+    totals = next(results)
+    with np.errstate(all="ignore"):
+        for result in results:
+            totals = [total + piece for total, piece in zip(totals, result, strict=True)]
+        value, gradient, band, border, corner, *shape = totals
+        information = assemble(model, Hessian(band, border, corner))
+    if shape:
+        gradient = np.append(gradient, shape[0][-1])
+        information = _with_shape(information, -shape[0][:-1])
+    return float(value[0]), gradient, information

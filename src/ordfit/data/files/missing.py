@@ -1,0 +1,99 @@
+"""Which cells are missing: the usual spellings, and those that the user adds or keeps."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+from ordfit.data.files.numbers import MARKS, spelled_plainly
+from ordfit.errors import OrdfitError, suggestion
+
+Values = str | float | Iterable[str | float]
+
+_SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
+_ALWAYS = frozenset(
+    {"", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NULL"}
+    | {*_SPREADSHEET_ERRORS}
+)
+# These can be answers: "-" on a scale with "+", "null" as a condition, "Missing" of a tooth.
+_SIGNS = frozenset({"+", "++"})
+_UNLESS_SIGNS = frozenset({"-", "--", "---", "–", "—", "?"})
+_AMONG_NUMBERS = frozenset({"na", "nan", "null", "missing", "..", "\\n", "n.d.", "#na"})
+
+
+PLACEHOLDERS = _ALWAYS | _UNLESS_SIGNS | _AMONG_NUMBERS
+_NOTABLE = PLACEHOLDERS | _SIGNS
+
+
+def tidy(text: str) -> str:
+    """`text` without stray spaces, and with each accented letter in one spelling."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(text.split())
+
+
+@dataclass(frozen=True)
+class Missing:
+    """What counts as missing in one column."""
+
+    words: frozenset[str]
+    """The user's own spellings, in lower case."""
+    codes: frozenset[float]
+    kept: frozenset[str]
+
+    def among(self, labels: Sequence[str], numeric: bool) -> set[str]:
+        """Those of a column's tidy `labels` that are missing."""
+        present = _NOTABLE.intersection(labels)
+        found = set(present & _ALWAYS)
+        if not present & _SIGNS:
+            found |= present & _UNLESS_SIGNS
+        if numeric:
+            found |= {label for label in labels if label.lower() in _AMONG_NUMBERS}
+        found -= self.kept
+        return found | set(filter(self.declares, labels)) if self.words else found
+
+    def declares(self, label: str) -> bool:
+        """Whether the user named `label` as missing."""
+        return _key(label) in self.words
+
+
+@dataclass(frozen=True)
+class MissingRules:
+    """The options `na` and `keep` of `read`."""
+
+    na: Values | Mapping[str, Values] | None = None
+    keep: Values | None = None
+
+    @property
+    def spellings(self) -> list[str]:
+        """What is missing in any column."""
+        return sorted(_ALWAYS - set(_texts(self.keep, "keep")))
+
+    def check_columns(self, names: Sequence[str]) -> None:
+        for name in self.na if isinstance(self.na, Mapping) else ():
+            if name not in names:
+                raise OrdfitError(f"na= names no column: {name!r}. {suggestion(name, names)}")
+
+    def for_column(self, name: str) -> Missing:
+        texts = _texts(self.na.get(name) if isinstance(self.na, Mapping) else self.na, "na")
+        plain = (next(filter(None, (spelled_plainly(t, m) for m in MARKS)), None) for t in texts)
+        return Missing(
+            frozenset(map(_key, texts)),
+            frozenset(float(number) for number in plain if number),
+            frozenset(_texts(self.keep, "keep")),
+        )
+
+
+def _key(label: str) -> str:
+    return label.casefold().replace("’", "'").replace("−", "-")
+
+
+def _texts(values: Values | None, option: str) -> list[str]:
+    if values is None:
+        return []
+    listed = (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+    if not all(isinstance(value, str | Real) for value in listed):
+        raise OrdfitError(f"{option}= takes text and numbers, such as [-999, 'Refused'].")
+    return [tidy(f"{v:.15g}" if isinstance(v, float) else str(v)) for v in listed]

@@ -1,0 +1,122 @@
+"""`read`: any data file that researchers have, as a clean frame."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from ordfit.data.files.missing import MissingRules, Values
+from ordfit.data.files.numbers import MARKS
+from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.runtime.extras import needs_extra
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_LABELLED = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
+_PARQUET = (".parquet", ".pq")
+_OTHER_FORMATS = (".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".rds", ".rda", ".rdata")
+_OPTIONS = ("na", "keep", "sheet", "sep", "decimal", "encoding", "catalog")
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    na: Values | Mapping[str, Values] | None = None,
+    keep: Values | None = None,
+    sheet: str | int | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    catalog: str | os.PathLike[str] | None = None,
+    **unknown: object,
+) -> pd.DataFrame:
+    """Read a local CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file, chosen by its extension.
+
+    Titles, empty rows, stray spaces and the extra header rows of Qualtrics and SurveyMonkey are
+    left out. Value labels become categoricals in the order of their codes. The wording of the
+    questions, where the file has it, is in `attrs["labels"]`.
+
+    Args:
+        na: more values that are missing, such as `[-999, "Don't know"]`; or a dict of them by
+            column. A labelled value may be named by its code or its label.
+        keep: text that is an answer although it looks missing, such as `"NA"`.
+        sheet: a workbook's sheet, by name or by position from 0. By default the first table.
+        sep: the separator of a text file, if it is not found.
+        decimal: `"."` or `","`, for a file whose numbers, such as 1,234, could be read either way.
+        encoding: for text that is not UTF-8, UTF-16 or Windows-1252.
+        catalog: the .sas7bcat file that holds a SAS file's value labels.
+    """
+    refuse_unknown("read", unknown, _OPTIONS)
+    file, rules = _local_file(path), MissingRules(na, keep)
+    if decimal is not None:
+        check_choice("decimal", decimal, MARKS)
+    if sep is not None and not (
+        isinstance(sep, str) and len(sep.encode()) == 1 and sep not in '"\r\n'
+    ):
+        raise OrdfitError(f"sep must be one character, such as ';' or '\\t', not {sep!r}.")
+    try:
+        _check_options(file, sheet=sheet, sep=sep, catalog=catalog)
+        frame = _read_format(file, rules, sheet, sep, decimal, encoding, catalog)
+        if frame.empty:
+            raise OrdfitError("It has column names but no rows of data.")
+    except (OrdfitError, OSError) as error:
+        reason = f"{error.strerror or error}." if isinstance(error, OSError) else error
+        raise OrdfitError(f"Cannot read {str(path)!r}. {reason}") from error.__cause__
+    rules.check_columns(list(frame.columns))
+    if not frame.attrs.get("labels"):
+        frame.attrs.clear()
+    return frame
+
+
+def _local_file(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise OrdfitError(f"read() takes the path of a file, not a {type(path).__name__}.")
+    if "://" in str(path):
+        raise OrdfitError("read() takes local files, not URLs. Download the file first.")
+    file = Path(path).expanduser()
+    if not os.path.exists(file):
+        raise OrdfitError(f"There is no file {str(path)!r}. Check its name and folder.")
+    if file.is_dir():
+        raise OrdfitError(f"{str(path)!r} is a folder. Name a file in it.")
+    return file
+
+
+def _check_options(file: Path, sheet: object, sep: object, catalog: object) -> None:
+    suffix = file.suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise OrdfitError(f"{suffix} files are not read. Export the table as CSV.")
+    for option, value, applies in (
+        ("sheet", sheet, suffix in _WORKBOOKS),
+        ("sep", sep, suffix not in _WORKBOOKS + _LABELLED + _PARQUET),
+        ("catalog", catalog, suffix in (".sas7bdat", ".xpt")),
+    ):
+        if value is not None and not applies:
+            raise OrdfitError(f"{option}= does not apply to this kind of file. Leave it out.")
+
+
+def _read_format(
+    file: Path,
+    rules: MissingRules,
+    sheet: str | int | None,
+    sep: str | None,
+    decimal: str | None,
+    encoding: str | None,
+    catalog: str | os.PathLike[str] | None,
+) -> pd.DataFrame:
+    suffix = file.suffix.lower()
+    with needs_extra("files", f"A {suffix} file"):
+        if suffix in _WORKBOOKS:
+            from ordfit.data.files.spreadsheets import read_workbook
+
+            return read_workbook(file, rules, sheet, decimal)
+        if suffix in _LABELLED:
+            from ordfit.data.files.labelled import read_labelled
+
+            return read_labelled(file, rules, encoding, catalog)
+        if suffix in _PARQUET:
+            from ordfit.data.files.parquet import read_parquet
+
+            return read_parquet(file, rules)
+    from ordfit.data.files.delimited import read_delimited
+
+    return read_delimited(file, rules, sep, decimal, encoding)

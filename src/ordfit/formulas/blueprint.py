@@ -1,0 +1,148 @@
+"""Everything needed to turn rows into a model's arrays, without the fitted rows themselves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordfit import limits
+from ordfit.arrays import Bools, Floats, Ints
+from ordfit.data import Response, to_pandas
+from ordfit.data.columns import Column, read_columns
+from ordfit.errors import OrdfitError
+from ordfit.formulas import storage
+from ordfit.formulas.evaluation import Constants, Evaluator
+from ordfit.formulas.formula import Formula, parse_formula
+from ordfit.formulas.groups import RandomPart
+from ordfit.formulas.parts import Part
+from ordfit.formulas.syntax import parse
+from ordfit.formulas.variables import Variable
+
+_BLOCK_CELLS = 1 << 18
+"""The most cells of one term that are computed at once, which bounds the temporary arrays."""
+
+
+@dataclass(frozen=True, eq=False)
+class GroupColumns:
+    """One random term on some rows."""
+
+    codes: Ints
+    """Each row's group, or -1 for one that was not fitted."""
+    z: Floats
+    """The effects' columns, with shape (effects, rows)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matrices:
+    """The predictors on some rows. Each matrix has shape (columns, rows) and no intercept."""
+
+    location: Floats
+    scale: Floats
+    nominal: Floats
+    offset: Floats | None
+    random: tuple[GroupColumns, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    """A model's terms, with the levels and transforms that were settled on the fitted rows."""
+
+    formula: str
+    """As the user wrote it, but with any `.` written out."""
+    response: Response
+    location: Part
+    scale: Part
+    nominal: Part
+    random: tuple[RandomPart, ...]
+    offsets: tuple[str, ...]
+    variables: dict[str, Variable]
+    constants: Constants
+
+    @property
+    def parsed(self) -> Formula:
+        """`formula` as an object that can add and drop terms."""
+        return parse_formula(self.formula)
+
+    def encode(self, frame: object, *, groups: bool = True) -> Matrices:
+        """The arrays for new rows. Without `groups`, every row is in an unknown group."""
+        data = to_pandas(frame)
+        columns = {
+            name: self.variables[name].check(column, data.index)
+            for name, column in read_columns(data, self.variables).items()
+        }
+        if groups:
+            grouping = read_columns(data, {n: None for part in self.random for n in part.grouping})
+            codes = [part.codes(grouping) for part in self.random]
+        else:
+            codes = [np.full(len(data), -1, dtype=np.int32) for _ in self.random]
+        return self.matrices(columns, data.index, codes)
+
+    def complete(self, frame: object) -> Bools:
+        """Which rows have every predictor."""
+        data = to_pandas(frame)
+        present = np.ones(len(data), dtype=bool)
+        for column in read_columns(data, self.variables).values():
+            if column.missing is not None:
+                present &= ~column.missing
+        return present
+
+    def matrices(
+        self, columns: Mapping[str, Column], index: pd.Index, codes: Sequence[Ints]
+    ) -> Matrices:
+        """The arrays for checked columns, written in place one block of rows at a time."""
+        count = len(index)
+        fixed = (self.location, self.scale, self.nominal)
+        self._check_size(count)
+        location, scale, nominal = (np.empty((part.width, count)) for part in fixed)
+        targets = list(zip(fixed, (location, scale, nominal), strict=True))
+        offset = np.zeros(count) if self.offsets else None
+        random = []
+        for part, group_codes in zip(self.random, codes, strict=True):
+            z = np.ones((len(part.columns), count))
+            random.append(GroupColumns(group_codes, z))
+            targets.append((part.slopes, z[int(part.intercept) :]))
+        widest = max((s.stop - s.start for part, _ in targets for s in part.spans), default=1)
+        step = max(_BLOCK_CELLS // widest, 1024)
+        for start in range(0, count, step):
+            block = slice(start, start + step)
+            some = {name: columns[name].take(block) for name in self.variables}
+            rows = Evaluator(some, index[block], self.constants)
+            for terms, matrix in targets:
+                terms.fill(matrix[:, block], rows)
+            if offset is not None:
+                offset[block] = sum(rows.number_column(parse(text)) for text in self.offsets)
+        return Matrices(location, scale, nominal, offset, tuple(random))
+
+    def _check_size(self, rows: int) -> None:
+        effects = sum(part.intercept + part.slopes.width for part in self.random)
+        if effects > limits.EFFECTS_PER_ROW:
+            raise OrdfitError(
+                f"The random terms give each row {effects:,} effects; the limit is "
+                f"{limits.EFFECTS_PER_ROW}. Slopes go before the bar and ids after it, as in "
+                "(1 + x | id)."
+            )
+        parts = (self.location, self.scale, self.nominal)
+        width = sum(part.width for part in parts)
+        if width <= limits.COLUMNS and (width + effects) * rows <= limits.DESIGN_CELLS:
+            return
+        most, term = max(
+            (span.stop - span.start, term.label)
+            for part in (*parts, *(random.slopes for random in self.random))
+            for term, span in zip(part.terms, part.spans, strict=True)
+        )
+        raise OrdfitError(
+            f"The model needs {width:,} columns on {rows:,} rows; the limits are "
+            f"{limits.COLUMNS:,} columns and {limits.DESIGN_CELLS:,} cells. Its largest term, "
+            f"{term}, takes {most:,}. Use fewer terms, and write an id as (1 | id)."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The blueprint as plain JSON values."""
+        return storage.dump(vars(self))
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Blueprint":
+        """The blueprint that `to_dict` described. No code is run."""
+        return cls(**storage.load(stored))

@@ -1,0 +1,294 @@
+"""From formulas and data to a `Design`."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ordfit.arrays import Floats, Ints
+from ordfit.data import Dropped, Response, to_pandas
+from ordfit.data.columns import read_columns
+from ordfit.data.frames import select
+from ordfit.data.rows import Rows, usable_rows
+from ordfit.data.screening import (
+    finite_range,
+    screen_factor,
+    screen_long_ids,
+    screen_numbers,
+    screen_spellings,
+)
+from ordfit.errors import OrdfitError
+from ordfit.formulas.blueprint import Blueprint, Matrices
+from ordfit.formulas.centring import centred
+from ordfit.formulas.components import Component, declared_factor, learn_component, subject
+from ordfit.formulas.contrasts import scheme_name
+from ordfit.formulas.evaluation import Evaluator
+from ordfit.formulas.formula import Formula, by_degree, has_dot, parse_formula, variables_of
+from ordfit.formulas.groups import RandomPart, cross
+from ordfit.formulas.outcome import read_response
+from ordfit.formulas.parts import Part, code_terms, make_part
+from ordfit.formulas.syntax import parse
+from ordfit.formulas.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A model's arrays on the usable rows, and the blueprint that makes them for other rows."""
+
+    blueprint: Blueprint
+    frame: pd.DataFrame
+    """The usable rows, with all the user's columns and index. A response that the formula
+    converts is held as converted."""
+    y: Ints
+    """Codes into `blueprint.response.levels`."""
+    weights: Floats | None
+    sampling_weights: Floats | None
+    cluster: Ints | None
+    strata: Ints | None
+    matrices: Matrices
+    dropped: Dropped
+    cautions: tuple[str, ...]
+    """Not yet given as warnings."""
+
+    def centred(self, scale: Part) -> Part:
+        """Other terms for the scale, centred as a fit of them to these rows would centre them."""
+        columns = read_columns(self.frame, variables_of(scale.formula.factors))
+        rows = Evaluator(columns, self.frame.index, self.blueprint.constants, self.weights)
+        return centred(scale, rows)
+
+
+def build_design(
+    formula: str | Formula,
+    data: object,
+    *,
+    scale: str | Formula | None = None,
+    nominal: str | Formula | None = None,
+    levels: object = None,
+    reverse: bool = False,
+    weights: object = None,
+    sampling_weights: object = None,
+    cluster: object = None,
+    strata: object = None,
+    contrasts: object = None,
+    threshold: str = "flexible",
+) -> Design:
+    """Drop unusable rows once, settle levels and transforms on the rest, and make the arrays."""
+    if not isinstance(formula, str | Formula):
+        raise OrdfitError(
+            f"The formula comes first and is text, like 'y ~ x', not {type(formula).__name__}."
+        )
+    if not isinstance(reverse, bool | np.bool_):
+        raise OrdfitError(f"reverse must be True or False, not {reverse!r}.")
+    frame = to_pandas(data)
+    options = {
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "cluster": cluster,
+        "strata": strata,
+    }
+    taken = [name for name in options.values() if isinstance(name, str)]
+    main = _parsed(formula, frame, taken)
+    if main.response is None:
+        raise OrdfitError(f"The formula {str(formula)!r} has no response. Write it like 'y ~ x'.")
+    taken += [main.response, *main.grouping]
+    scaled, specific = (
+        _one_sided(option, given, frame, taken)
+        for option, given in (("scale", scale), ("nominal", nominal))
+    )
+    factors = tuple(dict.fromkeys(main.factors + scaled.factors + specific.factors))
+    inputs = (*variables_of(factors + main.offsets), *main.grouping)
+    if main.response in inputs:
+        raise OrdfitError(f"The response {main.response!r} cannot also be a predictor or a group.")
+    rows = usable_rows(frame, list(dict.fromkeys((main.response, *inputs))), options)
+    index, frequencies = rows.frame.index, rows.frequencies()
+
+    cautions = []
+    if not (main.intercept and scaled.intercept and specific.intercept):
+        cautions.append("The thresholds are the model's intercept, so '0 +' or '- 1' is ignored.")
+    response, y = read_response(main, rows, levels, reverse, cautions)
+    evaluator = Evaluator(rows.columns, index, {}, frequencies)
+    variables = _variables(factors + main.offsets, evaluator, cautions)
+    components = _components(factors, evaluator, contrasts, rows.frame)
+    for offset in main.offsets:
+        evaluator.number_column(parse(offset))  # Learns its constants from all the rows.
+    random, codes = _random_parts(main, rows, components, cautions)
+    location, spread, cuts = _fixed_parts(
+        main, scaled, specific, components, threshold != "symmetric2"
+    )
+    blueprint = Blueprint(
+        formula if isinstance(formula, str) and not has_dot(formula) else str(main),
+        response,
+        location=location,
+        scale=centred(spread, evaluator) if spread.terms else spread,
+        nominal=cuts,
+        random=random,
+        offsets=main.offsets,
+        variables=variables,
+        constants=evaluator.constants,
+    )
+    matrices = blueprint.matrices(rows.columns, index, codes)
+    _check_labels(blueprint)
+    frame = rows.snapshot(_plain_columns(location, matrices.location))
+    if main.conversion is not None:
+        frame = _with_answers(frame, response, y)
+    return Design(
+        blueprint=blueprint,
+        frame=frame,
+        y=y,
+        weights=frequencies,
+        sampling_weights=rows.weights("sampling_weights"),
+        cluster=rows.codes("cluster", cautions),
+        strata=rows.codes("strata", cautions),
+        matrices=matrices,
+        dropped=rows.dropped,
+        cautions=tuple(dict.fromkeys(cautions)),
+    )
+
+
+def _parsed(formula: str | Formula, frame: pd.DataFrame, taken: Sequence[str]) -> Formula:
+    if isinstance(formula, Formula):
+        return formula
+    names = map(str, frame.columns) if has_dot(formula) else ()
+    parsed = parse_formula(formula, [name for name in names if name not in taken])
+    if "-" in formula:
+        # A misspelt name in `. - id` would otherwise leave the column in.
+        select(frame, parse(formula).variables)
+    return parsed
+
+
+def _one_sided(option: str, given: object, frame: pd.DataFrame, taken: Sequence[str]) -> Formula:
+    if given is None:
+        return Formula()
+    formula = _parsed(given, frame, taken) if isinstance(given, str | Formula) else None
+    if formula is None or formula.response is not None:
+        raise OrdfitError(f"{option} must be a one-sided formula like '~ group', not {given!r}.")
+    for misplaced in (*formula.random, *formula.offsets):
+        raise OrdfitError(f"{misplaced} belongs in the main formula, not in {option}.")
+    return formula
+
+
+def _plain_columns(part: Part, matrix: Floats) -> Iterator[tuple[str, Floats]]:
+    """The rows of a part's `matrix` that are columns of the data as they stand."""
+    for term, coding, span in zip(part.terms, part.codings, part.spans, strict=True):
+        if term.tree.kind == "name" and coding[0][0].contrast is None:
+            yield term.tree.text, matrix[span.start]
+
+
+def _with_answers(frame: pd.DataFrame, response: Response, y: Ints) -> pd.DataFrame:
+    place = list(map(str, frame.columns)).index(response.name)
+    answers = pd.Categorical(response.levels, response.levels, ordered=True)[y]
+    frame.isetitem(place, response.levels[y] if response.numeric else answers)
+    return frame
+
+
+def _variables(pieces: Sequence[str], rows: Evaluator, cautions: list[str]) -> dict[str, Variable]:
+    """Screen the columns that `pieces` of the formulas read, and say what each is."""
+    used_as_is = set(variables_of(text for text in pieces if declared_factor(text) is None))
+    bare = {node.text for node in map(parse, pieces) if node.kind == "name"}
+    cases = len(rows.index) if rows.weights is None else rows.weights.sum()
+    variables = {}
+    for name in variables_of(pieces):
+        column = rows.columns[name]
+        if column.kind != "number":
+            cautions.extend(screen_factor(column, rows.index, cases, asked=name not in bare))
+        elif name in used_as_is:
+            cautions.extend(screen_numbers(column, rows.index))
+            variables[name] = Variable(name)
+            continue
+        else:
+            finite_range(column, rows.index)
+        variables[name] = Variable(name, tuple(column.coded()[1].tolist()))
+    return variables
+
+
+def _components(
+    factors: Sequence[str], rows: Evaluator, contrasts: object, frame: pd.DataFrame
+) -> dict[str, Component]:
+    """Learn each factor of the terms, with the contrast chosen under its text or its column."""
+    if not isinstance(contrasts, Mapping):
+        scheme = "treatment" if contrasts is None else scheme_name(contrasts)
+        return {text: learn_component(text, rows, scheme) for text in factors}
+    components, factor_names = {}, set()
+    for text in factors:
+        inner = subject(parse(text))
+        names = [text, inner.text] if inner.kind == "name" else [text]
+        choice = next((contrasts[name] for name in names if name in contrasts), "treatment")
+        components[text] = learn_component(text, rows, choice)
+        if components[text].contrast is not None:
+            factor_names.update(names)
+    for name in contrasts.keys() - factor_names:
+        _check_spare_contrast(str(name), components, frame)
+    return components
+
+
+def _check_spare_contrast(
+    name: str, components: Mapping[str, Component], frame: pd.DataFrame
+) -> None:
+    """A contrast may name a column that this model does not use, since refits drop terms."""
+    read = variables_of([name]) if "(" in name and name not in frame else (name,)
+    select(frame, read)
+    for text, component in components.items():
+        if parse(text).variables == read:
+            if component.contrast is not None:
+                raise OrdfitError(f"contrasts names {name!r}, but that factor is written {text}.")
+            raise OrdfitError(
+                f"contrasts names {name!r}, which the model uses as a number. "
+                "Wrap it in factor() to treat its values as categories."
+            )
+
+
+def _fixed_parts(
+    main: Formula,
+    scaled: Formula,
+    specific: Formula,
+    components: Mapping[str, Component],
+    shifts: bool,
+) -> tuple[Part, Part, Part]:
+    """Location, scale and nominal. A term in the first and last is coded as among both.
+
+    Such a term leaves the location if its nominal effects can shift all cuts alike.
+    """
+    together = code_terms(by_degree(main.terms + specific.terms), components)
+    nominal = code_terms(specific.terms, components)
+    location = [term for term in main.terms if not (shifts and term in nominal)]
+    nominal |= {term: together[term] for term in main.terms if term in nominal}
+    return (
+        make_part(location, together),
+        make_part(scaled.terms, code_terms(scaled.terms, components)),
+        make_part(specific.terms, nominal),
+    )
+
+
+def _random_parts(
+    main: Formula, rows: Rows, components: Mapping[str, Component], cautions: list[str]
+) -> tuple[tuple[RandomPart, ...], list[Ints]]:
+    """The random terms, and each one's group codes."""
+    coded = {}
+    for name in main.grouping:
+        column = rows.columns[name]
+        coded[name] = column.coded()
+        if column.kind == "number":
+            finite_range(column, rows.frame.index)
+            cautions.extend(screen_long_ids(name, coded[name][1], column.values.dtype))
+        cautions.extend(screen_spellings(name, coded[name][1], case_may_matter=True))
+    parts, all_codes = [], []
+    for term in main.random:
+        codes, cells = cross([coded[name] for name in term.grouping])
+        slopes = make_part(term.terms, code_terms(term.terms, components, term.intercept))
+        values = tuple(coded[name][1] for name in term.grouping)
+        parts.append(
+            RandomPart(term.grouping, term.intercept, slopes, term.correlated, values, cells)
+        )
+        all_codes.append(codes)
+    return tuple(parts), all_codes
+
+
+def _check_labels(blueprint: Blueprint) -> None:
+    """Refuse two columns with one label, as from `a:b` beside a column called "a:b"."""
+    fixed = [part.columns for part in (blueprint.location, blueprint.scale, blueprint.nominal)]
+    for labels in fixed + [part.columns for part in blueprint.random]:
+        if len(set(labels)) < len(labels):
+            name = Counter(labels).most_common(1)[0][0]
+            raise OrdfitError(f"Two coefficients would be called {name!r}. Rename a column.")

@@ -1,0 +1,179 @@
+"""The things that terms multiply: numbers, polynomial or spline bases, and factors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordfit import limits
+from ordfit.arrays import Floats
+from ordfit.data.labels import Level, Values, as_values, label, match, shown
+from ordfit.data.screening import check_magnitude
+from ordfit.errors import OrdfitError, listing
+from ordfit.formulas.bases import Polynomial, Spline, spaced_knots
+from ordfit.formulas.contrasts import Contrast, find_level, indicators, make_contrast
+from ordfit.formulas.evaluation import Evaluator, in_range, unwrap
+from ordfit.formulas.functions import BASES, FACTOR_FUNCTIONS, arguments
+from ordfit.formulas.syntax import Node, parse
+from ordfit.formulas.variables import recode
+
+
+@dataclass(frozen=True)
+class Component:
+    """One factor of a term, with what it learnt from the fitted rows."""
+
+    text: str
+    basis: Polynomial | Spline | None = None
+    levels: tuple[Level, ...] = ()
+    contrast: Contrast | None = None
+
+    def names(self, in_full: bool) -> tuple[str, ...]:
+        """The labels of its columns; `in_full` gives a factor one for every level."""
+        node = parse(self.text)
+        stem = node.text if node.kind == "name" else self.text
+        if self.contrast is not None:
+            endings = (indicators(self.levels) if in_full else self.contrast).names
+            if isinstance(self.levels[0], bool) and (in_full or self.contrast.scheme != "custom"):
+                endings = tuple(ending.upper() for ending in endings)  # TRUE, as in R.
+        elif self.basis is not None and self.basis.width > 1:
+            endings = tuple(map(str, range(1, self.basis.width + 1)))
+        else:
+            return (stem,)
+        return tuple(f"{stem}[{ending}]" for ending in endings)
+
+    def width(self, in_full: bool) -> int:
+        """The number of its columns."""
+        if self.contrast is not None:
+            return len(self.levels if in_full else self.contrast.names)
+        return 1 if self.basis is None else self.basis.width
+
+    def columns(self, rows: Evaluator, in_full: bool) -> Values:
+        """Its columns on `rows`, with shape (columns, rows)."""
+        node = parse(self.text)
+        if self.contrast is not None:
+            codes = recode(rows.column(subject(node)), as_values(self.levels), rows.index)
+            return (indicators(self.levels) if in_full else self.contrast)(codes)
+        if self.basis is None:
+            return rows.column(node).numbers()[None]
+        x = rows.number_column(arguments(unwrap(node))["x"])
+        with np.errstate(all="ignore"):
+            return rows.finite(node, self.basis(x))
+
+
+def _declares_factor(node: Node) -> bool:
+    return node.kind == "call" and node.text in (*FACTOR_FUNCTIONS, "relevel")
+
+
+def subject(node: Node) -> Node:
+    """The `x` of `factor(x)` or `relevel(factor(x), "b")`; any other piece as it is."""
+    node = unwrap(node)
+    return subject(arguments(node)["x"]) if _declares_factor(node) else node
+
+
+def declared_factor(text: str) -> str | None:
+    """The column that `text` turns into a factor, if it is like `factor(x)`."""
+    node = unwrap(parse(text))
+    return subject(node).text if _declares_factor(node) and subject(node).kind == "name" else None
+
+
+def learn_component(text: str, rows: Evaluator, choice: object) -> Component:
+    """Settle a component's levels or basis. `choice` is its contrast, should it be a factor."""
+    node = unwrap(parse(text))
+    if node.kind == "call" and node.text in BASES:
+        return Component(text, basis=_learn_basis(node, rows))
+    if not _declares_factor(node) and (column := rows.column(node)).levels is None:
+        check_magnitude(column)
+        return Component(text)
+    levels = _levels(node, rows)
+    if len(levels) < 2:
+        raise OrdfitError(
+            f"{text} is {shown(levels[0])} in every usable row, so its effect cannot be "
+            "estimated. Leave it out of the model."
+        )
+    if len(levels) > limits.COLUMNS:
+        raise OrdfitError(
+            f"{text} has {len(levels):,} levels; the limit is {limits.COLUMNS:,} columns. "
+            f"If it names participants or items, write (1 | {subject(node).label})."
+        )
+    return Component(text, None, tuple(levels.tolist()), make_contrast(text, levels, choice))
+
+
+def _levels(node: Node, rows: Evaluator) -> Values:
+    if not _declares_factor(node):
+        return rows.column(node).coded()[1]
+    given = arguments(node)
+    levels = _levels(unwrap(given["x"]), rows)
+    if "ref" in given:
+        wanted = rows.listed(given["ref"])
+        first = find_level(given["x"].label, levels, wanted[0] if len(wanted) == 1 else wanted)
+        return np.concatenate([levels[first : first + 1], np.delete(levels, first)])
+    if "levels" in given:
+        places = match(levels, rows.listed(given["levels"]))
+        if (places < 0).any():
+            left_out = listing(map(shown, levels[places < 0]))
+            raise OrdfitError(f"The levels of {node.label} leave out {left_out}. List each once.")
+        return levels[np.argsort(places)]
+    return levels
+
+
+def _learn_basis(node: Node, rows: Evaluator) -> Polynomial | Spline:
+    given = arguments(node)
+    x = rows.number_column(given["x"])
+    is_polynomial = node.text == "poly"
+    degree = 1 if is_polynomial else 3
+    if "degree" in given:
+        degree = _count(node, rows, "degree", 1, limits.POLYNOMIAL_DEGREE)
+    needed = degree + 1 if is_polynomial else 2
+    # The first rows nearly always settle this, and spare a sort of them all.
+    if len(np.unique(x[:1000])) < needed and (found := len(np.unique(x))) < needed:
+        raise OrdfitError(
+            f"{node.label} needs {needed} different values of {given['x'].label}, which has "
+            f"{found}. Use a simpler term."
+        )
+    if not is_polynomial:
+        return _learn_spline(node, given, x, degree, rows)
+    if "raw" in given and rows.single(given["raw"]):
+        return Polynomial(degree)
+    with np.errstate(all="ignore"):
+        polynomial = Polynomial.learn(x, degree, rows.weights)
+    in_range(node, polynomial.norms)
+    return polynomial
+
+
+def _learn_spline(
+    node: Node, given: Mapping[str, Node], x: Floats, degree: int, rows: Evaluator
+) -> Spline:
+    natural = node.text == "ns"
+    intercept = "intercept" in given and bool(rows.single(given["intercept"]))
+    ends, inner = np.array([x.min(), x.max()]), np.empty(0)
+    if "Boundary.knots" in given:
+        ends = _knots(given["Boundary.knots"], rows)
+        if len(ends) != 2 or ends[0] == ends[1]:
+            raise OrdfitError(f"Boundary.knots in {node.label} must be two different numbers.")
+    if "knots" in given:
+        inner = _knots(given["knots"], rows)
+    elif "df" in given:
+        least = (1 if natural else degree) + intercept
+        count = _count(node, rows, "df", least, min(limits.COLUMNS, max(least, len(x)))) - least
+        inner = spaced_knots(x, count, ends, rows.weights)
+    if ((inner <= ends[0]) | (inner >= ends[1])).any():
+        raise OrdfitError(
+            f"The knots of {node.label} must lie between {label(ends[0])} and {label(ends[1])}."
+        )
+    return Spline(tuple(np.insert(ends, 1, inner).tolist()), degree, intercept, natural)
+
+
+def _knots(node: Node, rows: Evaluator) -> Floats:
+    knots = rows.listed(node)
+    if knots.dtype == object:
+        raise OrdfitError(f"Knots must be numbers, not {node.label}.")
+    return np.sort(knots.astype(np.float64))
+
+
+def _count(call: Node, rows: Evaluator, argument: str, least: int, most: int) -> int:
+    value = rows.single(arguments(call)[argument])
+    if not value.is_integer() or not least <= value <= most:
+        raise OrdfitError(
+            f"The {argument} of {call.label} must be a whole number from {least} to {most:,}."
+        )
+    return int(value)

@@ -1,0 +1,1 @@
+"""How any data frame is written as a table or drawn as a figure. Nothing here knows of models."""

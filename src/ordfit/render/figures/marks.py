@@ -1,0 +1,215 @@
+"""The forms in which one panel can show its figures."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ordfit.arrays import Floats
+from ordfit.render.figures import lettering, palette
+from ordfit.render.figures.chart import Codes, Key
+from ordfit.render.figures.sheet import Sheet
+
+NAMED_ROWS = 100
+"""More rows than this are drawn as one mass, without their names."""
+
+_MOST_POINTS = 1000
+_CURVE = 8
+"""More values of a number than this make a curve with a band, not points with bars."""
+_DOT_BINS = 60
+_HIGHEST_PILE = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    sheet: Sheet
+    ax: Axes
+    frame: pd.DataFrame
+    along: Key
+    series: Codes
+    colours: Sequence[str]
+    markers: Sequence[str]
+    tints: Sequence[str] | None
+    """A colour for each position, where there is but one series."""
+
+    @property
+    def continuous(self) -> bool:
+        return self.along.numbers is not None and len(self.along) > _CURVE
+
+    def figures(self, rows: Codes) -> Floats:
+        """The estimates and both ends of their intervals, with NaN for what cannot be drawn."""
+        table = self.frame.iloc[rows].reindex(columns=["estimate", "conf_low", "conf_high"])
+        values = table.to_numpy(dtype=float).T
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def each_series(self) -> Iterator[tuple[int, Codes]]:
+        """Every series that is here, with its rows in the order of their positions."""
+        order = np.lexsort([self.along.codes, self.series])
+        starts = np.flatnonzero(np.diff(self.series[order])) + 1
+        return ((int(self.series[rows[0]]), rows) for rows in np.split(order, starts))
+
+    def dodge(self, series: int, spread: float) -> float:
+        """How far a series stands aside, so that all of them together take up `spread`."""
+        return spread * ((series + 0.5) / len(self.colours) - 0.5)
+
+    def table(self) -> Floats:
+        """The estimates as (series, positions)."""
+        table = np.zeros((len(self.colours), len(self.along)))
+        table[self.series, self.along.codes] = self.frame["estimate"].fillna(0.0)
+        return table
+
+
+def _thinned(count: int) -> Codes:
+    """Even steps through so many places, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(np.intp)
+
+
+def lines(panel: Panel) -> None:
+    """Curves with bands along a number, or else joined points with error bars."""
+    ax, numbers = panel.ax, panel.along.numbers
+    places = np.arange(float(len(panel.along))) if numbers is None else numbers
+    step = np.diff(places).min() if len(places) > 1 else 1.0
+    checked = "observed" in panel.frame
+    for series, rows in panel.each_series():
+        rows, colour = rows[_thinned(len(rows))], panel.colours[series]
+        x, (estimate, low, high) = places[panel.along.codes[rows]], panel.figures(rows)
+        if panel.continuous or checked:
+            ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+            ax.plot(x, estimate, color=colour, linewidth=1.8)
+        else:
+            x = x + step * panel.dodge(series, min(0.4, 0.08 * len(panel.colours)))
+            ax.vlines(x, low, high, color=colour, linewidth=1.2)
+            ax.plot(x, estimate, color=colour, marker=panel.markers[series], markersize=4.5, lw=1.2)
+        if checked:
+            seen = panel.frame["observed"].to_numpy()[rows]
+            ax.plot(x, seen, "o", mfc="white", mec=colour, mew=1.4, ms=5, zorder=3)
+    margin = 0 if panel.continuous else max(step / 2, np.ptp(places) / 25)
+    ax.set_xlim(places[0] - margin, places[-1] + margin)
+
+
+def dots(panel: Panel) -> None:
+    """A row for each position, with a point and its interval for each series."""
+    ax, crowded = panel.ax, len(panel.along) > NAMED_ROWS
+    for series, rows in panel.each_series():
+        y = panel.along.codes[rows] + panel.dodge(series, min(0.8, 0.2 * len(panel.colours)))
+        (estimate, low, high), colour = panel.figures(rows), panel.colours[series]
+        spans = ax.hlines(y, low, high, color=colour, linewidth=0.6 if crowded else 1.4)
+        if crowded:
+            spans.set(color=palette.paler(colour), rasterized=True)
+        size, marker = 1.5 if crowded else 4.5, panel.markers[series]
+        ax.plot(estimate, y, marker, color=colour, markersize=size, rasterized=crowded)
+        raw = panel.frame["estimate"].to_numpy()[rows]
+        for lost, edge, sign in ((raw == np.inf, 0.98, ">"), (raw <= _floor(ax), 0.02, "<")):
+            if lost.any():  # An estimate that runs off the scale is an arrowhead at its edge.
+                edges, across = np.full(lost.sum(), edge), ax.get_yaxis_transform()
+                ax.plot(edges, y[lost], sign, color=colour, mfc="white", transform=across)
+    if "common" in panel.frame and np.isfinite(panel.frame["common"].iloc[0]):
+        common, low, high = panel.frame[["common", "common_low", "common_high"]].iloc[0]
+        ax.axvspan(low, high, color=palette.CONTRAST, alpha=0.15, linewidth=0)
+        ax.axvline(common, color=palette.CONTRAST, linewidth=1.4, zorder=1.5)
+    if len(panel.colours) > 2 and not crowded:
+        for row in range(1, len(panel.along), 2):
+            ax.axhspan(row - 0.5, row + 0.5, color=palette.FAINT, alpha=0.45, lw=0, zorder=0)
+
+
+def _floor(ax: Axes) -> float:
+    return 0.0 if ax.get_xscale() == "log" else -np.inf
+
+
+def bars(panel: Panel) -> None:
+    """Bars side by side at each position."""
+    for series, rows in panel.each_series():
+        x = panel.along.codes[rows] + panel.dodge(series, 0.8)
+        (estimate, low, high), colour = panel.figures(rows), panel.tints or panel.colours[series]
+        panel.ax.bar(x, estimate, 0.8 / len(panel.colours), color=colour)
+        if np.isfinite(low).any():
+            panel.ax.vlines(x, low, high, color="white", linewidth=2.0, alpha=0.6)
+            panel.ax.vlines(x, low, high, color=palette.INK, linewidth=0.9)
+    panel.ax.set_xlim(-0.6, len(panel.along) - 0.4)
+
+
+def areas(panel: Panel) -> None:
+    """Shares piled up along a number."""
+    numbers, some = panel.along.numbers, _thinned(len(panel.along))
+    assert numbers is not None
+    layers = panel.table()[:, some]
+    panel.ax.stackplot(numbers[some], layers, colors=panel.colours, edgecolor="white", lw=0.5)
+    panel.ax.set_xlim(numbers[0], numbers[-1])
+
+
+def _segments(panel: Panel, table: Floats, starts: Floats) -> None:
+    """A level bar for each position, cut into its shares. Those with the room get their figure."""
+    ax, lefts, y = panel.ax, starts + table.cumsum(axis=0) - table, np.arange(table.shape[1])
+    for shares, left, colour in zip(table, lefts, panel.colours, strict=True):
+        if len(y) > NAMED_ROWS:
+            edges, ends = (
+                np.append(y, len(y)) - 0.5,
+                np.pad([left, left + shares], ((0, 0), (0, 1))),
+            )
+            ax.fill_betweenx(
+                edges, ends[0], ends[1], step="post", color=colour, lw=0, rasterized=True
+            )
+        else:
+            ax.barh(y, shares, 0.75, left, color=colour, edgecolor="white", linewidth=0.5)
+    if len(y) > 40:
+        return
+    cells = [(series, row) for series, row in np.argwhere(table >= 0.03)]
+    texts = [
+        ax.text(
+            lefts[cell] + table[cell] / 2,
+            cell[1],
+            f"{100 * table[cell]:.0f}",
+            ha="center",
+            va="center_baseline",
+            fontsize="x-small",
+            color=palette.readable_on(panel.colours[cell[0]]),
+        )
+        for cell in cells
+    ]
+
+    def fit() -> None:
+        span = panel.sheet.room(ax, "x") / np.ptp(ax.get_xlim())
+        high = 0.75 * panel.sheet.room(ax, "y") / len(y) > lettering.line_height("x-small")
+        for text, cell in zip(texts, cells, strict=True):
+            text.set_visible(high and table[cell] * span > lettering.width(text.get_text()) + 0.01)
+
+    panel.sheet.later(fit)
+
+
+def stacked(panel: Panel) -> None:
+    _segments(panel, panel.table(), np.zeros(len(panel.along)))
+
+
+def diverging(panel: Panel) -> None:
+    """Stacked bars that are lined up at the middle of the scale."""
+    table = panel.table()
+    halves = np.clip(len(table) / 2 - np.arange(len(table)), 0, 1)
+    _segments(panel, table, -(halves @ table))
+    panel.ax.use_sticky_edges = False
+
+
+def rows(panel: Panel) -> None:
+    """A dot diagram for each position. A pile too high for single dots becomes a bar."""
+    ax, every = panel.ax, panel.figures(np.arange(len(panel.frame)))[0]
+    finite = every[np.isfinite(every)] if np.isfinite(every).any() else np.zeros(1)
+    edges = np.histogram_bin_edges(finite, _DOT_BINS)
+    piles = []
+    for place, members in enumerate(panel.along.members()):
+        for series in np.unique(panel.series[members]):
+            values = every[members[panel.series[members] == series]]
+            piles.append((place, series, np.sort(values[np.isfinite(values)])))
+    counts = [np.histogram(values, edges)[0] for _, _, values in piles]
+    highest, lane = max(1, np.max(counts)), 0.85 / len(panel.colours)
+    for (place, series, values), count in zip(piles, counts, strict=True):
+        floor = place + panel.dodge(series, 0.85) + lane / 2
+        colour = panel.tints[place] if panel.tints else panel.colours[series]
+        if highest > _HIGHEST_PILE:
+            tops = floor - 0.9 * lane * count / max(1, count.max())
+            ax.stairs(tops, edges, baseline=floor, fill=True, color=colour)
+        else:
+            rank = np.arange(len(values)) - np.repeat(count.cumsum() - count, count)
+            y = floor - 0.9 * lane * (rank + 0.5) / max(highest, 7)
+            middles = np.histogram(values, edges, weights=values)[0] / count.clip(1)
+            ax.plot(np.repeat(middles, count), y, "o", color=colour, ms=3.6, mec="white", mew=0.2)

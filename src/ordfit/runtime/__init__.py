@@ -1,0 +1,1 @@
+"""What ordfit needs of the computer: compiled loops, threads, safe writes, progress and extras."""

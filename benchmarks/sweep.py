@@ -3,8 +3,8 @@
     python benchmarks/sweep.py [STUDIES] [--seed N]
 
 A study fails if the fit crashes, leaks a numerical warning, shows a NaN that no caution explains,
-or claims convergence while a climb from a random start finds a log-likelihood better by 0.001.
-A climb into a pole of the Laplace approximation finds no log-likelihood, and does not count.
+or claims convergence while a search from a random start finds a log-likelihood better by 0.001.
+A search into a pole of the Laplace approximation finds no log-likelihood, and does not count.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import pandas as pd
 import ordfit as of
 from ordfit.core.estimation.fixed import Likelihood
 from ordfit.core.estimation.mixed import at_pole
-from ordfit.core.estimation.optimize import climb
+from ordfit.core.estimation.optimiser import maximise
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.starts import marginal_start
 from ordfit.core.integration.marginal import marginal_likelihood
@@ -66,23 +66,23 @@ def simulate(rng):
 
 
 def best_restart(fit, rng, starts=5):
-    """The highest log-likelihood that climbs from random starts reach."""
+    """The highest log-likelihood that searches from random starts reach."""
     problem = prepare(fit.form.model, fit.fitted_rows("The sweep"))
-    model, rows, layout = problem.model, problem.rows, problem.model.layout
+    model, rows = problem.model, problem.rows
     objective = Likelihood(model, rows)
     if model.random:
-        objective = marginal_likelihood(model, rows).with_nodes(fit.nagq)
+        objective = marginal_likelihood(model, rows).using(fit.diagnosis.integrator)
     best = -np.inf
     for _ in range(starts):
         start = marginal_start(model, rows, rng.uniform(0.2, 2))
-        start[layout.location] = rng.normal(0, 1, model.location)
-        start[layout.scale] = rng.normal(0, 0.3, model.scale)
-        start[layout.fixed :] = rng.normal(0, 1, layout.size - layout.fixed)
+        start[model.blocks["location"]] = rng.normal(0, 1, model.location)
+        start[model.blocks["scale"]] = rng.normal(0, 0.3, model.scale)
+        start[model.fixed :] = rng.normal(0, 1, model.size - model.fixed)
         point = objective.at(start * problem.free)
         if point is not None:
-            summit = climb(objective, point, problem.free, problem.constraints, 1e-8)
-            if not (model.random and at_pole(objective, summit)):
-                best = max(best, summit.point.value)
+            optimum = maximise(objective, point, problem.free, problem.constraints, 1e-8)
+            if not (model.random and at_pole(objective, optimum)):
+                best = max(best, optimum.point.value)
     return best
 
 

@@ -6,9 +6,13 @@ import numpy as np
 import pandas as pd
 
 import ordfit as of
-from ordfit.core.likelihood.model import Groups, Model, RandomTerm, Rows
+from ordfit.core.likelihood.families import FAMILIES
+from ordfit.core.likelihood.links import LINKS
+from ordfit.core.likelihood.model import Model, RandomTerm
+from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.core.likelihood.thresholds import Thresholds
 
+FIXED_LINKS = [name for name, link in LINKS.items() if not link.shaped]
 RANDOM = {
     "intercept": lambda i: [(i % 9, 1)],
     "slope": lambda i: [(i % 9, 2)],
@@ -21,8 +25,21 @@ RANDOM = {
 }
 
 
-def array_study(family, link, structure="flexible", nominal=0, scale=0, random=None, count=150):
-    """A model with five categories, rows with arbitrary answers, and parameters to evaluate at."""
+def array_study(
+    family,
+    link,
+    structure="flexible",
+    nominal=0,
+    scale=0,
+    random=None,
+    count=150,
+    on_scale=0,
+    sets=(),
+):
+    """A model with five categories, rows with arbitrary answers, and parameters to evaluate at.
+
+    The last `on_scale` columns of the first random term act on the log scale.
+    """
     rng = np.random.default_rng(1)
     terms = RANDOM[random](np.arange(count)) if random else []
     groups = tuple(
@@ -33,23 +50,29 @@ def array_study(family, link, structure="flexible", nominal=0, scale=0, random=N
         )
         for codes, width in terms
     )
-    thresholds = Thresholds(structure, 4)
-    widths = tuple(RandomTerm(width, True) for _, width in terms)
-    model = Model(family, link, thresholds, nominal, 2, scale, widths)
+    thresholds = Thresholds(structure, sum(sets) or 4, sets)
+    widths = tuple(
+        RandomTerm(width, True, on_scale * (t == 0)) for t, (_, width) in enumerate(terms)
+    )
+    model = Model(FAMILIES[family], LINKS[link], thresholds, nominal, 2, scale, widths)
+    own_set = np.arange(count, dtype=np.int32) // 2 % len(thresholds.counts)
     rows = Rows(
-        rng.integers(0, 5, count).astype(np.int32),
+        (rng.integers(0, 5, count) % (1 + np.array(thresholds.counts)[own_set])).astype(np.int32),
         rng.uniform(0.5, 2, count),
         rng.uniform(-1, 1, (nominal, count)),
         rng.normal(size=(2, count)),
         rng.normal(size=(scale, count)),
         rng.normal(0, 0.2, count),
         groups,
+        own_set if sets else None,
     )
-    parameters = rng.normal(0, 0.08, model.layout.size)
-    parameters[model.layout.thresholds] += thresholds.nearest(np.array([-1.6, -0.5, 0.5, 1.6]))
-    parameters[model.layout.shape] = 0.6
-    for factor in model.factors(parameters):
-        factor += 0.4 * np.eye(len(factor))
+    parameters = rng.normal(0, 0.08, model.size)
+    parameters[model.blocks["thresholds"]] += thresholds.nearest(
+        np.concatenate([[-1.6, -0.5, 0.5, 1.6][:n] for n in thresholds.counts])
+    )
+    parameters[model.blocks["shape"]] = 0.6
+    for term, factor in zip(model.random, model.covariance_factors(parameters), strict=True):
+        factor += np.diag(0.4 - 0.25 * term.predictors)
     return model, rows, parameters
 
 

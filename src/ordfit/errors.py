@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
@@ -73,7 +73,7 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     return f"Choose from {listing(map(repr, choices.values()), most=20, last='or')}."
 
 
-def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value of `option` that is not among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise OrdfitError(f"Unknown {option} {value!r}. {suggestion(value, choices)}")

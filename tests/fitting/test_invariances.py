@@ -6,10 +6,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
-from studies import quiet_fit, ratings
+from studies import FIXED_LINKS, quiet_fit, ratings
 
 from ordfit.core.likelihood.families import FAMILIES
-from ordfit.core.likelihood.links import FIXED_LINKS
 from ordfit.core.likelihood.thresholds import STRUCTURES
 
 RANDOM = [
@@ -24,7 +23,7 @@ seeds = st.integers(0, 1000)
 formulas = st.sampled_from(RANDOM).map("y ~ x + f{}".format)
 models = st.fixed_dictionaries(
     {
-        "family": st.sampled_from(FAMILIES),
+        "family": st.sampled_from(list(FAMILIES)),
         "link": st.sampled_from(FIXED_LINKS),
         "threshold": st.sampled_from(STRUCTURES),
         "scale": st.sampled_from([None, None, "~ f"]),
@@ -97,7 +96,7 @@ def test_two_categories_are_binary_regression(family, link, threshold):
     assert_allclose(fit.tidy()["estimate"], direct.x, atol=1e-4)
 
 
-@given(seeds, formulas, st.sampled_from(FAMILIES), st.sampled_from(FIXED_LINKS[:4]))
+@given(seeds, formulas, st.sampled_from(list(FAMILIES)), st.sampled_from(FIXED_LINKS[:4]))
 def test_with_two_categories_the_families_agree(seed, formula, family, link):
     data = ratings(seed, categories=2, items=16)
     fit = sound_fit(formula, data, link=link)

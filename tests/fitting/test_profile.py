@@ -4,8 +4,8 @@ from ratings import ratings
 from scipy import optimize, stats
 
 import ordfit as of
-from ordfit.core.integration.laplace import Laplace
-from ordfit.core.integration.structure import find_structure
+from ordfit.core.integration.integrators import find_structure
+from ordfit.core.integration.laplace import LaplaceLikelihood
 
 CRITICAL = stats.chi2.ppf(0.95, 1)
 
@@ -41,7 +41,7 @@ def test_sds_and_a_correlation_agree_with_direct_optimisation():
     data = ratings(effect=np.random.default_rng(2).normal(0.5, 1, 40).repeat(12))
     fit = of.fit("y ~ x + (1 + x | person)", data, nagq=1)
     rows, tidy = fit.fitted_rows("test"), fit.tidy("profile")
-    laplace = Laplace(fit.form.model, rows, find_structure(rows.random))
+    laplace = LaplaceLikelihood(fit.form.model, rows, find_structure(rows.random))
 
     def deviance(rest, place, value):
         *fixed, first, second, rho = np.insert(rest, place, value)

@@ -19,10 +19,10 @@ from ordfit.core.estimation.estimate import Estimate, GroupEffects, estimate
 from ordfit.core.estimation.problem import Problem, prepare
 from ordfit.core.estimation.starts import offset_start
 from ordfit.core.estimation.whitening import whiten
-from ordfit.core.likelihood.model import Model, row_blocks
-from ordfit.core.likelihood.terms import quantile
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import row_blocks
+from ordfit.core.sampling.nuts import Settings, load_sampler, sample
 from ordfit.core.sampling.rows import merge_repeats
-from ordfit.core.sampling.sampling import Settings, load_sampler, sample
 from ordfit.core.sampling.tuning import find_target
 from ordfit.data.frames import to_pandas
 from ordfit.data.rows import usable_rows
@@ -133,7 +133,7 @@ def _settings(chains: int, draws: int, warmup: int, seed: Seed, accept: float | 
 
 def _check_supported(form: Form, settings: Settings) -> None:
     model = form.model
-    if model.shaped:
+    if model.link.shaped:
         raise OrdfitError(
             f"of.bayes needs a link of fixed shape, and the {form.link} link's is fitted. "
             "Use of.fit, or choose cloglog or loglog, which are the skewed ones."
@@ -144,9 +144,9 @@ def _check_supported(form: Form, settings: Settings) -> None:
             f"values. Above {limits.DISCRETE_CATEGORIES} it is continuous, which of.bayes does not "
             "sample. Round it, cut it into bands, or use of.fit."
         )
-    if not model.layout.fixed:
+    if not model.fixed:
         raise OrdfitError("The model has no free threshold or coefficient. Add a predictor.")
-    each = model.layout.size + sum(len(p.columns) * p.size for p in form.blueprint.random)
+    each = model.size + sum(len(p.columns) * p.size for p in form.blueprint.random)
     if (
         total := settings.chains * (settings.draws + settings.warmup)
     ) * each > limits.SAMPLED_VALUES:
@@ -174,9 +174,9 @@ def _start(problem: Problem, likeliest: Estimate | None) -> Floats:
     """The maximum of the likelihood without random terms, where it has a plain one."""
     model = problem.model
     if likeliest is None:
-        even = quantile(model.link, np.arange(1, model.categories) / model.categories)
+        even = model.link.quantile(np.arange(1, model.categories) / model.categories)
         start = model.thresholds.nearest(even)
-        return np.append(start, np.zeros(model.layout.fixed - len(start)))
+        return np.append(start, np.zeros(model.fixed - len(start)))
     if likeliest.diagnosis.converged:
         return problem.whitening.from_user(likeliest.parameters)
     return offset_start(problem)
@@ -185,8 +185,7 @@ def _start(problem: Problem, likeliest: Estimate | None) -> Floats:
 def _mean_parameters(model: Model, parameters: Floats) -> Floats:
     """The posterior mean. Each Λ is the Cholesky factor of the mean SDs and correlations."""
     mean: Floats = parameters.mean(axis=0)
-    for factor, place in zip(model.factors(mean), model.layout.factors, strict=True):
-        drawn = parameters[:, place].reshape(-1, *factor.shape)
+    for factor, drawn in zip(*map(model.covariance_factors, (mean, parameters)), strict=True):
         sds = np.linalg.norm(drawn, axis=2, keepdims=True)
         side_by_side = np.hstack(list(drawn / sds)) / np.sqrt(len(drawn))
         lower = np.linalg.qr(side_by_side.T).R.T
@@ -233,7 +232,7 @@ def _sample_design(
     return BayesFit(
         form=form,
         parameters=_mean_parameters(model, drawn.parameters),
-        limits=np.zeros(model.layout.size),
+        limits=np.zeros(model.size),
         uncertainty=drawn,
         effects=tuple(map(_mean_effects, drawn.effects)),
         sample=facts,

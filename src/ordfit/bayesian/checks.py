@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordfit.arrays import Bools, Floats
-from ordfit.core.sampling.sampling import Chains, Settings
+from ordfit.core.sampling.nuts import Chains, Settings
 from ordfit.errors import listing
 from ordfit.fitting.reported import Label
 

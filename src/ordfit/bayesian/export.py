@@ -7,7 +7,7 @@ import numpy as np
 from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.bayesian.pointwise import log_probabilities
-from ordfit.core.sampling.sampling import load_sampler
+from ordfit.core.sampling.nuts import load_sampler
 from ordfit.errors import OrdfitError
 from ordfit.fitting.simulation import single_answers
 

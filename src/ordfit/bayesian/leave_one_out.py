@@ -14,9 +14,9 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.bayesian.pointwise import log_probabilities
 from ordfit.bayesian.record import BayesFit, require_bayes
-from ordfit.core.likelihood.model import row_blocks
+from ordfit.core.likelihood.rows import row_blocks
+from ordfit.core.sampling.nuts import load_sampler
 from ordfit.core.sampling.rows import merge_repeats
-from ordfit.core.sampling.sampling import load_sampler
 from ordfit.errors import OrdfitError, caution, listing
 from ordfit.fitting.form import Form
 from ordfit.fitting.simulation import frequencies

@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.fitting.form import Form
 
 
@@ -26,7 +27,7 @@ def without_idle_levels(form: Form, counts: Floats) -> Form:
         return form
     if form.threshold != "flexible":
         needed |= needed[::-1]
-        if form.family == "sequential":  # Only at the ends can mirrored cuts empty both levels.
+        if not form.model.family.coupled:  # Only at the ends can mirrored cuts empty both levels.
             needed[needed.argmax() : len(needed) - needed.argmax()] = True
     if (~needed).sum() <= _few(counts):
         return form
@@ -39,7 +40,7 @@ def widening(model: Model, rows: Rows) -> float:
     Symmetric sequential thresholds keep their empty levels, whose cuts must be free to lie far out.
     """
     counts = np.bincount(rows.y, rows.weights, model.categories).astype(float)
-    kept = model.family == "sequential" and model.thresholds.structure.startswith("symmetric")
+    kept = not model.family.coupled and model.thresholds.structure.startswith("symmetric")
     return 10.0 if kept and (counts == 0).sum() > _few(counts) else 1.0
 
 

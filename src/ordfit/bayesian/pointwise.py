@@ -4,8 +4,10 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.uncertainty import Draws
-from ordfit.core.likelihood.model import Model, Rows
-from ordfit.core.likelihood.terms import cuts_at, row_terms
+from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.terms import row_terms
 from ordfit.fitting.simulation import given_effects
 
 

@@ -15,8 +15,8 @@ from ordfit.arrays import Floats
 from ordfit.bayesian.distributions import Distribution
 from ordfit.bayesian.naming import Request
 from ordfit.core.estimation.whitening import Basis, Whitening, find_whitening
-from ordfit.core.likelihood.links import LATENT_VARIANCE
-from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.priors import Law, Priors
 from ordfit.errors import OrdfitError
 from ordfit.fitting.reported import Label
@@ -67,8 +67,8 @@ class Chosen(NamedTuple):
 
 
 def _width(model: Model) -> float:
-    logistic = LATENT_VARIANCE["logit"]
-    return WIDTH * math.sqrt(LATENT_VARIANCE.get(model.link, logistic) / logistic)
+    logistic = math.pi**2 / 3
+    return WIDTH * math.sqrt((model.link.fixed_variance or logistic) / logistic)
 
 
 def _narrowing(columns: Floats, weights: Floats) -> Floats:
@@ -94,9 +94,9 @@ def _default_widths(model: Model, rows: Rows) -> Floats:
 
 def _anchored(model: Model, anchors: dict[int, Anchor]) -> Floats:
     """The values that the default priors are about, as functions of the whitened parameters."""
-    matrix, each = np.eye(model.layout.fixed), model.thresholds.size
+    matrix, each = np.eye(model.fixed), model.thresholds.size
     for j, anchor in anchors.items():
-        for first in range(0, model.layout.nominal.stop, each):
+        for first in range(0, model.blocks["nominal"].stop, each):
             matrix[first + j, first : first + each] = model.thresholds.basis[:, anchor.cut]
     return matrix
 
@@ -105,18 +105,18 @@ def _fixed_priors(
     whitening: Whitening, rows: Rows, labels: list[Label], request: Request, place: Placement
 ) -> tuple[Floats, list[Law], list[Distribution]]:
     """The functions that the laws are about, the laws, and each parameter's own distribution."""
-    model, layout = whitening.model, whitening.model.layout
-    to_user = whitening.push_forward(np.zeros(layout.size), np.eye(layout.size, layout.fixed))
+    model = whitening.model
+    to_user = whitening.push_forward(np.zeros(model.size), np.eye(model.size, model.fixed))
     anchors = place.anchors
     anchored = _anchored(model, anchors)
-    to_user = to_user[: layout.fixed]
+    to_user = to_user[: model.fixed]
     if anchors:
         to_user[:] = np.linalg.solve(anchored.T, to_user.T).T
     each, widths = model.thresholds.size, _default_widths(model, rows)
     widths[:each] *= place.widening
     shift = anchored[:each, :each] @ model.thresholds.shift
     functions, laws, shown, joint = to_user.copy(), [], [], []
-    centring = place.centre @ to_user[layout.location]
+    centring = place.centre @ to_user[model.blocks["location"]]
     offset = 0.0 if rows.offset is None else np.average(rows.offset, weights=rows.weights)
     for j, label in enumerate(labels):
         threshold, own = label.part == "threshold", request.given.get(label)
@@ -127,7 +127,7 @@ def _fixed_priors(
             law = own.law._replace(stretched=label.part != "scale")
         elif threshold:
             own = Distribution("student_t", (3.0, 0.0 + offset * shift[j], widths[j]))
-            functions[j], law = np.eye(1, layout.fixed, j), own.law
+            functions[j], law = np.eye(1, model.fixed, j), own.law
         else:
             own = Distribution("normal", (0.0, float(np.linalg.norm(to_user[j] * widths))))
             law = Law(scale=1.0)
@@ -168,9 +168,9 @@ def choose_priors(
     """The priors for rows on the user's scale. Their answers enter only through `place`."""
     if request.preset != "default" or any(label.part == "threshold" for label in request.given):
         place = place._replace(anchors={})
-    whitening, fixed = find_whitening(model, rows), model.layout.fixed
+    whitening, fixed = find_whitening(model, rows), model.fixed
     functions, laws, shown = _fixed_priors(whitening, rows, labels[:fixed], request, place)
-    sizes = (w * (w + 1) // 2 if correlated else w for w, correlated in model.random)
+    sizes = (int(term.pattern.sum()) for term in model.random)
     spans, bases, etas = pairwise(accumulate(sizes, initial=fixed)), [], []
     for basis, groups, span in zip(whitening.random, rows.random, spans, strict=True):
         basis, own_laws, eta, own_shown = _term_priors(
@@ -180,7 +180,7 @@ def choose_priors(
         etas.append(eta)
         laws, shown = laws + own_laws, shown + own_shown
     stretch = np.zeros(fixed)
-    stretch[model.layout.scale] = whitening.scale.matrix @ whitening.scale.mean
+    stretch[model.blocks["scale"]] = whitening.scale.matrix @ whitening.scale.mean
     texts = [
         f"{own} on {place.anchors[j].label}" if j in place.anchors else str(own)
         for j, own in enumerate(shown)

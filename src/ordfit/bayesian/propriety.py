@@ -17,7 +17,7 @@ def check_proper(priors: tuple[Prior, ...], likeliest: Estimate | None) -> None:
     loose = [
         reported.Label(prior.part, prior.term)
         for j, prior in enumerate(priors)
-        if prior.distribution == "flat" and (likeliest is None or likeliest.limits[j] != 0)
+        if prior.distribution == "flat" and (likeliest is None or likeliest.estimability[j] != 0)
     ]
     if not loose:
         return
@@ -44,7 +44,7 @@ def prior_cautions(form: Form, problem: Problem, likeliest: Estimate | None) -> 
             f"{listing(labels[j].unique for j in np.flatnonzero(aliased))}. Only the prior settles "
             "that, and the coefficients that it is tied to. Consider dropping it."
         )
-    running = [labels[j] for j in np.flatnonzero(np.isinf(likeliest.limits))]
+    running = [labels[j] for j in np.flatnonzero(np.isinf(likeliest.estimability))]
     if slopes := [name.unique for name in running if name.part != "threshold"]:
         cause = "Separation: the" if likeliest.diagnosis.separated_rows else "The"
         yield (

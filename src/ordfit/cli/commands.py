@@ -141,8 +141,7 @@ def report(
     """
     from ordfit.reporting.document import check_path, compose
 
-    if not is_stream(output):
-        check_path(output)
+    check_path(output)
     model = source.obtain(file, formula, output)
     give_cautions(model)
     page = compose(model, title)

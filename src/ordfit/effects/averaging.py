@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import Rows, row_blocks
-from ordfit.core.likelihood.terms import log_scale
+from ordfit.core.likelihood.cuts import log_scale
+from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.prediction.jacobian import Totals
 from ordfit.effects.cases import Cases, Scenario
 from ordfit.effects.engine import Engine

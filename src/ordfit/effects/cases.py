@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
-from ordfit.core.likelihood.model import Rows
+from ordfit.core.likelihood.rows import Rows
 from ordfit.data.columns import Column, as_series, read_columns
 from ordfit.effects.predictors import Predictors, Setting, frame_values
 from ordfit.errors import OrdfitError

@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.links import LATENT_VARIANCE
-from ordfit.core.likelihood.shaped import SHAPE_STEP, shape_pair
+from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.data import label
 from ordfit.effects import notes
 from ordfit.effects.engine import parameter_joint
@@ -96,7 +94,7 @@ def _sentence(fit: Fit, change: _Change, value: float, claim: str) -> str:
 
 def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
     """The odds that a coefficient multiplies: at every cut, or at one."""
-    response, family = fit.form.blueprint.response, fit.form.family
+    response, family = fit.form.blueprint.response, fit.form.model.family
     way, name = direction(response), response.name
     if cut is None:
         # A latent quality is named so that the model's later categories are more of it.
@@ -104,20 +102,14 @@ def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
         name = latent or name
         noun = name if more != "later" else f"categories of {name}"
         beyond = "below" if more == "lower" else "beyond"
-        return {
-            "cumulative": f"the odds of {more} rather than {less} {noun}",
-            "sequential": f"the odds of going {beyond} any level of {name} once it is reached",
-            "adjacent": f"the odds of the {more} of two neighbouring levels of {name}",
-        }[family] + way.end
+        words = {"more": more, "less": less, "noun": noun, "beyond": beyond}
+        return family.odds.format(name=name, **words) + way.end
     low, high = (response.labels[place] for place in fit.form.seen[cut : cut + 2])
     name = latent if latent and way.rising else name
     onward = "" if way.rising or way.falling else f" (towards {response.labels[-1]})"
     beyond = "below" if way.falling else "beyond"
-    return {
-        "cumulative": f"the odds of {name} {way.after} {low}{onward}",
-        "sequential": f"the odds of {name} going on {beyond} {low}{onward} once it is reached",
-        "adjacent": f"the odds of {name} at {high} rather than {low}",
-    }[family]
+    words = {"after": way.after, "beyond": beyond, "towards": onward}
+    return family.odds_at_cut.format(name=name, low=low, high=high, **words)
 
 
 def _table(
@@ -182,9 +174,9 @@ def odds_ratios(
         np.hstack([joint[:, split : split + model.location], by_cut.reshape(len(joint), -1)]),
     )
     figures = source.summarise(joint, RATIO, tail_share(level))
-    limits = fit.limits[model.layout.location]
+    limits = fit.limits[model.blocks["location"]]
     if model.thresholds.flexible:  # Each cut's ratio then rests on one parameter.
-        limits = np.append(limits, fit.limits[model.layout.nominal])
+        limits = np.append(limits, fit.limits[model.blocks["nominal"]])
     for name, values in figures.items():
         values[: len(limits)][limits != 0] = (
             np.exp(limits[limits != 0]) if name == "estimate" else np.nan
@@ -223,26 +215,18 @@ def odds_ratios(
     )
 
 
-def _shaped_variance(link: str, shape: Floats) -> Floats:
-    """The variance of the logarithm of a beta prime or a gamma variable."""
-    shape = np.maximum(np.abs(shape), 1e-8)
-    if link == "aranda-ordaz":
-        return np.asarray(np.pi**2 / 6 + special.polygamma(1, 1 / shape))
-    return np.asarray(special.polygamma(1, shape**-2) / shape**2)
-
-
 def _error_variance(fit: Fit, source: Source, joint: Floats) -> Floats:
     """The link's variance, from the joint array of the parameters after the thresholds."""
-    link, model = fit.form.link, fit.form.model
-    if not model.shaped:
-        return source.apply(lambda values: LATENT_VARIANCE[link] + 0 * values[:, 0], joint)
-    shapes = joint[:, model.layout.shape.start - model.thresholds.size]
+    link, model = fit.form.model.link, fit.form.model
+    assert link.variance is not None
+    if not model.link.shaped:
+        variance = link.fixed_variance
+        return source.apply(lambda values: variance + 0 * values[:, 0], joint)
+    shapes = joint[:, model.blocks["shape"].start - model.thresholds.size]
     if source.draws:
-        return _shaped_variance(link, shapes)
-    low, high = _shaped_variance(link, np.array(shape_pair(link, shapes[0])))
-    return np.append(
-        _shaped_variance(link, shapes[:1]), (high - low) / (2 * SHAPE_STEP) * shapes[1:]
-    )
+        return np.asarray(link.variance(shapes))
+    low, high = link.variance(np.array(link.shapes_around(shapes[0])))
+    return np.append(link.variance(shapes[:1]), (high - low) / (2 * SHAPE_STEP) * shapes[1:])
 
 
 def _latent_sd(fit: Fit, source: Source, joint: Floats) -> tuple[Floats, Floats]:
@@ -258,16 +242,16 @@ def _latent_sd(fit: Fit, source: Source, joint: Floats) -> tuple[Floats, Floats]
             return values[:, place.start - first : place.stop - first]
 
         beta = np.hstack(
-            [own(model.layout.location), np.ones((len(values), len(x) - model.location))]
+            [own(model.blocks["location"]), np.ones((len(values), len(x) - model.location))]
         )
         if model.scale:
             error = error * [
                 np.average(np.exp(2 * zeta @ rows.scale), weights=counts)
-                for zeta in own(model.layout.scale)
+                for zeta in own(model.blocks["scale"])
             ]
         variance = ((beta @ spread) * beta).sum(axis=1) + error
-        for moment, place in zip(moments, model.layout.factors, strict=True):
-            factors = own(place).reshape(-1, *moment.shape)
+        places = model.covariance_factors(np.arange(model.size) - first)
+        for moment, factors in zip(moments, (values[:, place] for place in places), strict=True):
             variance = variance + (factors * (moment @ factors)).sum(axis=(1, 2))
         return np.sqrt(variance)
 
@@ -307,8 +291,9 @@ def standardized(
     _check("standardized", fit, unknown, latent)
     check_choice("which", which, ("x", "y", "xy"))
     form, tail = fit.form, tail_share(level)
-    if reason := why_no_latent_scale(form) or "the cauchit link's latent error has no variance" * (
-        form.link == "cauchit"
+    if (
+        reason := why_no_latent_scale(form)
+        or f"the {form.link} link's latent error has no variance" * form.model.link.heavy_tailed
     ):
         raise OrdfitError(f"Coefficients cannot be standardised: {reason}. Use of.avg_comparisons.")
     source, joint = parameter_joint(fit, form.model.thresholds.size)

@@ -8,9 +8,15 @@ from scipy.linalg import cho_solve_banded
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.uncertainty import Covariance, Draws, Pooled, Resampled
-from ordfit.core.likelihood.model import Rows, row_blocks
-from ordfit.core.likelihood.shaped import SHAPE_STEP, shape_pair
-from ordfit.core.prediction.compression import Links, Reduction, keep_cuts, mean_cut, spread_cuts
+from ordfit.core.likelihood.links import SHAPE_STEP
+from ordfit.core.likelihood.rows import Rows, row_blocks
+from ordfit.core.prediction.compression import (
+    Reduction,
+    ThresholdMap,
+    keep_cuts,
+    mean_cut,
+    spread_cuts,
+)
 from ordfit.core.prediction.jacobian import Totals, linearise
 from ordfit.core.prediction.probabilities import Positions, effect_sd, effect_shift, locate
 from ordfit.effects.joint import FLAT_STEP, Source
@@ -21,7 +27,7 @@ from ordfit.fitting.record import Fit
 _KNOTS = 65
 
 
-def _carry_over(known: Covariance, links: Links, old: int) -> tuple[Floats, Floats]:
+def _carry_over(known: Covariance, links: ThresholdMap, old: int) -> tuple[Floats, Floats]:
     """The root and flat directions where new thresholds are linear in the `old` ones."""
     from scipy.sparse import csr_array
 
@@ -57,7 +63,7 @@ def _hold_lost_cuts(fit: Fit, draws: Floats, limits: Floats) -> None:
 
     The latent scale is measured from the mean threshold, which such a cut would carry off.
     """
-    place = fit.form.model.layout.thresholds
+    place = fit.form.model.blocks["thresholds"]
     fitted, finite = fit.parameters[place], ~np.isinf(limits[:, place])
     for draw in np.flatnonzero(finite.any(axis=1) & ~finite.all(axis=1)):
         nearest = np.arange(len(fitted)).clip(*np.flatnonzero(finite[draw])[[0, -1]])
@@ -101,7 +107,7 @@ class Engine:
                 ]
         elif known is not None:
             self._small = self._reduce(narrowest)
-            parts, links = (known.root, known.flat), self._small.links
+            parts, links = (known.root, known.flat), self._small.derivatives
             if links is not None:
                 parts = _carry_over(known, links, fit.form.model.thresholds.size)
             self.source, self._along = _directions(fit, known, *parts)
@@ -121,7 +127,7 @@ class Engine:
         if self._along is None:
             return self.readout.size
         model = self._small.model
-        return model.categories * (1 if model.family == "cumulative" else model.categories)
+        return model.categories * (1 if model.family.latent else model.categories)
 
     def total(self, rows: Rows, totals: Totals) -> Floats:
         """(versions, runs, outputs)"""
@@ -144,10 +150,10 @@ class Engine:
         if self.readout.scores is not None:
             return linearise(model, rows, parameters, at, scores, totals)
         (_, values), *_ = by_draw(self.readout, rows, self._draws, self._effects, self.random)
-        jacobian = np.zeros((len(values), model.layout.size, len(totals.starts)))
+        jacobian = np.zeros((len(values), model.size, len(totals.starts)))
         if self.readout.type == "latent":
             jacobian[0, 0] = -totals.of(np.ones(len(rows)))
-            jacobian[0, model.layout.location] = totals.of(rows.location)
+            jacobian[0, model.blocks["location"]] = totals.of(rows.location)
         else:
             self._quantile_jacobian(rows, at, totals, jacobian)
         return totals.of(values[:, 0]), jacobian
@@ -155,7 +161,7 @@ class Engine:
     @cached_property
     def _curve(self) -> tuple[Floats, Floats, float]:
         """The response against the thresholds, and a bandwidth for that curve's slope."""
-        form, cuts = self.fit.form, self.fit.parameters[self.fit.form.model.layout.thresholds]
+        form, cuts = self.fit.form, self.fit.parameters[self.fit.form.model.blocks["thresholds"]]
         response = form.blueprint.response
         answers = response.levels[form.seen] if response.numeric else form.seen
         width = np.ptp(np.quantile(cuts, [0.25, 0.75])) * len(cuts) ** -0.2 / 2
@@ -171,10 +177,10 @@ class Engine:
         for own, spot, rate in zip(out, spots, slope, strict=True):
             place = np.interp(spot, knots, np.arange(len(knots)))
             shares = np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0.0)
-            own[model.layout.thresholds] = -totals.against(rate, shares)
-        out[:, model.layout.location] = totals.against(slope, rows.location)
-        out[:, model.layout.scale] = totals.against(slope * (spots - at.eta), rows.scale)
-        if model.shaped:
-            shapes = shape_pair(model.link, at.shape)
+            own[model.blocks["thresholds"]] = -totals.against(rate, shares)
+        out[:, model.blocks["location"]] = totals.against(slope, rows.location)
+        out[:, model.blocks["scale"]] = totals.against(slope * (spots - at.eta), rows.scale)
+        if model.link.shaped:
+            shapes = model.link.shapes_around(at.shape)
             low, high = (self.readout.latent_quantiles(at._replace(shape=s)) for s in shapes)
-            out[:, model.layout.shape.start] = totals.of(slope * (high - low)) / (2 * SHAPE_STEP)
+            out[:, model.blocks["shape"].start] = totals.of(slope * (high - low)) / (2 * SHAPE_STEP)

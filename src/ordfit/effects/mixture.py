@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import row_blocks
+from ordfit.core.likelihood.rows import row_blocks
 from ordfit.core.prediction.probabilities import effect_sd, effect_shift, locate
 from ordfit.effects.request import Options, Request
 from ordfit.fitting.prediction import own_effects

@@ -156,7 +156,7 @@ def _thresholds(form: Form, given: object) -> Floats:
                 f"The cuts {cuts.tolist()} are not {form.threshold}. Use threshold='flexible'."
             )
     if (
-        form.family == "cumulative"
+        form.model.family.latent
         and not form.model.nominal
         and (np.diff(structure.expand(found)) <= 0).any()
     ):
@@ -255,11 +255,9 @@ def specify(
         f"{name} @ {cut}" for name in blueprint.nominal.columns for cut in form.threshold_labels
     ]
     names += [*blueprint.location.columns, *(f"scale({name})" for name in blueprint.scale.columns)]
-    shapes = _by_label("shape", shape, ["lambda"] * form.model.shaped)
-    if link == "aranda-ordaz" and shapes[0] < 0:
-        raise OrdfitError(
-            f"The shape of the aranda-ordaz link must not be negative, but is {shape}."
-        )
+    shapes = _by_label("shape", shape, ["lambda"] * form.model.link.shaped)
+    if (shapes < form.model.link.least_shape).any():
+        raise OrdfitError(f"The shape of the {link} link must not be negative, but is {shape}.")
     parameters = np.concatenate(
         [
             _thresholds(form, thresholds),

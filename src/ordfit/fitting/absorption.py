@@ -26,9 +26,9 @@ def moves(directions: Floats, errors: Floats) -> Bools:
 def _owners(form: Form) -> Ints:
     """For each parameter, a number for its fixed term, or −1."""
     model, count = form.model, 0
-    owners = np.full(model.layout.size, -1, dtype=np.int32)
+    owners = np.full(model.size, -1, dtype=np.int32)
     for name, each in (("nominal", model.thresholds.size), ("location", 1), ("scale", 1)):
-        own = owners[getattr(model.layout, name)]
+        own = owners[model.blocks[name]]
         for span in getattr(form.blueprint, name).spans:
             own[each * span.start : each * span.stop] = count
             count += 1

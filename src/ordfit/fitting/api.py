@@ -9,6 +9,7 @@ from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import estimate
 from ordfit.core.estimation.problem import prepare
+from ordfit.core.integration.integrators import Integrator, with_nodes
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.cautions import estimate_cautions, sample_cautions
 from ordfit.fitting.form import Form, check_names, make_form
@@ -67,7 +68,7 @@ def fit(
     """
     refuse_unknown("fit", unknown, _OPTIONS)
     check_names(family, link, threshold)
-    nodes = _nodes(nagq)
+    integrator = _integrator(nagq)
     for name, flag in (("robust", robust), ("firth", firth)):
         if flag not in (True, False):
             raise OrdfitError(f"{name} must be True or False, not {flag!r}.")
@@ -86,7 +87,7 @@ def fit(
         threshold=threshold,
     )
     form = make_form(design, family, link, threshold)
-    result = fit_design(design, form, nodes=nodes, robust=robust, firth=firth)
+    result = fit_design(design, form, integrator=integrator, robust=robust, firth=firth)
     for message in result.cautions:
         caution(message)
     return result
@@ -95,7 +96,7 @@ def fit(
 _OPTIONS = [name for name in signature(fit).parameters if name != "unknown"]
 
 
-def _nodes(nagq: object) -> int | None:
+def _integrator(nagq: object) -> Integrator | None:
     if nagq == "auto":
         return None
     if (
@@ -106,21 +107,21 @@ def _nodes(nagq: object) -> int | None:
         raise OrdfitError(
             f"nagq must be 'auto' or a whole number from 1 to {limits.NODES}, not {nagq!r}."
         )
-    return int(nagq)
+    return with_nodes(int(nagq))
 
 
 def fit_design(
     design: Design,
     form: Form,
     *,
-    nodes: int | None = None,
+    integrator: Integrator | None = None,
     robust: bool = False,
     firth: bool = False,
     start: Floats | None = None,
 ) -> LikelihoodFit:
     """The fit, with its cautions collected but not given as warnings."""
     model = form.model
-    if firth and (model.random or model.shaped or model.continuous):
+    if firth and (model.random or model.link.shaped or model.continuous):
         raise OrdfitError(
             "firth=True serves models with no random terms, a link of fixed shape and at most "
             f"{limits.DISCRETE_CATEGORIES} categories. With random terms, use of.bayes."
@@ -130,13 +131,15 @@ def fit_design(
     with progress("Fitting") as tick, serial_blas():
         problem = prepare(model, rows)
         check_identified(form, problem)
-        found = estimate(problem, nodes=nodes, start=start, firth=firth, units=units, tick=tick)
+        found = estimate(
+            problem, integrator=integrator, start=start, firth=firth, units=units, tick=tick
+        )
     sample = describe_sample(design, units)
     cautions = (*sample_cautions(form, sample), *estimate_cautions(form, problem, found))
     return LikelihoodFit(
         form=form,
         parameters=found.parameters,
-        limits=found.limits,
+        limits=found.estimability,
         uncertainty=found.covariance,
         effects=found.effects,
         sample=sample,

@@ -38,7 +38,7 @@ def sample_cautions(form: Form, sample: Sample) -> Iterator[str]:
 
 def _limits(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
     """Aliased columns, separation, and whatever else has no finite estimate."""
-    if not found.limits.any():
+    if not found.estimability.any():
         return
     model, blueprint, whitening = form.model, form.blueprint, problem.whitening
     columns = blueprint.nominal.columns + blueprint.location.columns
@@ -50,7 +50,7 @@ def _limits(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
             f"{listing(columns[j] for j in aliased)}. Predictions that would need "
             f"{'it' if len(aliased) == 1 else 'them'} are marked as not estimable."
         )
-    if (overlap := absorbed(form, found.parameters, found.limits, found.covariance)).any():
+    if (overlap := absorbed(form, found.parameters, found.estimability, found.covariance)).any():
         marks = zip(
             reported.labels(form), reported.limits_of(model, overlap.astype(float)), strict=True
         )
@@ -59,7 +59,7 @@ def _limits(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
             "what was dropped, so these have no estimate. Compare levels with of.marginal_means, "
             "or fit the inner factor as a random term."
         )
-    limits = reported.limits_of(model, np.where(whitening.aliased, 0.0, found.limits))
+    limits = reported.limits_of(model, np.where(whitening.aliased, 0.0, found.estimability))
     lost = [pair for pair in zip(reported.labels(form), limits, strict=True) if pair[1] != 0]
     running = [(name, limit) for name, limit in lost if np.isinf(limit)]
     slopes = [(name, limit) for name, limit in running if name.part != "threshold"] or running
@@ -101,9 +101,9 @@ def _boundaries(form: Form, found: Estimate) -> Iterator[str]:
             "where the category between them has probability 0. Standard errors condition on that. "
             "The sequential and adjacent families need no such constraint."
         )
-    if form.link == "aranda-ordaz" and found.parameters[model.layout.shape.start] < 1e-7:
+    if model.shape(found.parameters) < model.link.least_shape + 1e-7:
         yield "lambda is at its boundary of 0, which is the cloglog link. Errors condition on that."
-    factors = model.factors(found.parameters)
+    factors = model.covariance_factors(found.parameters)
     for part, factor, rank in zip(form.blueprint.random, factors, diagnosis.ranks, strict=True):
         zero = [name for name, row in zip(part.columns, factor, strict=True) if not row.any()]
         if rank == len(factor):
@@ -118,7 +118,7 @@ def _boundaries(form: Form, found: Estimate) -> Iterator[str]:
 
 def _search(form: Form, found: Estimate) -> Iterator[str]:
     diagnosis = found.diagnosis
-    if not diagnosis.converged and not np.isinf(found.limits).any():
+    if not diagnosis.converged and not np.isinf(found.estimability).any():
         if diagnosis.saddle or found.covariance is None:
             yield "The fit did not converge: it is not at a verified maximum. Try a simpler model."
         elif diagnosis.distance >= CONVERGED:
@@ -133,8 +133,9 @@ def _search(form: Form, found: Estimate) -> Iterator[str]:
         )
     if diagnosis.capped:
         yield (
-            f"Quadrature reached its cap of {diagnosis.nodes} nodes before the estimates were seen "
-            "to settle. The random effects are large or far from normal: compare with of.bayes."
+            f"Quadrature reached its cap of {diagnosis.integrator.nodes} nodes before the "
+            "estimates were seen to settle. The random effects are large or far from normal: "
+            "compare with of.bayes."
         )
     if diagnosis.laplace_error is not None and diagnosis.laplace_error[1] > LAPLACE_ERROR:
         term, size = diagnosis.laplace_error

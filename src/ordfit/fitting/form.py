@@ -1,4 +1,4 @@
-"""A model without its estimates: the blueprint's labels joined to the likelihood's layout."""
+"""A model without its estimates: the blueprint's labels joined to the likelihood's model."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ import numpy as np
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.families import FAMILIES
-from ordfit.core.likelihood.model import LINKS, Groups, Model, RandomTerm, Rows
+from ordfit.core.likelihood.links import LINKS
+from ordfit.core.likelihood.model import Model, RandomTerm
+from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.core.likelihood.thresholds import STRUCTURES, Thresholds
 from ordfit.data import label
 from ordfit.errors import OrdfitError, check_choice, listing
@@ -29,16 +31,16 @@ class Form:
 
     @cached_property
     def model(self) -> Model:
-        blueprint, gaps = self.blueprint, np.diff(self.seen)
+        blueprint, gaps, family = self.blueprint, np.diff(self.seen), FAMILIES[self.family]
         return Model(
-            self.family,
-            self.link,
+            family,
+            LINKS[self.link],
             Thresholds(self.threshold, len(self.seen) - 1),
             blueprint.nominal.width,
             blueprint.location.width,
             blueprint.scale.width,
             tuple(RandomTerm(len(part.columns), part.correlated) for part in blueprint.random),
-            tuple(gaps.tolist()) if self.family == "adjacent" and gaps.max() > 1 else (),
+            tuple(gaps.tolist()) if family.counts_steps and gaps.max() > 1 else (),
         )
 
     @cached_property
@@ -124,10 +126,11 @@ def _check_spacing(form: Form) -> None:
     if response.declared or not response.numeric or len(response.levels) < 3:
         return
     steps = np.diff(response.levels.astype(float))
-    if (form.family == "adjacent" or form.threshold != "flexible") and not np.allclose(
+    counted = form.model.family.counts_steps
+    if (counted or form.threshold != "flexible") and not np.allclose(
         steps, steps[0], rtol=0.02, atol=0
     ):
-        user = "The adjacent family uses" if form.family == "adjacent" else "These thresholds use"
+        user = f"The {form.family} family uses" if counted else "These thresholds use"
         raise OrdfitError(
             f"{user} each category's position, and the codes of {response.name!r} are unevenly "
             f"spaced: {listing(response.labels, most=12)}. List every category of the scale with "
@@ -138,7 +141,7 @@ def _check_spacing(form: Form) -> None:
 def check_size(form: Form) -> None:
     """Refuse what the kind of response or link does not support, or what is too large."""
     model, name = form.model, form.blueprint.response.name
-    if model.shaped and model.random:
+    if model.link.shaped and model.random:
         raise OrdfitError(
             f"The {form.link} link fits its shape only without random terms. Choose a link of "
             "fixed shape: cloglog and loglog are the skewed ones."
@@ -146,7 +149,7 @@ def check_size(form: Form) -> None:
     unsupported = {
         "random terms": model.random,
         "nominal terms": model.nominal,
-        f"the {form.family} family": form.family != "cumulative",
+        f"the {form.family} family": not model.family.latent,
         f"{form.threshold} thresholds": form.threshold != "flexible",
     }
     if model.continuous and any(unsupported.values()):
@@ -156,9 +159,9 @@ def check_size(form: Form) -> None:
             f"{listing((what for what, asked in unsupported.items() if asked), last='or')}. "
             "Round it or cut it into bands."
         )
-    if not model.continuous and model.layout.size > limits.COLUMNS:
+    if not model.continuous and model.size > limits.COLUMNS:
         raise OrdfitError(
-            f"The model has {model.layout.size:,} parameters; the limit is {limits.COLUMNS:,}. "
+            f"The model has {model.size:,} parameters; the limit is {limits.COLUMNS:,}. "
             f"Each nominal column takes {model.thresholds.size}: use fewer, or fewer terms."
         )
 

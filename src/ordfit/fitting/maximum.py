@@ -34,7 +34,7 @@ class LikelihoodFit(Fit):
     @property
     def nagq(self) -> int:
         """The quadrature nodes for each random effect. 1 is the Laplace approximation."""
-        return self.diagnosis.nodes
+        return self.diagnosis.integrator.nodes
 
     @property
     def _intervals(self) -> tuple[str, ...]:
@@ -53,8 +53,9 @@ class LikelihoodFit(Fit):
             ("Method", f"{method}, {'converged' if self.converged else 'no verified maximum'}")
         ]
         if self.form.model.random:
-            quadrature = f"adaptive Gauss-Hermite quadrature, {self.nagq} nodes for each effect"
-            facts.append(("Integration", quadrature if self.nagq > 1 else "Laplace approximation"))
+            facts.append(
+                ("Integration", self.diagnosis.integrator.description.removeprefix("the "))
+            )
         if self.sample is not None and self.sample.sampling_weights:
             return [*facts, ("Pseudo log-likelihood", f"{self.loglik:.2f}")], []
         criteria = f"({self.df:,} parameters; AIC {self.aic:.2f}, BIC {self.bic:.2f})"

@@ -10,7 +10,7 @@ import pandas as pd
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.uncertainty import Covariance, Draws, Resampled
-from ordfit.core.likelihood.model import Rows, row_blocks
+from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.prediction.probabilities import effect_sd, effect_shift, expectations, locate
 from ordfit.data import to_pandas
 from ordfit.data.columns import read_columns
@@ -77,7 +77,9 @@ def by_draw(
     """Batches of the draws, each with its predictions as (outputs, draws, rows)."""
     model = readout.form.model
     size = _CELLS // (max(len(rows), 32) * max(readout.size, model.categories))
-    for batch in row_blocks(len(draws), 1 if model.shaped or model.continuous else max(1, size)):
+    for batch in row_blocks(
+        len(draws), 1 if model.link.shaped or model.continuous else max(1, size)
+    ):
         own = [b if len(b) == 1 else b[batch] for b in effects]
         yield batch, _at_draws(readout, rows, draws[batch], own, random)
 

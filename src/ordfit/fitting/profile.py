@@ -9,7 +9,13 @@ from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.problem import prepare
-from ordfit.core.estimation.profile import Peak, Quantity, Station, Walk, find_peak
+from ordfit.core.estimation.profile import (
+    ProfileOrigin,
+    ProfilePoint,
+    ProfileTracer,
+    Quantity,
+    profile_origin,
+)
 from ordfit.errors import OrdfitError, caution, listing
 from ordfit.fitting import reported
 from ordfit.fitting.maximum import LikelihoodFit
@@ -42,9 +48,9 @@ def with_likelihood(fit: object, purpose: str) -> LikelihoodFit:
     return fit
 
 
-def _quantity(peak: Peak, place: int) -> Quantity:
-    model, whitening = peak.problem.model, peak.problem.whitening
-    size, first = model.layout.size, reported.first_reported(model)
+def _quantity(origin: ProfileOrigin, place: int) -> Quantity:
+    model, whitening = origin.problem.model, origin.problem.whitening
+    size, first = model.size, reported.first_reported(model)
     directions = np.eye(size, size - first, -first)
 
     def evaluate(whitened: Floats) -> tuple[float, Floats]:
@@ -52,54 +58,55 @@ def _quantity(peak: Peak, place: int) -> Quantity:
         gradient = np.nan_to_num(reported.changes(model, user, moved)[place])
         return float(reported.values(model, user)[place]), np.append(np.zeros(first), gradient)
 
-    if model.scale or place + first >= model.layout.fixed:
+    if model.scale or place + first >= model.fixed:
         return evaluate
-    line = evaluate(peak.point.parameters)[1]
+    line = evaluate(origin.point.parameters)[1]
     return lambda whitened: (float(line @ whitened), line)
 
 
 def _bounds(fit: Fit, part: str) -> tuple[float, float]:
-    if part == "sd" or (part == "link" and fit.form.link == "aranda-ordaz"):
-        return 0.0, np.inf
-    return (-1.0, 1.0) if part == "corr" else (-np.inf, np.inf)
+    least = {"sd": 0.0, "corr": -1.0, "link": fit.form.model.link.least_shape}.get(part, -np.inf)
+    return least, 1.0 if part == "corr" else np.inf
 
 
-def _spread(peak: Peak, quantity: Quantity, error: float) -> float:
+def _spread(origin: ProfileOrigin, quantity: Quantity, error: float) -> float:
     """The standard error, unless a boundary makes that no guide to the profile's width."""
-    unit = float(np.linalg.norm(quantity(peak.point.parameters)[1])) or 1.0
+    unit = float(np.linalg.norm(quantity(origin.point.parameters)[1])) or 1.0
     return min(error, unit) if error > 0 else 0.2 * unit
 
 
-def _depth_without_an_sd(peak: Peak, tidy: pd.DataFrame, place: int) -> float:
+def _depth_without_an_sd(origin: ProfileOrigin, tidy: pd.DataFrame, place: int) -> float:
     """A correlation is free once either of its SDs is zero, so its profile falls no further."""
-    model, depths = peak.problem.model, []
-    first = model.layout.fixed
+    model, depths = origin.problem.model, []
+    first = model.fixed
     for term in model.random:
         pairs = list(combinations(range(first, first + term.width), 2)) if term.correlated else []
         first += term.width
         for sd in pairs[place - first] if 0 <= place - first < len(pairs) else ():
-            quantity, (estimate, error) = _quantity(peak, sd), tidy.iloc[sd][_FIGURES]
-            walk = Walk(peak, quantity, estimate, _spread(peak, quantity, error))
-            depths.append(walk.toward(0.0).depth)
+            quantity, (estimate, error) = _quantity(origin, sd), tidy.iloc[sd][_FIGURES]
+            tracer = ProfileTracer(origin, quantity, estimate, _spread(origin, quantity, error))
+            depths.append(tracer.toward(0.0).depth)
         first += len(pairs)
     return float(np.fmin.reduce(depths, initial=np.inf))
 
 
-def _walks(fit: LikelihoodFit, places: Sequence[int]) -> Iterator[tuple[int, int, Walk, float]]:
-    """For each side of each parameter with a finite estimate: its place, side, walk and bound."""
+def _tracers(
+    fit: LikelihoodFit, places: Sequence[int]
+) -> Iterator[tuple[int, int, ProfileTracer, float]]:
+    """For each side of each parameter with a finite estimate: its place, side, tracer and bound."""
     purpose = "A profile likelihood"
     problem = prepare(fit.form.model, with_likelihood(fit, purpose).fitted_rows(purpose))
     tidy = fit.tidy(interval="wald")
     places = [place for place in places if np.isfinite(tidy["estimate"].iloc[place])]
     with serial_blas(), progress("Profiling", len(places), "parameter") as tick:
-        peak = find_peak(problem, fit.parameters, fit.loglik, fit.nagq)
+        origin = profile_origin(problem, fit.parameters, fit.loglik, fit.diagnosis.integrator)
         for place in places:
-            quantity, (estimate, error) = _quantity(peak, place), tidy.iloc[place][_FIGURES]
-            part, deepest = tidy["part"].iloc[place], _depth_without_an_sd(peak, tidy, place)
-            spread = _spread(peak, quantity, error)
+            quantity, (estimate, error) = _quantity(origin, place), tidy.iloc[place][_FIGURES]
+            part, deepest = tidy["part"].iloc[place], _depth_without_an_sd(origin, tidy, place)
+            spread = _spread(origin, quantity, error)
             spread = min(spread, 0.3) if part == "corr" else spread
             for side, bound in enumerate(_bounds(fit, part)):
-                yield place, side, Walk(peak, quantity, estimate, spread, deepest), bound
+                yield place, side, ProfileTracer(origin, quantity, estimate, spread, deepest), bound
             tick()
 
 
@@ -107,8 +114,8 @@ def profile_limits(fit: LikelihoodFit, tail: float) -> Floats:
     """(2, labels): where each profile has fallen enough to leave `tail` beyond it."""
     limits = np.full((2, len(reported.labels(fit.form))), np.nan)
     lost: list[str] = []
-    for place, side, walk, bound in _walks(fit, range(limits.shape[1])):
-        limits[side, place] = walk.limit(-special.ndtri(tail), bound)
+    for place, side, tracer, bound in _tracers(fit, range(limits.shape[1])):
+        limits[side, place] = tracer.confidence_limit(-special.ndtri(tail), bound)
         lost += [reported.labels(fit.form)[place].unique] * bool(np.isnan(limits[side, place]))
     if lost:
         caution(
@@ -120,14 +127,14 @@ def profile_limits(fit: LikelihoodFit, tail: float) -> Floats:
 
 def profile_curves(
     fit: LikelihoodFit, places: Sequence[int], tail: float, steps: int
-) -> dict[int, list[Station]]:
+) -> dict[int, list[ProfilePoint]]:
     """Each profile from its lower limit to its upper, in `steps` steps on each side."""
-    curves: dict[int, list[Station]] = {}
-    for place, _, walk, bound in _walks(fit, places):
-        curve = curves.setdefault(place, [Station(walk.estimate, 0.0, 0.0)])
-        span = walk.limit(-special.ndtri(tail), bound) - walk.estimate
+    curves: dict[int, list[ProfilePoint]] = {}
+    for place, _, tracer, bound in _tracers(fit, places):
+        curve = curves.setdefault(place, [ProfilePoint(tracer.estimate, 0.0, 0.0)])
+        span = tracer.confidence_limit(-special.ndtri(tail), bound) - tracer.estimate
         if not np.isfinite(span):
-            span = 10 * walk.spread * np.sign(bound - walk.estimate)
+            span = 10 * tracer.spread * np.sign(bound - tracer.estimate)
         for share in np.arange(steps, 0, -1) / steps if span else ():
-            curve.append(walk.toward(walk.estimate + share * span))
+            curve.append(tracer.toward(tracer.estimate + share * span))
     return {p: sorted(s for s in curve if not np.isnan(s.value)) for p, curve in curves.items()}

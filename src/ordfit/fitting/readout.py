@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import Rows
-from ordfit.core.likelihood.terms import quantile
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.prediction.compression import Reduction, compress_mean, keep_cuts, spread_cuts
 from ordfit.core.prediction.probabilities import Positions
 from ordfit.data import Response
@@ -68,7 +67,7 @@ class Readout:
     def latent_quantiles(self, at: Positions) -> Floats:
         """(quantiles, rows): where the first draw's latent variable has them."""
         assert self.shares is not None
-        errors = quantile(self.form.link, self.shares, at.shape)[:, None]
+        errors = self.form.model.link.quantile(self.shares, at.shape)[:, None]
         spots: Floats = at.eta + (errors if at.log_scale is None else errors * np.exp(at.log_scale))
         return spots
 
@@ -201,7 +200,7 @@ def check_order(
     form: Form, parameters: Floats, rows: Rows, index: pd.Index, slack: float = 0.0
 ) -> None:
     """Refuse rows on which nominal terms make cumulative cuts cross, giving the valid range."""
-    if not form.model.nominal or form.family != "cumulative" or form.model.categories < 3:
+    if not form.model.nominal or not form.model.family.latent or form.model.categories < 3:
         return
     table = np.diff(form.model.cut_table(parameters), axis=1)
     gaps = table[0][:, None] - table[1:].T @ rows.nominal

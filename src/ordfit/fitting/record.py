@@ -12,7 +12,7 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import GroupEffects
 from ordfit.core.estimation.uncertainty import Covariance, Draws
-from ordfit.core.likelihood.model import Rows
+from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting import prediction, reported, residuals, simulation, summary
 from ordfit.fitting.absorption import absorbed
@@ -30,7 +30,7 @@ class Fit:
 
     form: Form
     parameters: Floats
-    """On the user's scale, in the order of `form.model.layout`. Always finite."""
+    """On the user's scale, in the order of `form.model.blocks`. Always finite."""
     limits: Floats
     """For each parameter: 0 if it is estimated, ±∞ if it runs there, NaN if it is undetermined."""
     uncertainty: Covariance | Draws | None
@@ -117,8 +117,8 @@ class Fit:
         """The real cut-points, whatever their structure."""
         model = self.form.model
         cuts = model.cut_table(self.parameters)[0]
-        if self.limits[model.layout.thresholds].any():
-            limits, basis = self.limits[model.layout.thresholds], model.thresholds
+        if self.limits[model.blocks["thresholds"]].any():
+            limits, basis = self.limits[model.blocks["thresholds"]], model.thresholds
             with np.errstate(invalid="ignore"):
                 shares = limits[None] if basis.flexible else limits[:, None] * basis.basis
                 cuts = cuts + np.where(basis.flexible or basis.basis != 0, shares, 0.0).sum(axis=0)

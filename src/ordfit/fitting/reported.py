@@ -37,7 +37,7 @@ def labels(form: Form) -> list[Label]:
     found += [Label("nominal", f"{n} @ {cut}") for n in blueprint.nominal.columns for cut in cuts]
     found += [Label("location", column) for column in blueprint.location.columns]
     found += [Label("scale", column) for column in blueprint.scale.columns]
-    found += [Label("link", "lambda")] * model.shaped
+    found += [Label("link", "lambda")] * model.link.shaped
     for part, term in zip(blueprint.random, model.random, strict=True):
         names = part.columns
         found += [Label("sd", f"{name} | {part.group}") for name in names]
@@ -47,9 +47,8 @@ def labels(form: Form) -> list[Label]:
 
 def values(model: Model, parameters: Floats) -> Floats:
     """The value of each label, for parameters along the last axis."""
-    pieces = [parameters[..., first_reported(model) : model.layout.fixed]]
-    for term, place in zip(model.random, model.layout.factors, strict=True):
-        factor = parameters[..., place].reshape(*parameters.shape[:-1], term.width, term.width)
+    pieces = [parameters[..., first_reported(model) : model.fixed]]
+    for term, factor in zip(model.random, model.covariance_factors(parameters), strict=True):
         sd = np.linalg.norm(factor, axis=-1, keepdims=True)
         unit = factor / np.where(sd > 0, sd, np.nan)
         pieces.append(sd[..., 0])
@@ -61,14 +60,13 @@ def values(model: Model, parameters: Floats) -> Floats:
 
 def changes(model: Model, parameters: Floats, directions: Floats) -> Floats:
     """The Jacobian of `values` times (parameters, directions); NaN for a value on its boundary."""
-    pieces = [directions[first_reported(model) : model.layout.fixed]]
-    terms = zip(model.random, model.factors(parameters), model.layout.factors, strict=True)
-    for term, factor, place in terms:
-        moved = directions[place].reshape(term.width, term.width, directions.shape[1])
+    pieces = [directions[first_reported(model) : model.fixed]]
+    factors = map(model.covariance_factors, (parameters, directions.T))
+    for term, factor, moved in zip(model.random, *factors, strict=True):
         sd = np.linalg.norm(factor, axis=1)
         sd[sd == 0] = np.nan
         unit = factor / sd[:, None]
-        along = np.einsum("jp,kpd->jkd", unit, moved)
+        along = np.einsum("jp,dkp->jkd", unit, moved)
         pieces.append(along.diagonal().T)
         for j, k in _pairs(term):
             rho = unit[j] @ unit[k]
@@ -81,8 +79,8 @@ def changes(model: Model, parameters: Floats, directions: Floats) -> Floats:
 
 def limits_of(model: Model, limits: Floats) -> Floats:
     """For each label, 0, ±∞ or NaN, from the same for each parameter."""
-    pieces = [limits[first_reported(model) : model.layout.fixed]]
-    for term, factor in zip(model.random, model.factors(limits), strict=True):
+    pieces = [limits[first_reported(model) : model.fixed]]
+    for term, factor in zip(model.random, model.covariance_factors(limits), strict=True):
         sd = np.where(factor.any(axis=1), np.nan, 0.0)
         pieces += [sd, np.array([sd[j] + sd[k] for j, k in _pairs(term)])]
     return np.concatenate(pieces)

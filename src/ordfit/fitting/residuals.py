@@ -9,11 +9,13 @@ from numpy.random import Generator
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.core.integration.laplace import Laplace
-from ordfit.core.integration.modes import add_transposed
-from ordfit.core.integration.structure import find_structure
-from ordfit.core.likelihood.model import Model, Rows
-from ordfit.core.likelihood.terms import cuts_at, quantile, row_terms
+from ordfit.core.integration.integrators import find_structure
+from ordfit.core.integration.laplace import LaplaceLikelihood
+from ordfit.core.integration.structure import add_transposed
+from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.likelihood.workspace import FAR
 from ordfit.core.prediction.probabilities import probabilities
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
@@ -38,25 +40,20 @@ def _plausible_effects(fit: "Fit", rng: Generator) -> list[Floats]:
     """
     model, rows = fit.form.model, fit.fitted_rows("residuals()")
     structure = find_structure(rows.random)
-    point = Laplace(model, rows, structure).at(fit.parameters)
-    if point is None:
+    mode = LaplaceLikelihood(model, rows, structure).mode(fit.parameters, None, 1e-7)
+    if mode is None:
         raise OrdfitError("The group effects have no mode to draw around. Use random='fitted'.")
-    a, trial, factor = point.state.a, point.state.trial, point.state.factor
     # This noise has covariance H = I + AᵀWA, so H⁻¹ times it has H⁻¹.
-    noise, spread = rng.standard_normal(structure.effects), np.sqrt(trial.along[1].clip(0.0))
-    add_transposed(structure.index, a, spread * rng.standard_normal(len(rows)), noise)
-    u, effects = trial.u + factor.solve(noise), []
-    terms = zip(rows.random, structure.spans, model.factors(fit.parameters), strict=True)
-    for groups, span, root in terms:
-        own = np.zeros((len(root), groups.levels))
-        own[:, groups.codes] = u[structure.index[span]]
-        effects.append(root @ own)
-    return effects
+    noise, spread = rng.standard_normal(structure.effects), np.sqrt(mode.at.rows.w[0].clip(0.0))
+    add_transposed(structure.index, mode.a, spread * rng.standard_normal(len(rows)), noise)
+    u = mode.at.u + mode.curvature.solve(noise)
+    terms = zip(rows.random, structure.spans, model.covariance_factors(fit.parameters), strict=True)
+    return [factor @ u[structure.index[span, g.one_row_each()]] for g, span, factor in terms]
 
 
 def _thirds(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:
     """The probabilities of a lower answer than each row's own, of the same, and of a higher."""
-    if model.family != "cumulative":
+    if not model.family.latent:
         shares, side = probabilities(model, rows, parameters), np.arange(model.categories)[:, None]
         return [(shares * (np.sign(side - rows.y) == sign)).sum(axis=0) for sign in (-1, 0, 1)]
     cuts, far = cuts_at(model, rows, parameters), np.full(len(rows), FAR)
@@ -105,8 +102,8 @@ def residuals(
             size = special.ndtri(np.minimum(below, above).clip(1e-300))
             values[block] = np.where(below < above, size, -size)
         elif type == "surrogate":
-            shape = fit.parameters[model.layout.shape]
-            values[block] = quantile(model.link, below.clip(1e-300, 1 - 1e-16), *shape)
+            shape = fit.parameters[model.blocks["shape"]]
+            values[block] = model.link.quantile(below.clip(1e-300, 1 - 1e-16), *shape)
         else:
             values[block] = below
     return pd.Series(values, index, name="residual", copy=False)

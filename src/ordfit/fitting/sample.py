@@ -6,8 +6,7 @@ import numpy as np
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.sandwich import Units
-from ordfit.core.integration.structure import enclosing
-from ordfit.core.likelihood.model import Groups, Rows
+from ordfit.core.likelihood.rows import Groups, Rows, enclosing
 from ordfit.errors import OrdfitError
 from ordfit.formulas import Design, Dropped
 

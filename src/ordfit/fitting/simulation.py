@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.uncertainty import Draws
-from ordfit.core.likelihood.model import Groups, Model, Rows, row_blocks
-from ordfit.core.likelihood.terms import linear_predictor, log_scale, quantile
+from ordfit.core.likelihood.cuts import linear_predictor, log_scale
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Groups, Rows, row_blocks
 from ordfit.core.prediction.probabilities import effect_shift, probabilities
 from ordfit.data import to_pandas
 from ordfit.data.frames import select
@@ -120,7 +121,7 @@ def answer_blocks(
 
 def draw_effects(model: Model, rows: Rows, parameters: Floats, rng: Generator) -> list[Floats]:
     """For each random term, fresh b as (width, groups)."""
-    terms = zip(model.factors(parameters), rows.random, strict=True)
+    terms = zip(model.covariance_factors(parameters), rows.random, strict=True)
     return [factor @ rng.standard_normal((len(factor), groups.levels)) for factor, groups in terms]
 
 
@@ -142,11 +143,11 @@ def draw_answers(
     if effects is None:
         effects = draw_effects(model, rows, parameters, rng)
     rows, uniform = given_effects(rows, effects), rng.random(len(rows))
-    if model.family != "cumulative" or model.nominal:
+    if not model.family.latent or model.nominal:
         at_most = probabilities(model, rows, parameters)[:-1].cumsum(axis=0)
         found: Ints = (uniform >= at_most).sum(axis=0, dtype=np.int32)
         return found
-    error = quantile(model.link, uniform, *parameters[model.layout.shape])
+    error = model.link.quantile(uniform, *parameters[model.blocks["shape"]])
     if model.scale:
         error *= np.exp(log_scale(model, rows, parameters))
     latent = linear_predictor(model, rows, parameters) + error

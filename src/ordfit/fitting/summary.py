@@ -14,11 +14,6 @@ from ordfit.render.tables import Summary, Table
 if TYPE_CHECKING:
     from ordfit.fitting.record import Fit
 
-_FAMILIES = {
-    "cumulative": "Cumulative link",
-    "sequential": "Sequential",
-    "adjacent": "Adjacent-category",
-}
 _SECTIONS = {
     "Coefficients": ("location",),
     "Category-specific coefficients": ("nominal",),
@@ -31,7 +26,7 @@ _SECTIONS = {
 
 def model_name(form: Form) -> str:
     """`Cumulative link mixed model`"""
-    return f"{_FAMILIES[form.family]} {'mixed model' if form.model.random else 'model'}"
+    return f"{form.model.family.title} {'mixed model' if form.model.random else 'model'}"
 
 
 def _response(form: Form) -> str:

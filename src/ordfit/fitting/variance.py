@@ -8,7 +8,6 @@ from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.uncertainty import Covariance, Draws
-from ordfit.core.likelihood.links import LATENT_VARIANCE
 from ordfit.errors import OrdfitError
 from ordfit.fitting.form import Form
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 def why_no_latent_scale(form: Form) -> str | None:
     """The reason that the model has no single latent variable, if it has none."""
-    if form.family != "cumulative":
+    if not form.model.family.latent:
         return f"the {form.family} family has no single latent scale"
     return (
         "with nominal terms, each cut has a latent scale of its own" if form.model.nominal else None
@@ -29,7 +28,7 @@ def why_no_icc(fit: "Fit") -> str | None:
     form = fit.form
     if not form.model.random:
         return "the model has no random terms"
-    if form.link not in LATENT_VARIANCE:
+    if form.model.link.fixed_variance is None:
         return f"the {form.link} link's latent error has no variance"
     if form.model.scale:
         return "with scale terms, it differs from row to row"
@@ -57,19 +56,19 @@ def intraclass_correlations(fit: "Fit", tail: float) -> pd.DataFrame:
     model, known = fit.form.model, fit.uncertainty
     owners = [part.group for part in fit.form.blueprint.random]
     groups = list(dict.fromkeys(owners))
-    draws = known.parameters if isinstance(known, Draws) else np.empty((0, model.layout.size))
+    draws = known.parameters if isinstance(known, Draws) else np.empty((0, model.size))
     vectors = np.vstack([fit.parameters, draws])
     variances, slopes = (
         np.zeros((len(vectors), len(groups))),
-        np.zeros((len(groups), model.layout.size)),
+        np.zeros((len(groups), model.size)),
     )
     for owner, moments, place in zip(
-        owners, effect_moments(fit), model.layout.factors, strict=True
+        owners, effect_moments(fit), model.covariance_factors(np.arange(model.size)), strict=True
     ):
-        factors = vectors[:, place].reshape(-1, *moments.shape)
+        factors = vectors[:, place]
         variances[:, groups.index(owner)] += (factors * (moments @ factors)).sum(axis=(1, 2))
-        slopes[groups.index(owner), place] = 2 * (moments @ factors[0]).ravel()
-    totals = variances.sum(axis=1, keepdims=True) + LATENT_VARIANCE[model.link]
+        slopes[groups.index(owner), place] = 2 * moments @ factors[0]
+    totals = variances.sum(axis=1, keepdims=True) + (model.link.fixed_variance or np.nan)
     shares = variances / totals
     estimate, error = shares[0], np.full(len(groups), np.nan)
     if isinstance(known, Draws):

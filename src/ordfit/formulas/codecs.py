@@ -6,7 +6,7 @@ A codec is fixed in the source. A stored value never chooses a class, a function
 import base64
 import math
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +64,7 @@ VALUES = Codec(np.ndarray.tolist, lambda values: as_values(_levels(values)))
 """Distinct labels or numbers: `LEVELS` as a tuple, and `VALUES` as an array."""
 
 
-def choice(names: Sequence[str]) -> Codec:
+def choice(names: Collection[str]) -> Codec:
     def load(value: Any) -> Any:
         require(_typed(value, str) in names, f"unknown name {value[:40]!r}")
         return value

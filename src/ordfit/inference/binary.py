@@ -12,8 +12,9 @@ from scipy import linalg, special
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.estimation.sandwich import Units, sandwich
-from ordfit.core.likelihood.model import Rows
-from ordfit.core.likelihood.terms import cuts_at, row_terms
+from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.terms import row_terms
 from ordfit.errors import OrdfitError, listing, refuse_unknown
 from ordfit.fitting.form import Form
 from ordfit.fitting.record import Fit
@@ -23,12 +24,6 @@ from ordfit.inference.wald import aliased, wald_statistic
 from ordfit.render.tables import Table, format_number
 from ordfit.render.tables.blocks import Block
 from ordfit.runtime.progress import progress
-
-_SPLITS = {
-    "cumulative": "all answers on one side of a cut with all those on the other",
-    "sequential": "going past a category with stopping there, among those who reached it",
-    "adjacent": "the two categories beside a cut",
-}
 
 
 class Split(NamedTuple):
@@ -45,8 +40,7 @@ def _splits(fit: Fit, setup: Setup, units: Units | None) -> tuple[list[Split], l
     cuts = list(pairwise(np.unique(y)))
     with progress("Refitting", len(cuts), "cut") as tick:
         for low, high in cuts:
-            floor = 0 if form.family == "cumulative" else low
-            ceiling = high if form.family == "adjacent" else y.max()
+            floor, ceiling = form.model.family.compared(low, high, y.max())
             which = np.flatnonzero((y >= floor) & (y <= ceiling))
             rows = renumbered(replace(setup.rows, y=(y > low).astype(np.int32)).take(which))
             binary = Form(
@@ -94,17 +88,17 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
         binary = Fit(
             form=form,
             parameters=found.parameters,
-            limits=found.limits,
+            limits=found.estimability,
             uncertainty=found.covariance,
         )
         (cut,), table = form.cut_labels, binary.tidy(level=level)
         table.loc[table["part"] == "threshold", "term"] = "threshold"
         tables[cut] = table.assign(term=table["term"].str.removesuffix(f" @ {cut}"))
-        if np.isinf(found.limits).any():
+        if np.isinf(found.estimability).any():
             irregular.append(cut)
     frame = pd.concat(tables, names=["cut"]).reset_index("cut").reset_index(drop=True)
     notes = [
-        f"Estimates (standard errors). Each binary model contrasts {_SPLITS[fit.form.family]}; "
+        f"Estimates (standard errors). Each binary model contrasts {fit.form.model.family.split}; "
         "'all' is the ordinal fit, which takes each location effect to be the same at every cut."
     ]
     if irregular:
@@ -158,7 +152,7 @@ def _separate_slopes(fit: Fit, setup: Setup, units: Units | None) -> tuple[Float
             f"The binary model at {listing(failed)} did not converge, so there is no test. "
             "Test one term at a time with of.nominal_test(fit)."
         )
-    slopes = np.array([split.found.parameters + split.found.limits for split in splits])
+    slopes = np.array([split.found.parameters + split.found.estimability for split in splits])
     root = _joint_root(splits, units).reshape(*slopes.shape, -1)
     return slopes.T[1:], root.swapaxes(0, 1)[1:]
 
@@ -177,7 +171,7 @@ def _joint_slopes(setup: Setup, units: Units | None) -> tuple[Floats, Floats]:
             "Test one term at a time with of.nominal_test(fit)."
         )
     place, shape = slice(cuts, cuts * (1 + model.location)), (model.location, cuts)
-    slopes = (found.parameters + found.limits)[place].reshape(shape)
+    slopes = (found.parameters + found.estimability)[place].reshape(shape)
     return slopes, found.covariance.root[place].reshape(*shape, -1)
 
 
@@ -202,8 +196,8 @@ def brant(fit: Fit, **unknown: object) -> Table:
     if not model.location or len(np.unique(rows.y)) < 3:
         raise OrdfitError("brant() needs a location term and at least three chosen categories.")
     setup, units = Setup.of(fit, rows), units_of(fit, rows)
-    richer = model.random or model.nominal or model.scale or model.shaped
-    if model.family == "cumulative" and not richer:
+    richer = model.random or model.nominal or model.scale or model.link.shaped
+    if model.family.latent and not richer:
         (slopes, root), source = _separate_slopes(fit, setup, units), "a binary model at each cut"
     else:
         (slopes, root), source = _joint_slopes(setup, units), "the model that frees all of them"
@@ -212,7 +206,7 @@ def brant(fit: Fit, **unknown: object) -> Table:
     steps.insert(0, (np.concatenate([s for s, _ in steps]), np.vstack([r for _, r in steps])))
     statistic = np.array([wald_statistic(*step) for step in steps])
     df = np.array([len(differences) for differences, _ in steps])
-    statistic[1:][np.isnan(fit.limits[model.layout.location][columns])] = np.nan
+    statistic[1:][np.isnan(fit.limits[model.blocks["location"]][columns])] = np.nan
     names = ["all", *(fit.form.blueprint.location.columns[j] for j in columns)]
     p = _p_values(statistic, df, units)
     frame = pd.DataFrame({"term": names, "statistic": statistic, "df": df, "p_value": p})

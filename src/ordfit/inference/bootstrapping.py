@@ -12,7 +12,7 @@ from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.estimation.uncertainty import Draws
 from ordfit.core.estimation.whitening import find_whitening
-from ordfit.core.likelihood.model import Rows
+from ordfit.core.likelihood.rows import Rows
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, check_choice, listing, refuse_unknown
 from ordfit.fitting import reported
@@ -96,7 +96,7 @@ class BootstrapFit(LikelihoodFit):
 
 
 def _draw(found: Estimate | None) -> Draw:
-    return None if found is None else (found.parameters, found.limits)
+    return None if found is None else (found.parameters, found.estimability)
 
 
 def _parametric(setup: Setup, counts: NDArray[np.int64] | None, rng: Generator) -> Draw:
@@ -125,7 +125,7 @@ def resample(rows: Rows, units: Units, rng: Generator) -> Rows:
 def _clustered(setup: Setup, units: Units, aliased: int, rng: Generator) -> Draw:
     rows = resample(setup.rows, units, rng)
     found = setup.refit(rows)
-    doubtful = found is not None and np.isnan(found.limits).any()
+    doubtful = found is not None and np.isnan(found.estimability).any()
     # Without one of a factor's levels, the other coefficients may mean something else.
     if doubtful and find_whitening(setup.model, rows).aliased.sum() > aliased:
         return None

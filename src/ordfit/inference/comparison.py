@@ -11,9 +11,13 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import special
 
-from ordfit.core.estimation.mixed import LADDERS
-from ordfit.core.integration.quadrature import supports_quadrature
-from ordfit.core.integration.structure import find_structure
+from ordfit.core.integration.integrators import (
+    LAPLACE,
+    Integrator,
+    find_structure,
+    refinements,
+    with_nodes,
+)
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.profile import with_likelihood
@@ -21,7 +25,7 @@ from ordfit.fitting.record import Fit
 from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator
 from ordfit.inference.arguments import check_fit
 from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
-from ordfit.inference.refits import Setup, integration, settled
+from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
 from ordfit.render.tables import Table
@@ -43,16 +47,16 @@ def _setup(fit: LikelihoodFit) -> Setup:
     return Setup.of(fit, fit.fitted_rows("Comparing these fits"))
 
 
-def _common_nodes(mixed: list[LikelihoodFit]) -> int:
-    """The most nodes that any fit has, as far as all of them can take that many."""
-    counts = {fit.nagq for fit in mixed}
-    if len(counts) == 1:
-        return counts.pop()
-    structures = [find_structure(_setup(fit).rows.random) for fit in mixed]
-    if not all(map(supports_quadrature, structures)):
-        return 1
-    pairs = zip(mixed, structures, strict=True)
-    return min(max(counts), *(max(fit.nagq, LADDERS[s.depth][-1]) for fit, s in pairs))
+def _common_integrator(mixed: list[LikelihoodFit]) -> Integrator:
+    """The finest integrator that any fit has, as far as all of them can take it."""
+    used = {fit.diagnosis.integrator for fit in mixed}
+    if len(used) == 1:
+        return used.pop()
+    ladders = [refinements(find_structure(_setup(fit).rows.random)) for fit in mixed]
+    if not all(ladders):
+        return LAPLACE
+    most = (max(fit.nagq, ladder[-1].nodes) for fit, ladder in zip(mixed, ladders, strict=True))
+    return with_nodes(min(max(fit.nagq for fit in mixed), *most))
 
 
 def _comparable(
@@ -81,20 +85,20 @@ def _comparable(
         if not fit.converged
     ]
     if mixed := {name: fit for name, fit in fits.items() if fit.form.model.random}:
-        nodes = _common_nodes(list(mixed.values()))
-        notes.append(f"Random effects are integrated by {integration(nodes)} in every model.")
+        common = _common_integrator(list(mixed.values()))
+        notes.append(f"Random effects are integrated by {common.description} in every model.")
         for name, fit in mixed.items():
-            if fit.nagq != nodes:
-                found = _setup(fit)._replace(nodes=nodes).fit()
+            if (own := fit.diagnosis.integrator) != common:
+                found = _setup(fit)._replace(integrator=common).fit()
                 if found is None:
                     raise OrdfitError(
-                        f"{name} did not converge with {integration(nodes)}, which the comparison "
+                        f"{name} did not converge with {common.description}, which the comparison "
                         "needs. Fit every model with the same nagq, or simplify this one."
                     )
                 fits[name] = replace(
                     fit, parameters=found.parameters, loglik=found.loglik, diagnosis=found.diagnosis
                 )
-                notes.append(f"{name} was refitted for that: it had {integration(fit.nagq)}.")
+                notes.append(f"{name} was refitted for that: it had {own.description}.")
     return fits, notes
 
 

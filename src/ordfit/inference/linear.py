@@ -11,9 +11,8 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.core.estimation.problem import Problem, prepare
 from ordfit.core.estimation.sandwich import Units, sandwich
-from ordfit.core.integration.cholesky import factorise
-from ordfit.core.integration.modes import add_transposed, times
-from ordfit.core.integration.structure import Structure, find_structure
+from ordfit.core.integration.integrators import find_structure
+from ordfit.core.integration.structure import Structure, add_transposed, times
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
@@ -37,12 +36,12 @@ class Linear(NamedTuple):
 
 def _decorrelate(structure: Structure, a: Floats, w: Floats, data: Floats) -> tuple[Floats, float]:
     """V⁻¹ times each row of `data`, and log|V|, for V = W⁻¹ + AAᵀ."""
-    factor, out = factorise(structure, a, w), data * w
+    factor, out = structure.factorise(a, w[None, None]), data * w
     assert factor is not None
     for column in out:
         sums = np.zeros(structure.effects)
-        add_transposed(structure.index, a, column, sums)
-        column -= w * times(structure.index, a, factor.solve(sums))
+        add_transposed(structure.index, a, column[None], sums)
+        column -= w * times(structure.index, a, factor.solve(sums))[0]
     return out, 2 * factor.half_log_determinant()
 
 
@@ -52,13 +51,11 @@ def _by_reml(problem: Problem, data: Floats, freedom: float) -> Floats:
 
     model, rows = problem.model, problem.rows
     structure, free = find_structure(rows.random), np.flatnonzero(model.free)
-    free, parameters = free[free >= model.layout.fixed], np.zeros(model.layout.size)
+    free, parameters = free[free >= model.fixed], np.zeros(model.size)
 
     def solve(entries: Floats) -> tuple[Floats, float]:
-        parameters[free], a = entries, np.empty(structure.z.shape)
-        for span, factor in zip(structure.spans, model.factors(parameters), strict=True):
-            a[span] = factor.T @ structure.z[span]
-        return _decorrelate(structure, a, rows.weights, data)
+        parameters[free] = entries
+        return _decorrelate(structure, structure.loadings(model, parameters), rows.weights, data)
 
     def deviance(entries: Floats) -> float:
         solved, log_determinant = solve(entries)
@@ -66,7 +63,7 @@ def _by_reml(problem: Problem, data: Floats, freedom: float) -> Floats:
         whole, columns = (np.linalg.slogdet(m)[1] for m in (products, products[:-1, :-1]))
         return float(log_determinant + columns + freedom * (whole - columns))
 
-    for factor in model.factors(parameters):
+    for factor in model.covariance_factors(parameters):
         factor += 0.5 * np.eye(len(factor))
     return solve(minimize(deviance, parameters[free], method="BFGS", options={"gtol": 1e-2}).x)[0]
 

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ordfit.core.likelihood.links import LATENT_VARIANCE
-from ordfit.core.likelihood.model import Rows
-from ordfit.core.likelihood.terms import linear_predictor
+from ordfit.core.likelihood.cuts import linear_predictor
+from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
@@ -35,10 +34,10 @@ def _from_latent_scale(fit: Fit, rows: Rows) -> dict[str, float]:
     model, shares = fit.form.model, rows.weights / rows.weights.sum()
     eta = linear_predictor(model, rows, fit.parameters)
     fixed = shares @ (eta - shares @ eta) ** 2
-    terms = zip(model.factors(fit.parameters), effect_moments(fit), strict=True)
+    terms = zip(model.covariance_factors(fit.parameters), effect_moments(fit), strict=True)
     groups = sum((factor * (moments @ factor)).sum() for factor, moments in terms)
-    spread = shares @ np.exp(2 * fit.parameters[model.layout.scale] @ rows.scale)
-    total = fixed + groups + LATENT_VARIANCE[model.link] * spread
+    spread = shares @ np.exp(2 * fit.parameters[model.blocks["scale"]] @ rows.scale)
+    total = fixed + groups + (model.link.fixed_variance or np.nan) * spread
     if not model.random:
         return {"McKelvey-Zavoina": fixed / total}
     return {"marginal": fixed / total, "conditional": (fixed + groups) / total}
@@ -56,7 +55,7 @@ def r_squared(fit: Fit, **unknown: object) -> Table:
         kept = " and the same random terms" if form.model.random else ""
         notes.append(f"The first four compare with the model that has only thresholds{kept}.")
     reason = why_no_latent_scale(form)
-    if form.link not in LATENT_VARIANCE:
+    if form.model.link.fixed_variance is None:
         reason = f"the {form.link} link's latent error has no fixed variance"
     elif np.isinf(fit.limits).any():
         reason = "an estimate is infinite"

@@ -5,16 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.integration.structure import enclosing
-from ordfit.core.likelihood.model import Groups
+from ordfit.core.likelihood.rows import Groups, enclosing
 from ordfit.errors import OrdfitError
 from ordfit.fitting.record import Fit
 from ordfit.inference.refits import Setup
-
-_SPECIAL_LINKS = {
-    "aranda-ordaz": ("logit", "cloglog"),
-    "log-gamma": ("probit", "cloglog", "loglog"),
-}
 
 
 def _same_rows(first: Fit, second: Fit) -> bool:
@@ -73,7 +67,7 @@ def why_not_nested(small: Setup, large: Setup) -> str | None:
     (a, few), (b, many) = small[:2], large[:2]
     if a.family != b.family:
         return "family"
-    if a.link != b.link and a.link not in _SPECIAL_LINKS.get(b.link, ()):
+    if a.link != b.link and a.link.name not in b.link.special_cases:
         return "link"
     if not b.thresholds.flexible and (
         a.categories != b.categories or not _within(a.thresholds.basis, b.thresholds.basis)
@@ -100,4 +94,6 @@ def why_not_nested(small: Setup, large: Setup) -> str | None:
 def boundaries(small: Setup, large: Setup) -> int:
     """How many parameters of `large` are at the edge of their range in `small`."""
     few, many = (sum(term.width for term in setup.model.random) for setup in (small, large))
-    return many - few + ((small.model.link, large.model.link) == ("cloglog", "aranda-ordaz"))
+    return (
+        many - few + ((small.model.link.name, large.model.link.name) == ("cloglog", "aranda-ordaz"))
+    )

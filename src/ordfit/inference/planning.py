@@ -14,7 +14,7 @@ from scipy import special
 from ordfit import limits
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.core.estimation.estimate import Estimate
-from ordfit.core.likelihood.model import Rows
+from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown, suggestion
 from ordfit.fitting import reported
 from ordfit.fitting.record import Fit
@@ -92,7 +92,7 @@ class Study:
         if found is None or found.covariance is None:
             return np.full(len(self.coefficients) + len(self.drops), np.nan)
         errors = np.linalg.norm(found.covariance.root[self.coefficients], axis=1)
-        usable = (found.limits[self.coefficients] == 0) & (errors > 0)
+        usable = (found.estimability[self.coefficients] == 0) & (errors > 0)
         z = found.parameters[self.coefficients] / np.where(usable, errors, np.nan)
         return 2 * special.ndtr(-np.abs(z))
 

@@ -108,7 +108,12 @@ def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> Likel
     robust = fit.sample is not None and fit.sample.robust
     for start in (fit.parameters, None):
         again = fit_design(
-            design, first.form, nodes=fit.nagq, robust=robust, firth=fit.firth, start=start
+            design,
+            first.form,
+            integrator=fit.diagnosis.integrator,
+            robust=robust,
+            firth=fit.firth,
+            start=start,
         )
         if again.converged:
             break
@@ -126,7 +131,8 @@ def _aligned(fit: Fit) -> tuple[Floats, Covariance]:
     if not isinstance(known, Covariance):
         raise OrdfitError("pool() needs fits with a covariance: converged, and not bootstrapped.")
     stacked = np.column_stack([fit.parameters, known.root, known.flat])
-    for factor, place in zip(model.factors(fit.parameters), model.layout.factors, strict=True):
+    places = (place.ravel() for place in model.covariance_factors(np.arange(model.size)))
+    for factor, place in zip(model.covariance_factors(fit.parameters), places, strict=True):
         turn, upper = np.linalg.qr(factor.T)
         turn *= np.where(upper.diagonal() < 0, -1.0, 1.0)
         turned = np.einsum("jpd,pq->jqd", stacked[place].reshape(*factor.shape, -1), turn)

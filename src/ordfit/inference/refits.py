@@ -11,9 +11,10 @@ from ordfit.core.estimation.estimate import Estimate, estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.estimation.uncertainty import Covariance
-from ordfit.core.integration.structure import enclosing
-from ordfit.core.likelihood.model import Groups, Model, Rows
-from ordfit.core.likelihood.terms import linear_predictor, quantile
+from ordfit.core.integration.integrators import Integrator
+from ordfit.core.likelihood.cuts import linear_predictor
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Groups, Rows, enclosing
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.errors import OrdfitError
 from ordfit.fitting.maximum import LikelihoodFit
@@ -33,10 +34,6 @@ _TIE = 1e-3
 def term_name(part: str, term: Term | str) -> str:
     """`age` in the location, and `scale(age)` or `nominal(age)` elsewhere."""
     return str(term) if part == "location" else f"{part}({term})"
-
-
-def integration(nodes: int) -> str:
-    return f"adaptive quadrature with {nodes} nodes" if nodes > 1 else "the Laplace approximation"
 
 
 def components(blueprint: Blueprint) -> dict[str, Component]:
@@ -71,20 +68,20 @@ class Setup(NamedTuple):
     model: Model
     rows: Rows
     start: Floats
-    nodes: int | None
+    integrator: Integrator | None
     firth: bool = False
 
     @classmethod
     def of(cls, fit: Fit, rows: Rows) -> "Setup":
         if isinstance(fit, LikelihoodFit):
-            return cls(fit.form.model, rows, fit.parameters, fit.nagq, fit.firth)
+            return cls(fit.form.model, rows, fit.parameters, fit.diagnosis.integrator, fit.firth)
         return cls(fit.form.model, rows, fit.parameters, None)
 
     def _search(self, start: Floats | None, errors: bool, units: Units | None) -> Estimate | None:
         try:
             return estimate(
                 prepare(self.model, self.rows),
-                nodes=self.nodes,
+                integrator=self.integrator,
                 start=start,
                 firth=self.firth,
                 units=units,
@@ -118,7 +115,7 @@ class Setup(NamedTuple):
         columns = old[:0] if columns is None else columns
         new = np.vstack([old[: span.start], columns, old[span.stop :]])
         each = self.model.thresholds.size if part == "nominal" else 1
-        first = getattr(self.model.layout, part).start
+        first = self.model.blocks[part].start
         before, _, after = np.split(self.start, first + each * np.array([span.start, span.stop]))
         matrices = {name: new if name == part else getattr(self.rows, name) for name in PARTS}
         location, nominal, scale = matrices.values()
@@ -135,7 +132,7 @@ class Setup(NamedTuple):
         model, seen = self.model, np.flatnonzero(np.bincount(rows.y))
         if len(seen) < 2:
             return None
-        merges = model.family == "cumulative" and model.thresholds.flexible and not self.firth
+        merges = model.family.latent and model.thresholds.flexible and not self.firth
         if merges and len(seen) < model.categories:
             return _fit_without_empty(self._replace(rows=rows), seen, errors)
         return self._replace(rows=rows).fit(errors)
@@ -146,7 +143,7 @@ class Setup(NamedTuple):
         return self._replace(
             model=replace(self.model, thresholds=Thresholds("flexible", len(seen) - 1), gaps=()),
             rows=replace(self.rows, y=np.searchsorted(seen, self.rows.y).astype(np.int32)),
-            start=np.append(cuts, self.start[self.model.layout.nominal.stop :]),
+            start=np.append(cuts, self.start[self.model.blocks["nominal"].stop :]),
         )
 
 
@@ -157,21 +154,25 @@ def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Es
     if found is None:
         return None
     source = np.clip(np.searchsorted(seen, cuts, side="right") - 1, 0, len(seen) - 2)
-    layout = smaller.model.layout
-    table = np.arange(layout.nominal.stop).reshape(1 + model.nominal, -1)
-    places = np.append(table[:, source], np.arange(layout.nominal.stop, layout.size))
-    parameters, limits, known = found.parameters[places], found.limits[places], found.covariance
-    ends = quantile(model.link, np.array([1e-9, 1 - 1e-9]), *parameters[model.layout.shape])
-    spread = np.exp(parameters[model.layout.scale] @ setup.rows.scale).max()
+    end = smaller.model.blocks["nominal"].stop
+    table = np.arange(end).reshape(1 + model.nominal, -1)
+    places = np.append(table[:, source], np.arange(end, smaller.model.size))
+    parameters, limits, known = (
+        found.parameters[places],
+        found.estimability[places],
+        found.covariance,
+    )
+    ends = model.link.quantile(np.array([1e-9, 1 - 1e-9]), *parameters[model.blocks["shape"]])
+    spread = np.exp(parameters[model.blocks["scale"]] @ setup.rows.scale).max()
     reach = (ends[1] - ends[0]) * spread + np.ptp(linear_predictor(model, setup.rows, parameters))
     side = 1.0 * (cuts >= seen[-1]) - (cuts < seen[0])
-    parameters[model.layout.thresholds] += side * reach
-    limits[: model.layout.nominal.stop].reshape(len(table), -1)[:, side != 0] = np.nan
+    parameters[model.blocks["thresholds"]] += side * reach
+    limits[: model.blocks["nominal"].stop].reshape(len(table), -1)[:, side != 0] = np.nan
     limits[cuts[side != 0]] = side[side != 0] * np.inf
     if known is not None:
         known = Covariance(known.root[places], known.flat[places])
-        known.root[model.layout.thresholds] = np.nan
-    return replace(found, parameters=parameters, limits=limits, covariance=known)
+        known.root[model.blocks["thresholds"]] = np.nan
+    return replace(found, parameters=parameters, estimability=limits, covariance=known)
 
 
 def renumbered(rows: Rows, copies: tuple[NDArray[np.intp] | None, ...] = ()) -> Rows:

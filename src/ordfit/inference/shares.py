@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import Rows
+from ordfit.core.likelihood.rows import Rows
 from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.record import Fit

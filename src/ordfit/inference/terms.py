@@ -21,7 +21,6 @@ from ordfit.inference.refits import (
     Setup,
     columns_of,
     components,
-    integration,
     settled,
     term_name,
 )
@@ -98,11 +97,11 @@ def _remark(fit: LikelihoodFit, found: Estimate) -> str:
         return "no convergence"
     if found.diagnosis.tied_cuts:
         return "tied cuts"
-    return "separation" if np.isinf([*found.limits, *fit.limits]).any() else ""
+    return "separation" if np.isinf([*found.estimability, *fit.limits]).any() else ""
 
 
 def _test(fit: LikelihoodFit, changed: Setup) -> tuple[float, float, float, float, float, str]:
-    if not changed.model.continuous and changed.model.layout.size > limits.COLUMNS:
+    if not changed.model.continuous and changed.model.size > limits.COLUMNS:
         return np.nan, np.nan, np.nan, np.nan, np.nan, "too large"
     found = changed.fit() if settled(fit) else None
     if found is not None and _remark(fit, found) == "no convergence":
@@ -133,7 +132,8 @@ def _table(
     notes = [
         meaning if records else "The model has no term to test.",
         f"The fit itself has log-likelihood {fit.loglik:.2f} and AIC {fit.aic:.2f}.",
-        *[f"Every model uses {integration(fit.nagq)}."] * bool(fit.form.model.random),
+        *[f"Every model uses {fit.diagnosis.integrator.description}."]
+        * bool(fit.form.model.random),
     ]
     remarks = [f"{k.capitalize()}: {v}." for k, v in _REMARKS.items() if k in set(frame["remark"])]
     return Table(frame, title, (*notes, *remarks), hidden=() if remarks else ("remark",))

@@ -83,7 +83,7 @@ def _coefficients(fit: Fit, name: str) -> tuple[Floats, Floats, Floats]:
 
     One that another term absorbs keeps its value, since some contrasts of such values do exist.
     """
-    place, own = getattr(fit.form.model.layout, name), [x.part == name for x in fit._labels]
+    place, own = fit.form.model.blocks[name], [x.part == name for x in fit._labels]
     values, root, limits = fit.parameters[place], fit._whole_root[own], fit.limits[place]
     lost = dropped(fit.parameters, fit.limits)
     if not lost.any():
@@ -145,7 +145,7 @@ def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
 
 def aliased(fit: Fit, name: str) -> Bools:
     """Which of a part's columns were dropped as combinations of others."""
-    place, part = getattr(fit.form.model.layout, name), getattr(fit.form.blueprint, name)
+    place, part = fit.form.model.blocks[name], getattr(fit.form.blueprint, name)
     lost = dropped(fit.parameters, fit.limits)[place]
     found: Bools = np.all(lost.reshape(part.width, -1), axis=1)
     return found

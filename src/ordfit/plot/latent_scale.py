@@ -9,7 +9,6 @@ from matplotlib.patches import Patch
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.terms import quantile
 from ordfit.effects import avg_comparisons
 from ordfit.effects.mixture import Mixture
 from ordfit.effects.predictors import Predictors
@@ -43,8 +42,8 @@ def check_latent(name: str, fit: Fit, cuts: bool = False) -> None:
 
 def error_distribution(fit: Fit) -> tuple[Floats, Floats]:
     """Points along the link's distribution function."""
-    shape = fit.parameters[fit.form.model.layout.shape]
-    return quantile(fit.form.link, _SHARES, *shape), _SHARES
+    shape = fit.parameters[fit.form.model.blocks["shape"]]
+    return fit.form.model.link.quantile(_SHARES, *shape), _SHARES
 
 
 def latent(fit: Fit, variables: object = None, *, by: object = None, **options: object) -> Drawn:

@@ -50,8 +50,8 @@ def refits(fit: Fit, by_cut: bool = False, columns: int = 1) -> int:
     model, blueprint = fit.form.model, fit.form.blueprint
     width = model.location + model.scale + columns
     width += (model.nominal + columns * by_cut) * model.thresholds.size
-    each_row = (1 + width**2 / 400) * (1 if model.family == "cumulative" else model.categories / 2)
-    each_row *= 4 if model.shaped or model.continuous else 1
+    each_row = (1 + width**2 / 400) * (1 if model.family.latent else model.categories / 2)
+    each_row *= 4 if model.link.shaped or model.continuous else 1
     dense = 0
     if model.random:
         effects = sum(len(part.columns) for part in blueprint.random)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ordfit import inference
 from ordfit.bayesian import BayesFit, predictive_check
+from ordfit.core.integration.integrators import LAPLACE
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.api import fit_design
@@ -252,14 +253,16 @@ def _by_likelihood(fit: Fit) -> Fit:
     design, form = fit.fitted_design("The report"), fit.form
     try:
         form = make_form(design, form.family, form.link, form.threshold)
-        return fit_design(design, form, nodes=None if refits >= _QUADRATURE_REFITS else 1)
+        return fit_design(
+            design, form, integrator=None if refits >= _QUADRATURE_REFITS else LAPLACE
+        )
     except OrdfitError:
         return fit
 
 
 def checks_section(fit: Fit) -> Iterator[Item]:
     model = fit.form.model
-    odds = fit.form.link == "logit" and model.family == "cumulative"
+    odds = fit.form.link == "logit" and model.family.latent
     checks: dict[str, Callable[[Fit], Iterator[Item]]] = {}
     if fit.form.blueprint.variables:
         checks["Proportional odds" if odds else "Equal effects at every cut"] = _equal_effects

@@ -9,6 +9,7 @@ from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError, OrdfitWarning, refuse_unknown
 from ordfit.fitting.record import Fit
 from ordfit.render.tables import Table
+from ordfit.runtime.atomic import is_stream
 from ordfit.runtime.progress import progress
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 def check_path(path: object) -> None:
     if not isinstance(path, str | os.PathLike):
         raise OrdfitError(f"report() takes the path of a file, not a {type(path).__name__}.")
-    if Path(path).suffix.lower() not in (".html", ".htm"):
+    if Path(path).suffix.lower() not in (".html", ".htm") and not is_stream(path):
         raise OrdfitError(f"A report is an HTML page, so {str(path)!r} must end in .html.")
 
 

@@ -11,7 +11,6 @@ from ordfit.errors import listing
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.record import Fit
 from ordfit.fitting.summary import model_name
-from ordfit.inference.refits import integration
 from ordfit.render.tables.blocks import Heading
 from ordfit.reporting.model_section import structure
 from ordfit.reporting.page import Item
@@ -66,7 +65,9 @@ def _estimation(fit: Fit) -> Iterator[str]:
     weighted = fit.sample is not None and fit.sample.sampling_weights
     method = f"maximum {'pseudo-' * weighted}likelihood"
     method += " with bias reduction (Firth, 1993)" * fit.firth
-    method += f", integrating by {integration(fit.nagq)}" * bool(fit.form.model.random)
+    method += f", integrating by {fit.diagnosis.integrator.description}" * bool(
+        fit.form.model.random
+    )
     yield f"Parameters were estimated by {method}."
     if isinstance(fit.uncertainty, Draws):
         yield f"Errors and 95% percentile intervals are from the {facts['Uncertainty']}."
@@ -85,7 +86,7 @@ def _version(package: str) -> str:
 def methods_section(fit: Fit, checks: list[str]) -> Iterator[Item]:
     """`checks` are the titles of the tables of checks that were run."""
     form = fit.form
-    origin = "McCullagh, 1980; " * (form.family == "cumulative")
+    origin = f"{form.model.family.source}; " * bool(form.model.family.source)
     name = ("Bayesian " * isinstance(fit, BayesFit)) + model_name(form).lower()
     said = [
         f"Because {form.blueprint.response.name} is ordinal, and treating such answers as numbers "

@@ -12,29 +12,6 @@ from ordfit.render.tables.blocks import Facts
 from ordfit.reporting.page import Equation, Item, safe
 
 _MOST_TERMS = 12
-_FAMILIES = {
-    "cumulative": (
-        "the chance of an answer at or {way.before} each category",
-        "<i>Y<sub>i</sub></i> ≤ <i>k</i>",
-    ),
-    "sequential": (
-        "the chance of stopping at each category once it is reached",
-        "<i>Y<sub>i</sub></i> = <i>k</i> | <i>Y<sub>i</sub></i> ≥ <i>k</i>",
-    ),
-    "adjacent": (
-        "the chance of the {way.backward} of each two neighbouring categories",
-        "<i>Y<sub>i</sub></i> = <i>k</i> | <i>Y<sub>i</sub></i> ∈ {<i>k</i>, <i>k</i> + 1}",
-    ),
-}
-_LINKS = {
-    "logit": "the standard logistic distribution function",
-    "probit": "the standard normal distribution function",
-    "cauchit": "the standard Cauchy distribution function",
-    "cloglog": "F(c) = 1 − exp(−exp c)",
-    "loglog": "F(c) = exp(−exp(−c))",
-    "aranda-ordaz": "F(c) = 1 − (1 + λ exp c)^(−1/λ), whose shape λ is estimated",
-    "log-gamma": "the log-gamma distribution function, whose shape λ is estimated",
-}
 _THRESHOLDS = {
     "flexible": "estimated freely",
     "equidistant": "equally spaced",
@@ -111,7 +88,7 @@ def _equations(form: Form) -> Iterator[Equation]:
     eta = f"<i>η<sub>i{'k' * bool(form.model.nominal)}</sub></i>"
     cut = "<i>τ<sub>k</sub></i>" + f" − {eta}" * bool(terms)
     cut = f"({cut}) / <i>s<sub>i</sub></i>" if form.model.scale else cut
-    event = _FAMILIES[form.family][1]
+    event = form.model.family.event.format(y="<i>Y<sub>i</sub></i>", k="<i>k</i>")
     if direction(blueprint.response).falling:
         event = event.translate(str.maketrans("≤≥+", "≥≤−"))
     yield Equation(f"P({event}) = <i>F</i>({cut})")
@@ -130,13 +107,13 @@ def model_section(fit: Fit) -> Iterator[Item]:
     yield (
         f"The values of {name} have an order, but the distances between them are not taken to be "
         f"known or equal. So the model describes "
-        f"{_FAMILIES[form.family][0].format(way=way)}, rather than a mean. "
+        f"{form.model.family.describes.format(**way._asdict())}, rather than a mean. "
         + " ".join(structure(form))
     )
     yield from _equations(form)
     yield (
         f"Here Y is {name} in row i, k runs over all its categories but the last, and each k has "
-        f"a threshold τ. The {form.link} link uses {_LINKS[form.link]}."
+        f"a threshold τ. The {form.link} link uses {form.model.link.distribution}."
         + f" A larger η means {way.categories}."
         * bool(form.model.location + form.model.nominal)
     )

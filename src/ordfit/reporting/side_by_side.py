@@ -14,7 +14,6 @@ from ordfit.fitting.record import Fit
 from ordfit.fitting.summary import model_name
 from ordfit.inference import aic_table
 from ordfit.inference.nesting import check_same_rows
-from ordfit.inference.refits import integration
 from ordfit.render.tables import Table, format_number
 from ordfit.reporting.style import STARS_NOTE, Style, headings
 
@@ -119,7 +118,7 @@ def _description(fit: Fit) -> str:
         words.append("means of the draws with equal-tailed credible intervals")
     elif isinstance(fit, LikelihoodFit):
         words.append(f"{'bias-reduced ' * fit.firth}maximum likelihood")
-        words += [integration(fit.nagq)] * bool(form.model.random)
+        words += [fit.diagnosis.integrator.description] * bool(form.model.random)
         words += [f"{known.source} errors and intervals"] if isinstance(known, Draws) else []
     else:
         words.append(dict(fit.summary().facts)["Method"])

@@ -110,7 +110,7 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             codes = match(as_values(levels.tolist()), as_values(originals.tolist()))
             self._places, levels = np.flatnonzero(codes >= 0), codes[codes >= 0].astype(np.intp)
         self.levels_, self.classes_ = levels, np.sort(levels)
-        self.coef_ = self.model_.parameters[form.model.layout.location].copy()
+        self.coef_ = self.model_.parameters[form.model.blocks["location"]].copy()
         self.thresholds_ = form.model.cut_table(self.model_.parameters)[0].copy()
         self.n_iter_ = self.model_.diagnosis.iterations
         for message in self.model_.cautions:

@@ -3,11 +3,12 @@ import pytest
 from numpy.testing import assert_allclose
 from studies import array_study, numerical_jacobian
 
-from ordfit.core.likelihood.chain import hessian_times, pull_back, row_scores
+from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.derivatives import hessian_times, pull_back, row_scores
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.information import log_likelihood
-from ordfit.core.likelihood.model import LINKS
-from ordfit.core.likelihood.terms import cuts_at, row_terms
+from ordfit.core.likelihood.links import LINKS
+from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.likelihood.thresholds import STRUCTURES
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
@@ -37,8 +38,9 @@ def test_row_derivatives_match_differences(family, link):
 @every_family
 @every_link
 @pytest.mark.parametrize("structure", STRUCTURES)
-def test_gradient_and_information_match_differences(family, link, structure):
-    model, rows, parameters = array_study(family, link, structure, nominal=2, scale=2)
+@pytest.mark.parametrize("sets", [(), (4, 2, 3)])
+def test_gradient_and_information_match_differences(family, link, structure, sets):
+    model, rows, parameters = array_study(family, link, structure, nominal=2, scale=2, sets=sets)
     _, gradient, information = log_likelihood(model, rows, parameters)
     slopes = numerical_jacobian(lambda p: log_likelihood(model, rows, p)[0], parameters)
     curves = numerical_jacobian(lambda p: log_likelihood(model, rows, p)[1], parameters)
@@ -53,3 +55,18 @@ def test_row_scores_add_up_to_the_gradient(family):
     first = row_terms(model, rows.y, rows.weights, cuts, planes=1).derivatives[0]
     scores = row_scores(model, rows, cuts, first)
     assert_allclose(scores.sum(axis=1), pull_back(model, rows, cuts, first))
+
+
+@every_family
+@every_link
+def test_derivatives_along_any_direction_match_differences(family, link):
+    model, rows, parameters = array_study(family, link)
+    cuts, step = cuts_at(model, rows, parameters), 1e-5
+    direction = np.random.default_rng(0).normal(size=cuts.values.shape)
+
+    def derivatives(length):
+        moved = cuts._replace(values=cuts.values + length * direction)
+        return row_terms(model, rows.y, rows.weights, moved, 3, direction=direction).derivatives
+
+    along = (derivatives(step) - derivatives(-step)) / (2 * step)
+    assert_allclose(derivatives(0.0)[1:], along[:2], rtol=1e-5, atol=1e-6)

@@ -10,8 +10,11 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from ordfit.core.likelihood import elementary
-from ordfit.core.likelihood.model import LINKS, Model
-from ordfit.core.likelihood.terms import Cuts, quantile, row_terms
+from ordfit.core.likelihood.cuts import Cuts
+from ordfit.core.likelihood.families import FAMILIES
+from ordfit.core.likelihood.links import LINKS
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.likelihood.thresholds import Thresholds
 
 SHAPE = mp.mpf(0.5)
@@ -34,7 +37,7 @@ TAILS = {
 
 
 def log_chance(family, link, y, cuts):
-    model = Model(family, link, Thresholds("flexible", 2))
+    model = Model(FAMILIES[family], LINKS[link], Thresholds("flexible", 2))
     values = Cuts(np.array(cuts, dtype=float)[:, None], None, float(SHAPE))
     return row_terms(model, np.array([y], np.int32), np.ones(1), values, 0).log_p[0]
 
@@ -66,7 +69,9 @@ def test_a_probit_tail_is_not_padded():
 @pytest.mark.parametrize("link", LINKS)
 def test_quantiles_invert_the_link(link):
     shares = np.array([1e-9, 0.2, 0.5, 0.9])
-    found = [log_chance("cumulative", link, 0, [-1e30, c]) for c in quantile(link, shares, 0.5)]
+    found = [
+        log_chance("cumulative", link, 0, [-1e30, c]) for c in LINKS[link].quantile(shares, 0.5)
+    ]
     assert_allclose(np.exp(found), shares, rtol=1e-6)
 
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 from studies import array_study, numerical_jacobian
 
-from ordfit.core.likelihood.model import RandomTerm
-from ordfit.core.likelihood.terms import cuts_at, row_terms
+from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.sampling.density import log_density
 from ordfit.core.sampling.priors import Law, Priors
 from ordfit.core.sampling.rows import group_effects, merge_repeats
@@ -29,14 +29,14 @@ SD_LAW = Law(power=1.0, rate=2.0, stretched=True)
 ETA = 1.5
 
 
-def tuned(study, correlated=True):
-    model, rows, parameters = array_study(*study, count=60)
-    model = replace(model, random=tuple(RandomTerm(t.width, correlated) for t in model.random))
-    rows, fixed = merge_repeats(rows)[0], model.layout.fixed
+def tuned(study, correlated=True, **more):
+    model, rows, parameters = array_study(*study, count=60, **more)
+    model = replace(model, random=tuple(t._replace(correlated=correlated) for t in model.random))
+    rows, fixed = merge_repeats(rows)[0], model.fixed
     laws = [LATENT_LAW] * (fixed - model.scale) + [SCALE_LAW] * model.scale
     laws += [SD_LAW] * sum(t.width for t in model.random)
     stretch = np.zeros(fixed)
-    stretch[model.layout.scale] = 0.3
+    stretch[model.blocks["scale"]] = 0.3
     functions = np.eye(fixed) + 0.1 * np.tri(fixed, k=-1).T
     priors = Priors(functions, np.array(laws, float), stretch, np.full(len(model.random), ETA))
     target = find_target(model, rows, priors, parameters[:fixed])
@@ -46,8 +46,9 @@ def tuned(study, correlated=True):
 
 @pytest.mark.parametrize("correlated", [True, False])
 @pytest.mark.parametrize("study", STUDIES, ids=str)
-def test_gradient_matches_differences(study, correlated):
-    target = tuned(study, correlated)[2]
+@pytest.mark.parametrize("more", [{}, {"on_scale": 1, "sets": (4, 3)}], ids=["plain", "general"])
+def test_gradient_matches_differences(study, correlated, more):
+    target = tuned(study, correlated, **more)[2]
     state, position = target.empty_state(), np.random.default_rng(0).normal(size=target.dimension)
     expected = numerical_jacobian(lambda at: log_density(target, state, at)[0], position)
     np.testing.assert_allclose(log_density(target, state, position)[1], expected, 1e-5, 1e-6)
@@ -56,16 +57,16 @@ def test_gradient_matches_differences(study, correlated):
 def natural(model, rows, target, position):
     """The values that the priors are about, and their log posterior written out directly."""
     state, priors = target.state_at(position), target.priors
-    fixed, effects = state[: model.layout.fixed], group_effects(model, rows, state)
+    fixed, effects = state[: model.fixed], group_effects(model, rows, state)
     stretch = np.exp(priors.stretch @ fixed)
-    linear, latent = priors.functions @ fixed, model.layout.location.stop
+    linear, latent = priors.functions @ fixed, model.blocks["location"].stop
     linear[:latent] *= stretch
     cuts = cuts_at(model, given_effects(rows, effects), state)
     total = row_terms(model, rows.y, rows.weights, cuts, 0).log_p.sum()
     total += stats.t.logpdf(linear[:latent], 3, 0.2, 2.5).sum()
     total += stats.norm.logpdf(linear[latent:], -0.1, 0.3).sum()
     values = [linear]
-    for factor, b in zip(model.factors(state), effects, strict=True):
+    for factor, b in zip(model.covariance_factors(state), effects, strict=True):
         sds = np.linalg.norm(factor, axis=1)
         correlation = factor @ factor.T / np.outer(sds, sds)
         total += stats.gamma.logpdf(sds * stretch, 2.0, scale=0.5).sum()

@@ -1,1 +1,1 @@
-"""Maximum likelihood on arrays: Newton's method, the Laplace approximation and quadrature."""
+"""Maximum likelihood on arrays: the search, the check of its optimum, and the covariance."""

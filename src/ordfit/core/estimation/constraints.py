@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -20,19 +21,21 @@ class Constraints:
     """(1 + nominal, rows): 1 and −n for each row; no rows where the order needs no guarding."""
 
     def _gaps(self, parameters: Floats) -> Floats:
-        """(cuts − 1, rows): the distance from each cut to the next."""
-        gaps: Floats = np.diff(self.model.cut_table(parameters)).T @ self.points
+        """(cuts − 1, rows): the distance from each cut to the next, infinite between two sets."""
+        gaps = np.full((self.model.thresholds.cuts - 1, self.points.shape[1]), np.inf)
+        lower = self.model.thresholds.lower_neighbours
+        gaps[lower] = np.diff(self.model.cut_table(parameters)).T[lower] @ self.points
         return gaps
 
     def _normals(self, parameters: Floats, pairs: list[tuple[int, Floats]], slack: float) -> Floats:
-        """Rows of C for each gap at its points, and for the shape if it is within `slack` of 0."""
-        layout = self.model.layout
-        normals = np.zeros((len(pairs), layout.size))
+        """Rows of C for each gap at its points, and for the shape if within `slack` of its end."""
+        model = self.model
+        normals = np.zeros((len(pairs), model.size))
         for normal, (k, point) in zip(normals, pairs, strict=True):
-            basis = self.model.thresholds.basis
-            normal[: layout.nominal.stop] = np.outer(point, basis[:, k + 1] - basis[:, k]).ravel()
-        if self.model.link == "aranda-ordaz" and parameters[layout.shape.start] < slack:
-            normals = np.vstack([normals, np.eye(1, layout.size, layout.shape.start)])
+            gap = model.thresholds.basis[:, k + 1] - model.thresholds.basis[:, k]
+            normal[: model.blocks["nominal"].stop] = np.outer(point, gap).ravel()
+        if model.shape(parameters) < model.link.least_shape + slack:
+            normals = np.vstack([normals, np.eye(1, model.size, model.blocks["shape"].start)])
         return normals
 
     def violated(self, parameters: Floats) -> Floats:
@@ -63,8 +66,8 @@ class Constraints:
 def find_constraints(model: Model, rows: Rows) -> Constraints | None:
     """The model's constraints, or None where it needs none."""
     points = np.empty((1, 0))
-    if model.family == "cumulative" and model.nominal:
+    if model.family.latent and model.nominal:
         points = np.vstack([np.ones(len(rows)), -rows.nominal])
-    elif model.family == "cumulative" and not np.bincount(rows.y, minlength=model.categories).all():
+    elif model.family.latent and model.has_empty_category(rows):
         points = np.ones((1, 1))
-    return Constraints(model, points) if points.size or model.link == "aranda-ordaz" else None
+    return Constraints(model, points) if points.size or model.link.least_shape == 0 else None

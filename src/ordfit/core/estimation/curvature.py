@@ -1,51 +1,48 @@
 """The curvature at an optimum: measured by differences, and sorted into its kinds of direction."""
 
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
 
 from ordfit.arrays import Bools, Floats
-from ordfit.core.estimation.optimize import Point
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.steps import eliminate, restrict
 from ordfit.core.integration.marginal import Marginal, Modes
-from ordfit.core.likelihood.information import Bordered, Information
+from ordfit.core.objective import Bordered, Information, Point
 from ordfit.runtime.progress import Tick
 from ordfit.runtime.threads import in_threads
 
 
 def by_differences(
-    objective: Marginal, point: Point[Modes], guide: Floats, free: Bools, tick: Tick
+    objective: Marginal, point: Point[Modes], approximate: Floats, free: Bools, tick: Tick
 ) -> Floats | None:
     """The observed information, from forward differences of the exact gradient.
 
-    The steps follow the axes of `guide`, an approximation to it, and are a small part of a standard
+    The steps follow the axes of an `approximate` information, and are a small part of a standard
     error long. None if the objective is not finite all around the point.
     """
-    values, axes = np.linalg.eigh(restrict(guide, free))
+    values, axes = np.linalg.eigh(restrict(approximate, free))
     lengths = 1e-4 / np.sqrt(np.maximum(values, 1.0))
-    centre = objective.changed(partial(replace, tolerance=1e-11)).at(point.parameters, point)
-    nearby = objective.changed(partial(replace, tolerance=1e-3 * lengths.min(), slack=0.0))
+    centre = objective.tightened(1e-11).at(point.parameters, point)
+    nearby = objective.tightened(1e-3 * lengths.min())
 
-    def fall(step: Floats) -> Floats | None:
+    def gradient_change(step: Floats) -> Floats | None:
         moved = point.parameters.copy()
         moved[free] += step
         reached = nearby.at(moved, centre)
         return None if centre is None or reached is None else (centre.gradient - reached.gradient)
 
-    falls = []
-    for found in in_threads(fall, list((axes * lengths).T), objective.slow_and_serial):
+    changes = []
+    for found in in_threads(gradient_change, list((axes * lengths).T), objective.slow_and_serial):
         if found is None:
             return None
-        falls.append(found[free])
+        changes.append(found[free])
         tick()
-    along = np.array(falls) @ axes / lengths[:, None]
+    along = np.array(changes) @ axes / lengths[:, None]
     # Of the two measures of each entry, that from the flatter axis has the smaller error.
     along = np.triu(along) + np.triu(along, 1).T
-    information = np.zeros(guide.shape)
+    information = np.zeros(approximate.shape)
     information[np.ix_(free, free)] = axes @ along @ axes.T
     return information
 
@@ -66,12 +63,16 @@ class Directions(NamedTuple):
 def _flatness(problem: Problem) -> float:
     """The curvature below which a direction is examined; a sound one has about one row's worth."""
     model, weight = problem.model, float(problem.rows.weights.sum())
-    if model.scale or model.shaped:  # These diverge along curved valleys.
+    if model.scale or model.link.shaped or model.random_predictors > 1:
+        # These diverge along curved valleys.
         return max(1e-3 * problem.unit, 1e-8 * weight)
     return max((1e-4 if model.random else 1e-6) * problem.unit, 1e-8 * weight)
 
 
-def sort_directions(problem: Problem, parameters: Floats, information: Information) -> Directions:
+def classify_directions(
+    problem: Problem, parameters: Floats, information: Information
+) -> Directions:
+    """The eigenvectors of `information` within the binding constraints, by their curvature."""
     free, band = problem.free, None
     if isinstance(information, Bordered):
         cuts, (pivots, multipliers, follow, matrix) = (

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.curvature import Directions, sort_directions
-from ordfit.core.estimation.divergence import explain
+from ordfit.core.estimation.curvature import Directions, classify_directions
+from ordfit.core.estimation.divergence import find_divergence
 from ordfit.core.estimation.firth import fit_firth
 from ordfit.core.estimation.fixed import fit_fixed
-from ordfit.core.estimation.mixed import SINGULAR, MixedFit, fit_mixed
-from ordfit.core.estimation.optimize import Summit
+from ordfit.core.estimation.mixed import SINGULAR, MixedOptimum, fit_mixed
+from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.sandwich import Units, fixed_scores, sandwich
 from ordfit.core.estimation.uncertainty import Covariance
-from ordfit.core.integration.laplace import Laplace
+from ordfit.core.integration.integrators import LAPLACE, Integrator
+from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.laplace_error import laplace_error
 from ordfit.core.integration.modes import Mode
 from ordfit.runtime.progress import Tick
@@ -35,15 +36,15 @@ class GroupEffects(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """How the search ended, and what is irregular about the place."""
+    """How the search ended, and what is irregular about its optimum."""
 
     converged: bool
     iterations: int
     distance: float
     """The most that one more Newton step would move an estimate, in standard errors."""
-    nodes: int = 1
+    integrator: Integrator = LAPLACE
     capped: bool = False
-    """The automatic choice of nodes reached its largest."""
+    """The automatic choice of integrator reached its finest."""
     saddle: bool = False
     separated_rows: int = 0
     tied_cuts: tuple[int, ...] = ()
@@ -63,32 +64,31 @@ class Estimate:
     loglik: float
     df: int
     covariance: Covariance | None
-    limits: Floats
-    """For each parameter: 0 if it is estimated, ±∞ if it runs there, NaN if it is undetermined."""
+    estimability: Floats
+    """For each parameter: 0 if it is estimated, ±∞ if it diverges, NaN if it is undetermined."""
     effects: tuple[GroupEffects, ...]
     diagnosis: Diagnosis
 
 
-def _section_effects(section: Laplace, mode: Mode, factors: list[Floats]) -> list[Floats]:
+def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Floats]) -> list[Floats]:
     """For each term, (2, width, groups): b = Λu, and the root of the diagonal of ΛH⁻¹Λᵀ."""
-    structure, inverse, effects = section.structure, mode.factor.inverse(), []
+    structure, inverse, effects = section.structure, mode.curvature.inverse(), []
     pair = np.zeros((len(structure.z),) * 2, dtype=np.intp)
     upper = np.triu_indices(len(pair))
     pair[upper] = pair[upper[::-1]] = np.arange(len(structure.places))
     for groups, span, factor in zip(section.rows.random, structure.spans, factors, strict=True):
-        one_row = np.zeros(groups.levels, dtype=np.intp)
-        one_row[groups.codes] = np.arange(len(groups.codes))
+        one_row = groups.one_row_each()
         covariances = inverse[structure.places[pair[span, span, None], one_row]]
         variances = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
-        u = mode.trial.u[structure.index[span, one_row]]
+        u = mode.at.u[structure.index[span, one_row]]
         effects.append(np.array([factor @ u, np.sqrt(np.maximum(variances, 0.0))]))
     return effects
 
 
-def _group_effects(problem: Problem, fit: MixedFit, user: Floats) -> tuple[GroupEffects, ...]:
+def _group_effects(problem: Problem, fit: MixedOptimum, user: Floats) -> tuple[GroupEffects, ...]:
     whole = [np.empty((2, len(groups.z), groups.levels)) for groups in problem.rows.random]
-    work = partial(_section_effects, factors=problem.model.factors(user))
-    found = fit.objective.each(fit.summit.point, work)
+    work = partial(_section_effects, factors=problem.model.covariance_factors(user))
+    found = fit.objective.each(fit.optimum.point, work)
     for section, effects in zip(fit.objective.sections, found, strict=True):
         for out, groups, own in zip(whole, section.groups, effects, strict=True):
             out[:, :, groups] = own
@@ -98,7 +98,7 @@ def _group_effects(problem: Problem, fit: MixedFit, user: Floats) -> tuple[Group
 def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[int, ...]]:
     """The parameters with each nearly singular Λ made exactly so, and the ranks."""
     parameters, ranks = parameters.copy(), []
-    for factor in problem.model.factors(parameters):
+    for factor in problem.model.covariance_factors(parameters):
         left, sizes, right = np.linalg.svd(factor)
         ranks.append(int((sizes >= SINGULAR).sum()))
         if ranks[-1] < len(factor):
@@ -131,36 +131,45 @@ def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> C
 
 
 def _robust(
-    problem: Problem, whitened: Floats, mixed: MixedFit | None, directions: Directions, units: Units
+    problem: Problem,
+    whitened: Floats,
+    mixed: MixedOptimum | None,
+    directions: Directions,
+    units: Units,
 ) -> Directions:
     root = directions.root
     if mixed is None:
         scores = fixed_scores(problem, whitened, root)
     else:
-        scores = root.T @ mixed.objective.row_scores(mixed.summit.point)
+        scores = root.T @ mixed.objective.row_scores(mixed.optimum.point)
     root = sandwich(root, scores, units._replace(of_row=units.of_row[problem.order]))
     if problem.model.continuous:  # Only the slopes' part of the sandwich takes linear memory.
-        root[problem.model.layout.thresholds] = np.nan
+        root[problem.model.blocks["thresholds"]] = np.nan
     return directions._replace(root=root, band=None)
 
 
 def _search(
-    problem: Problem, nodes: int | None, start: Floats | None, firth: bool, errors: bool, tick: Tick
-) -> tuple[Summit[Any], MixedFit | None, float | None]:
-    """The summit, a mixed model's details, and the value of any other optimum."""
+    problem: Problem,
+    integrator: Integrator | None,
+    start: Floats | None,
+    firth: bool,
+    errors: bool,
+    tick: Tick,
+) -> tuple[Optimum[Any], MixedOptimum | None, float | None]:
+    """The optimum, a mixed model's details, and the value of any other optimum."""
     if problem.model.random:
-        mixed = fit_mixed(problem, nodes, start, errors, tick)
-        return mixed.summit, mixed, mixed.other_optimum
-    summit, other = (
+        mixed = fit_mixed(problem, integrator, start, errors, tick)
+        return mixed.optimum, mixed, mixed.other_optimum
+    optimum, other = (
         (fit_firth(problem, start, tick), None) if firth else fit_fixed(problem, start, tick)
     )
-    return summit, None, other
+    return optimum, None, other
 
 
 def estimate(
     problem: Problem,
     *,
-    nodes: int | None = None,
+    integrator: Integrator | None = None,
     start: Floats | None = None,
     firth: bool = False,
     units: Units | None = None,
@@ -170,7 +179,7 @@ def estimate(
     """Maximise the likelihood.
 
     Args:
-        nodes: for each random effect; 1 is Laplace, and None chooses.
+        integrator: for the random effects. None takes as fine a one as they need.
         start: parameters on the user's scale, such as an earlier fit's.
         units: the sample's independent units, for robust errors.
         errors: False spares a mixed model its Hessian, and with it the covariance and the check
@@ -180,14 +189,15 @@ def estimate(
     whitening = problem.whitening
     begin = None if start is None or problem.model.continuous else whitening.from_user(start)
     with serial_blas():
-        summit, mixed, other = _search(problem, nodes, begin, firth, errors, tick)
-        found, measured = summit.point.parameters, mixed is None or mixed.measured
-        directions = sort_directions(problem, found, summit.information)
-        limits, flat, separated = explain(problem, found, directions.flat)
+        optimum, mixed, other = _search(problem, integrator, begin, firth, errors, tick)
+        found, measured = optimum.point.parameters, mixed is None or mixed.measured
+        directions = classify_directions(problem, found, optimum.information)
+        estimability, flat, separated = find_divergence(problem, found, directions.flat)
         directions = directions._replace(flat=flat)
-        rough = mixed and measured and nodes is None and mixed.objective.nodes == 1
+        rough = mixed and measured and integrator is None and mixed.objective.integrator == LAPLACE
+        rough = rough and problem.model.random_predictors == 1
         error = (
-            laplace_error(mixed.objective, summit.point, directions.root)
+            laplace_error(mixed.objective, optimum.point, directions.root)
             if mixed and rough
             else None
         )
@@ -195,14 +205,17 @@ def estimate(
             directions = _robust(problem, found, mixed, directions, units)
     whitened, ranks = _on_boundary(problem, found)
     user = whitening.to_user(whitened)
-    distance, saddle = float(np.sqrt(summit.decrement / problem.unit)), bool(directions.rising.size)
+    distance, saddle = (
+        float(np.sqrt(optimum.decrement / problem.unit)),
+        bool(directions.rising.size),
+    )
     verified = distance < CONVERGED and not saddle and (measured or not errors)
     tied = problem.constraints.tied(found) if problem.constraints else []
     diagnosis = Diagnosis(
-        converged=verified and not limits.any(),
-        iterations=summit.iterations,
+        converged=verified and not estimability.any(),
+        iterations=optimum.iterations,
         distance=distance,
-        nodes=mixed.objective.nodes if mixed else 1,
+        integrator=mixed.objective.integrator if mixed else LAPLACE,
         capped=mixed.capped if mixed else False,
         saddle=saddle,
         separated_rows=separated,
@@ -213,10 +226,10 @@ def estimate(
     )
     return Estimate(
         user,
-        float(summit.point.value),
+        float(optimum.point.value),
         int(problem.free.sum()),
         _covariance(problem, whitened, directions) if measured else None,
-        np.where(whitening.aliased, np.nan, limits),
+        np.where(whitening.aliased, np.nan, estimability),
         _group_effects(problem, mixed, user) if mixed else (),
         diagnosis,
     )

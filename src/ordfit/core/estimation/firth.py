@@ -13,14 +13,16 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.optimize import Point, Summit
+from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import offset_start
 from ordfit.core.estimation.steps import ascent, inverse_root, restrict
-from ordfit.core.likelihood.chain import hessian_times, pull_back, row_scores
-from ordfit.core.likelihood.information import Information, blocks_of, log_likelihood
-from ordfit.core.likelihood.model import Rows
-from ordfit.core.likelihood.terms import Cuts, cut_changes, cuts_at, row_terms
+from ordfit.core.likelihood.cuts import Cuts, cut_changes, cuts_at
+from ordfit.core.likelihood.derivatives import hessian_times, pull_back, row_scores
+from ordfit.core.likelihood.information import blocks_of, log_likelihood
+from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.terms import row_terms
+from ordfit.core.objective import Information, Point
 from ordfit.runtime.progress import Tick
 
 
@@ -33,7 +35,7 @@ def _answers(problem: Problem, parameters: Floats) -> Iterator[tuple[Rows, Cuts,
             rows = replace(part, y=np.full_like(part.y, category))
             cuts = cuts_at(model, rows, parameters)
             log_p, derivatives = row_terms(model, rows.y, np.ones(len(rows)), cuts, planes=5)
-            if model.family == "cumulative":  # A category between tied cuts tells nothing.
+            if model.family.latent:  # A category between tied cuts tells nothing.
                 log_p[cuts.values[1] - cuts.values[0] < 1e-7] = -np.inf
             yield rows, cuts, rows.weights * np.exp(log_p), derivatives
 
@@ -53,7 +55,7 @@ def _adjusted(problem: Problem, parameters: Floats) -> Point[Information]:
         first, trace = derivatives[0], np.zeros(len(rows))
         for axis in axes.T:
             change = cut_changes(model, rows, cuts, axis)
-            growth = axis[model.layout.scale] @ rows.scale
+            growth = axis[model.blocks["scale"]] @ rows.scale
             bend = -growth * (2 * change + growth * cuts.values)
             curve = change * hessian_times(model, derivatives, change) + first * bend
             trace += curve.sum(axis=0) + (first * change).sum(axis=0) ** 2
@@ -61,24 +63,26 @@ def _adjusted(problem: Problem, parameters: Floats) -> Point[Information]:
     return Point(parameters, value, score, expected)
 
 
-def fit_firth(problem: Problem, start: Floats | None, tick: Tick) -> Summit[Information]:
-    def aim(parameters: Floats) -> tuple[Point[Information], Floats, float]:
+def fit_firth(problem: Problem, start: Floats | None, tick: Tick) -> Optimum[Information]:
+    """The root of the adjusted score, with the expected information there."""
+
+    def scoring_step(parameters: Floats) -> tuple[Point[Information], Floats, float]:
         point = _adjusted(problem, parameters)
         if point.value == -np.inf:
             return point, parameters, np.inf
         step = ascent(point.state, parameters, point.gradient, problem.free, problem.constraints)
         return point, step, abs(float(step @ point.gradient))
 
-    point, step, left = aim(offset_start(problem) if start is None else start)
+    point, step, left = scoring_step(offset_start(problem) if start is None else start)
     length = 1.0
     for iteration in range(500):  # noqa: B007
         if left < 1e-12 * problem.unit or length < 1e-6:
             break
-        trial = aim(point.parameters + step * min(length, 2.0 / np.abs(step).max()))
+        trial = scoring_step(point.parameters + step * min(length, 2.0 / np.abs(step).max()))
         # Scoring overshoots where the adjustment outweighs the data; then the next step turns back.
         if trial[2] == np.inf or step @ trial[0].gradient < -0.5 * left:
             length /= 2
         else:
             (point, step, left), length = trial, min(1.0, 1.5 * length)
         tick()
-    return Summit(point, point.state, left, iteration)
+    return Optimum(point, point.state, left, iteration)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.problem import Problem
-from ordfit.core.likelihood.model import Groups
+from ordfit.core.likelihood.rows import Groups
 
 
 def answers_vary(problem: Problem, groups: Groups) -> bool:
@@ -45,9 +45,11 @@ def confounded_terms(problem: Problem) -> list[int]:
     their patterns are linearly independent. The patterns' inner products need only sums by group.
     """
     model, random = problem.model, problem.rows.random
+    if model.random_predictors > 1:  # Effects on the log scale leave no such pattern.
+        return []
     if len(random) == 1 and model.random[0].width == 1:
         return [0] if problem.whitening.random[0].aliased.any() else []
-    entries = [np.nonzero(np.tri(w) if correlated else np.eye(w)) for w, correlated in model.random]
+    entries = [np.nonzero(term.pattern) for term in model.random]
     owner = np.concatenate([np.full(len(a), t) for t, (a, _) in enumerate(entries)] + [[-1]])
     gram = np.full((len(owner), len(owner)), float(len(problem.rows)))
     for s, t in combinations_with_replacement(range(len(random)), 2):

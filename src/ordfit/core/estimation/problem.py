@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ordfit.arrays import Bools
 from ordfit.core.estimation.constraints import Constraints, find_constraints
 from ordfit.core.estimation.whitening import Whitening, find_whitening, whiten
-from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.runtime.threads import serial_blas
 
 

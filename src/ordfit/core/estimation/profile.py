@@ -1,8 +1,8 @@
 """The profile likelihood of any smooth quantity g of the parameters.
 
 Whatever maximises ℓ − ½κ(g − t)² also maximises ℓ among all parameters with its own value of g. So
-a stiff spring toward a target t gives an exact point of the profile, and the spring's pull κ(g − t)
-is the profile's slope there. One climb thus serves coefficients, SDs and correlations alike.
+a stiff quadratic penalty toward a target t gives an exact point of the profile, and κ(g − t) is the
+profile's slope there. One search thus serves coefficients, SDs and correlations alike.
 """
 
 from collections.abc import Callable
@@ -15,11 +15,12 @@ from ordfit.arrays import Floats
 from ordfit.core.estimation.curvature import by_differences
 from ordfit.core.estimation.fixed import Likelihood
 from ordfit.core.estimation.mixed import is_singular
-from ordfit.core.estimation.optimize import Objective, Point, climb
+from ordfit.core.estimation.optimiser import maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import triangular
+from ordfit.core.integration.integrators import Integrator
 from ordfit.core.integration.marginal import marginal_likelihood
-from ordfit.core.likelihood.information import Bordered, Information
+from ordfit.core.objective import Bordered, Information, Objective, Point
 
 Quantity = Callable[[Floats], tuple[float, Floats]]
 """From whitened parameters to a value and its gradient."""
@@ -29,7 +30,7 @@ _STIFFNESS = 100.0
 
 
 @dataclass(frozen=True)
-class _Spring:
+class _Penalised:
     """The log-likelihood less ½κ(g − t)². A point's state is the likelihood's own point."""
 
     likelihood: Objective[Any]
@@ -38,7 +39,7 @@ class _Spring:
     target: float
     exact: bool
 
-    def stretch(self, point: Point[Any]) -> Point[Point[Any]] | None:
+    def penalise(self, point: Point[Any]) -> Point[Point[Any]] | None:
         value, gradient = self.quantity(point.parameters)
         pull = self.stiffness * (value - self.target)
         if not np.isfinite(pull * gradient).all():
@@ -50,7 +51,7 @@ class _Spring:
         self, parameters: Floats, near: Point[Point[Any]] | None = None
     ) -> Point[Point[Any]] | None:
         point = self.likelihood.at(parameters, near and near.state)
-        return None if point is None else self.stretch(point)
+        return None if point is None else self.penalise(point)
 
     def stiffen(self, information: Information, parameters: Floats) -> Information:
         gradient = self.quantity(parameters)[1]
@@ -65,7 +66,7 @@ class _Spring:
         return self.stiffen(self.likelihood.information(point.state), point.parameters)
 
 
-class Peak(NamedTuple):
+class ProfileOrigin(NamedTuple):
     """The maximum that profiles start from."""
 
     problem: Problem
@@ -77,83 +78,91 @@ class Peak(NamedTuple):
     loglik: float
 
 
-def find_peak(problem: Problem, parameters: Floats, loglik: float, nodes: int) -> Peak:
+def profile_origin(
+    problem: Problem, parameters: Floats, loglik: float, integrator: Integrator
+) -> ProfileOrigin:
     """From a fit's parameters on the user's scale."""
     model, rows, start = problem.model, problem.rows, problem.whitening.from_user(parameters)
     if not model.random:
         likelihood = Likelihood(model, rows)
         top = likelihood.at(start)
         assert top is not None
-        return Peak(problem, likelihood, top, None, loglik)
-    marginal = marginal_likelihood(model, rows).with_nodes(nodes)
+        return ProfileOrigin(problem, likelihood, top, None, loglik)
+    marginal = marginal_likelihood(model, rows).using(integrator)
     point = marginal.at(triangular(problem, start))
     assert point is not None
-    guide = marginal.information(point)
+    approximate = marginal.information(point)
     measured = None
     if not is_singular(problem, start):
-        measured = by_differences(marginal, point, guide, problem.free, lambda: None)
-    return Peak(problem, marginal, point, guide if measured is None else measured, loglik)
+        measured = by_differences(marginal, point, approximate, problem.free, lambda: None)
+    return ProfileOrigin(
+        problem, marginal, point, approximate if measured is None else measured, loglik
+    )
 
 
-class Station(NamedTuple):
+class ProfilePoint(NamedTuple):
     """One point of a profile."""
 
     value: float
     depth: float
-    """The square root of twice the fall in log-likelihood."""
+    """The square root of the likelihood-ratio statistic: twice the fall in log-likelihood."""
     slope: float
     """Of the log-likelihood in the value."""
 
 
-class Walk:
-    """Follows one side of a profile, starting each climb from the last."""
+class ProfileTracer:
+    """Follows one side of a profile, starting each search from the last."""
 
     def __init__(
         self,
-        peak: Peak,
+        origin: ProfileOrigin,
         quantity: Quantity,
         estimate: float,
         spread: float,
         deepest: float = np.inf,
     ) -> None:
         """`spread` is about one standard error. The profile is known to stay above `deepest`."""
-        self.peak, self.estimate, self.spread, self.deepest = peak, estimate, spread, deepest
-        likelihood, stiffness = peak.likelihood, _STIFFNESS / spread**2
-        self.spring = _Spring(likelihood, quantity, stiffness, estimate, likelihood.exact)
-        self._return_to_peak()
+        self.origin, self.estimate, self.spread, self.deepest = origin, estimate, spread, deepest
+        likelihood, stiffness = origin.likelihood, _STIFFNESS / spread**2
+        self.penalised = _Penalised(likelihood, quantity, stiffness, estimate, likelihood.exact)
+        self._return_to_origin()
 
-    def _return_to_peak(self) -> None:
-        self.point, information = self.peak.point, self.peak.information
+    def _return_to_origin(self) -> None:
+        self.point, information = self.origin.point, self.origin.information
         self.seed: Floats | None = None
         if information is not None:
-            self.seed = np.asarray(self.spring.stiffen(information, self.point.parameters))
+            self.seed = np.asarray(self.penalised.stiffen(information, self.point.parameters))
 
-    def _climb(self, target: float) -> bool:
-        """Move to the spring's optimum, if that can be found."""
-        problem, spring = self.peak.problem, replace(self.spring, target=target)
-        start = spring.stretch(self.point)
+    def _maximise(self, target: float) -> bool:
+        """Move to the penalised optimum, if that can be found."""
+        problem, penalised = self.origin.problem, replace(self.penalised, target=target)
+        start = penalised.penalise(self.point)
         if is_singular(problem, self.point.parameters):
-            start = spring.at(triangular(problem, self.point.parameters), start)
+            start = penalised.at(triangular(problem, self.point.parameters), start)
         if start is None:
             return False
         tolerance = 1e-8 * problem.unit
-        summit = climb(spring, start, problem.free, problem.constraints, tolerance, self.seed)
-        self.point = summit.point.state
+        optimum = maximise(
+            penalised, start, problem.free, problem.constraints, tolerance, self.seed
+        )
+        self.point = optimum.point.state
         if self.seed is not None:
-            self.seed = np.asarray(summit.information)
-        return summit.decrement < 1e-4
+            self.seed = np.asarray(optimum.information)
+        return optimum.decrement < 1e-4
 
-    def toward(self, target: float) -> Station:
-        """The profile just short of `target`, or NaN if no climb reaches it."""
-        if not self._climb(target):
-            self._return_to_peak()
-            if not all(map(self._climb, np.linspace(self.estimate, target, 5)[1:])):
-                return Station(np.nan, np.nan, np.nan)
-        value = self.spring.quantity(self.point.parameters)[0]
-        depth = np.sqrt(max(2 * (self.peak.loglik - self.point.value), 0.0))
-        return Station(value, min(depth, self.deepest), self.spring.stiffness * (value - target))
+    def toward(self, target: float) -> ProfilePoint:
+        """The profile just short of `target`, or NaN if no search reaches it."""
+        if not self._maximise(target):
+            self._return_to_origin()
+            if not all(map(self._maximise, np.linspace(self.estimate, target, 5)[1:])):
+                return ProfilePoint(np.nan, np.nan, np.nan)
+        value = self.penalised.quantity(self.point.parameters)[0]
+        depth = np.sqrt(max(2 * (self.origin.loglik - self.point.value), 0.0))
+        return ProfilePoint(
+            value, min(depth, self.deepest), self.penalised.stiffness * (value - target)
+        )
 
-    def limit(self, depth: float, bound: float) -> float:
+    def confidence_limit(self, depth: float, bound: float) -> float:
         """Where the profile reaches `depth` on the way to `bound`; that bound if it never does."""
         side, room = np.sign(bound - self.estimate), abs(bound - self.estimate)
         inside, outside = 0.0, np.inf
@@ -174,7 +183,7 @@ class Walk:
                 return found.value
             if inside > 1e4 * self.spread:
                 return bound
-            reach = min(gone + step + fall / self.spring.stiffness, 3 * reach, room)
+            reach = min(gone + step + fall / self.penalised.stiffness, 3 * reach, room)
             if not inside < reach < outside:
                 reach = (inside + outside) / 2 if outside < np.inf else min(2 * inside, room)
         return np.nan

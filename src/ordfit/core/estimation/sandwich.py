@@ -6,9 +6,10 @@ import numpy as np
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.problem import Problem
-from ordfit.core.likelihood.chain import row_scores
-from ordfit.core.likelihood.shaped import SHAPE_STEP, shape_pair
-from ordfit.core.likelihood.terms import cut_changes, cuts_at, row_terms
+from ordfit.core.likelihood.cuts import cut_changes, cuts_at
+from ordfit.core.likelihood.derivatives import row_scores
+from ordfit.core.likelihood.links import SHAPE_STEP
+from ordfit.core.likelihood.terms import row_terms
 
 
 class Units(NamedTuple):
@@ -32,11 +33,11 @@ def fixed_scores(problem: Problem, parameters: Floats, root: Floats) -> Floats:
         for score, direction in zip(scores, root.T, strict=True):
             score[:] = (first * cut_changes(model, rows, cuts, direction)).sum(axis=0)
     else:
-        scores = root[: model.layout.scale.stop].T @ row_scores(model, rows, cuts, first)
-    if model.shaped:
-        pair = (cuts._replace(shape=shape) for shape in shape_pair(model.link, cuts.shape))
+        scores = root[: model.blocks["scale"].stop].T @ row_scores(model, rows, cuts, first)
+    if model.link.shaped:
+        pair = (cuts._replace(shape=shape) for shape in model.link.shapes_around(cuts.shape))
         below, above = (row_terms(model, rows.y, rows.weights, moved, 0).log_p for moved in pair)
-        scores += np.outer(root[model.layout.shape.start], (above - below) / (2 * SHAPE_STEP))
+        scores += np.outer(root[model.blocks["shape"].start], (above - below) / (2 * SHAPE_STEP))
     return scores
 
 

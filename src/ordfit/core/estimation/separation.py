@@ -11,7 +11,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.problem import Problem
-from ordfit.core.likelihood.terms import Cuts, cut_changes
+from ordfit.core.likelihood.cuts import Cuts, cut_changes, first_slots
 
 
 class Separation(NamedTuple):
@@ -22,18 +22,12 @@ class Separation(NamedTuple):
 
 
 def _gains(problem: Problem, direction: Floats) -> Floats:
-    """(slots, rows): how far each of a row's cuts moves in its answer's favour."""
-    model, y = problem.model, problem.rows.y
-    change = cut_changes(model, problem.rows, Cuts(np.empty(0), None), direction)
-    if model.family == "cumulative":
-        return np.where([y > 0, y < model.categories - 1], [-change[0], change[1]], 0.0)
-    cut = np.arange(model.slots)[:, None]
-    if model.family == "sequential":
-        return np.where(cut > y, 0.0, np.where(cut == y, change, -change))
-    # The adjacent family weighs the answer against each other category.
-    scores = np.vstack([np.zeros(len(y)), -np.cumsum(change * model.codes[2][:, None], axis=0)])
-    gains: Floats = np.take_along_axis(scores, y[None], axis=0) - scores
-    return gains
+    """(any, rows): how far a direction moves each row's cuts in its answer's favour."""
+    model, rows = problem.model, problem.rows
+    change = cut_changes(model, rows, Cuts(np.empty(0), None), direction)
+    finite = np.isfinite(model.thresholds.pad(np.zeros((1, model.thresholds.cuts)))[0])
+    slots = first_slots(model, rows) + np.arange(model.slots)[:, None]
+    return model.family.gains(change, rows.y, finite[slots], model.codes[2])
 
 
 def _sparsest(gains: Floats, slopes: Floats) -> Floats | None:
@@ -59,9 +53,8 @@ def _sparsest(gains: Floats, slopes: Floats) -> Floats | None:
 
 def find_separation(problem: Problem, flat: Floats) -> Separation | None:
     """The separating direction among the unit directions `flat`, if there is one."""
-    layout = problem.model.layout
-    flat = flat.copy()
-    flat[layout.location.stop :] = 0.0
+    model, flat = problem.model, flat.copy()
+    flat[model.blocks["location"].stop :] = 0.0
     vectors, lengths, _ = np.linalg.svd(flat, full_matrices=False)
     flat = vectors[:, lengths > 0.5]
     if not flat.size:
@@ -70,6 +63,6 @@ def find_separation(problem: Problem, flat: Floats) -> Separation | None:
     moved = np.abs(gains).max(axis=-1) > 1e-4
     if not moved.any():
         return None
-    slopes = problem.whitening.standardised(flat)[layout.nominal.start : layout.location.stop]
+    slopes = problem.whitening.standardised(flat)[model.span("nominal", "location")]
     mix = _sparsest(gains[moved], slopes)
     return None if mix is None else Separation(flat @ mix, int(moved.any(axis=0).sum()))

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from ordfit.arrays import Bools, Floats
 from ordfit.core.estimation.constraints import Constraints
-from ordfit.core.likelihood.information import Bordered, Information
+from ordfit.core.objective import Bordered, Information
 
 
 def restrict(matrix: Floats, free: Bools) -> Floats:

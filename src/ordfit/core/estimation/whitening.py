@@ -1,21 +1,22 @@
 """Centres and whitens the columns, so that units never matter, and maps estimates back.
 
-The whitened model has the user's layout of parameters. A column that repeats earlier ones is
+The whitened model has the user's order of parameters. A column that repeats earlier ones is
 *aliased*: it becomes zeros, and its parameters stay at zero.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from ordfit.arrays import Bools, Floats
-from ordfit.core.likelihood.chain import weighted_products
+from ordfit.core.likelihood.derivatives import weighted_products
 from ordfit.core.likelihood.information import blocks_of
-from ordfit.core.likelihood.model import Groups, Model, Rows
+from ordfit.core.likelihood.model import Model, RandomTerm
+from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.errors import OrdfitError
 from ordfit.runtime.threads import in_threads
 
@@ -92,7 +93,11 @@ def _side_by_side(first: Basis, second: Basis) -> Basis:
     )
 
 
-def _uncorrelated_basis(z: Floats, weights: Floats) -> Basis:
+def _term_basis(term: RandomTerm, z: Floats, weights: Floats, blocks: list[slice]) -> Basis:
+    """Columns are mixed only if their effects are correlated, and act on the same predictor."""
+    if term.correlated and term.width > 1:
+        sides = np.split(z, [term.width - term.on_scale])
+        return _side_by_side(*(find_basis([side], weights, blocks, centre=False) for side in sides))
     spread = np.sqrt(z**2 @ weights / weights.sum())
     return Basis(np.zeros(len(z)), np.diag(1 / np.where(spread > 0, spread, 1.0)), spread == 0)
 
@@ -110,36 +115,36 @@ class Whitening:
     @property
     def aliased(self) -> Bools:
         """The parameters of aliased columns."""
-        layout, nominal = self.model.layout, self.model.nominal
-        aliased = np.zeros(layout.size, dtype=bool)
-        aliased[layout.nominal] = self.linear.aliased[:nominal].repeat(self.model.thresholds.size)
-        aliased[layout.location] = self.linear.aliased[nominal:]
-        aliased[layout.scale] = self.scale.aliased
+        model, nominal = self.model, self.model.nominal
+        aliased = np.zeros(model.size, dtype=bool)
+        aliased[model.blocks["nominal"]] = self.linear.aliased[:nominal].repeat(
+            self.model.thresholds.size
+        )
+        aliased[model.blocks["location"]] = self.linear.aliased[nominal:]
+        aliased[model.blocks["scale"]] = self.scale.aliased
         return aliased
 
     def _mix(self, whitened: Floats) -> Floats:
         """The linear part of the map, for (parameters, vectors)."""
-        model, layout, (mean, matrix, _) = self.model, self.model.layout, self.linear
+        model, (mean, matrix, _) = self.model, self.linear
         count, shift, vectors = model.nominal, model.thresholds.shift, whitened.shape[1]
         user = whitened.copy()
-        slopes = matrix[count:].T @ whitened[layout.location]
-        user[layout.location] = slopes[count:]
-        user[layout.thresholds] += shift[:, None] * (mean[count:] @ slopes[count:])
+        slopes = matrix[count:].T @ whitened[model.blocks["location"]]
+        user[model.blocks["location"]] = slopes[count:]
+        user[model.blocks["thresholds"]] += shift[:, None] * (mean[count:] @ slopes[count:])
         if count:
-            table = matrix[:count, :count].T @ whitened[layout.nominal].reshape(count, -1)
+            table = matrix[:count, :count].T @ whitened[model.blocks["nominal"]].reshape(count, -1)
             table += (slopes[:count, None] * shift[:, None]).reshape(count, -1)
-            user[layout.nominal] = table.reshape(count * len(shift), vectors)
-            user[layout.thresholds] += (mean[:count] @ table).reshape(len(shift), vectors)
-        user[layout.scale] = self.scale.matrix.T @ whitened[layout.scale]
-        for basis, place in zip(self.random, layout.factors, strict=True):
-            width = len(basis.mean)
-            factor = basis.matrix.T @ whitened[place].reshape(width, -1)
-            user[place] = factor.reshape(width**2, vectors)
+            user[model.blocks["nominal"]] = table.reshape(count * len(shift), vectors)
+            user[model.blocks["thresholds"]] += (mean[:count] @ table).reshape(len(shift), vectors)
+        user[model.blocks["scale"]] = self.scale.matrix.T @ whitened[model.blocks["scale"]]
+        for basis, factors in zip(self.random, model.covariance_factors(user.T), strict=True):
+            factors[:] = basis.matrix.T @ factors
         return user
 
     def stretch(self, user: Floats) -> Floats:
         """The latent scale at the mean of the scale columns, which whitening takes as one."""
-        exponent = self.scale.mean @ user[self.model.layout.scale]
+        exponent = self.scale.mean @ user[self.model.blocks["scale"]]
         if np.abs(exponent).max() > 300:
             raise OrdfitError(
                 "Thresholds are measured where the scale predictors are 0, and there they are too "
@@ -147,33 +152,26 @@ class Whitening:
             )
         return np.exp(exponent)
 
-    @property
-    def _latent(self) -> Bools:
-        """The parameters that are measured on the latent scale."""
-        latent = np.ones(self.model.layout.size, dtype=bool)
-        latent[self.model.layout.scale.start : self.model.layout.fixed] = False
-        return latent
-
     def to_user(self, whitened: Floats) -> Floats:
         """One vector of parameters, or several as columns, on the user's scale."""
         user = self._mix(whitened.reshape(len(whitened), -1))
         if self.model.scale:
-            user[self._latent] *= self.stretch(user)
+            user[self.model.in_latent_units] *= self.stretch(user)
         return user.reshape(whitened.shape)
 
     def push_forward(self, whitened: Floats, directions: Floats) -> Floats:
         """The Jacobian of `to_user` at `whitened`, times (parameters, directions)."""
         moved = self._mix(directions)
         if self.model.scale:
-            user, latent = self.to_user(whitened), self._latent
-            growth = self.scale.mean @ moved[self.model.layout.scale]
+            user, latent = self.to_user(whitened), self.model.in_latent_units
+            growth = self.scale.mean @ moved[self.model.blocks["scale"]]
             moved[latent] = self.stretch(user) * moved[latent] + np.outer(user[latent], growth)
         return moved
 
     @cached_property
     def sizes(self) -> Floats:
         """How far a whitened step of length one can move each of the user's parameters."""
-        size = self.model.layout.size
+        size = self.model.size
         first = self.model.thresholds.size if self.model.continuous else 0
         sizes: Floats = np.linalg.norm(self._mix(np.eye(size, size - first, -first)), axis=1)
         sizes[:first] = np.hypot(sizes[:first], 1.0)
@@ -185,7 +183,7 @@ class Whitening:
 
     def from_user(self, user: Floats) -> Floats:
         """The inverse of `to_user` for one vector, with aliased parameters at zero."""
-        plain = np.where(self._latent, user / self.stretch(user), user)
+        plain = np.where(self.model.in_latent_units, user / self.stretch(user), user)
         whitened = np.linalg.solve(self._mix(np.eye(len(user))), plain)
         return np.where(self.aliased, 0.0, whitened)
 
@@ -201,12 +199,8 @@ def find_whitening(model: Model, rows: Rows) -> Whitening:
     scale = find_basis([rows.scale], weights, blocks, centre=True)
     if rows.offset is not None:  # An offset fixes the latent scale.
         scale = scale._replace(mean=np.zeros(model.scale))
-    random = tuple(
-        find_basis([groups.z], weights, blocks, centre=False)
-        if term.correlated and term.width > 1
-        else _uncorrelated_basis(groups.z, weights)
-        for term, groups in zip(model.random, rows.random, strict=True)
-    )
+    terms = zip(model.random, rows.random, strict=True)
+    random = tuple(_term_basis(term, groups.z, weights, blocks) for term, groups in terms)
     return Whitening(model, linear, scale, random)
 
 
@@ -218,7 +212,10 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
         np.empty(rows.scale.shape),
     )
     order = np.empty(len(rows), dtype=np.intp)
-    answers = rows.y if model.continuous else rows.y.astype(np.uint8)  # Bytes sort in linear time.
+    # Integers of one or two bytes sort in linear time.
+    answers: NDArray[Any] = rows.y if model.continuous else rows.y.astype(np.uint8)
+    if (sets := rows.threshold_set) is not None:
+        answers = (sets * model.categories + rows.y).astype(np.uint16)
 
     def fill(block: slice) -> None:
         local = np.argsort(answers[block], kind=None if model.continuous else "stable")
@@ -236,4 +233,5 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
     )
     offset = None if rows.offset is None else rows.offset[order]
     nominal, location = linear[: model.nominal], linear[model.nominal :]
-    return Rows(rows.y[order], rows.weights[order], nominal, location, scale, offset, random), order
+    y, weights, sets = rows.y[order], rows.weights[order], None if sets is None else sets[order]
+    return Rows(y, weights, nominal, location, scale, offset, random, sets), order

@@ -1,4 +1,4 @@
-"""H = LLᵀ on the pattern of `structure.py`: the factor, solves, and H⁻¹ within the pattern.
+"""H = LLᵀ on the pattern of `pattern.py`: the factor, solves, and H⁻¹ within the pattern.
 
 The forest is eliminated by loops, and the dense tail by LAPACK. The entries of H⁻¹ follow
 Takahashi's recurrence, which needs no entry outside the pattern.
@@ -6,13 +6,16 @@ Takahashi's recurrence, which needs no entry outside the pattern.
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.dense import cholesky_in_place, solve_upper, symmetric_inverse
-from ordfit.core.integration.structure import Places, Structure
+from ordfit.core.integration.pattern import Pattern, find_pattern
+from ordfit.core.integration.structure import Factorisation, Places, Structure
+from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime.compiled import kernel, summing_kernel
 
 Starts = NDArray[np.int64]
@@ -20,12 +23,14 @@ Starts = NDArray[np.int64]
 
 @kernel
 def _assemble(places: Places, a: Floats, w: Floats, values: Floats) -> None:
-    pair = 0
-    for p in range(len(a)):
-        for q in range(p, len(a)):
-            for i in range(len(w)):
-                values[places[pair, i]] += w[i] * a[p, i] * a[q, i]
-            pair += 1
+    for p in range(len(w)):
+        for q in range(len(w)):
+            pair = 0
+            for j in range(a.shape[1]):
+                for k in range(j, a.shape[1]):
+                    for i in range(a.shape[2]):
+                        values[places[pair, i]] += w[p, q, i] * a[p, j, i] * a[q, k, i]
+                    pair += 1
 
 
 @kernel
@@ -140,10 +145,10 @@ def _invert_forest(
 
 
 @dataclass(frozen=True)
-class Factor:
-    """L, in the three pieces of its structure. The tail holds Lᵀ."""
+class BlockedCholesky(Factorisation):
+    """L, in the three pieces of its pattern. The tail holds Lᵀ."""
 
-    structure: Structure
+    pattern: Pattern
     forest: Floats
     coupling: Floats
     tail: Floats
@@ -154,25 +159,27 @@ class Factor:
     def least_pivot(self) -> float:
         return float(min(self.forest[:, 0].min(), self.tail.diagonal().min(initial=1.0)))
 
-    def forward(self, vector: Floats) -> Floats:
+    def _forward(self, vector: Floats) -> Floats:
         """L⁻¹ · vector."""
-        s, x = self.structure, vector.copy()
+        s, x = self.pattern, vector.copy()
         _forward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
         if s.tail:
             x[-s.tail :] = solve_upper(self.tail, x[-s.tail :], transposed=True)
         return x
 
     def solve(self, vector: Floats) -> Floats:
-        """H⁻¹ · vector."""
-        s, x = self.structure, self.forward(vector)
+        s, x = self.pattern, self._forward(vector)
         if s.tail:
             x[-s.tail :] = solve_upper(self.tail, x[-s.tail :], transposed=False)
         _backward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
         return x
 
+    def inverse_products(self, vectors: Floats) -> Floats:
+        halves = np.array([self._forward(vector) for vector in vectors])
+        return np.asarray(halves @ halves.T)
+
     def inverse(self) -> Floats:
-        """The entries of H⁻¹ within the pattern, stored as H is."""
-        s, values = self.structure, self.structure.zeros()
+        s, values = self.pattern, self.pattern.zeros()
         forest, across, tail = s.pieces(values)
         if s.tail:
             symmetric_inverse(self.tail, tail)
@@ -184,20 +191,41 @@ class Factor:
         return values
 
 
-def factorise(structure: Structure, a: Floats, w: Floats) -> Factor | None:
-    """The factor of I + AᵀWA, or None if that is not positive definite."""
-    s, values = structure, structure.zeros()
-    _assemble(s.places, a, w, values)
-    forest, coupling, tail = s.pieces(values)
-    if not _factor_forest(s.parent, s.starts, forest, coupling):
-        return None
-    if s.tail:
-        tail.ravel()[:: s.tail + 1] += 1.0
-        if s.dense:
-            block = coupling.reshape(-1, s.tail)
-            tail -= block.T @ block
-        else:
-            _downdate_tail(s.starts, s.columns, coupling, tail)
-        if not cholesky_in_place(tail):
+@dataclass(frozen=True)
+class BlockedStructure(Structure):
+    """Exact for any design, at a cost that grows with the cube of the tail."""
+
+    pattern: Pattern
+
+    @property
+    def nested(self) -> bool:
+        return not self.pattern.tail
+
+    @property
+    def cost(self) -> int:
+        return -(-(self.pattern.tail**3) // 200)
+
+    def factorise(self, a: Floats, w: Floats) -> BlockedCholesky | None:
+        s, values = self.pattern, self.pattern.zeros()
+        _assemble(self.places, a, w, values)
+        forest, coupling, tail = s.pieces(values)
+        if not _factor_forest(s.parent, s.starts, forest, coupling):
             return None
-    return Factor(s, forest, coupling, tail)
+        if s.tail:
+            tail.ravel()[:: s.tail + 1] += 1.0
+            if s.dense:
+                block = coupling.reshape(-1, s.tail)
+                tail -= block.T @ block
+            else:
+                _downdate_tail(s.starts, s.columns, coupling, tail)
+            if not cholesky_in_place(tail):
+                return None
+        return BlockedCholesky(s, forest, coupling, tail)
+
+
+def blocked_structure(random: tuple[Groups, ...]) -> BlockedStructure:
+    pattern, terms, index, places = find_pattern(random)
+    ends = dict(zip(terms, accumulate(len(random[t].z) for t in terms), strict=True))
+    spans = tuple(slice(ends[t] - len(groups.z), ends[t]) for t, groups in enumerate(random))
+    z = np.vstack([random[t].z for t in terms])
+    return BlockedStructure(spans, z, index, places, len(pattern.parent) + pattern.tail, pattern)

@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.optimize import Point
-from ordfit.core.integration.laplace import Laplace
+from ordfit.core.integration.average_information import average_information
+from ordfit.core.integration.integrators import LAPLACE, Integrator, find_structure
+from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
-from ordfit.core.integration.quadrature import with_nodes
-from ordfit.core.integration.structure import Structure, enclosing, find_structure
-from ordfit.core.likelihood.model import Groups, Model, Rows
+from ordfit.core.integration.structure import Structure
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Groups, Rows, enclosing
+from ordfit.core.objective import Point
 from ordfit.runtime.threads import in_threads
 
 SECTION_ROWS = 2**15
@@ -30,7 +32,9 @@ Modes = tuple[Point[Mode] | Point[Floats], ...]
 
 
 class Section(NamedTuple):
-    objective: Laplace
+    """Some whole outermost groups, whose likelihood is independent of the others'."""
+
+    objective: LaplaceLikelihood
     rows: Index
     groups: tuple[Index, ...]
     """For each random term, the study's groups that this section holds."""
@@ -42,28 +46,30 @@ class Marginal:
 
     model: Model
     sections: tuple[Section, ...]
+    integrator: Integrator = LAPLACE
     exact: bool = False
 
     @property
-    def nodes(self) -> int:
-        return self.sections[0].objective.nodes
-
-    @property
     def structure(self) -> Structure:
-        """The first section's. All have its depth, and only a lone one has a tail."""
+        """The first section's. Only a nested design has several, and theirs are alike."""
         return self.sections[0].objective.structure
 
     @property
     def slow_and_serial(self) -> bool:
         """Whether separate evaluations are worth a thread each."""
-        return len(self.sections) == 1 and self.sections[0].objective.work > 100_000
+        return len(self.sections) == 1 and self.sections[0].objective.cost > 100_000
 
-    def changed(self, change: Callable[[Laplace], Laplace]) -> "Marginal":
+    def _changed(self, change: Callable[[LaplaceLikelihood], LaplaceLikelihood]) -> "Marginal":
         sections = tuple(s._replace(objective=change(s.objective)) for s in self.sections)
         return replace(self, sections=sections)
 
-    def with_nodes(self, nodes: int) -> "Marginal":
-        return self.changed(lambda objective: with_nodes(objective, nodes))
+    def using(self, integrator: Integrator) -> "Marginal":
+        """The same likelihood by another method of integration."""
+        return replace(self._changed(integrator.likelihood), integrator=integrator)
+
+    def tightened(self, tolerance: float) -> "Marginal":
+        """With every mode found to `tolerance`, however long the step that led to it."""
+        return self._changed(lambda each: replace(each, tolerance=tolerance, slack=0.0))
 
     def at(self, parameters: Floats, near: Point[Modes] | None = None) -> Point[Modes] | None:
         def evaluate(k: int) -> Point[Mode] | Point[Floats] | None:
@@ -72,7 +78,7 @@ class Marginal:
             )
             if point is None or len(self.sections) == 1:
                 return point
-            return Point(parameters, point.value, point.gradient, point.state.trial.u)
+            return Point(parameters, point.value, point.gradient, point.state.at.u)
 
         points = tuple(filter(None, in_threads(evaluate, range(len(self.sections)))))
         if len(points) < len(self.sections):
@@ -80,7 +86,9 @@ class Marginal:
         gradient = sum((point.gradient for point in points[1:]), points[0].gradient)
         return Point(parameters, sum(point.value for point in points), gradient, points)
 
-    def each(self, point: Point[Modes], work: Callable[[Laplace, Mode], R]) -> Iterator[R]:
+    def each(
+        self, point: Point[Modes], work: Callable[[LaplaceLikelihood, Mode], R]
+    ) -> Iterator[R]:
         """`work` on each section at its mode."""
 
         def at_mode(k: int) -> R:
@@ -94,12 +102,12 @@ class Marginal:
         return in_threads(at_mode, range(len(self.sections)))
 
     def information(self, point: Point[Modes]) -> Floats:
-        """The sections' guides to the Hessian, added up and made positive definite."""
-        guide = np.sum(list(self.each(point, Laplace.guide)), axis=0)
-        # Near Λ = 0 the guide vanishes, though the curvature does not.
-        factors = np.arange(self.model.layout.fixed, self.model.layout.size)
-        guide[factors, factors] += 1.0
-        values, vectors = np.linalg.eigh(guide)
+        """The average information, made positive definite."""
+        information = np.sum(list(self.each(point, average_information)), axis=0)
+        # Near Λ = 0 the approximation vanishes, though the curvature does not.
+        entries = np.arange(self.model.fixed, self.model.size)
+        information[entries, entries] += 1.0
+        values, vectors = np.linalg.eigh(information)
         positive: Floats = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T
         return positive
 
@@ -108,7 +116,9 @@ class Marginal:
         scores = np.empty(
             (len(point.parameters), sum(len(s.objective.rows) for s in self.sections))
         )
-        for section, found in zip(self.sections, self.each(point, Laplace.row_scores), strict=True):
+        for section, found in zip(
+            self.sections, self.each(point, LaplaceLikelihood.row_scores), strict=True
+        ):
             scores[:, section.rows] = found
         return scores
 
@@ -132,14 +142,14 @@ def _section(model: Model, rows: Rows, members: NDArray[np.intp]) -> Section:
         Groups(codes.astype(np.int32), groups.z, len(held))
         for groups, (held, codes) in zip(part.random, numbered, strict=True)
     )
-    objective = Laplace(model, replace(part, random=random), find_structure(random))
+    objective = LaplaceLikelihood(model, replace(part, random=random), find_structure(random))
     return Section(objective, members, tuple(held.astype(np.intp) for held, _ in numbered))
 
 
 def marginal_likelihood(model: Model, rows: Rows) -> Marginal:
-    """By the Laplace approximation; `with_nodes` turns it into quadrature."""
+    """By the Laplace approximation; `Marginal.using` changes that."""
     sections = tuple(in_threads(lambda members: _section(model, rows, members), _split(rows)))
     if not sections:
-        whole = Laplace(model, rows, find_structure(rows.random))
+        whole = LaplaceLikelihood(model, rows, find_structure(rows.random))
         sections = (Section(whole, slice(None), (slice(None),) * len(rows.random)),)
     return Marginal(model, sections)

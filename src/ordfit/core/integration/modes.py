@@ -1,8 +1,4 @@
-"""The mode of the random effects u, given the parameters.
-
-With a_i = Λᵀz_i · precision_i, row i's cuts are lowered by a_i·u. In that shift, s and −w are the
-first two derivatives of the row's log-probability.
-"""
+"""The mode of the random effects u given the parameters, by Newton's method."""
 
 from typing import NamedTuple
 
@@ -10,112 +6,100 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.dense import largest
-from ordfit.core.integration.cholesky import Factor, factorise
-from ordfit.core.integration.structure import Places, Structure
-from ordfit.core.likelihood.model import Model, Rows
-from ordfit.core.likelihood.terms import Cuts, row_terms
+from ordfit.core.integration.structure import (
+    Factorisation,
+    Places,
+    Structure,
+    add_transposed,
+    times,
+)
+from ordfit.core.likelihood.cuts import Cuts
+from ordfit.core.likelihood.expansion import Expansion, expand, made_convex
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.runtime.compiled import kernel, summing_kernel
 
 
-@kernel
-def times(index: Places, a: Floats, vector: Floats) -> Floats:
-    """A · vector."""
-    out = np.zeros(a.shape[1])
-    for p in range(len(a)):
-        for i in range(len(out)):
-            out[i] += a[p, i] * vector[index[p, i]]
-    return out
+class Iterate(NamedTuple):
+    """The log-integrand Σℓ − ½|u|² at one value of u."""
+
+    u: Floats
+    value: float
+    score: Floats
+    """Its gradient in u."""
+    predictors: Floats
+    """(P, rows): A · u."""
+    rows: Expansion
 
 
-@kernel
-def add_transposed(index: Places, a: Floats, vector: Floats, out: Floats) -> None:
-    """out += Aᵀ · vector."""
-    for p in range(len(a)):
-        for i in range(len(vector)):
-            out[index[p, i]] += a[p, i] * vector[i]
+class Mode(NamedTuple):
+    """Where the log-integrand is highest, to within a tolerance, and its curvature there."""
+
+    cuts: Cuts
+    a: Floats
+    at: Iterate
+    curvature: Factorisation
+    gain: float
+    """What the rest of the way to the mode would add to the value."""
 
 
 @summing_kernel
-def _gather(
-    index: Places, a: Floats, u: Floats, log_p: Floats, derivatives: Floats
-) -> tuple[float, Floats, Floats]:
-    """Σℓ − ½|u|², its gradient in u, and each row's s, w and w′ = dw/d(shift)."""
-    value, score, along = 0.0, np.empty(len(u)), np.empty((3, len(log_p)))
+def _log_integrand(
+    index: Places, a: Floats, u: Floats, log_p: Floats, s: Floats
+) -> tuple[float, Floats]:
+    """Σℓ − ½|u|², and its gradient in u."""
+    value, score = 0.0, np.empty(len(u))
     for i in range(len(log_p)):
         value += log_p[i]
     for j in range(len(u)):
         value -= 0.5 * u[j] * u[j]
         score[j] = -u[j]
-    for plane in range(3):
-        sign = 1.0 if plane == 2 else -1.0
-        for m in range(derivatives.shape[1]):
-            for i in range(len(log_p)):
-                along[plane, i] = sign * derivatives[plane, m, i] + (along[plane, i] if m else 0.0)
-    add_transposed(index, a, along[0], score)
-    return value, score, along
+    add_transposed(index, a, s, score)
+    return value, score
+
+
+def _evaluate(model: Model, rows: Rows, index: Places, cuts: Cuts, a: Floats, u: Floats) -> Iterate:
+    predictors = times(index, a, u)
+    terms = expand(model, rows, cuts, predictors)
+    return Iterate(u, *_log_integrand(index, a, u, terms.log_p, terms.s), predictors, terms)
 
 
 @kernel
-def _linear_score(
+def _extrapolate_score(
     index: Places,
     a: Floats,
     u: Floats,
     cuts: Floats,
     old_cuts: Floats,
-    old_shift: Floats,
-    derivatives: Floats,
+    old_predictors: Floats,
+    by_cut: Floats,
+    old_s: Floats,
+    w: Floats,
 ) -> Floats:
     """The gradient in u under new cuts and a new A, with each row's s extended linearly."""
-    lowered, s, score = times(index, a, u), np.zeros(len(old_shift)), np.empty(len(u))
-    for m in range(len(cuts)):
-        for i in range(len(s)):
-            change = cuts[m, i] - old_cuts[m, i] - lowered[i] + old_shift[i]
-            s[i] -= derivatives[0, m, i] + derivatives[1, m, i] * change
+    predictors, s, score = times(index, a, u), np.empty(old_s.shape), np.empty(len(u))
+    count = cuts.shape[1]
+    for p in range(len(s)):
+        for i in range(count):
+            s[p, i] = old_s[p, i]
+        for m in range(len(cuts)):
+            for i in range(count):
+                s[p, i] -= by_cut[1 + p, m, i] * (cuts[m, i] - old_cuts[m, i])
+        for q in range(len(s)):
+            for i in range(count):
+                s[p, i] -= w[p, q, i] * (predictors[q, i] - old_predictors[q, i])
     for j in range(len(u)):
         score[j] = -u[j]
     add_transposed(index, a, s, score)
     return score
 
 
-class Trial(NamedTuple):
-    """The rows at one value of u."""
-
-    u: Floats
-    value: float
-    """Σℓ − ½|u|²"""
-    score: Floats
-    """Its gradient in u."""
-    shift: Floats
-    derivatives: Floats
-    """(3, slots, rows)"""
-    along: Floats
-    """(3, rows): s, w and w′."""
-
-
-class Mode(NamedTuple):
-    cuts: Cuts
-    a: Floats
-    trial: Trial
-    factor: Factor
-    gain: float
-    """What the rest of the way to the mode would add to the trial's value."""
-
-
-def _try(model: Model, rows: Rows, index: Places, cuts: Cuts, a: Floats, u: Floats) -> Trial:
-    shift = times(index, a, u)
-    log_p, derivatives = row_terms(model, rows.y, rows.weights, cuts, 3, shift)
-    value, score, along = _gather(index, a, u, log_p, derivatives)
-    return Trial(u, value, score, shift, derivatives, along)
-
-
-def _foresee(index: Places, cuts: Cuts, a: Floats, near: Mode) -> Floats:
-    """A first Newton step from the mode `near` that evaluates no row, if it is short."""
-    old = near.trial
-    score = _linear_score(
-        index, a, old.u, cuts.values, near.cuts.values, old.shift, old.derivatives
-    )
-    step = near.factor.solve(score)
-    return old.u + step if largest(step) < 1.0 else old.u
+def _predict_mode(index: Places, cuts: Cuts, a: Floats, near: Mode) -> Floats:
+    """A first Newton step from the mode `near` that evaluates no row, if that step is short."""
+    u, _, _, predictors, (_, by_cut, s, w, _) = near.at
+    score = _extrapolate_score(index, a, u, cuts.values, near.cuts.values, predictors, by_cut, s, w)
+    step = near.curvature.solve(score)
+    return u + step if largest(step) < 1.0 else u
 
 
 def find_mode(
@@ -127,45 +111,39 @@ def find_mode(
     near: Mode | Floats | None,
     tolerance: float,
 ) -> Mode | None:
-    """Newton's method from `near`, until no effect would move by `tolerance`.
+    """Search from `near`, a mode or a value of u, until no effect would move by `tolerance`.
 
-    A dense tail makes a factor dear, so an old one serves for as long as the steps shrink quickly.
+    Where factorising is dear, an old factorisation serves for as long as the steps shrink quickly.
     """
+    dear, old = structure.cost > 0, None
     if isinstance(near, Mode):
-        start, old = (
-            _foresee(structure.index, cuts, a, near),
-            near.factor if structure.tail else None,
-        )
+        start, old = _predict_mode(structure.index, cuts, a, near), near.curvature if dear else None
     else:
-        start, old = np.zeros(structure.effects) if near is None else near, None
-    trial = _try(model, rows, structure.index, cuts, a, start)
-    last = np.inf
+        start = np.zeros(structure.effects) if near is None else near
+    here, last = _evaluate(model, rows, structure.index, cuts, a, start), np.inf
     for _ in range(200):
-        if not trial.value > -1e100:
+        if not here.value > -1e100:
             return None
-        w = trial.along[1]
-        true = None if old else factorise(structure, a, w)
-        # Where H is indefinite the step is damped. The factor that is returned never is.
-        factor = old or true or factorise(structure, a, np.abs(w))
-        if factor is None:
+        w = here.rows.w
+        true = None if old else structure.factorise(a, w)
+        # Where H is indefinite the step is damped. The curvature that is returned never is.
+        curvature = old or true or structure.factorise(a, made_convex(w))
+        if curvature is None:
             return None
-        step = factor.solve(trial.score)
+        step = curvature.solve(here.score)
         size = largest(step)
         if size < tolerance:
-            true = true or factorise(structure, a, w)
-            return (
-                None
-                if true is None
-                else Mode(cuts, a, trial, true, 0.5 * float(step @ trial.score))
-            )
+            true = true or structure.factorise(a, w)
+            gain = 0.5 * float(step @ here.score)
+            return None if true is None else Mode(cuts, a, here, true, gain)
         if old and size > 0.3 * last:
             old = None
             continue
-        old, last = factor if structure.tail and size < 0.5 else None, size
+        old, last = curvature if dear and size < 0.5 else None, size
         for _ in range(60):
-            moved = _try(model, rows, structure.index, cuts, a, trial.u + step)
-            if moved.value >= trial.value - 1e-13 * abs(trial.value):
+            moved = _evaluate(model, rows, structure.index, cuts, a, here.u + step)
+            if moved.value >= here.value - 1e-13 * abs(here.value):
                 break
             step, old = step / 2, None
-        trial = moved
+        here = moved
     return None

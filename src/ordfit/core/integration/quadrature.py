@@ -1,5 +1,6 @@
-"""Adaptive Gauss–Hermite quadrature, for random effects that form a forest with no tail.
+"""Adaptive Gauss–Hermite quadrature, for one grouping factor or nested ones.
 
+Each group's effects, and those of the groups that enclose it, form a path in a forest.
 With H = LLᵀ at the mode û, the nodes are u = û + L⁻ᵀx. Along the path from a leaf to its root, u
 depends only on that path's own x, so the integral is summed level by level, from the leaves up.
 One factor with three effects and three nested intercepts are both forests of depth three.
@@ -18,18 +19,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ordfit import limits
 from ordfit.arrays import Floats, Ints
-from ordfit.core.integration.laplace import Integral, Laplace
+from ordfit.core.integration.cholesky import BlockedCholesky
+from ordfit.core.integration.laplace import Integral, LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
 from ordfit.core.integration.structure import Structure
-from ordfit.core.likelihood.terms import evaluate_block
-from ordfit.core.likelihood.workspace import BLOCK, CUT, FIRST, LINE, LOG_P
-from ordfit.errors import OrdfitError
+from ordfit.core.likelihood.elementary import exp
+from ordfit.core.likelihood.expansion import WIDEST_LOG_SCALE
+from ordfit.core.likelihood.terms import evaluate_chunk
+from ordfit.core.likelihood.workspace import CHUNK, CUT, FIRST, LINE, LOG_P
 from ordfit.runtime.compiled import kernel
 from ordfit.runtime.threads import in_threads
 
-MOST_DEPTH = 3
 Index = NDArray[np.intp]
 
 
@@ -41,59 +42,68 @@ def _sweep(
     y: Ints,
     weights: Floats,
     cuts: Floats,
-    reach: Floats,
+    affine: Floats,
     leaf: Ints,
     grid: Floats,
     table: Floats,
-    means: Floats,
+    by_cut: Floats,
+    by_affine: Floats,
 ) -> None:
-    """Evaluate each row at each node of `grid` (depth, nodes), its cuts lowered by reach · node.
+    """Evaluate each row at each node x of `grid`, where its predictors are `affine` · (1, x).
 
-    If `means` is empty, add Σℓ to `table` (nodes, leaves). Otherwise take `table` as the posterior
-    weights, and write E[∂ℓ/∂c] for each slot, then E[s·x] for each level, into `means`.
+    `grid` is (1 + depth, nodes), and `affine` (P, 1 + depth, rows). If `by_cut` is empty, add Σℓ
+    to `table` (nodes, leaves). Otherwise take `table` as the posterior weights, and add E[∂ℓ/∂c] to
+    `by_cut` and E[s · (1, x)] to `by_affine`.
     """
-    slots, depth = len(gaps), len(grid)
-    work, shift, share = np.zeros(slots * LINE), np.empty(BLOCK), np.empty(BLOCK)
-    for start in range(0, len(y), BLOCK):
-        base, count = np.uint64(start), np.uint64(min(BLOCK, len(y) - start))
-        answers = y[start : start + BLOCK]
+    slots, scaled = len(gaps), len(affine) > 1
+    work, values = np.zeros(slots * LINE), np.empty((len(affine), CHUNK))
+    shrink, share = np.ones(CHUNK), np.empty(CHUNK)
+    for start in range(0, len(y), CHUNK):
+        base, count = np.uint64(start), np.uint64(min(CHUNK, len(y) - start))
+        answers = y[start : start + CHUNK]
         for node in range(grid.shape[1]):
-            for i in range(count):
-                shift[i] = 0.0
-            for k in range(depth):
-                x = grid[k, node]
+            for p in range(len(affine)):
                 for i in range(count):
-                    shift[i] += reach[k, base + i] * x
+                    values[p, i] = affine[p, 0, base + i]
+                for k in range(1, len(grid)):
+                    x = grid[k, node]
+                    for i in range(count):
+                        values[p, i] += affine[p, k, base + i] * x
+            for i in range(count if scaled else np.uint64(0)):
+                shrink[i] = exp(-min(max(values[1, i], -WIDEST_LOG_SCALE), WIDEST_LOG_SCALE))
             for m in range(slots):
                 line = np.uint64(m * LINE + CUT)
                 for i in range(count):
-                    work[line + i] = cuts[m, base + i] - shift[i]
-            evaluate_block(family, link, gaps, work, answers, len(means) > 0)
-            if len(means) == 0:
+                    work[line + i] = (cuts[m, base + i] - values[0, i]) * shrink[i]
+            evaluate_chunk(family, link, gaps, work, answers, len(by_cut) > 0)
+            if len(by_cut) == 0:
                 for i in range(count):
                     value = weights[base + i] * work[np.uint64(LOG_P) + i]
                     table[node, np.uint32(leaf[base + i])] += value
                 continue
             for i in range(count):
                 share[i] = weights[base + i] * table[node, np.uint32(leaf[base + i])]
-                shift[i] = 0.0
+            values.fill(0.0)  # From here on they hold s.
             for m in range(slots):
-                line = np.uint64(m * LINE + FIRST)
+                line, cut = np.uint64(m * LINE + FIRST), np.uint64(m * LINE + CUT)
                 for i in range(count):
-                    value = share[i] * work[line + i]
-                    means[m, base + i] += value
-                    shift[i] -= value
-            for k in range(depth):
-                x = grid[k, node]
-                for i in range(count):
-                    means[slots + k, base + i] += shift[i] * x
+                    value = share[i] * work[line + i] * shrink[i]
+                    by_cut[m, base + i] += value
+                    values[0, i] -= value
+                for i in range(count if scaled else np.uint64(0)):
+                    values[1, i] -= share[i] * work[line + i] * work[cut + i]
+            for p in range(len(affine)):
+                for k in range(len(grid)):
+                    x = grid[k, node]
+                    for i in range(count):
+                        by_affine[p, k, base + i] += values[p, i] * x
 
 
 class _Rule(NamedTuple):
     log_weights: Floats
     """For one level, with the normal density divided out."""
     grid: Floats
-    """(depth, nodes): level 0, the leaf's, varies fastest."""
+    """(1 + depth, nodes): 1 and the x's, of which the first, the leaf's, varies fastest."""
     products: Floats
     """((1 + depth)², nodes): all products of 1 and the x's."""
 
@@ -102,18 +112,18 @@ class _Rule(NamedTuple):
 def _rule(nodes: int, depth: int) -> _Rule:
     x, weights = special.roots_hermitenorm(nodes)
     x, weights = x[weights > 1e-300], weights[weights > 1e-300]
-    grid = x[np.indices((len(x),) * depth).reshape(depth, -1)[::-1]].copy()
+    grid = x[np.indices((len(x),) * depth).reshape(depth, -1)[::-1]]
     terms = np.vstack([np.ones(grid.shape[1]), grid])
     products = (terms[:, None] * terms).reshape(-1, grid.shape[1])
-    return _Rule(np.log(weights / weights.sum()) + x**2 / 2, grid, products)
+    return _Rule(np.log(weights / weights.sum()) + x**2 / 2, terms, products)
 
 
-class Grove(NamedTuple):
-    """Some whole trees, which are integrated together."""
+class GroupBatch(NamedTuple):
+    """Outermost groups, with all their nested groups and rows, that one quadrature pass handles."""
 
     rows: Index
     leaf: Ints
-    """Each row's leaf within the grove."""
+    """Each row's leaf within the batch."""
     paths: Index
     """(leaves, depth): the effects from each leaf up to its root. Sorted by ancestors."""
     shares: Floats
@@ -122,9 +132,9 @@ class Grove(NamedTuple):
     """For each level below the roots, the first effect under each parent."""
 
 
-def plant(structure: Structure, nodes: int) -> tuple[Grove, ...]:
-    """Split the forest into groves that bound the memory, and that threads can share."""
-    depth, leaf_of_row = structure.depth, structure.index[0]
+def batch_groups(structure: Structure, nodes: int) -> tuple[GroupBatch, ...]:
+    """Split the outermost groups into batches that bound the memory, and that threads can share."""
+    depth, leaf_of_row = len(structure.z), structure.index[0]
     paths = np.empty((int(leaf_of_row.max()) + 1, depth), dtype=np.intp)
     paths[leaf_of_row] = structure.index.T
     paths = paths[np.lexsort(paths.T)]
@@ -135,9 +145,9 @@ def plant(structure: Structure, nodes: int) -> tuple[Grove, ...]:
     )
     tree_starts = np.flatnonzero(np.diff(paths[:, -1], prepend=-1))
     bounds = [piece[0] for piece in np.array_split(tree_starts, min(wanted, len(tree_starts)))]
-    grove_of_row = np.searchsorted(bounds, rank, side="right") - 1
-    members = np.split(np.argsort(grove_of_row, kind="stable"), np.bincount(grove_of_row).cumsum())
-    groves = []
+    batch_of_row = np.searchsorted(bounds, rank, side="right") - 1
+    members = np.split(np.argsort(batch_of_row, kind="stable"), np.bincount(batch_of_row).cumsum())
+    batches = []
     for rows, start, stop in zip(members, bounds, [*bounds[1:], len(paths)], strict=False):
         own, firsts = paths[start:stop], []
         above = own
@@ -145,8 +155,8 @@ def plant(structure: Structure, nodes: int) -> tuple[Grove, ...]:
             firsts.append(np.flatnonzero(np.diff(above[:, level], prepend=-1)))
             above = above[firsts[-1]]
         leaf = (rank[rows] - start).astype(np.int32)
-        groves.append(Grove(rows, leaf, own, shares[start:stop], firsts))
-    return tuple(groves)
+        batches.append(GroupBatch(rows, leaf, own, shares[start:stop], firsts))
+    return tuple(batches)
 
 
 def _posterior(table: Floats, log_weights: Floats, firsts: list[Index]) -> tuple[float, Floats]:
@@ -183,47 +193,46 @@ def _inverse_transpose(forest: Floats, paths: Index) -> Floats:
 
 
 @dataclass(frozen=True)
-class Quadrature(Laplace):
-    """The marginal log-likelihood with `count` nodes for each effect."""
+class QuadratureLikelihood(LaplaceLikelihood):
+    """The marginal log-likelihood with `nodes` nodes for each effect."""
 
-    count: int = 1
-    groves: tuple[Grove, ...] = ()
-
-    @property
-    def nodes(self) -> int:
-        return self.count
+    nodes: int = 1
+    batches: tuple[GroupBatch, ...] = ()
 
     @property
-    def work(self) -> int:
-        return int(super().work + 2 * len(self.rows) * self.count**self.structure.depth)
+    def cost(self) -> int:
+        return int(super().cost + 2 * len(self.rows) * self.nodes ** len(self.structure.z))
 
-    def _integrate_grove(self, mode: Mode, grove: Grove, out: Integral, by_a: Floats) -> float:
-        """Write the grove's own rows and effects of `out`, and return its log-integral."""
-        (rows, leaf, paths, shares, firsts), depth = grove, self.structure.depth
-        rule, slots, leaves = _rule(self.count, depth), self.model.slots, len(paths)
-        root = _inverse_transpose(mode.factor.forest, paths)
-        row_root, a = root.transpose(1, 2, 0).take(leaf, axis=2), mode.a.take(rows, axis=1)
-        reach = np.ascontiguousarray(np.einsum("pi,pki->ki", a, row_root))
-        cuts = mode.cuts.values.take(rows, axis=1) - mode.trial.shift[rows]
-        data = (*self.model.codes, self.rows.y[rows], self.rows.weights[rows], cuts, reach, leaf)
+    def _integrate_batch(self, mode: Mode, batch: GroupBatch, out: Integral) -> float:
+        """Write the batch's own rows and effects of `out`, and return its log-integral."""
+        assert isinstance(mode.curvature, BlockedCholesky)
+        assert out.by_a is not None
+        (rows, leaf, paths, shares, firsts), depth = batch, len(self.structure.z)
+        rule, leaves = _rule(self.nodes, depth), len(paths)
+        root = _inverse_transpose(mode.curvature.forest, paths)
+        row_root, a = root.transpose(1, 2, 0).take(leaf, axis=2), mode.a.take(rows, axis=2)
+        predictors = np.empty((len(a), 1 + depth, len(rows)))
+        predictors[:, 0] = mode.at.predictors.take(rows, axis=1)
+        np.einsum("pji,jki->pki", a, row_root, out=predictors[:, 1:])
+        cuts = mode.cuts.values.take(rows, axis=1)
+        data = (*self.model.codes, self.rows.y[rows], self.rows.weights[rows], cuts, predictors)
         # u = affine · (1, x), and each leaf carries its share of the prior of its path.
-        affine = np.concatenate([mode.trial.u[paths][:, :, None], root], axis=2)
+        affine = np.concatenate([mode.at.u[paths][:, :, None], root], axis=2)
         shared = affine * shares[:, :, None]
         prior = -0.5 * (affine.transpose(0, 2, 1) @ shared).reshape(leaves, -1)
         table = rule.products.T @ prior.T
-        _sweep(*data, rule.grid, table, np.empty((0, 0)))
+        by_cut, means = np.zeros(cuts.shape), np.zeros(predictors.shape)
+        _sweep(*data, leaf, rule.grid, table, by_cut[:0], means)
         value, weights = _posterior(table, rule.log_weights, firsts)
-        means = np.zeros((slots + depth, len(rows)))
-        _sweep(*data, rule.grid, weights, means)
-        out.by_cut[:, rows] = means[:slots]
-        by_a[:, rows] = np.einsum("pki,ki->pi", row_root, means[slots:])
-        # moments[leaf, p] = E[∂f/∂u_p · (1, x)], over the leaf's own part of f.
+        _sweep(*data, leaf, rule.grid, weights, by_cut, means)
+        out.by_cut[:, rows], out.by_predictor[:, rows] = by_cut, means[:, 0]
+        out.by_a[:, :, rows] = np.einsum("jki,pki->pji", row_root, means[:, 1:])
+        # moments[leaf, j] = E[∂f/∂u_j · (1, x)], over the leaf's own part of f.
         moments = -shared @ (rule.products @ weights).T.reshape(leaves, 1 + depth, 1 + depth)
-        for k, mean in enumerate([-means[:slots].sum(axis=0), *means[slots:]]):
-            for p in range(depth):
-                moments[:, p, k] += np.bincount(leaf, a[p] * mean, leaves)
+        for p, j, k in np.ndindex(len(a), depth, 1 + depth):
+            moments[:, j, k] += np.bincount(leaf, a[p, j] * means[p, k], leaves)
         by_x = root.transpose(0, 2, 1) @ moments[:, :, 1:]
-        stored, middle = self.structure.pieces(out.inverse)[0], np.empty((leaves, depth, depth))
+        stored, middle = out.inverse.reshape(-1, depth), np.empty((leaves, depth, depth))
         for j in range(depth):
             np.add.at(out.by_mode, paths[:, j], moments[:, j, 0])
             np.add.at(stored[:, : depth - j], paths[:, j], by_x[:, j, j:])
@@ -234,29 +243,13 @@ class Quadrature(Laplace):
         return value
 
     def integrate(self, mode: Mode) -> Integral:
-        by_cut, by_a = np.empty(mode.cuts.values.shape), np.empty(mode.a.shape)
-        out = Integral(0.0, by_cut, self.structure.zeros(), np.zeros(self.structure.effects), by_a)
+        effects, by_a = self.structure.effects, np.empty(mode.a.shape)
+        by_row = np.empty(mode.cuts.values.shape), np.empty(mode.at.predictors.shape)
+        out = Integral(0.0, *by_row, np.zeros(effects * len(by_a[0])), np.zeros(effects), by_a)
 
-        def integrate_grove(grove: Grove) -> float:
+        def integrate_batch(batch: GroupBatch) -> float:
             with np.errstate(all="ignore"):
-                return self._integrate_grove(mode, grove, out, by_a)
+                return self._integrate_batch(mode, batch, out)
 
-        value = sum(in_threads(integrate_grove, self.groves))
-        return out._replace(value=value - mode.factor.half_log_determinant())
-
-
-def supports_quadrature(structure: Structure) -> bool:
-    return not structure.tail and structure.depth <= MOST_DEPTH
-
-
-def with_nodes(laplace: Laplace, nodes: int) -> Laplace:
-    """The same objective with another number of nodes."""
-    basics = (laplace.model, laplace.rows, laplace.structure, laplace.tolerance, laplace.slack)
-    if nodes == 1:
-        return Laplace(*basics)
-    if (grid := nodes**laplace.structure.depth) > limits.GRID:
-        raise OrdfitError(
-            f"nagq={nodes} makes a grid of {grid:,} nodes; the limit is {limits.GRID:,}. "
-            "Leave nagq out to have enough chosen."
-        )
-    return Quadrature(*basics, count=nodes, groves=plant(laplace.structure, nodes))
+        value = sum(in_threads(integrate_batch, self.batches))
+        return out._replace(value=value - mode.curvature.half_log_determinant())

@@ -1,154 +1,128 @@
-"""The pattern of H = I + AᵀWA, the curvature in the random effects, and where each row adds to it.
+"""The random effects u as one vector, and what any way of factorising their curvature must give.
 
-The largest chain of nested grouping factors forms a *forest*: each of its effects has one parent,
-which is the group's next effect or the first effect of the enclosing group. Eliminating children
-before parents fills in nothing among them. All other effects form the *tail*, which is dense.
-
-H is stored in one flat array of three pieces:
-
-    forest    (forest, depth)   each effect against itself and then each of its ancestors
-    coupling  row by row        each forest effect against the tail effects that its tree touches
-    tail      (tail, tail)      of which the upper triangle is used
+Row i's random predictors are A_i u, where A_i has one row for each predictor and touches only the
+effects of the row's own groups. The curvature of the log-integrand in u is H = I + Σ A_iᵀW_iA_i.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit import limits
-from ordfit.arrays import Floats, Ints
-from ordfit.core.likelihood.model import Groups
-from ordfit.errors import OrdfitError
+from ordfit.arrays import Floats
+from ordfit.core.likelihood.model import LOCATION, Model
+from ordfit.runtime.compiled import kernel
 
 Places = NDArray[np.uint32]
 
 
+class Factorisation(ABC):
+    """H, ready to be solved with."""
+
+    @abstractmethod
+    def half_log_determinant(self) -> float: ...
+
+    @abstractmethod
+    def least_pivot(self) -> float:
+        """At least 1 if every W is positive semidefinite, and near 0 if H is nearly singular."""
+
+    @abstractmethod
+    def solve(self, vector: Floats) -> Floats:
+        """H⁻¹ · vector."""
+
+    @abstractmethod
+    def inverse_products(self, vectors: Floats) -> Floats:
+        """V H⁻¹ Vᵀ, for V as (vectors, effects)."""
+
+    @abstractmethod
+    def inverse(self) -> Floats:
+        """The entries of H⁻¹ between effects that share a row, as `Structure.places` finds them."""
+
+
 @dataclass(frozen=True)
-class Structure:
+class Structure(ABC):
+    """Which effects each row touches. A subclass knows how to factorise H for that design."""
+
     spans: tuple[slice, ...]
-    """Each term's rows in `z` and `index`. The forest's come first, deepest first."""
+    """Each term's rows in `z` and `index`."""
     z: Floats
     """(effects per row, rows)"""
     index: Places
     """(effects per row, rows): the effect that each entry of z multiplies."""
     places: Places
     """(pairs, rows): the entry of H for each pair p ≤ q of a row's effects."""
-    parent: Ints
-    """Each forest effect's parent, or −1."""
-    depth: int
-    tail: int
-    starts: NDArray[np.int64]
-    """Where each forest effect's coupling begins, and where the last ends."""
-    columns: Places
-    """The tail effect of each entry of the coupling."""
+    effects: int
 
     @property
-    def effects(self) -> int:
-        return len(self.parent) + self.tail
+    @abstractmethod
+    def nested(self) -> bool:
+        """Whether every grouping factor lies within the next, in the order of `index`."""
 
     @property
-    def dense(self) -> bool:
-        """Whether the coupling is a full (forest, tail) matrix."""
-        return len(self.columns) == len(self.parent) * self.tail
+    @abstractmethod
+    def cost(self) -> int:
+        """What `factorise` takes beyond a pass over the rows, in evaluations of one row."""
 
-    def pieces(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        """Views of the forest, the coupling and the tail."""
-        first = len(self.parent) * self.depth
-        second = first + len(self.columns)
-        tail = values[second:].reshape(self.tail, self.tail)
-        return values[:first].reshape(-1, self.depth), values[first:second], tail
+    @abstractmethod
+    def factorise(self, a: Floats, w: Floats) -> Factorisation | None:
+        """For A as (P, effects per row, rows) and W as (P, P, rows). None if H is indefinite."""
 
-    def zeros(self) -> Floats:
-        return np.zeros(len(self.parent) * self.depth + len(self.columns) + self.tail**2)
+    def loadings(self, model: Model, parameters: Floats, precision: Floats | None = None) -> Floats:
+        """A: for each predictor, Λᵀz over the columns that act on it.
 
-
-def enclosing(inner: Groups, outer: Groups) -> Ints | None:
-    """The outer group of each inner group, if each lies within just one."""
-    parents = np.zeros(inner.levels, dtype=np.int32)
-    parents[inner.codes] = outer.codes
-    return parents if np.array_equal(parents[inner.codes], outer.codes) else None
-
-
-def _effects(groups: Groups) -> int:
-    return groups.levels * len(groups.z)
-
-
-def _choose_chain(random: tuple[Groups, ...]) -> list[int]:
-    """The terms of the forest, from the innermost out."""
-    finest_first = sorted(range(len(random)), key=lambda t: -random[t].levels)
-    chains = []
-    for position, first in enumerate(finest_first):
-        chain = [first]
-        for term in finest_first[position + 1 :]:
-            if enclosing(random[chain[-1]], random[term]) is not None:
-                chain.append(term)
-        chains.append(chain)
-    chain = max(chains, key=lambda chain: sum(_effects(random[t]) for t in chain))
-    # A few large trees would each touch most of the tail; their roots are cheaper within it.
-    tail = sum(_effects(groups) for t, groups in enumerate(random) if t not in chain)
-    while len(chain) > 1 and _effects(random[chain[-1]]) < tail / 4:
-        chain.pop()
-    return chain
+        The location's are multiplied by `precision`, as the cuts are.
+        """
+        width, count = self.z.shape
+        whole = np.zeros((model.random_predictors, width, width))
+        factors = model.covariance_factors(parameters)
+        for term, span, factor in zip(model.random, self.spans, factors, strict=True):
+            split = span.stop - term.on_scale
+            whole[0, span, span.start : split] = factor[: split - span.start].T
+            whole[-1, span, split : span.stop] = factor[split - span.start :].T
+        a: Floats = np.dot(whole.reshape(-1, width), self.z).reshape(-1, width, count)
+        if precision is not None:
+            a[LOCATION] *= precision
+        return a
 
 
-def _coupling(
-    tree_of_row: Ints, tree_of_effect: Ints, touched: NDArray[np.int64], tail: int
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-    """The coupling's starts and columns, and each `touched` effect's place in its tree's list."""
-    trees, forest = int(tree_of_effect.max()) + 1, len(tree_of_effect)
-    if touched.size >= trees * tail / 4:
-        seen = np.zeros(trees * tail, dtype=bool)
-        seen[tree_of_row * np.int64(tail) + touched] = True
-        if 4 * np.count_nonzero(seen) >= seen.size:
-            return np.arange(forest + 1) * tail, np.tile(np.arange(tail), forest), touched
-    cells, within = np.unique(tree_of_row * np.int64(tail) + touched, return_inverse=True)
-    firsts = np.searchsorted(cells, np.arange(trees + 1) * tail)
-    lengths = np.diff(firsts)[tree_of_effect]
-    starts = np.append(0, lengths.cumsum())
-    source = np.arange(starts[-1]) + np.repeat(firsts[tree_of_effect] - starts[:-1], lengths)
-    return starts, (cells % tail)[source], within.reshape(touched.shape) - firsts[tree_of_row]
+@kernel
+def times(index: Places, a: Floats, vector: Floats) -> Floats:
+    """(P, rows): A · vector."""
+    out = np.zeros((a.shape[0], a.shape[2]))
+    for p in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            for i in range(a.shape[2]):
+                out[p, i] += a[p, j, i] * vector[index[j, i]]
+    return out
 
 
-def find_structure(random: tuple[Groups, ...]) -> Structure:
-    chain = _choose_chain(random)
-    terms = chain + [t for t in range(len(random)) if t not in chain]
-    # One layer for each column of z: its groups, and the number of its first effect.
-    layers = [random[t] for t in terms for _ in random[t].z]
-    firsts = list(accumulate((groups.levels for groups in layers), initial=0))
-    depth = sum(len(random[t].z) for t in chain)
-    forest, tail = firsts[depth], firsts[-1] - firsts[depth]
-    if tail > limits.DENSE_EFFECTS:
-        raise OrdfitError(
-            f"Apart from the largest grouping factor and those that enclose it, the random terms "
-            f"have {tail:,} effects; the limit is {limits.DENSE_EFFECTS:,}. Drop random slopes "
-            "from the smaller factors, or write nested factors as (1 | outer/inner)."
-        )
-    index = np.array([first + g.codes for first, g in zip(firsts, layers, strict=False)], np.int64)
-    parent, tree = np.full(forest, -1, dtype=np.int32), np.zeros(forest, dtype=np.int32)
-    for p in range(depth):
-        tree[index[p]] = layers[depth - 1].codes
-        if p + 1 < depth:
-            parent[index[p]] = index[p + 1]
-    touched = index[depth:] - forest
-    starts, columns, within = _coupling(layers[depth - 1].codes, tree, touched, tail)
+@kernel
+def add_transposed(index: Places, a: Floats, by_row: Floats, out: Floats) -> None:
+    """out += Aᵀ · by_row, for `by_row` as (P, rows)."""
+    for p in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            for i in range(a.shape[2]):
+                out[index[j, i]] += a[p, j, i] * by_row[p, i]
 
-    def place(p: int, q: int) -> NDArray[np.int64]:
-        if q < depth:
-            found = index[p] * depth + (q - p)
-        elif p < depth:
-            found = forest * depth + starts[index[p]] + within[q - depth]
-        else:
-            found = forest * depth + len(columns) + touched[p - depth] * tail + touched[q - depth]
-        return np.asarray(found)
 
-    pairs = [(p, q) for p in range(len(layers)) for q in range(p, len(layers))]
-    places = np.empty((len(pairs), index.shape[1]), dtype=np.uint32)
-    for row, pair in zip(places, pairs, strict=True):
-        row[:] = place(*pair)
-    ends = dict(zip(terms, accumulate(len(random[t].z) for t in terms), strict=True))
-    spans = tuple(slice(ends[t] - len(groups.z), ends[t]) for t, groups in enumerate(random))
-    z = np.vstack([random[t].z for t in terms])
-    index32, columns32 = index.astype(np.uint32), columns.astype(np.uint32)
-    return Structure(spans, z, index32, places, parent, depth, tail, starts, columns32)
+@kernel
+def leverages(places: Places, a: Floats, inverse: Floats) -> tuple[Floats, Floats]:
+    """H⁻¹A_iᵀ on each row's own effects, shaped as A is, and h = A_iH⁻¹A_iᵀ as (P, P, rows)."""
+    predictors, width, count = a.shape
+    spread, h = np.zeros(a.shape), np.zeros((predictors, predictors, count))
+    for p in range(predictors):
+        pair = 0
+        for j in range(width):
+            for i in range(count):
+                spread[p, j, i] += inverse[places[pair, i]] * a[p, j, i]
+            for k in range(j + 1, width):
+                for i in range(count):
+                    entry = inverse[places[pair + k - j, i]]
+                    spread[p, j, i] += entry * a[p, k, i]
+                    spread[p, k, i] += entry * a[p, j, i]
+            pair += width - j
+            for q in range(predictors):
+                for i in range(count):
+                    h[p, q, i] += a[q, j, i] * spread[p, j, i]
+    return spread, h

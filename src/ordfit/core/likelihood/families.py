@@ -1,172 +1,132 @@
-"""The families: from a link's tails at the cuts to a row's log-probability and its derivatives.
+"""The families: what F(c) is the probability of, and all else in which they differ."""
 
-Each reads and writes the scratch array that `block.py` describes. `y` holds categories from 0.
-"""
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from ordfit.arrays import Floats, Ints
-from ordfit.core.likelihood.elementary import exp, log
-from ordfit.core.likelihood.workspace import (
-    BEND,
-    CUT,
-    DENSITY,
-    EXPONENT,
-    FIRST,
-    LEFT,
-    LINE,
-    LOG_P,
-    MASS,
-    RIGHT,
-    SECOND,
-    SPARE_0,
-    SPARE_1,
-    SPARE_2,
-    SPARE_3,
-    THIRD,
-    TWIST,
-)
-from ordfit.runtime.compiled import inlined, part
-
-FAMILIES = ("cumulative", "sequential", "adjacent")
-CUMULATIVE, SEQUENTIAL, ADJACENT = range(len(FAMILIES))
+from ordfit.arrays import Bools, Floats, Ints
+from ordfit.core.likelihood.family_kernels import ADJACENT, CUMULATIVE, SEQUENTIAL
+from ordfit.core.likelihood.links import LOGIT, Link
 
 
-@part
-def cumulative(work: Floats, count: int) -> None:
-    """ℓ = log(F(c₁) − F(c₀)), formed from whichever tails are small."""
-    for i in range(count):
-        j = LINE + i
-        cut0, cut1 = work[CUT + i], work[CUT + j]
-        exponent0, exponent1 = work[EXPONENT + i], work[EXPONENT + j]
-        both_low, both_high = cut1 < 0.0, cut0 >= 0.0
-        shared = exponent1 if both_low else exponent0 if both_high else 0.0
-        size0, size1 = exp(exponent0 - shared), exp(exponent1 - shared)
-        tail0, tail1 = work[MASS + i] * size0, work[MASS + j] * size1
-        p = tail1 - tail0 if both_low else tail0 - tail1 if both_high else 1.0 - tail0 - tail1
-        p = p if cut0 < cut1 else 0.0
-        work[LOG_P + i] = shared + log(p)
-        inverse = 1.0 / p if p > 0.0 else 0.0
-        first0, first1 = -work[DENSITY + i] * size0 * inverse, work[DENSITY + j] * size1 * inverse
-        slope = first0 + first1
-        second0, second1 = first0 * (work[BEND + i] - slope), first1 * (work[BEND + j] - slope)
-        rest = slope * slope - second0 - second1
-        work[THIRD + i] = first0 * (work[TWIST + i] - 2.0 * slope * work[BEND + i] + rest)
-        work[THIRD + j] = first1 * (work[TWIST + j] - 2.0 * slope * work[BEND + j] + rest)
-        work[FIRST + i], work[FIRST + j] = first0, first1
-        work[SECOND + i], work[SECOND + j] = second0, second1
-        work[LEFT + i], work[RIGHT + j] = -first0, first1
+@dataclass(frozen=True)
+class Family(ABC):
+    """One way to turn a row's cuts into the probabilities of its categories."""
+
+    name: ClassVar[str]
+    code: ClassVar[int]
+    """Its branch of `fill_family`."""
+    latent: ClassVar[bool] = False
+    """Whether an answer is the interval in which one latent variable falls. The cuts must then be
+    in order, and a row's probability depends only on the two around its answer."""
+    counts_steps: ClassVar[bool] = False
+    """Whether a shift of the cuts acts once for each step between two categories, so that
+    categories which nobody chose still count."""
+    coupled: ClassVar[bool] = True
+    """Whether a row's log-probability has mixed second derivatives in two of its cuts."""
+
+    title: ClassVar[str]
+    """As in `Sequential mixed model`."""
+    describes: ClassVar[str]
+    """What F(c) is, in words. Fields such as `{before}` take words for the scale's direction."""
+    event: ClassVar[str]
+    """The same, as the inside of P(…), with `{y}` for the answer and `{k}` for the cut."""
+    split: ClassVar[str]
+    """What the binary model at one cut compares."""
+    odds: ClassVar[str]
+    """What a logit model's coefficient multiplies at every cut."""
+    odds_at_cut: ClassVar[str]
+    """The same at the cut between the categories `{low}` and `{high}`."""
+    source: ClassVar[str] = ""
+    """The work to cite for it, if it has one of its own."""
+
+    @abstractmethod
+    def cut_shares(self, counts: Floats) -> Floats:
+        """F(c) at each cut, for categories whose probabilities are in proportion to `counts`."""
+
+    @abstractmethod
+    def gains(self, change: Floats, y: Ints, finite: Bools, gaps: Floats) -> Floats:
+        """(any, rows): linear functions of a `change` (slots, rows) in the `finite` cuts.
+
+        If none is negative, the answers `y` stay at least as likely however far the cuts move.
+        """
+
+    @abstractmethod
+    def compared(self, low: int, high: int, last: int) -> tuple[int, int]:
+        """The first and last category in the binary model at the cut between `low` and `high`."""
+
+    def is_concave(self, link: Link) -> bool:
+        """Whether a row's log-probability is concave in its cuts."""
+        return link.log_concave
 
 
-@inlined
-def _log_derivatives(slot: Floats, i: int, first: float) -> tuple[float, float, float]:
-    """Three derivatives of log F, or of log(1 − F), given the first."""
-    bend = slot[BEND + i]
-    return (
-        first,
-        first * (bend - first),
-        first * (slot[TWIST + i] + first * (2.0 * first - 3.0 * bend)),
-    )
+class Cumulative(Family):
+    name, code, latent = "cumulative", CUMULATIVE, True
+    title = "Cumulative link"
+    describes = "the chance of an answer at or {before} each category"
+    event = "{y} ≤ {k}"
+    split = "all answers on one side of a cut with all those on the other"
+    odds = "the odds of {more} rather than {less} {noun}"
+    odds_at_cut = "the odds of {name} {after} {low}{towards}"
+    source = "McCullagh, 1980"
+
+    def cut_shares(self, counts: Floats) -> Floats:
+        return np.asarray(counts.cumsum()[:-1] / counts.sum())
+
+    def gains(self, change: Floats, y: Ints, finite: Bools, gaps: Floats) -> Floats:
+        return np.where(finite, [-change[0], change[1]], 0.0)
+
+    def compared(self, low: int, high: int, last: int) -> tuple[int, int]:
+        return 0, last
 
 
-@part
-def sequential(work: Floats, y: Ints, slots: int, count: int) -> None:
-    """ℓ = Σ_{m<y} log(1 − F(c_m)) + log F(c_y): one binary answer at each cut that is reached."""
-    for i in range(count):
-        work[LOG_P + i] = 0.0
-    for m in range(slots):
-        slot = work[m * LINE :]
-        for i in range(count):
-            below, reached, exponent = y[i] == m, y[i] >= m, slot[EXPONENT + i]
-            in_tail = (slot[CUT + i] < 0.0) == below
-            size = 1.0 if in_tail else exp(exponent)
-            p = slot[MASS + i] if in_tail else 1.0 - slot[MASS + i] * size
-            rate = slot[DENSITY + i] * (size if below else -size) / p
-            first, second, third = _log_derivatives(slot, i, rate)
-            slot[SPARE_0 + i] = log(p) + (exponent if in_tail else 0.0) if reached else 0.0
-            slot[FIRST + i] = first if reached else 0.0
-            slot[SECOND + i] = second if reached else 0.0
-            slot[THIRD + i] = third if reached else 0.0
-        for i in range(count):
-            work[LOG_P + i] += slot[SPARE_0 + i]
+class Sequential(Family):
+    name, code, coupled = "sequential", SEQUENTIAL, False
+    title = "Sequential"
+    describes = "the chance of stopping at each category once it is reached"
+    event = "{y} = {k} | {y} ≥ {k}"
+    split = "going past a category with stopping there, among those who reached it"
+    odds = "the odds of going {beyond} any level of {name} once it is reached"
+    odds_at_cut = "the odds of {name} going on {beyond} {low}{towards} once it is reached"
+
+    def cut_shares(self, counts: Floats) -> Floats:
+        return np.asarray(counts / counts[::-1].cumsum()[::-1])[:-1]
+
+    def gains(self, change: Floats, y: Ints, finite: Bools, gaps: Floats) -> Floats:
+        cut = np.arange(len(change))[:, None]
+        return np.where(finite & (cut <= y), np.where(cut == y, change, -change), 0.0)
+
+    def compared(self, low: int, high: int, last: int) -> tuple[int, int]:
+        return low, last
 
 
-# The adjacent family sees the link only through the log-odds r = log F − log(1 − F) of category m
-# against m + 1. It reuses the link's planes for r and its derivatives, and keeps for category m + 1
-# a SCORE = −Σ r, with its derivatives along a shift of all cuts.
-_RATE, _RATE_1, _RATE_2 = DENSITY, BEND, TWIST
-_SCORE, _SCORE_1, _SCORE_2 = EXPONENT, MASS, SPARE_0
-_CHANCE = SPARE_1
+class Adjacent(Family):
+    name, code, counts_steps = "adjacent", ADJACENT, True
+    title = "Adjacent-category"
+    describes = "the chance of the {backward} of each two neighbouring categories"
+    event = "{y} = {k} | {y} ∈ {{{k}, {k} + 1}}"
+    split = "the two categories beside a cut"
+    odds = "the odds of the {more} of two neighbouring levels of {name}"
+    odds_at_cut = "the odds of {name} at {high} rather than {low}"
+
+    def cut_shares(self, counts: Floats) -> Floats:
+        return counts[:-1] / (counts[:-1] + counts[1:])
+
+    def gains(self, change: Floats, y: Ints, finite: Bools, gaps: Floats) -> Floats:
+        """The change in the log-odds of the answer against each other category."""
+        steps = change * finite * gaps[:, None]
+        scores = np.vstack([np.zeros(len(y)), -np.cumsum(steps, axis=0)])
+        return np.asarray(np.take_along_axis(scores, y[None], axis=0) - scores)
+
+    def compared(self, low: int, high: int, last: int) -> tuple[int, int]:
+        return low, high
+
+    def is_concave(self, link: Link) -> bool:
+        return link.code == LOGIT
 
 
-@part
-def _adjacent_scores(work: Floats, y: Ints, gaps: Floats, sums: Floats, count: int) -> None:
-    """Fill in the rates and scores, and leave each row's largest score in `sums`."""
-    for m in range(len(gaps)):
-        slot, gap = work[m * LINE :], gaps[m]
-        for i in range(count):
-            sign = 1.0 if slot[CUT + i] < 0.0 else -1.0
-            size, mass = exp(slot[EXPONENT + i]), slot[MASS + i]
-            rest = 1.0 - mass * size
-            inverse = 1.0 / (mass * rest)
-            density = sign * slot[DENSITY + i] * inverse
-            tail = _log_derivatives(slot, i, density * rest)
-            body = _log_derivatives(slot, i, -density * size * mass)
-            slot[SPARE_2 + i] = sign * gap * (slot[EXPONENT + i] + log(mass * mass * inverse))
-            slot[_RATE + i] = sign * gap * (tail[0] - body[0])
-            slot[_RATE_1 + i] = sign * gap * (tail[1] - body[1])
-            slot[_RATE_2 + i] = sign * gap * (tail[2] - body[2])
-        for i in range(count):
-            slot[_SCORE + i] = score = sums[SPARE_0 + i] - slot[SPARE_2 + i]
-            slot[_SCORE_1 + i] = sums[SPARE_1 + i] = sums[SPARE_1 + i] - slot[_RATE + i]
-            slot[_SCORE_2 + i] = sums[SPARE_2 + i] = sums[SPARE_2 + i] - slot[_RATE_1 + i]
-            sums[SPARE_0 + i] = score
-            top, chosen = sums[SPARE_3 + i], sums[LOG_P + i]
-            sums[SPARE_3 + i] = score if score > top else top
-            sums[LOG_P + i] = score if y[i] == m + 1 else chosen
-
-
-@part
-def adjacent(work: Floats, y: Ints, gaps: Floats, count: int, derive: bool) -> None:
-    """ℓ = SCORE_y − log Σ_k exp(SCORE_k), so that ∂ℓ/∂c_m = r′_m (P(Y > m) − [y > m]).
-
-    `gaps[m]` counts the positions between categories m and m + 1; it exceeds 1 across empty ones.
-    """
-    sums = np.zeros(LINE)
-    _adjacent_scores(work, y, gaps, sums, count)
-    top, total, mean_1, mean_2, square = SPARE_3, FIRST, SECOND, THIRD, LEFT
-    for i in range(count):
-        sums[total + i] = exp(-sums[top + i])
-    for m in range(len(gaps)):
-        slot = work[m * LINE :]
-        for i in range(count):
-            slot[LEFT + i] = sums[total + i]
-            slot[_CHANCE + i] = chance = exp(slot[_SCORE + i] - sums[top + i])
-            sums[total + i] += chance
-            sums[mean_1 + i] += chance * slot[_SCORE_1 + i]
-            sums[mean_2 + i] += chance * slot[_SCORE_2 + i]
-            sums[square + i] += chance * slot[_SCORE_1 + i] * slot[_SCORE_1 + i]
-    for i in range(count):
-        work[LOG_P + i] = sums[LOG_P + i] - sums[top + i] - log(sums[total + i])
-        sums[total + i] = 1.0 / sums[total + i]
-    if not derive:
-        return
-    above, above_1, above_2 = CUT, EXPONENT, MASS  # P(Y > m) and its derivatives
-    for m in range(len(gaps) - 1, -1, -1):
-        slot = work[m * LINE :]
-        for i in range(count):
-            share = sums[total + i]
-            chance, below = slot[_CHANCE + i] * share, slot[LEFT + i] * share
-            mean = sums[mean_1 + i] * share
-            spread = slot[_SCORE_1 + i] - mean
-            centre = (sums[mean_2 + i] + sums[square + i]) * share - mean * mean
-            sums[above + i] = upper = sums[above + i] + chance
-            sums[above_1 + i] = upper_1 = sums[above_1 + i] + chance * spread
-            upper_2 = sums[above_2 + i] + chance * (spread * spread + slot[_SCORE_2 + i] - centre)
-            sums[above_2 + i] = upper_2
-            excess = -below if y[i] > m else upper
-            rate, rate_1 = slot[_RATE + i], slot[_RATE_1 + i]
-            slot[FIRST + i] = rate * excess
-            slot[SECOND + i] = rate_1 * excess + rate * upper_1
-            slot[THIRD + i] = slot[_RATE_2 + i] * excess + 2.0 * rate_1 * upper_1 + rate * upper_2
-            slot[LEFT + i], slot[RIGHT + i] = -rate * below, rate * upper
+FAMILIES: dict[str, Family] = {
+    family.name: family for family in (Cumulative(), Sequential(), Adjacent())
+}

@@ -1,28 +1,16 @@
 """The log-likelihood without random effects, with its gradient and observed information."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.chain import Hessian, hessian_sums, pull_back
-from ordfit.core.likelihood.model import Model, Rows, row_blocks
-from ordfit.core.likelihood.shaped import SHAPE_STEP, shape_pair
-from ordfit.core.likelihood.terms import Cuts, cuts_at, row_terms
+from ordfit.core.likelihood.cuts import Cuts, cuts_at
+from ordfit.core.likelihood.derivatives import Hessian, hessian_sums, pull_back
+from ordfit.core.likelihood.links import SHAPE_STEP
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows, row_blocks
+from ordfit.core.likelihood.terms import row_terms
+from ordfit.core.objective import Bordered, Information
 from ordfit.runtime.threads import in_threads
-
-
-class Bordered(NamedTuple):
-    """A continuous response's information: tridiagonal in its thresholds, dense in the rest."""
-
-    diagonal: Floats
-    beside: Floats
-    border: Floats
-    """(thresholds, rest)"""
-    corner: Floats
-
-
-Information = Floats | Bordered
 
 
 def blocks_of(model: Model, count: int) -> list[slice]:
@@ -43,7 +31,7 @@ def assemble(model: Model, hessian: Hessian) -> Information:
         pairs = band[lag, :, :-lag].transpose(1, 0, 2)
         table[k[:-lag], k[lag:]] = table[k[lag:], k[:-lag]] = pairs
     table[k, k] = band[0].transpose(1, 0, 2) - table.sum(axis=1)
-    collect, size = model.thresholds.collect, model.layout.nominal.stop
+    collect, size = model.thresholds.collect, model.blocks["nominal"].stop
     table = collect(collect(table.transpose(2, 3, 1, 0)).transpose(0, 3, 1, 2))
     matrix = np.empty((size + slopes, size + slopes))
     matrix[:size, :size] = table.reshape(size, size)
@@ -55,7 +43,7 @@ def assemble(model: Model, hessian: Hessian) -> Information:
 
 def _by_shape(model: Model, rows: Rows, cuts: Cuts, centre: float) -> Floats:
     """By differences in λ: the Hessian's column for λ, followed by the derivative in λ."""
-    low, high = shape_pair(model.link, cuts.shape)
+    low, high = model.link.shapes_around(cuts.shape)
 
     def at(shape: float, planes: int) -> tuple[float, Floats]:
         log_p, derivatives = row_terms(
@@ -95,7 +83,7 @@ def log_likelihood(
         log_p, derivatives = row_terms(model, part.y, part.weights, cuts, planes=5)
         value = log_p.sum(keepdims=True)
         with np.errstate(all="ignore"):  # A trial step may go where the value is −∞.
-            shape = [_by_shape(model, part, cuts, value[0])] if model.shaped else []
+            shape = [_by_shape(model, part, cuts, value[0])] if model.link.shaped else []
             gradient = pull_back(model, part, cuts, derivatives[0])
             return [value, gradient, *hessian_sums(model, part, cuts, derivatives), *shape]
 

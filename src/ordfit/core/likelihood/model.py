@@ -1,154 +1,173 @@
-"""A model's form, the place of each parameter in its vector, and the rows that it is fitted to."""
+"""A model's form, and its parameters as one vector of named blocks.
+
+thresholds   the free parameters of τ
+nominal      γ, column by column, each with one value for each threshold parameter
+location     β
+scale        ζ
+shape        the link's λ, if it has one
+covariance   each random term's Λ as a square matrix, row by row; only ΛΛᵀ has a meaning
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ordfit import limits
-from ordfit.arrays import Bools, Floats, Ints
-from ordfit.core.likelihood.families import FAMILIES
-from ordfit.core.likelihood.links import FIXED_LINKS
-from ordfit.core.likelihood.shaped import SHAPED_LINKS
+from ordfit.arrays import Bools, Floats
+from ordfit.core.likelihood.families import Family
+from ordfit.core.likelihood.links import Link
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.thresholds import Thresholds
 
-LINKS = FIXED_LINKS + SHAPED_LINKS
-"""A link's code is its place here. Kernels take a shaped link's tails ready-made."""
+LOCATION, LOG_SCALE = range(2)
+"""The two predictors of a row, on either of which a random effect may act."""
 
 
 class RandomTerm(NamedTuple):
-    """The effects of one bar in a formula: b = Λu for each group, with u standard normal."""
+    """The effects that vary together between groups: b = Λu, with u standard normal."""
 
     width: int
     correlated: bool
+    on_scale: int = 0
+    """How many of its last columns act on the log scale. The others act on the location."""
+
+    @property
+    def predictors(self) -> NDArray[np.intp]:
+        """LOCATION or LOG_SCALE for each column."""
+        return (np.arange(self.width) >= self.width - self.on_scale).astype(np.intp)
+
+    @property
+    def pattern(self) -> Bools:
+        """The entries of Λ that are estimated: its lower triangle, or its diagonal."""
+        return (np.tri if self.correlated else np.eye)(self.width, dtype=bool)
 
 
-class Layout(NamedTuple):
-    """Where each part lies in the parameter vector, in order."""
-
-    thresholds: slice
-    nominal: slice
-    """Column by column, each with one value for each threshold parameter."""
-    location: slice
-    scale: slice
-    shape: slice
-    factors: tuple[slice, ...]
-    """Each random term's Λ as a whole square matrix, row by row. Only ΛΛᵀ has a meaning."""
-    fixed: int
-    """How many parameters come before the factors."""
-    size: int
+def _spans(sizes: list[int], first: int = 0) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=first))]
 
 
 @dataclass(frozen=True)
 class Model:
-    """c_ik = (τ_k − x_i·β − n_i·γ_k − z_i·b − offset_i) / exp(s_i·ζ), with counts of columns."""
+    """c_ik = (τ_g(i),k − x_i·β − n_i·γ_k − z_i·b − offset_i) / exp(s_i·ζ + w_i·b)
 
-    family: str
-    link: str
+    `nominal`, `location` and `scale` count columns. Methods take parameters along the last axis.
+    """
+
+    family: Family
+    link: Link
     thresholds: Thresholds
     nominal: int = 0
     location: int = 0
     scale: int = 0
     random: tuple[RandomTerm, ...] = ()
     gaps: tuple[int, ...] = ()
-    """For the adjacent family: the positions that each cut spans, where not all span one."""
+    """For a family that counts steps: the steps that each cut spans, where not all span one."""
 
-    @property
+    @cached_property
     def categories(self) -> int:
-        return self.thresholds.cuts + 1
+        """The most that any row has."""
+        return max(self.thresholds.counts) + 1
 
     @property
     def continuous(self) -> bool:
         return self.categories > limits.DISCRETE_CATEGORIES
 
     @property
-    def shaped(self) -> bool:
-        return self.link in SHAPED_LINKS
-
-    @property
     def slots(self) -> int:
         """How many cuts one row's probability depends on."""
-        return 2 if self.family == "cumulative" else self.thresholds.cuts
+        return 2 if self.family.latent else self.categories - 1
+
+    @cached_property
+    def random_predictors(self) -> int:
+        """1 if the random effects only shift the location, and 2 if some act on the log scale."""
+        return 1 + any(term.on_scale for term in self.random)
+
+    @property
+    def concave(self) -> bool:
+        """Whether the log-likelihood is concave in all that is not a variance."""
+        varying = self.link.shaped or self.scale or self.random_predictors > 1
+        return self.family.is_concave(self.link) and not varying
 
     @cached_property
     def codes(self) -> tuple[int, int, Floats]:
         """The family, link and gaps as kernels take them."""
         gaps = np.array(self.gaps, dtype=float) if self.gaps else np.ones(self.slots)
-        return FAMILIES.index(self.family), LINKS.index(self.link), gaps
+        return self.family.code, self.link.code, gaps
 
     @cached_property
-    def layout(self) -> Layout:
-        each = self.thresholds.size
-        sizes = [each, each * self.nominal, self.location, self.scale, int(self.shaped)]
-        ends = list(accumulate([0, *sizes, *(term.width**2 for term in self.random)]))
-        tau, gamma, beta, zeta, shape, *factors = (slice(*pair) for pair in pairwise(ends))
-        return Layout(tau, gamma, beta, zeta, shape, tuple(factors), shape.stop, ends[-1])
+    def blocks(self) -> dict[str, slice]:
+        """Where each block lies in the vector."""
+        sizes = {
+            "thresholds": self.thresholds.size,
+            "nominal": self.thresholds.size * self.nominal,
+            "location": self.location,
+            "scale": self.scale,
+            "shape": int(self.link.shaped),
+            "covariance": sum(term.width**2 for term in self.random),
+        }
+        return dict(zip(sizes, _spans(list(sizes.values())), strict=True))
+
+    def span(self, first: str, last: str) -> slice:
+        """The blocks from `first` to `last`, both included."""
+        return slice(self.blocks[first].start, self.blocks[last].stop)
+
+    @cached_property
+    def size(self) -> int:
+        """The length of the vector."""
+        return int(self.blocks["covariance"].stop)
+
+    @cached_property
+    def fixed(self) -> int:
+        """How many parameters come before the random terms'."""
+        return int(self.blocks["covariance"].start)
 
     @cached_property
     def free(self) -> Bools:
-        """The parameters that a search moves: of each Λ, its lower triangle or its diagonal."""
-        free = np.ones(self.layout.size, dtype=bool)
-        for term, place in zip(self.random, self.layout.factors, strict=True):
-            free[place] = (np.tri if term.correlated else np.eye)(term.width).ravel()
+        """The parameters that a search moves: all but the structural zeros of each Λ."""
+        free = np.ones(self.size, dtype=bool)
+        for term, factor in zip(self.random, self.covariance_factors(free), strict=True):
+            factor[:] = term.pattern
         return free
 
+    @cached_property
+    def in_latent_units(self) -> Bools:
+        """The parameters that grow in proportion when the latent scale is stretched."""
+        latent: Bools = np.arange(self.size) < self.blocks["location"].stop
+        for term, factor in zip(self.random, self.covariance_factors(latent), strict=True):
+            factor[term.predictors == LOCATION] = True
+        return latent
+
     def cut_table(self, parameters: Floats) -> Floats:
-        """(1 + nominal, cuts): τ, then γ for each nominal column."""
-        table = parameters[: self.layout.nominal.stop]
-        return self.thresholds.expand(table.reshape(1 + self.nominal, self.thresholds.size))
+        """(..., 1 + nominal, cuts): τ, then γ for each nominal column."""
+        table = parameters[..., : self.blocks["nominal"].stop]
+        shape = (*table.shape[:-1], 1 + self.nominal, self.thresholds.size)
+        return self.thresholds.expand(table.reshape(shape))
 
-    def factors(self, parameters: Floats) -> list[Floats]:
-        """Each random term's Λ, as a view of `parameters`."""
-        places = zip(self.random, self.layout.factors, strict=True)
-        return [parameters[place].reshape(term.width, term.width) for term, place in places]
+    def category_counts(self, rows: Rows) -> list[Floats]:
+        """For each set of thresholds, the total weight of each of its categories."""
+        counts, most = self.thresholds.counts, self.categories
+        cells = rows.y if rows.threshold_set is None else rows.threshold_set * most + rows.y
+        table = np.bincount(cells, rows.weights, len(counts) * most).reshape(-1, most)
+        return [own[: cuts + 1].astype(float) for own, cuts in zip(table, counts, strict=True)]
 
+    def has_empty_category(self, rows: Rows) -> bool:
+        return not all(counts.all() for counts in self.category_counts(rows))
 
-class Groups(NamedTuple):
-    """One random term's data: each row's group, from 0 to `levels` − 1, and z (width, rows)."""
+    def shape(self, parameters: Floats) -> float:
+        """The link's λ in one vector of parameters, or 0 if it has none."""
+        return float(parameters[self.fixed - 1]) if self.link.shaped else 0.0
 
-    codes: Ints
-    z: Floats
-    levels: int
+    @cached_property
+    def _factor_spans(self) -> list[slice]:
+        return _spans([term.width**2 for term in self.random], self.fixed)
 
-
-@dataclass(frozen=True)
-class Rows:
-    """The data. Matrices are (columns, rows) and C-contiguous; `y` holds categories from 0."""
-
-    y: Ints
-    weights: Floats
-    nominal: Floats
-    location: Floats
-    scale: Floats
-    offset: Floats | None = None
-    random: tuple[Groups, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def take(self, which: slice | NDArray[np.intp]) -> "Rows":
-        """Some of the rows, with their groups numbered as before."""
-
-        def cut(matrix: Floats) -> Floats:
-            if isinstance(which, slice):
-                return np.ascontiguousarray(matrix[..., which])
-            return matrix.take(which, axis=-1)
-
-        return Rows(
-            np.ascontiguousarray(self.y[which]),
-            cut(self.weights),
-            cut(self.nominal),
-            cut(self.location),
-            cut(self.scale),
-            None if self.offset is None else cut(self.offset),
-            tuple(Groups(g.codes[which].copy(), cut(g.z), g.levels) for g in self.random),
-        )
-
-
-def row_blocks(count: int, size: int) -> list[slice]:
-    """Even blocks of at most `size` rows."""
-    blocks = max(1, -(-count // size))
-    return [slice(*ends) for ends in pairwise(count * k // blocks for k in range(blocks + 1))]
+    def covariance_factors(self, parameters: NDArray[Any]) -> list[NDArray[Any]]:
+        """Each random term's Λ as (..., width, width). They are views, which may be written to."""
+        return [
+            parameters[..., span].reshape(*parameters.shape[:-1], term.width, term.width)
+            for term, span in zip(self.random, self._factor_spans, strict=True)
+        ]

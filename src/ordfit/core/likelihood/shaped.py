@@ -7,13 +7,8 @@ from scipy import special
 
 from ordfit.arrays import Floats
 
-SHAPED_LINKS = ("aranda-ordaz", "log-gamma")
 
-SHAPE_STEP = 5e-4
-"""The step of the central differences that give derivatives in λ."""
-
-
-def _aranda_ordaz(c: Floats, shape: float) -> list[Floats]:
+def aranda_ordaz_tails(c: Floats, shape: float) -> Floats:
     """F(c) = 1 − (1 + λ exp c)^(−1/λ), for λ ≥ 0."""
     shape = max(shape, 1e-80)
     tilted = c + math.log(shape)
@@ -25,12 +20,12 @@ def _aranda_ordaz(c: Floats, shape: float) -> list[Floats]:
     scaled = np.maximum(shape * np.exp(np.minimum(c, 0.0)), 1e-300)
     mass = np.where(low, special.exprel(-hazard) * np.log1p(scaled) / scaled, 1.0)
     density = np.where(low, np.exp(-hazard - log_base), rate)
-    bend = 1.0 - (1.0 + shape) * rate
-    twist = bend**2 - (1.0 + shape) * rate * special.expit(-tilted)
-    return [np.where(low, c, -hazard), mass, density, bend, twist]
+    slope = 1.0 - (1.0 + shape) * rate
+    curvature = slope**2 - (1.0 + shape) * rate * special.expit(-tilted)
+    return np.array([np.where(low, c, -hazard), mass, density, slope, curvature])
 
 
-def _log_gamma(c: Floats, shape: float) -> list[Floats]:
+def log_gamma_tails(c: Floats, shape: float) -> Floats:
     """F(c) = gammainc(1/λ², exp(λc)/λ²) for λ > 0, and its mirror image for λ < 0."""
     shape = math.copysign(max(abs(shape), 1e-7), shape)
     a = shape**-2
@@ -42,35 +37,36 @@ def _log_gamma(c: Floats, shape: float) -> list[Floats]:
     else:
         constant = (a - 0.5) * math.log(a) - a - math.lgamma(a)
     log_density = constant - a * excess
-    bend, bend_slope = -np.expm1(t) / shape, -np.exp(t)
+    slope, slope_change = -np.expm1(t) / shape, -np.exp(t)
     x, left = a * np.exp(t), (c < 0.0) == (shape > 0.0)
     tail = np.where(left, special.gammainc(a, x), special.gammaincc(a, x))
     # Where the tail underflows, tail / density follows from the expansion of Mills's ratio.
     deep = (tail < 1e-280) | (t < -600.0)
-    steep = np.where(deep, np.abs(bend), 1.0)
+    steep = np.where(deep, np.abs(slope), 1.0)
     mass = np.where(
-        deep, (1.0 + bend_slope / steep**2) / steep, tail * np.exp(np.minimum(-log_density, 700.0))
+        deep,
+        (1.0 + slope_change / steep**2) / steep,
+        tail * np.exp(np.minimum(-log_density, 700.0)),
     )
-    return [log_density, mass, np.ones_like(c), bend, bend**2 + bend_slope]
+    return np.array([log_density, mass, np.ones_like(c), slope, slope**2 + slope_change])
 
 
-def shaped_tails(link: str, cuts: Floats, shape: float) -> Floats:
-    """(5, slots, rows): exponent, mass, density, bend and twist at each cut."""
-    return np.array((_aranda_ordaz if link == "aranda-ordaz" else _log_gamma)(cuts, shape))
+def aranda_ordaz_quantile(p: Floats, shape: float) -> Floats:
+    hazard = -np.log1p(-p)
+    return np.asarray(np.log(hazard * special.exprel(shape * hazard)))
 
 
-def shaped_quantile(link: str, p: Floats, shape: float) -> Floats:
-    """F⁻¹(p)."""
-    with np.errstate(divide="ignore", over="ignore"):
-        if link == "aranda-ordaz":
-            hazard = -np.log1p(-p)
-            return np.asarray(np.log(hazard * special.exprel(shape * hazard)))
-        shape = math.copysign(max(abs(shape), 1e-7), shape)
-        inverse = special.gammaincinv if shape > 0 else special.gammainccinv
-        return np.asarray(np.log(inverse(shape**-2, p) * shape**2) / shape)
+def log_gamma_quantile(p: Floats, shape: float) -> Floats:
+    shape = math.copysign(max(abs(shape), 1e-7), shape)
+    inverse = special.gammaincinv if shape > 0 else special.gammainccinv
+    return np.asarray(np.log(inverse(shape**-2, p) * shape**2) / shape)
 
 
-def shape_pair(link: str, shape: float) -> tuple[float, float]:
-    """Two shapes, 2 · SHAPE_STEP apart, that straddle `shape` as far as its range allows."""
-    low = max(shape - SHAPE_STEP, 0.0) if link == "aranda-ordaz" else shape - SHAPE_STEP
-    return low, low + 2 * SHAPE_STEP
+def aranda_ordaz_variance(shape: Floats) -> Floats:
+    """That of the logarithm of a beta prime variable."""
+    return np.asarray(np.pi**2 / 6 + special.polygamma(1, 1 / np.maximum(shape, 1e-8)))
+
+
+def log_gamma_variance(shape: Floats) -> Floats:
+    square = np.maximum(shape**2, 1e-16)
+    return np.asarray(special.polygamma(1, 1 / square) / square)

@@ -10,9 +10,8 @@ from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.core.prediction.interpolation import chebyshev, polynomials
-from ordfit.core.prediction.normal_average import FINEST, RESOLUTION
 
-Links = tuple[Floats, tuple[NDArray[np.intp], NDArray[np.intp]]]
+ThresholdMap = tuple[Floats, tuple[NDArray[np.intp], NDArray[np.intp]]]
 """The derivatives of new thresholds in the old, as a sparse matrix's entries and their places."""
 
 _NODES = 12
@@ -25,7 +24,7 @@ class Reduction(NamedTuple):
     parameters: Floats
     scores: Floats
     """(outputs, the smaller model's categories)"""
-    links: Links | None = None
+    derivatives: ThresholdMap | None = None
 
 
 def _with_cuts(model: Model, parameters: Floats, cuts: Floats) -> tuple[Model, Floats]:
@@ -37,8 +36,8 @@ def keep_cuts(
     model: Model, parameters: Floats, kept: NDArray[np.intp], scores: Floats
 ) -> Reduction:
     """Only the cuts `kept`, with the categories between them merged."""
-    links = np.ones(len(kept)), (np.arange(len(kept)), kept)
-    return Reduction(*_with_cuts(model, parameters, parameters[kept]), scores, links)
+    derivatives = np.ones(len(kept)), (np.arange(len(kept)), kept)
+    return Reduction(*_with_cuts(model, parameters, parameters[kept]), scores, derivatives)
 
 
 def spread_cuts(model: Model, most: int) -> NDArray[np.intp]:
@@ -50,9 +49,9 @@ def spread_cuts(model: Model, most: int) -> NDArray[np.intp]:
 def mean_cut(model: Model, parameters: Floats) -> Reduction:
     """One cut, at the mean of all. The model has no nominal terms."""
     shares = model.thresholds.collect(np.full(model.thresholds.cuts, 1 / model.thresholds.cuts))
-    links = shares, (np.zeros(len(shares), dtype=np.intp), np.arange(len(shares)))
-    cut = shares[None] @ parameters[model.layout.thresholds]
-    return Reduction(*_with_cuts(model, parameters, cut), np.empty(0), links)
+    derivatives = shares, (np.zeros(len(shares), dtype=np.intp), np.arange(len(shares)))
+    cut = shares[None] @ parameters[model.blocks["thresholds"]]
+    return Reduction(*_with_cuts(model, parameters, cut), np.empty(0), derivatives)
 
 
 def compress_mean(model: Model, parameters: Floats, scores: Floats, narrowest: float) -> Reduction:
@@ -62,8 +61,8 @@ def compress_mean(model: Model, parameters: Floats, scores: Floats, narrowest: f
     Within a short cell of the latent scale F is a polynomial in τ, so its thresholds can hand
     their steps to a few nodes.
     """
-    cuts, steps = parameters[model.layout.thresholds], np.diff(scores)
-    width = 3 * RESOLUTION.get(model.link, FINEST) * narrowest
+    cuts, steps = parameters[model.blocks["thresholds"]], np.diff(scores)
+    width = 3 * model.link.resolution * narrowest
     nodes, transform = chebyshev(_NODES)
     cells = np.split(np.arange(len(cuts)), np.flatnonzero(np.diff(cuts // width)) + 1)
     places, pieces, total = [], [], 0
@@ -83,6 +82,6 @@ def compress_mean(model: Model, parameters: Floats, scores: Floats, narrowest: f
         total += len(places[-1])
     shares, new, old = (np.concatenate(piece) for piece in zip(*pieces, strict=True))
     handed = np.bincount(new, shares, total)
-    links = shares / np.where(handed == 0, 1.0, handed)[new], (new, old)
+    derivatives = shares / np.where(handed == 0, 1.0, handed)[new], (new, old)
     merged = np.cumsum(np.append(scores[0], handed))[None]
-    return Reduction(*_with_cuts(model, parameters, np.concatenate(places)), merged, links)
+    return Reduction(*_with_cuts(model, parameters, np.concatenate(places)), merged, derivatives)

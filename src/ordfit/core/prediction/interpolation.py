@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import row_blocks
+from ordfit.core.likelihood.rows import row_blocks
 from ordfit.runtime.compiled import kernel
 
 Smooth = Callable[[slice, Sequence[Floats]], Floats]

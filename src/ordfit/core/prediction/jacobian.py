@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import Model, Rows
-from ordfit.core.likelihood.shaped import SHAPE_STEP, shape_pair
-from ordfit.core.prediction.probabilities import Positions, Rates, expectations, rates_at
+from ordfit.core.likelihood.cuts import NO_VALUES, chain_rule
+from ordfit.core.likelihood.links import SHAPE_STEP
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
+from ordfit.core.prediction.probabilities import Positions, derivatives_at, every_cut, expectations
 
 
 class Totals(NamedTuple):
@@ -37,58 +39,60 @@ class Totals(NamedTuple):
         return sums.reshape(*values.shape[:-1], *sums.shape[1:])
 
 
-def _by_log_scale(at: Positions, rates: Rates, by_cut: Floats, by_sd: Floats | None) -> Floats:
-    """A larger scale shrinks the cuts and the SD alike."""
-    cuts = at.table[0, 0][:, None] - at.table[0, 1:].T @ at.nominal - at.eta
-    own = len(by_cut) < len(rates.p)
-    stretch: Floats = (by_cut * (cuts[:, None] if own else cuts)).sum(axis=1)
-    return -stretch if by_sd is None or at.sd is None else -stretch - by_sd * at.sd
-
-
 def _sd_columns(model: Model, rows: Rows, parameters: Floats, sd: Floats) -> Floats:
     """(entries of every Λ, rows): the derivatives of √Σ zᵀΛΛᵀz."""
     columns = []
-    for groups, factor in zip(rows.random, model.factors(parameters), strict=True):
+    for groups, factor in zip(rows.random, model.covariance_factors(parameters), strict=True):
         z = groups.z * (groups.codes < 0)
         columns.append((z[:, None] * (factor.T @ z)).reshape(-1, len(rows)))
-    return np.vstack(columns) / np.where(sd > 0, sd, 1.0)
+    return np.asarray(np.vstack(columns) / np.where(sd > 0, sd, 1.0))
+
+
+def _by_table(model: Model, rows: Rows, by_table: Floats, mix: Floats, totals: Totals) -> Floats:
+    """(outputs, threshold and nominal parameters, runs), from derivatives in τ − n·γ."""
+    thresholds, sums = model.thresholds, []
+    for number, cuts in enumerate(thresholds.counts):
+        own = by_table if rows.threshold_set is None else by_table * (rows.threshold_set == number)
+        table = totals.of(own)[:, :, None]
+        if model.nominal:
+            table = np.concatenate([table, -totals.against(own, rows.nominal)], axis=2)
+        latent = model.family.latent
+        table = mix[:, :, None, None] * table[:, 0] if latent else np.tensordot(mix, table, 1)
+        sums.append(np.moveaxis(table[:, :cuts], 1, -1))
+    collected: Floats = thresholds.collect(np.concatenate(sums, axis=-1))
+    return collected.swapaxes(2, 3).reshape(len(mix), -1, len(totals.starts))
 
 
 def linearise(
     model: Model, rows: Rows, parameters: Floats, at: Positions, scores: Floats, totals: Totals
 ) -> tuple[Floats, Floats]:
     """Totals of `scores` · probabilities: (outputs, runs) and (outputs, parameters, runs)."""
-    rates, layout = rates_at(model, at), model.layout
-    by_cut, by_sd = rates.by_cut, rates.by_sd
+    (p, by_cut, by_sd), blocks = derivatives_at(model, at), model.blocks
+    mix = -np.diff(scores, axis=1) if model.family.latent else scores
+    cuts, precision = np.empty((0, 0, 0)), NO_VALUES
     if at.log_scale is not None:
         precision = np.exp(-at.log_scale[0])
-        by_cut, by_sd = by_cut * precision, None if by_sd is None else by_sd * precision
-    cumulative = model.family == "cumulative"
-    mix = -np.diff(scores, axis=1) if cumulative else scores
-    jacobian = np.zeros((len(scores), layout.size, len(totals.starts)))
+        cuts = every_cut(model, at).reshape(-1, *by_cut.shape[1:])
+    by_table, by_eta, by_log_scale = chain_rule(cuts, precision, np.ascontiguousarray(by_cut))
+    jacobian = np.zeros((len(scores), model.size, len(totals.starts)))
 
-    def add(place: slice, by_value: Floats, columns: Floats) -> None:
+    def fill(block: str, by_value: Floats, columns: Floats) -> None:
         if 2 * len(mix) < len(by_value):
-            jacobian[:, place] = totals.against(mix @ by_value, columns)
+            jacobian[:, blocks[block]] = totals.against(mix @ by_value, columns)
         else:
-            jacobian[:, place] = np.tensordot(mix, totals.against(by_value, columns), 1)
+            jacobian[:, blocks[block]] = np.tensordot(mix, totals.against(by_value, columns), 1)
 
-    table = totals.of(by_cut)[:, :, None]
-    if model.nominal:
-        table = np.concatenate([table, -totals.against(by_cut, rows.nominal)], axis=2)
-    table = mix[:, :, None, None] * table[:, 0] if cumulative else np.tensordot(mix, table, 1)
-    table = model.thresholds.collect(np.moveaxis(table, 1, -1))
-    jacobian[:, : layout.nominal.stop] = table.swapaxes(2, 3).reshape(
-        len(scores), -1, len(totals.starts)
-    )
-    add(layout.location, by_cut[:, 0] if cumulative else by_cut.sum(axis=1), rows.location)
-    jacobian[:, layout.location] *= -1
-    if model.scale:
-        add(layout.scale, _by_log_scale(at, rates, by_cut, by_sd), rows.scale)
+    jacobian[:, : blocks["nominal"].stop] = _by_table(model, rows, by_table, mix, totals)
+    fill("location", by_eta, rows.location)
     if by_sd is not None and at.sd is not None:
-        add(slice(layout.fixed, None), by_sd, _sd_columns(model, rows, parameters, at.sd[0]))
-    if model.shaped:
-        shapes = shape_pair(model.link, at.shape)
+        if model.scale:  # A larger scale shrinks the SD as it does the cuts.
+            by_sd = by_sd * precision
+            by_log_scale -= by_sd * at.sd
+        fill("covariance", by_sd, _sd_columns(model, rows, parameters, at.sd[0]))
+    if model.scale:
+        fill("scale", by_log_scale, rows.scale)
+    if model.link.shaped:
+        shapes = model.link.shapes_around(at.shape)
         low, high = (expectations(model, at._replace(shape=shape))[:, 0] for shape in shapes)
-        jacobian[:, layout.shape.start] = scores @ totals.of(high - low) / (2 * SHAPE_STEP)
-    return scores @ totals.of(rates.p), jacobian
+        jacobian[:, blocks["shape"].start] = scores @ totals.of(high - low) / (2 * SHAPE_STEP)
+    return scores @ totals.of(p), jacobian

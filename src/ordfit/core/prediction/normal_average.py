@@ -9,14 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import row_blocks
+from ordfit.core.likelihood.links import Link
+from ordfit.core.likelihood.rows import row_blocks
 
 Integrand = Callable[[Floats, Floats], Floats]
 """From cuts (slots, points) and the standard normal u (points,) to (outputs, points)."""
-
-RESOLUTION = {"logit": 1.0, "probit": 0.9, "cloglog": 0.5, "loglog": 0.5}
-FINEST = 0.4
-"""The step along the latent scale that resolves each link, and the step for any other."""
 
 _REACH = 6.2
 _SETTLED = 2e-5
@@ -44,13 +41,13 @@ def _weighted_sum(integrand: Integrand, cuts: Floats, sd: Floats, v: Floats, wid
     return np.hstack(sums)
 
 
-def _refine(integrand: Integrand, cuts: Floats, sd: Floats, link: str, checked: int) -> Floats:
+def _refine(integrand: Integrand, cuts: Floats, sd: Floats, link: Link, checked: int) -> Floats:
     largest = float(sd.max())
     wide = largest > _WIDE
     if wide:
         reach, step = np.arcsinh(2 * _REACH * largest), 0.1
     else:
-        reach, step = _REACH, 1 / np.hypot(0.75, largest / (2 * RESOLUTION.get(link, FINEST)))
+        reach, step = _REACH, 1 / np.hypot(0.75, largest / (2 * link.resolution))
     half = int(np.ceil(reach / step))
     total: Floats = step * _weighted_sum(
         integrand, cuts, sd, np.linspace(-half * step, half * step, 2 * half + 1), wide
@@ -65,7 +62,7 @@ def _refine(integrand: Integrand, cuts: Floats, sd: Floats, link: str, checked: 
 
 
 def normal_average(
-    integrand: Integrand, cuts: Floats, sd: Floats, link: str, checked: int
+    integrand: Integrand, cuts: Floats, sd: Floats, link: Link, checked: int
 ) -> Floats:
     """E integrand(cuts − sd·u, u). The first `checked` outputs are probabilities, good to 1e-7."""
     sizes = np.where(sd > 0, np.ceil(np.log2(np.maximum(sd, 1.0))), -1.0)

@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Ints
+from ordfit.core.likelihood.cuts import NO_VALUES, Cuts, linear_predictor, log_scale, place_cuts
 from ordfit.core.likelihood.elementary import exp
 from ordfit.core.likelihood.links import fill_tails
-from ordfit.core.likelihood.model import Model, Rows, row_blocks
-from ordfit.core.likelihood.shaped import shaped_tails
-from ordfit.core.likelihood.terms import Cuts, log_scale, row_terms
-from ordfit.core.likelihood.workspace import BLOCK, CUT, DENSITY, EXPONENT, LINE, MASS
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows, row_blocks
+from ordfit.core.likelihood.terms import row_terms
+from ordfit.core.likelihood.workspace import CHUNK, CUT, DENSITY, EXPONENT, LINE, MASS
 from ordfit.core.prediction.interpolation import interpolate
 from ordfit.core.prediction.normal_average import normal_average
 from ordfit.runtime.compiled import kernel
@@ -33,34 +35,53 @@ class Positions(NamedTuple):
     """Of the normal shift of `eta` that is integrated over."""
     nominal: Floats
     """(columns, rows)"""
+    threshold_set: Ints | None = None
+    """If it is given, `table` holds one set after another, each padded to the same length."""
+
+    def of_set(self, number: int, cuts: int, rows: NDArray[np.intp]) -> "Positions":
+        """The `rows` that use one set of thresholds, of `cuts` cuts with its padding."""
+        log_scale, sd = (x if x is None else x[:, rows] for x in (self.log_scale, self.sd))
+        table = self.table[:, :, number * cuts : (number + 1) * cuts]
+        return Positions(table, self.shape, self.eta[:, rows], log_scale, sd, self.nominal[:, rows])
 
 
 def locate(
     model: Model, rows: Rows, draws: Floats, shift: Floats | None = None, sd: Floats | None = None
 ) -> Positions:
     """The rows' positions for (draws, parameters). A shaped link takes one draw at a time."""
-    layout = model.layout
-    table = draws[:, : layout.nominal.stop].reshape(len(draws), 1 + model.nominal, -1)
-    eta = draws[:, layout.location] @ rows.location
-    for extra in (rows.offset, shift):
-        if extra is not None:
-            eta += extra
+    table, eta = model.cut_table(draws), linear_predictor(model, rows, draws)
+    if rows.threshold_set is not None:
+        by_set = model.thresholds.pad(table).reshape(*table.shape[:2], -1, model.thresholds.stride)
+        table = by_set[..., 1:-1].reshape(*table.shape[:2], -1)
     return Positions(
-        model.thresholds.expand(table),
-        draws[0, layout.shape.start] if model.shaped else 0.0,
-        eta,
+        table,
+        model.shape(draws[0]),
+        eta if shift is None else eta + shift,
         log_scale(model, rows, draws) if model.scale else None,
         None if sd is None else np.broadcast_to(sd, eta.shape),
         rows.nominal,
+        rows.threshold_set,
     )
+
+
+def every_cut(model: Model, at: Positions) -> Floats:
+    """(cuts, draws × rows). `at.nominal` may have a value for each draw and row."""
+    (draws, columns, length), count = at.table.shape, at.eta.shape[1]
+    cuts = length if at.threshold_set is None else model.categories - 1
+    first = np.repeat(np.arange(draws, dtype=np.int32) * length, count)
+    if at.threshold_set is not None:
+        first += np.tile(at.threshold_set * cuts, draws)
+    table = np.array(at.table.swapaxes(0, 1), order="C").reshape(columns, -1)
+    nominal = np.array(at.nominal, order="C").reshape(columns - 1, at.eta.size)
+    precision = NO_VALUES if at.log_scale is None else np.exp(-at.log_scale).ravel()
+    return place_cuts(table, first, nominal, at.eta.flatten(), precision, cuts)
 
 
 def effect_sd(model: Model, rows: Rows, parameters: Floats) -> Floats | None:
     """(..., rows): √Σ zᵀΛΛᵀz over the terms in which a row's group is unknown (−1), if any is."""
     variances = []
-    for groups, place in zip(rows.random, model.layout.factors, strict=True):
+    for groups, factor in zip(rows.random, model.covariance_factors(parameters), strict=True):
         if (unknown := groups.codes < 0).any():
-            factor = parameters[..., place].reshape(*parameters.shape[:-1], len(groups.z), -1)
             loadings = factor.swapaxes(-1, -2) @ (groups.z * unknown)
             variances.append(np.einsum("...ji,...ji->...i", loadings, loadings))
     return np.sqrt(sum(variances[1:], variances[0])) if variances else None
@@ -78,9 +99,9 @@ def effect_shift(rows: Rows, effects: Sequence[Floats]) -> Floats | None:
 @kernel
 def _fill_small_tails(link: int, cuts: Floats, tails: Floats, densities: Floats) -> None:
     work = np.zeros(LINE)
-    for start in range(0, len(cuts), BLOCK):
-        cut = cuts[start : start + BLOCK]
-        tail, density = tails[start : start + BLOCK], densities[start : start + BLOCK]
+    for start in range(0, len(cuts), CHUNK):
+        cut = cuts[start : start + CHUNK]
+        tail, density = tails[start : start + CHUNK], densities[start : start + CHUNK]
         for i in range(len(cut)):
             work[CUT + i] = cut[i]
         fill_tails(link, work, len(cut))
@@ -92,23 +113,23 @@ def _fill_small_tails(link: int, cuts: Floats, tails: Floats, densities: Floats)
 
 def _small_tails(model: Model, cuts: Floats, shape: float) -> Floats:
     """(2, *cuts.shape): F(c) below zero and F(c) − 1 from there on, and f(c)."""
-    if model.shaped:
-        exponent, mass, density = shaped_tails(model.link, cuts, shape)[:3]
+    if model.link.tails is not None:
+        exponent, mass, density = model.link.tails(cuts, shape)[:3]
         return np.array(
             [np.where(cuts < 0, mass, -mass) * np.exp(exponent), density * np.exp(exponent)]
         )
     out = np.empty((2, *cuts.shape))
-    _fill_small_tails(model.codes[1], cuts.ravel(), out[0].ravel(), out[1].ravel())
+    _fill_small_tails(model.link.code, cuts.ravel(), out[0].ravel(), out[1].ravel())
     return out
 
 
-def _cumulative(model: Model, cuts: Floats, sd: Floats | None, shape: float, rates: bool) -> Floats:
-    """Each cut is integrated by itself. Differences of small tails keep their digits."""
+def _latent(model: Model, cuts: Floats, sd: Floats | None, shape: float, derive: bool) -> Floats:
+    """With one latent variable, each cut is integrated alone. Small tails keep their digits."""
 
     def integrand(moved: Floats, u: Floats) -> Floats:
         tail, density = _small_tails(model, moved[0], shape)
         below = tail + (moved[0] >= 0)
-        return np.array([below, density, -u * density]) if rates else below[None]
+        return np.array([below, density, -u * density]) if derive else below[None]
 
     if sd is None:
         found, whole = _small_tails(model, cuts, shape), cuts >= 0
@@ -118,24 +139,24 @@ def _cumulative(model: Model, cuts: Floats, sd: Floats | None, shape: float, rat
         )
         found, whole = found.reshape(-1, *cuts.shape), np.zeros(cuts.shape, dtype=bool)
     count = len(cuts)
-    out = np.empty((1 + count * (len(found) if rates else 1), cuts.shape[1]))
+    out = np.empty((1 + count * (len(found) if derive else 1), cuts.shape[1]))
     out[0], out[count] = found[0, 0] + whole[0], ~whole[-1] - found[0, -1]
     np.subtract(found[0, 1:], found[0, :-1], out=out[1:count])
     out[1:count] += whole[1:].view(np.int8) - whole[:-1].view(np.int8)
-    if rates:
+    if derive:
         out[count + 1 :] = found[1:].reshape(-1, cuts.shape[1])
     return out
 
 
-def _stepwise(model: Model, cuts: Floats, sd: Floats | None, shape: float, rates: bool) -> Floats:
+def _stepwise(model: Model, cuts: Floats, sd: Floats | None, shape: float, derive: bool) -> Floats:
     """The other families: the likelihood of each answer in turn."""
 
     def integrand(moved: Floats, u: Floats | None) -> Floats:
         at, ones = Cuts(np.ascontiguousarray(moved), None, shape), np.ones(moved.shape[1])
         answers = (np.full(len(ones), k, dtype=np.int32) for k in range(model.categories))
-        terms = [row_terms(model, y, ones, at, int(rates)) for y in answers]
+        terms = [row_terms(model, y, ones, at, int(derive)) for y in answers]
         p = np.exp([term.log_p for term in terms])
-        if not rates:
+        if not derive:
             return p
         by_cut = p[:, None] * np.array([term.derivatives[0] for term in terms])
         return np.vstack([p, *by_cut, *([] if u is None else [-u * by_cut.sum(axis=1)])])
@@ -145,32 +166,32 @@ def _stepwise(model: Model, cuts: Floats, sd: Floats | None, shape: float, rates
     return normal_average(integrand, cuts, sd, model.link, model.categories)
 
 
-def _compact(at: Positions) -> bool:
+def _is_compact(at: Positions) -> bool:
     """Whether the rows lie so close that no category can hide between the nodes of a first grid."""
     unit = 1.0 if at.log_scale is None else np.exp(at.log_scale.min())
     return bool(np.ptp(at.eta, axis=1).max() < 60 * max(unit, 0 if at.sd is None else at.sd.min()))
 
 
 def _tabulate(
-    model: Model, at: Positions, rates: bool, finish: Callable[[Floats], Floats], costly: bool
+    model: Model, at: Positions, derive: bool, finish: Callable[[Floats], Floats], costly: bool
 ) -> Floats:
-    family = _cumulative if model.family == "cumulative" else _stepwise
-    count = at.table.shape[2]
+    count = model.categories - 1
+    if at.threshold_set is not None:
+        members = [np.flatnonzero(at.threshold_set == g) for g in range(len(model.thresholds.sets))]
+        sets = (at.of_set(g, count, rows) for g, rows in enumerate(members) if len(rows))
+        by_set = [_tabulate(model, own, derive, finish, costly) for own in sets]
+        return np.concatenate(by_set, axis=2)[..., np.argsort(np.concatenate(members))]
+    family, count = _latent if model.family.latent else _stepwise, at.table.shape[2]
 
     def on_block(table: Floats, eta: Floats, *others: Floats) -> Floats:
-        cuts, rest = table[:, 0].T[:, :, None] - eta, list(others)
-        for j in range(model.nominal):
-            cuts -= table[:, 1 + j].T[:, :, None] * rest.pop(0)
-        if model.nominal and len(at.table) > 1 and model.family == "cumulative":
+        log_scale = None if at.log_scale is None else others[model.nominal]
+        nominal = np.array(others[: model.nominal])
+        cuts = every_cut(model, Positions(table, at.shape, eta, log_scale, None, nominal))
+        if model.nominal and len(at.table) > 1 and model.family.latent:
             cuts = np.maximum.accumulate(cuts)  # In a draw, cuts that cross are taken to meet.
-        sd = None if at.sd is None else rest.pop()
-        if rest:
-            precision = np.exp(-rest[0])
-            cuts, sd = cuts * precision, None if sd is None else sd * precision
-        found = family(
-            model, cuts.reshape(count, -1), None if sd is None else sd.ravel(), at.shape, rates
-        )
-        return finish(found).reshape(-1, *eta.shape)
+        unit = 1.0 if log_scale is None else np.exp(log_scale)
+        sd = None if at.sd is None else (others[-1] / unit).ravel()
+        return finish(family(model, cuts, sd, at.shape, derive)).reshape(-1, *eta.shape)
 
     def function(draws: slice, points: Sequence[Floats]) -> Floats:
         blocks = row_blocks(points[0].shape[1], max(1, _CELLS // (count * len(points[0]))))
@@ -179,12 +200,12 @@ def _tabulate(
 
     coordinates = [at.eta, *(np.broadcast_to(column, at.eta.shape) for column in at.nominal)]
     coordinates += [x for x in (at.log_scale, at.sd) if x is not None]
-    if not costly or not _compact(at):
+    if not costly or not _is_compact(at):
         return function(slice(None), coordinates)
     found = interpolate(function, coordinates)
     if len(at.table) == 1 and at.sd is not None:
         # Ratios and logarithms need the digits of small probabilities, which a series loses.
-        values = np.abs(found[: count + 1 if rates else None, 0])
+        values = np.abs(found[: count + 1 if derive else None, 0])
         small = np.flatnonzero((values[values.any(axis=1)] < _SMALL).any(axis=0))
         if len(small):
             found[..., small] = function(slice(None), [x[:, small] for x in coordinates])
@@ -193,7 +214,7 @@ def _tabulate(
 
 def expectations(model: Model, at: Positions, scores: Floats | None = None) -> Floats:
     """(outputs, draws, rows): the probabilities, times (outputs, categories) `scores` if given."""
-    costly = at.sd is not None or (len(at.table) > 1 and model.family != "cumulative")
+    costly = at.sd is not None or (len(at.table) > 1 and not model.family.latent)
     if scores is None:
         found = _tabulate(model, at, False, lambda p: p, costly)
     else:
@@ -204,7 +225,7 @@ def expectations(model: Model, at: Positions, scores: Floats | None = None) -> F
     return found
 
 
-class Rates(NamedTuple):
+class Derivatives(NamedTuple):
     """Probabilities with derivatives in the scaled cuts and the scaled SD, for one draw.
 
     The cumulative family differentiates each P(Y ≤ k), whose one slot is its own cut. The others
@@ -219,14 +240,14 @@ class Rates(NamedTuple):
     """(probabilities, rows)"""
 
 
-def rates_at(model: Model, at: Positions) -> Rates:
+def derivatives_at(model: Model, at: Positions) -> Derivatives:
     """The probabilities at the first draw's positions, with their exact derivatives."""
     found = _tabulate(model, at, True, lambda all_: all_, at.sd is not None)[:, 0]
-    cuts = at.table.shape[2]
-    count, slots = (cuts, 1) if model.family == "cumulative" else (cuts + 1, cuts)
+    cuts = model.categories - 1
+    count, slots = (cuts, 1) if model.family.latent else (cuts + 1, cuts)
     p, by_cut, by_sd = np.split(found, [cuts + 1, cuts + 1 + count * slots])
     np.clip(p, 0.0, 1.0, out=p)
-    return Rates(p, by_cut.reshape(count, slots, -1), None if at.sd is None else by_sd)
+    return Derivatives(p, by_cut.reshape(count, slots, -1), None if at.sd is None else by_sd)
 
 
 def probabilities(

@@ -2,5 +2,5 @@
 
 `density` joins `rows` and `priors` through three changes of coordinates: `ordering` for the cuts,
 `factors` for each Λ and `effects` for the groups, which `linearised` informs. `tuning` fits those
-to the posterior's mode, and `sampling` runs NUTS.
+to the posterior's mode, and `nuts` runs NUTS.
 """

@@ -3,7 +3,7 @@
 A *position* is x followed by the noise ε of each group effect. `centre + (x + kx³) · root` gives
 the *free* parameters: the fixed ones before their cuts are put in order, then each term's
 coordinates of Λ. k is zero except in a heavy tail, as of an empty end category's threshold.
-A *state* is the whitened parameters in the model's layout, followed by the effects b.
+A *state* is the whitened parameters in the model's order, followed by the effects b.
 """
 
 import math
@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.effects import place_effects, pull_through_effects
 from ordfit.core.sampling.factors import fill_factor, pull_through_factor
 from ordfit.core.sampling.linearised import Linearised
@@ -55,8 +56,8 @@ class Target(NamedTuple):
 
 
 def term_starts(model: Model, rows: Rows) -> NDArray[np.int64]:
-    sizes = [(0, model.layout.fixed, model.layout.fixed, 0, 0)]
-    for (width, correlated), groups in zip(model.random, rows.random, strict=True):
+    sizes = [(0, model.fixed, model.fixed, 0, 0)]
+    for (width, correlated, _), groups in zip(model.random, rows.random, strict=True):
         free = width * (width + 1) // 2 if correlated else width
         sizes.append((width, free, width**2, width * groups.levels, width**2 * groups.levels))
     return np.cumsum(sizes, axis=0, dtype=np.int64)

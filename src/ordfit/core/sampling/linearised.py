@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
-from ordfit.core.integration.cholesky import factorise
-from ordfit.core.integration.modes import add_transposed, times
-from ordfit.core.integration.structure import Structure, enclosing
-from ordfit.core.likelihood.chain import row_scores
-from ordfit.core.likelihood.model import Model, Rows
-from ordfit.core.likelihood.terms import cuts_at, row_terms
+from ordfit.core.integration.structure import Structure, add_transposed, times
+from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.derivatives import row_scores
+from ordfit.core.likelihood.expansion import expand, made_convex
+from ordfit.core.likelihood.model import LOCATION, Model
+from ordfit.core.likelihood.rows import Rows, enclosing
 from ordfit.core.sampling.rows import first_effects, group_effects
 
 Pair = tuple[int, int]
@@ -47,7 +47,7 @@ def uninformed(model: Model, rows: Rows) -> Linearised:
     return Linearised(
         np.zeros(sum(len(groups.z) ** 2 * groups.levels for groups in rows.random)),
         np.zeros(effects),
-        np.zeros((model.layout.fixed, effects)),
+        np.zeros((model.fixed, effects)),
         np.arange(terms),
         np.zeros(terms + 1, dtype=np.int64),
         np.zeros((2, 0), dtype=np.int64),
@@ -58,43 +58,47 @@ def uninformed(model: Model, rows: Rows) -> Linearised:
 def _joint_mode(
     model: Model, rows: Rows, structure: Structure, state: Floats
 ) -> tuple[Floats, list[Floats]]:
-    """Each row's information in z·b, and each term's u as a linear function of 1 and θ.
+    """Each row's W in its predictors, and each term's u as a linear function of 1 and θ.
 
     The second is (groups, width, 1 + fixed), and passes through the effects in `state`.
     """
-    cuts, fixed = cuts_at(model, rows, state), state[: model.layout.fixed]
-    precision = 1.0 if cuts.precision is None else cuts.precision
-    a, u, places = np.empty(structure.z.shape), np.zeros(structure.effects), []
-    terms = zip(rows.random, structure.spans, model.factors(state), strict=True)
+    cuts, fixed, index = cuts_at(model, rows, state), state[: model.fixed], structure.index
+    a, u, places = structure.loadings(model, state, cuts.precision), np.zeros(structure.effects), []
+    terms = zip(rows.random, structure.spans, model.covariance_factors(state), strict=True)
     for (groups, span, factor), b in zip(terms, group_effects(model, rows, state), strict=True):
-        places.append(np.empty(b.shape, dtype=np.intp))
-        places[-1][:, groups.codes] = structure.index[span]
-        a[span], u[places[-1]] = factor.T @ groups.z * precision, np.linalg.solve(factor, b)
-    cuts = cuts._replace(values=cuts.values - times(structure.index, a, u))
-    second = row_terms(model, rows.y, rows.weights, cuts, planes=2).derivatives[1]
-    w = np.maximum(-second.sum(axis=0), 0.0)
-    moves, joint = np.zeros((len(fixed), len(u))), factorise(structure, a, w)
-    for scores, move in zip(row_scores(model, rows, cuts, second), moves, strict=True):
-        add_transposed(structure.index, a, -scores, move)
+        places.append(index[span, groups.one_row_each()])
+        u[places[-1]] = np.linalg.solve(factor, b)
+    expansion = expand(model, rows, cuts, times(index, a, u))
+    w, moves = made_convex(expansion.w), np.zeros((len(fixed), len(u)))
+    joint = structure.factorise(a, w)
+    by_predictor = [row_scores(model, rows, cuts, -s) for s in expansion.by_cut[1 : 1 + len(a)]]
+    for scores, move in zip(np.stack(by_predictor, axis=1), moves, strict=True):
+        add_transposed(index, a, scores, move)
         move[:] = joint.solve(move) if joint else 0.0
+    if cuts.precision is not None:  # From the shift of the cuts to z·b.
+        w[LOCATION] *= cuts.precision
+        w[:, LOCATION] *= cuts.precision
     lines = np.vstack([u - fixed @ moves, moves]).T
-    return w * precision**2, [lines[place.T] for place in places]
+    return w, [lines[place.T] for place in places]
 
 
 def _eliminate(
-    rows: Rows, w: Floats, factors: list[Floats], order: list[int]
+    model: Model, rows: Rows, w: Floats, factors: list[Floats], order: list[int]
 ) -> tuple[dict[Pair, Floats], dict[Pair, Ints]]:
     """For each term t and each s that encloses it, t included: a block of W or C, and parents.
 
     A block is (groups of t, width of t, width of s).
     """
     blocks, parents = {}, {}
+    terms = zip(model.random, rows.random, strict=True)
+    columns = [list(zip(term.predictors, groups.z, strict=True)) for term, groups in terms]
     for rank, t in enumerate(order):
         inner = rows.random[t]
         for s in order[: rank + 1]:
             if (parent := enclosing(inner, rows.random[s])) is not None:
                 sums = [
-                    [np.bincount(inner.codes, w * p * q) for p in inner.z] for q in rows.random[s].z
+                    [np.bincount(inner.codes, w[p, q] * one * other) for p, one in columns[t]]
+                    for q, other in columns[s]
                 ]
                 blocks[t, s], parents[t, s] = np.array(sums).T, parent
     for t in reversed(order):
@@ -108,10 +112,13 @@ def _eliminate(
 
 def linearise(model: Model, rows: Rows, structure: Structure, state: Floats) -> Linearised:
     """The approximation at `state`, whose effects should be near their mode."""
-    (w, lines), factors = _joint_mode(model, rows, structure, state), model.factors(state)
+    (w, lines), factors = (
+        _joint_mode(model, rows, structure, state),
+        model.covariance_factors(state),
+    )
     order = sorted(range(len(factors)), key=lambda t: rows.random[t].levels)
-    blocks, parents = _eliminate(rows, w, factors, order)
-    numbers = group_effects(model, rows, np.arange(len(state), dtype=float) - model.layout.size)
+    blocks, parents = _eliminate(model, rows, w, factors, order)
+    numbers = group_effects(model, rows, np.arange(len(state), dtype=float) - model.size)
     pulls, links, coupling, bounds = [], [np.zeros((2, 0))], [np.zeros(0)], [0]
     for t, factor in enumerate(factors):
         pull = np.linalg.inv(factor).T @ lines[t]

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.products import add_dots, add_mixture, add_multiple, dot
 from ordfit.runtime.compiled import part
 
@@ -40,12 +41,12 @@ def distinct_points(rows: Rows) -> Floats:
 
 def find_ordering(model: Model, points: Floats, covariance: Floats) -> Ordering:
     """The units and directions that suit a posterior with this covariance of fixed parameters."""
-    columns, fixed = len(points), model.layout.fixed
-    steps = np.unique(np.diff(model.thresholds.basis).T, axis=0)
-    if model.family != "cumulative" or not len(steps):
+    columns, fixed = len(points), model.fixed
+    steps = np.unique(np.diff(model.thresholds.basis).T[model.thresholds.lower_neighbours], axis=0)
+    if not model.family.latent or not len(steps):
         return Ordering(np.zeros((0, 0, 0)), np.zeros((0, 0, 0)), np.zeros((0, 0)))
     gaps = np.zeros((len(steps), columns, fixed))
-    gaps[:, :, : model.layout.nominal.stop] = [np.kron(np.eye(columns), step) for step in steps]
+    gaps[:, :, : model.blocks["nominal"].stop] = [np.kron(np.eye(columns), step) for step in steps]
     widening = np.zeros((len(steps), columns, len(steps)))
     scaled = np.empty((len(steps), *points.shape))
     for k, gap in enumerate(gaps):

@@ -14,6 +14,14 @@ def dot(left: Floats, right: Floats) -> float:
     return total
 
 
+@summing_kernel
+def total(values: Floats) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
 @part
 def add_multiple(out: Floats, factor: float, vector: Floats) -> None:
     """out += factor · vector."""

@@ -1,6 +1,6 @@
 """Fits the sampler's coordinates to the posterior, so that it looks nearly standard normal.
 
-Each round climbs to the mode, measures the curvature there, and renews the changes of coordinates.
+Each round finds the mode, measures the curvature there, and renews the changes of coordinates.
 In these coordinates the mode is that of Laplace's approximation times the prior, so it is finite
 under separation and off the boundary at a zero variance. Poor tuning costs time, never accuracy.
 """
@@ -8,8 +8,9 @@ under separation and off the boundary at a zero variance. Poor tuning costs time
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.integration.structure import find_structure
-from ordfit.core.likelihood.model import Model, Rows
+from ordfit.core.integration.integrators import find_structure
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.density import FREE, Target, log_density, term_starts
 from ordfit.core.sampling.linearised import Linearised, linearise, uninformed
 from ordfit.core.sampling.ordering import distinct_points, find_ordering
@@ -28,7 +29,7 @@ _LENGTHENING = 0.03
 """The k of a heavy tail. More mixes faster, but makes transitions diverge."""
 
 
-def _climb(target: Target) -> tuple[Floats, Floats]:
+def _find_mode(target: Target) -> tuple[Floats, Floats]:
     """The position and the state at the mode, or as near as the search comes."""
     from scipy.optimize import minimize
 
@@ -78,7 +79,7 @@ def find_target(
     model: Model, rows: Rows, priors: Priors, start: Floats, prior_only: bool = False
 ) -> Target:
     """The posterior for whitened rows, tuned from the fixed parameters `start`."""
-    points, starts, fixed = distinct_points(rows), term_starts(model, rows), model.layout.fixed
+    points, starts, fixed = distinct_points(rows), term_starts(model, rows), model.fixed
     if prior_only:
         rows = rows.take(slice(0))
     structure = find_structure(rows.random) if model.random and not prior_only else None
@@ -99,7 +100,7 @@ def find_target(
     )
     target = target._replace(linearised=linearised_at(target.state_at(np.zeros(target.dimension))))
     for left in reversed(range(_ROUNDS)):
-        position, state = _climb(target)
+        position, state = _find_mode(target)
         centre = target.centre + position[:size] @ target.root
         target = target._replace(centre=centre, linearised=linearised_at(state))
         curvature, jacobian = _measure(target)

@@ -41,12 +41,12 @@ def _check_by_term(name: str, form: Form, arrays: Any, *leading: int) -> None:
 def _check_uncertainty(form: Form, known: Covariance | Draws | None) -> None:
     model = form.model
     if isinstance(known, Covariance):
-        check_shape("root", known.root, model.layout.size, None)
-        check_shape("flat", known.flat, model.layout.size, None)
+        check_shape("root", known.root, model.size, None)
+        check_shape("flat", known.flat, model.size, None)
         if known.band is not None:
             check_shape("band", known.band, 2, model.thresholds.size)
     elif isinstance(known, Draws):
-        check_shape("draws", known.parameters, None, model.layout.size)
+        check_shape("draws", known.parameters, None, model.size)
         require(len(known.parameters) > 1, "there are too few draws")
         require(np.isfinite(known.parameters).all(), "a draw is not finite")
         _check_by_term("the draws of group effects", form, known.effects, len(known.parameters))
@@ -80,7 +80,7 @@ def _check_kind(fit: Any) -> None:
     require(source.rpartition(" ")[2] == wanted, f"a {kind} fit has the wrong uncertainty")
     require((fit.sample is None) == (kind == "specified"), "the sample does not fit the kind")
     if kind in ("likelihood", "bootstrap"):
-        require(1 <= fit.diagnosis.nodes <= limits.NODES, "the number of nodes is impossible")
+        require(1 <= fit.nagq <= limits.NODES, "the number of nodes is impossible")
     if kind == "bootstrap":
         check_shape("draw_limits", fit.draw_limits, *known.parameters.shape)
     elif kind == "pooled":
@@ -93,8 +93,8 @@ def _check_kind(fit: Any) -> None:
 def check_fit(fit: Fit) -> None:
     form = fit.form
     _check_form(form)
-    check_shape("parameters", fit.parameters, form.model.layout.size)
-    check_shape("limits", fit.limits, form.model.layout.size)
+    check_shape("parameters", fit.parameters, form.model.size)
+    check_shape("limits", fit.limits, form.model.size)
     _check_uncertainty(form, fit.uncertainty)
     for arrays in zip(*fit.effects, strict=True):
         _check_by_term("the group effects", form, arrays)

@@ -7,8 +7,9 @@ import numpy as np
 
 from ordfit.core.estimation.estimate import Diagnosis, GroupEffects
 from ordfit.core.estimation.uncertainty import Covariance, Draws
+from ordfit.core.integration.integrators import with_nodes
 from ordfit.core.likelihood.families import FAMILIES
-from ordfit.core.likelihood.model import LINKS
+from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.thresholds import STRUCTURES
 from ordfit.data import Dropped
 from ordfit.data.columns import read_columns
@@ -39,6 +40,12 @@ from ordfit.formulas.codecs import (
     require,
 )
 
+
+def _renamed(stored: Any, old: str, new: str) -> Any:
+    require(isinstance(stored, dict), "not a record")
+    return {new if name == old else name: value for name, value in stored.items()}
+
+
 _FORM = record(
     Form,
     family=choice(FAMILIES),
@@ -66,12 +73,12 @@ _SAMPLE = record(
     indicators=each(TEXT),
     effect_moments=each(MATRIX),
 )
-_DIAGNOSIS = record(
+_FIELDS = record(
     Diagnosis,
     converged=FLAG,
     iterations=COUNT,
     distance=NUMBER,
-    nodes=COUNT,
+    integrator=Codec(lambda given: given.nodes, lambda nodes: with_nodes(COUNT.load(nodes))),
     capped=FLAG,
     saddle=FLAG,
     separated_rows=COUNT,
@@ -79,6 +86,10 @@ _DIAGNOSIS = record(
     ranks=each(COUNT),
     other_optimum=optional(NUMBER),
     laplace_error=optional(pair(COUNT, NUMBER)),
+)
+_DIAGNOSIS = Codec(
+    lambda given: _renamed(_FIELDS.dump(given), "integrator", "nodes"),
+    lambda stored: _FIELDS.load(_renamed(stored, "nodes", "integrator")),
 )
 _PRIOR = record(
     "ordfit.bayesian.priors:Prior", part=TEXT, term=TEXT, distribution=TEXT, source=TEXT

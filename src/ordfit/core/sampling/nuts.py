@@ -13,7 +13,8 @@ import numpy as np
 from ordfit.arrays import Bools, Floats
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.uncertainty import Draws
-from ordfit.core.likelihood.model import row_blocks
+from ordfit.core.likelihood.model import LOCATION
+from ordfit.core.likelihood.rows import row_blocks
 from ordfit.core.sampling.density import Target, log_density
 from ordfit.core.sampling.rows import group_effects, pack_answers
 from ordfit.errors import OrdfitError
@@ -70,7 +71,7 @@ def _reserve(problem: Problem, target: Target, settings: Settings) -> Floats:
         min(settings.chains, thread_count()) * (_THREAD_BYTES + _COORDINATE_BYTES * width)
         + _SAMPLER_BYTES
         + _STATISTICS_BYTES * total
-        + _PARAMETER_BYTES * kept * problem.model.layout.size
+        + _PARAMETER_BYTES * kept * problem.model.size
     )
     # nutpie sets aside seven vectors for each transition, and fills two of them.
     stored, vectors = 8 * kept * width, 8 * total * target.dimension
@@ -90,12 +91,13 @@ def _reserve(problem: Problem, target: Target, settings: Settings) -> Floats:
 def _on_user_scale(problem: Problem, states: Floats) -> Draws:
     """The effects are converted in place, and stay views of `states`."""
     model, whitening = problem.model, problem.whitening
-    parameters = whitening.to_user(np.ascontiguousarray(states[:, : model.layout.size].T))
+    parameters = whitening.to_user(np.ascontiguousarray(states[:, : model.size].T))
     stretch = whitening.stretch(parameters)[:, None, None]
     effects = tuple(group_effects(model, problem.rows, states))
     for block in row_blocks(len(states), max(1, _BLOCK_VALUES // states.shape[1])):
-        for basis, b in zip(whitening.random, effects, strict=True):
-            b[block] = basis.matrix.T * stretch[block] @ b[block]
+        for term, basis, b in zip(model.random, whitening.random, effects, strict=True):
+            unit = np.where(term.predictors == LOCATION, stretch[block], 1.0)
+            b[block] = basis.matrix.T * unit @ b[block]
     return Draws(np.ascontiguousarray(parameters.T), "posterior", effects)
 
 

@@ -1,7 +1,6 @@
-"""The chain rule: from derivatives in each row's cuts to derivatives in the parameters.
+"""Gradients and Hessians in the parameters, from derivatives in each row's cuts.
 
-A cut is c = (τ − n·γ − x·β − …) · precision, so its derivative is `precision` times 1, −n and −x
-for τ, γ and β, and −c·s for ζ. Results cover the parameters up to, not including, the link's shape.
+Results cover the parameters up to, not including, the link's shape.
 """
 
 from typing import NamedTuple
@@ -9,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats, Ints
-from ordfit.core.likelihood.model import Model, Rows
-from ordfit.core.likelihood.terms import Cuts, first_slots
+from ordfit.core.likelihood.cuts import NO_VALUES, Cuts, chain_rule, first_slots
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.runtime.compiled import summing_kernel
 
 
 @summing_kernel
-def _add_by_cut(first: Ints, values: Floats, left: Floats, right: Floats, out: Floats) -> None:
+def add_by_cut(first: Ints, values: Floats, left: Floats, right: Floats, out: Floats) -> None:
     """out[j, cut, r] += Σ values[m, i] · left[j, i] · right[r, i], where cut = first[i] + m.
 
     An empty `left` or `right` stands for one row of ones. Runs of rows with equal answers are
@@ -81,11 +81,11 @@ _ONES = np.empty((0, 0))
 
 def _by_cut(model: Model, first: Ints, values: Floats, left: Floats, right: Floats) -> Floats:
     """(1 + nominal, cuts, columns of `right`): sums over the rows at each finite cut."""
-    columns = 1 if right is _ONES else len(right)
-    out = np.zeros((1 + model.nominal, model.categories + 1, columns))
+    thresholds, columns = model.thresholds, 1 if right is _ONES else len(right)
+    out = np.zeros((1 + model.nominal, len(thresholds.counts) * thresholds.stride, columns))
     if columns:
-        _add_by_cut(first, values, left, right, out)
-    return out[:, 1:-1]
+        add_by_cut(first, values, left, right, out)
+    return out[:, thresholds.places]
 
 
 def _cut_columns(rows: Rows) -> Floats:
@@ -93,9 +93,13 @@ def _cut_columns(rows: Rows) -> Floats:
     return np.vstack([np.ones(len(rows)), -rows.nominal]) if len(rows.nominal) else _ONES
 
 
-def _by_log_scale(cuts: Cuts, by_cut: Floats, extra: Floats | None) -> Floats:
-    stretch: Floats = -np.einsum("mi,mi->i", cuts.values, by_cut)
-    return stretch if extra is None else stretch + extra
+def _by_predictor(
+    cuts: Cuts, by_cut: Floats, extra: Floats | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """`chain_rule` for one function, with `extra` added to its derivatives in the log scale."""
+    precision = NO_VALUES if cuts.precision is None else cuts.precision
+    by_table, by_eta, by_log_scale = chain_rule(cuts.values[None], precision, by_cut[None])
+    return by_table[0], by_eta[0], by_log_scale[0] if extra is None else by_log_scale[0] + extra
 
 
 def pull_back(
@@ -103,41 +107,37 @@ def pull_back(
 ) -> Floats:
     """The gradient of a sum over rows, given its derivatives (slots, rows) in the cuts.
 
-    `by_log_scale` is whatever else each row's log-scale does to the sum.
+    `by_log_scale` is whatever else each row's log scale does to the sum.
     """
-    scaled = by_cut if cuts.precision is None else by_cut * cuts.precision
-    table = _by_cut(model, first_slots(model, rows), scaled, _cut_columns(rows), _ONES)
-    parts = [model.thresholds.collect(table[:, :, 0]).ravel(), -(rows.location @ scaled.sum(0))]
-    if model.scale:
-        parts.append(rows.scale @ _by_log_scale(cuts, by_cut, by_log_scale))
-    return np.concatenate(parts)
+    by_table, by_eta, by_log_scale = _by_predictor(cuts, by_cut, by_log_scale)
+    table = _by_cut(model, first_slots(model, rows), by_table, _cut_columns(rows), _ONES)
+    parts = [model.thresholds.collect(table[:, :, 0]).ravel(), rows.location @ by_eta]
+    return np.concatenate([*parts, rows.scale @ by_log_scale] if model.scale else parts)
 
 
 def row_scores(
     model: Model, rows: Rows, cuts: Cuts, by_cut: Floats, by_log_scale: Floats | None = None
 ) -> Floats:
     """(parameters, rows): the terms that `pull_back` adds up."""
-    layout, count = model.layout, len(rows)
-    scaled = by_cut if cuts.precision is None else by_cut * cuts.precision
-    spread = scaled
-    if model.family == "cumulative":
-        spread = np.zeros((model.categories + 1, count))
-        place = rows.y * np.intp(count) + np.arange(count)
-        spread.ravel()[place], spread.ravel()[place + count] = scaled
-        spread = spread[1:-1]
-    scores = np.empty((layout.scale.stop, count))
-    scores[layout.thresholds] = by_threshold = model.thresholds.collect(spread.T).T
-    scores[layout.nominal] = (-rows.nominal[:, None] * by_threshold).reshape(-1, count)
-    np.multiply(rows.location, -scaled.sum(0), out=scores[layout.location])
+    blocks, thresholds, count = model.blocks, model.thresholds, len(rows)
+    by_table, by_eta, by_log_scale = _by_predictor(cuts, by_cut, by_log_scale)
+    padded = np.zeros((len(thresholds.counts) * thresholds.stride, count))
+    place = first_slots(model, rows) * np.intp(count) + np.arange(count)
+    for m, by_slot in enumerate(by_table):
+        padded.ravel()[m * count :][place] = by_slot
+    scores = np.empty((blocks["scale"].stop, count))
+    scores[blocks["thresholds"]] = by_threshold = thresholds.collect(padded[thresholds.places].T).T
+    scores[blocks["nominal"]] = (-rows.nominal[:, None] * by_threshold).reshape(-1, count)
+    np.multiply(rows.location, by_eta, out=scores[blocks["location"]])
     if model.scale:
-        scores[layout.scale] = rows.scale * _by_log_scale(cuts, by_cut, by_log_scale)
+        scores[blocks["scale"]] = rows.scale * by_log_scale
     return scores
 
 
 def _slot_pairs(model: Model, derivatives: Floats) -> list[tuple[int, Floats]]:
     """Each lag, with ∂²ℓ/∂c_m∂c_{m+lag} for every m."""
     left, right = derivatives[3:]
-    lags = range(1, 1 if model.family == "sequential" else model.slots)
+    lags = range(1, model.slots if model.family.coupled else 1)
     return [(lag, left[:-lag] * right[lag:]) for lag in lags]
 
 
@@ -172,11 +172,11 @@ def hessian_sums(model: Model, rows: Rows, cuts: Cuts, derivatives: Floats) -> H
     band = np.array([_by_cut(model, first, pair, columns, columns) for pair in pairs])
     border = -_by_cut(model, first, pairs[0], columns, x)
     corner = weighted_products(x, pairs[0].sum(0))
-    if cuts.precision is not None:
+    if model.scale:
         stretch = hessian_times(model, derivatives, cuts.values) + derivatives[0]
-        scaled = stretch * cuts.precision
+        scaled, by_eta, by_log_scale = _by_predictor(cuts, stretch)
         border = np.concatenate([border, -_by_cut(model, first, scaled, columns, s)], axis=2)
-        across = (s * scaled.sum(0)) @ x.T
-        within = weighted_products(s, -_by_log_scale(cuts, stretch, None))
+        across = -(s * by_eta) @ x.T
+        within = weighted_products(s, -by_log_scale)
         corner = np.block([[corner, across.T], [across, within]])
     return Hessian(band, border, corner)

@@ -1,0 +1,88 @@
+"""The methods of integrating over the random effects, and which of them suit a design."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ordfit import limits
+from ordfit.core.integration.cholesky import blocked_structure
+from ordfit.core.integration.laplace import LaplaceLikelihood
+from ordfit.core.integration.quadrature import QuadratureLikelihood, batch_groups
+from ordfit.core.integration.structure import Structure
+from ordfit.core.likelihood.rows import Groups
+from ordfit.errors import OrdfitError
+
+_NODES = {1: (7, 15, 31, 63, 127, 255, 511, 1023), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
+"""The node counts that the automatic choice tries, by the number of effects on a row."""
+
+
+@dataclass(frozen=True)
+class Integrator(ABC):
+    """A method with its settings. Fits with equal integrators have comparable likelihoods."""
+
+    name: ClassVar[str]
+    nodes: int = 1
+    """Quadrature nodes for each effect, which users know as `nagq`."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """A noun phrase, for summaries and notes."""
+
+    @abstractmethod
+    def likelihood(self, base: LaplaceLikelihood) -> LaplaceLikelihood:
+        """This method's objective on the rows of `base`, and with its tolerances."""
+
+
+class Laplace(Integrator):
+    name = "laplace"
+    description = "the Laplace approximation"
+
+    def likelihood(self, base: LaplaceLikelihood) -> LaplaceLikelihood:
+        return LaplaceLikelihood(base.model, base.rows, base.structure, base.tolerance, base.slack)
+
+
+class Quadrature(Integrator):
+    name = "quadrature"
+
+    @property
+    def description(self) -> str:
+        return f"adaptive Gauss-Hermite quadrature with {self.nodes} nodes for each effect"
+
+    def likelihood(self, base: LaplaceLikelihood) -> LaplaceLikelihood:
+        structure = base.structure
+        if not _suits_quadrature(structure):
+            raise OrdfitError(
+                f"nagq={self.nodes} asks for quadrature, which needs one grouping factor or nested "
+                "ones, with at most three effects on a row. Leave nagq out to use Laplace here."
+            )
+        if (grid := self.nodes ** len(structure.z)) > limits.GRID:
+            raise OrdfitError(
+                f"nagq={self.nodes} makes a grid of {grid:,} nodes; the limit is {limits.GRID:,}. "
+                "Leave nagq out to have enough chosen."
+            )
+        shared = (base.model, base.rows, structure, base.tolerance, base.slack)
+        return QuadratureLikelihood(*shared, self.nodes, batch_groups(structure, self.nodes))
+
+
+LAPLACE = Laplace()
+
+
+def with_nodes(nodes: int) -> Integrator:
+    """The method that `nagq=nodes` asks for."""
+    return LAPLACE if nodes == 1 else Quadrature(nodes)
+
+
+def _suits_quadrature(structure: Structure) -> bool:
+    return structure.nested and len(structure.z) in _NODES
+
+
+def refinements(structure: Structure) -> tuple[Integrator, ...]:
+    """Ever more accurate methods for a design, which `nagq="auto"` tries in turn after Laplace."""
+    nodes = _NODES[len(structure.z)] if _suits_quadrature(structure) else ()
+    return tuple(map(Quadrature, nodes))
+
+
+def find_structure(random: tuple[Groups, ...]) -> Structure:
+    """The numbering of the effects, with the factorisation that suits their design."""
+    return blocked_structure(random)

@@ -1,0 +1,190 @@
+"""The families' loops: from a link's tails to a row's log-probability and its derivatives.
+
+Each reads and writes the scratch array that `workspace.py` describes. `y` holds categories from 0.
+"""
+
+import numpy as np
+
+from ordfit.arrays import Floats, Ints
+from ordfit.core.likelihood.elementary import exp, log
+from ordfit.core.likelihood.workspace import (
+    CURVATURE,
+    CUT,
+    DENSITY,
+    DIRECTION,
+    EXPONENT,
+    FIRST,
+    LEFT,
+    LINE,
+    LOG_P,
+    MASS,
+    RIGHT,
+    SECOND,
+    SLOPE,
+    SPARE_0,
+    SPARE_1,
+    SPARE_2,
+    SPARE_3,
+    THIRD,
+)
+from ordfit.runtime.compiled import inlined, part
+
+CUMULATIVE, SEQUENTIAL, ADJACENT = range(3)
+
+
+@part
+def _cumulative(work: Floats, count: int) -> None:
+    """ℓ = log(F(c₁) − F(c₀)), formed from whichever tails are small."""
+    for i in range(count):
+        j = LINE + i
+        cut0, cut1 = work[CUT + i], work[CUT + j]
+        exponent0, exponent1 = work[EXPONENT + i], work[EXPONENT + j]
+        both_low, both_high = cut1 < 0.0, cut0 >= 0.0
+        shared = exponent1 if both_low else exponent0 if both_high else 0.0
+        size0, size1 = exp(exponent0 - shared), exp(exponent1 - shared)
+        tail0, tail1 = work[MASS + i] * size0, work[MASS + j] * size1
+        p = tail1 - tail0 if both_low else tail0 - tail1 if both_high else 1.0 - tail0 - tail1
+        p = p if cut0 < cut1 else 0.0
+        work[LOG_P + i] = shared + log(p)
+        inverse = 1.0 / p if p > 0.0 else 0.0
+        first0, first1 = -work[DENSITY + i] * size0 * inverse, work[DENSITY + j] * size1 * inverse
+        v0, v1 = work[DIRECTION + i], work[DIRECTION + j]
+        along, slope0, slope1 = (
+            v0 * first0 + v1 * first1,
+            v0 * work[SLOPE + i],
+            v1 * work[SLOPE + j],
+        )
+        second0, second1 = first0 * (slope0 - along), first1 * (slope1 - along)
+        rest = along * along - v0 * second0 - v1 * second1
+        work[THIRD + i] = first0 * (v0 * v0 * work[CURVATURE + i] - 2.0 * along * slope0 + rest)
+        work[THIRD + j] = first1 * (v1 * v1 * work[CURVATURE + j] - 2.0 * along * slope1 + rest)
+        work[FIRST + i], work[FIRST + j] = first0, first1
+        work[SECOND + i], work[SECOND + j] = second0, second1
+        work[LEFT + i], work[RIGHT + j] = -first0, first1
+
+
+@inlined
+def _log_derivatives(slot: Floats, i: int, first: float) -> tuple[float, float, float]:
+    """Three derivatives of log F, or of log(1 − F), given the first."""
+    slope = slot[SLOPE + i]
+    return (
+        first,
+        first * (slope - first),
+        first * (slot[CURVATURE + i] + first * (2.0 * first - 3.0 * slope)),
+    )
+
+
+@part
+def _sequential(work: Floats, y: Ints, slots: int, count: int) -> None:
+    """ℓ = Σ_{m<y} log(1 − F(c_m)) + log F(c_y): one binary answer at each cut that is reached."""
+    for i in range(count):
+        work[LOG_P + i] = 0.0
+    for m in range(slots):
+        slot = work[m * LINE :]
+        for i in range(count):
+            below, reached, exponent = y[i] == m, y[i] >= m, slot[EXPONENT + i]
+            in_tail = (slot[CUT + i] < 0.0) == below
+            size = 1.0 if in_tail else exp(exponent)
+            p = slot[MASS + i] if in_tail else 1.0 - slot[MASS + i] * size
+            rate = slot[DENSITY + i] * (size if below else -size) / p
+            v, (first, second, third) = slot[DIRECTION + i], _log_derivatives(slot, i, rate)
+            slot[SPARE_0 + i] = log(p) + (exponent if in_tail else 0.0) if reached else 0.0
+            slot[FIRST + i] = first if reached else 0.0
+            slot[SECOND + i] = v * second if reached else 0.0
+            slot[THIRD + i] = v * v * third if reached else 0.0
+        for i in range(count):
+            work[LOG_P + i] += slot[SPARE_0 + i]
+
+
+# The adjacent family sees the link only through the log-odds r = log F − log(1 − F) of category m
+# against m + 1. It reuses the link's planes for r and its derivatives, and keeps for category m + 1
+# a SCORE = −Σ r, with its derivatives along the DIRECTION.
+_RATE, _RATE_1, _RATE_2 = DENSITY, SLOPE, CURVATURE
+_SCORE, _SCORE_1, _SCORE_2 = EXPONENT, MASS, SPARE_0
+_CHANCE = SPARE_1
+
+
+@part
+def _adjacent_scores(work: Floats, y: Ints, gaps: Floats, sums: Floats, count: int) -> None:
+    """Fill in the rates and scores, and leave each row's largest score in `sums`."""
+    for m in range(len(gaps)):
+        slot, gap = work[m * LINE :], gaps[m]
+        for i in range(count):
+            sign = 1.0 if slot[CUT + i] < 0.0 else -1.0
+            size, mass = exp(slot[EXPONENT + i]), slot[MASS + i]
+            rest = 1.0 - mass * size
+            inverse = 1.0 / (mass * rest)
+            density = sign * slot[DENSITY + i] * inverse
+            tail = _log_derivatives(slot, i, density * rest)
+            body = _log_derivatives(slot, i, -density * size * mass)
+            slot[SPARE_2 + i] = sign * gap * (slot[EXPONENT + i] + log(mass * mass * inverse))
+            slot[_RATE + i] = sign * gap * (tail[0] - body[0])
+            v = slot[DIRECTION + i]
+            slot[_RATE_1 + i] = sign * gap * v * (tail[1] - body[1])
+            slot[_RATE_2 + i] = sign * gap * v * v * (tail[2] - body[2])
+        for i in range(count):
+            v = slot[DIRECTION + i]
+            slot[_SCORE + i] = score = sums[SPARE_0 + i] - slot[SPARE_2 + i]
+            slot[_SCORE_1 + i] = sums[SPARE_1 + i] = sums[SPARE_1 + i] - v * slot[_RATE + i]
+            slot[_SCORE_2 + i] = sums[SPARE_2 + i] = sums[SPARE_2 + i] - v * slot[_RATE_1 + i]
+            sums[SPARE_0 + i] = score
+            top, chosen = sums[SPARE_3 + i], sums[LOG_P + i]
+            sums[SPARE_3 + i] = score if score > top else top
+            sums[LOG_P + i] = score if y[i] == m + 1 else chosen
+
+
+@part
+def _adjacent(work: Floats, y: Ints, gaps: Floats, count: int, derive: bool) -> None:
+    """ℓ = SCORE_y − log Σ_k exp(SCORE_k), so that ∂ℓ/∂c_m = r′_m (P(Y > m) − [y > m]).
+
+    `gaps[m]` counts the positions between categories m and m + 1; it exceeds 1 across empty ones.
+    """
+    sums = np.zeros(LINE)
+    _adjacent_scores(work, y, gaps, sums, count)
+    top, total, mean_1, mean_2, square = SPARE_3, FIRST, SECOND, THIRD, LEFT
+    for i in range(count):
+        sums[total + i] = exp(-sums[top + i])
+    for m in range(len(gaps)):
+        slot = work[m * LINE :]
+        for i in range(count):
+            slot[LEFT + i] = sums[total + i]
+            slot[_CHANCE + i] = chance = exp(slot[_SCORE + i] - sums[top + i])
+            sums[total + i] += chance
+            sums[mean_1 + i] += chance * slot[_SCORE_1 + i]
+            sums[mean_2 + i] += chance * slot[_SCORE_2 + i]
+            sums[square + i] += chance * slot[_SCORE_1 + i] * slot[_SCORE_1 + i]
+    for i in range(count):
+        work[LOG_P + i] = sums[LOG_P + i] - sums[top + i] - log(sums[total + i])
+        sums[total + i] = 1.0 / sums[total + i]
+    if not derive:
+        return
+    above, above_1, above_2 = CUT, EXPONENT, MASS  # P(Y > m) and its derivatives
+    for m in range(len(gaps) - 1, -1, -1):
+        slot = work[m * LINE :]
+        for i in range(count):
+            share = sums[total + i]
+            chance, below = slot[_CHANCE + i] * share, slot[LEFT + i] * share
+            mean = sums[mean_1 + i] * share
+            spread = slot[_SCORE_1 + i] - mean
+            centre = (sums[mean_2 + i] + sums[square + i]) * share - mean * mean
+            sums[above + i] = upper = sums[above + i] + chance
+            sums[above_1 + i] = upper_1 = sums[above_1 + i] + chance * spread
+            upper_2 = sums[above_2 + i] + chance * (spread * spread + slot[_SCORE_2 + i] - centre)
+            sums[above_2 + i] = upper_2
+            excess = -below if y[i] > m else upper
+            rate, rate_1 = slot[_RATE + i], slot[_RATE_1 + i]
+            slot[FIRST + i] = rate * excess
+            slot[SECOND + i] = rate_1 * excess + rate * upper_1
+            slot[THIRD + i] = slot[_RATE_2 + i] * excess + 2.0 * rate_1 * upper_1 + rate * upper_2
+            slot[LEFT + i], slot[RIGHT + i] = -rate * below, rate * upper
+
+
+@part
+def fill_family(family: int, gaps: Floats, work: Floats, y: Ints, derive: bool) -> None:
+    """Run a family on tails that are in place. Without `derive`, it may skip its derivatives."""
+    if family == CUMULATIVE:
+        _cumulative(work, len(y))
+    elif family == SEQUENTIAL:
+        _sequential(work, y, len(gaps), len(y))
+    else:
+        _adjacent(work, y, gaps, len(y), derive)

@@ -1,0 +1,69 @@
+"""The rows that a model is fitted to, as arrays."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats, Ints
+
+
+class Groups(NamedTuple):
+    """One random term's data: each row's group, from 0 to `levels` − 1, and z (width, rows)."""
+
+    codes: Ints
+    z: Floats
+    levels: int
+
+    def one_row_each(self) -> NDArray[np.intp]:
+        """For each group, the number of one of its rows."""
+        rows = np.zeros(self.levels, dtype=np.intp)
+        rows[self.codes] = np.arange(len(self.codes))
+        return rows
+
+
+def enclosing(inner: Groups, outer: Groups) -> Ints | None:
+    """The outer group of each inner group, if each lies within just one."""
+    parents = np.zeros(inner.levels, dtype=np.int32)
+    parents[inner.codes] = outer.codes
+    return parents if np.array_equal(parents[inner.codes], outer.codes) else None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The data. Matrices are (columns, rows) and C-contiguous; `y` holds categories from 0."""
+
+    y: Ints
+    weights: Floats
+    nominal: Floats
+    location: Floats
+    scale: Floats
+    offset: Floats | None = None
+    random: tuple[Groups, ...] = ()
+    threshold_set: Ints | None = None
+    """Each row's set of thresholds, where there are several. `y` counts within that set."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, which: slice | NDArray[np.intp]) -> "Rows":
+        """Some of the rows, with their groups numbered as before."""
+
+        def pick(values: NDArray[Any] | None) -> Any:
+            if values is None:
+                return None
+            if isinstance(which, slice):
+                return np.ascontiguousarray(values[..., which])
+            return values.take(which, axis=-1)
+
+        random = tuple(Groups(g.codes[which].copy(), pick(g.z), g.levels) for g in self.random)
+        arrays = {name: pick(values) for name, values in vars(self).items() if name != "random"}
+        return Rows(**arrays, random=random)
+
+
+def row_blocks(count: int, size: int) -> list[slice]:
+    """Even blocks of at most `size` rows."""
+    blocks = max(1, -(-count // size))
+    return [slice(*ends) for ends in pairwise(count * k // blocks for k in range(blocks + 1))]

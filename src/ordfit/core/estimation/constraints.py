@@ -22,9 +22,8 @@ class Constraints:
 
     def _gaps(self, parameters: Floats) -> Floats:
         """(cuts − 1, rows): the distance from each cut to the next, infinite between two sets."""
-        gaps = np.full((self.model.thresholds.cuts - 1, self.points.shape[1]), np.inf)
-        lower = self.model.thresholds.lower_neighbours
-        gaps[lower] = np.diff(self.model.cut_table(parameters)).T[lower] @ self.points
+        gaps: Floats = np.diff(self.model.cut_table(parameters)).T @ self.points
+        gaps[self.model.thresholds.between_sets] = np.inf
         return gaps
 
     def _normals(self, parameters: Floats, pairs: list[tuple[int, Floats]], slack: float) -> Floats:

@@ -21,7 +21,7 @@ from ordfit.core.integration.modes import Mode, find_mode
 from ordfit.core.integration.structure import Places, Structure, add_transposed, leverages, times
 from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.derivatives import pull_back, row_scores
-from ordfit.core.likelihood.model import LOCATION, Model
+from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.objective import Point
 from ordfit.runtime.compiled import kernel
@@ -182,11 +182,9 @@ class LaplaceLikelihood:
             pieces = [pull_back(model, self.rows, mode.cuts, by_cut, by_log_scale)]
             by_factor = [np.dot(structure.z, by_loading.T) for by_loading in by_a]
         for term, span in zip(model.random, structure.spans, strict=True):
-            split = span.stop - term.on_scale
-            pieces += [
-                by_factor[0][span.start : split, span],
-                by_factor[-1][split : span.stop, span],
-            ]
+            pieces.append(by_factor[LOCATION][span, span])
+            if term.on_scale:
+                pieces[-1][-term.on_scale :] = by_factor[LOG_SCALE][span, span][-term.on_scale :]
         gradient, value = np.concatenate(pieces, axis=None), value + correction
         point = Point(parameters, value, gradient, mode)
         if abs(correction) > 1e-6 + 1e-4 * abs(value):

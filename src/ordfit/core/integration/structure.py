@@ -77,9 +77,10 @@ class Structure(ABC):
         whole = np.zeros((model.random_predictors, width, width))
         factors = model.covariance_factors(parameters)
         for term, span, factor in zip(model.random, self.spans, factors, strict=True):
-            split = span.stop - term.on_scale
-            whole[0, span, span.start : split] = factor[: split - span.start].T
-            whole[-1, span, split : span.stop] = factor[split - span.start :].T
+            whole[LOCATION, span, span] = factor.T
+            if term.on_scale:
+                own = slice(span.stop - term.on_scale, span.stop)
+                whole[:, span, own] = whole[::-1, span, own].copy()
         a: Floats = np.dot(whole.reshape(-1, width), self.z).reshape(-1, width, count)
         if precision is not None:
             a[LOCATION] *= precision

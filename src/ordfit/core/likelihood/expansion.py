@@ -48,14 +48,14 @@ def moved_cuts(cuts: Cuts, predictors: Floats) -> Cuts:
 def _along_shift(by_cut: Floats) -> tuple[Floats, Floats, Floats]:
     """s, W and W′ for δ alone, which acts like −1 times a shift of every cut."""
     count = by_cut.shape[2]
-    s, w, dw = np.zeros((1, count)), np.zeros((1, 1, count)), np.zeros((1, 1, 1, count))
+    s, w, dw = np.empty((1, count)), np.empty((1, 1, count)), np.empty((1, 1, 1, count))
     for m in range(by_cut.shape[1]):
         for i in range(count):
-            s[0, i] -= by_cut[0, m, i]
+            s[0, i] = (s[0, i] if m else 0.0) - by_cut[0, m, i]
         for i in range(count):
-            w[0, 0, i] -= by_cut[1, m, i]
+            w[0, 0, i] = (w[0, 0, i] if m else 0.0) - by_cut[1, m, i]
         for i in range(count):
-            dw[0, 0, 0, i] += by_cut[2, m, i]
+            dw[0, 0, 0, i] = (dw[0, 0, 0, i] if m else 0.0) + by_cut[2, m, i]
     return s, w, dw
 
 

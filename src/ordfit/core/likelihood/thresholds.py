@@ -79,9 +79,9 @@ class Thresholds:
         return np.array([not name.startswith("spacing") for name in self.names], dtype=float)
 
     @cached_property
-    def lower_neighbours(self) -> NDArray[np.intp]:
-        """The cuts that are followed by another of their own set."""
-        return np.delete(np.arange(self.cuts), np.cumsum(self.counts) - 1)
+    def between_sets(self) -> NDArray[np.intp]:
+        """The cuts that are followed by the first of another set."""
+        return np.cumsum(self.counts, dtype=np.intp)[:-1] - 1
 
     @cached_property
     def stride(self) -> int:

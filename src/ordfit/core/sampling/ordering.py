@@ -42,7 +42,8 @@ def distinct_points(rows: Rows) -> Floats:
 def find_ordering(model: Model, points: Floats, covariance: Floats) -> Ordering:
     """The units and directions that suit a posterior with this covariance of fixed parameters."""
     columns, fixed = len(points), model.fixed
-    steps = np.unique(np.diff(model.thresholds.basis).T[model.thresholds.lower_neighbours], axis=0)
+    steps = np.delete(np.diff(model.thresholds.basis).T, model.thresholds.between_sets, axis=0)
+    steps = np.unique(steps, axis=0)
     if not model.family.latent or not len(steps):
         return Ordering(np.zeros((0, 0, 0)), np.zeros((0, 0, 0)), np.zeros((0, 0)))
     gaps = np.zeros((len(steps), columns, fixed))

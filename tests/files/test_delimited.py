@@ -1,3 +1,4 @@
+import csv
 import re
 import unicodedata
 
@@ -90,7 +91,6 @@ def test_what_pandas_writes_comes_back(read, values, dialect, encoding, label):
         ("", "empty"),
         ("a,b\n", "no rows"),
         (bytes(range(256)) * 9, "binary"),
-        ("a,b,a\n1,2,3\n", "'a' is duplicated, in columns 1 and 3"),
         ("1,2\n3,4\n", "row of column names"),
         ("a,b\n1,2,3\n4,5,6\n", "line 2 has 3"),
         ("a;b;c\n1,5;2;3\n4;5\n", "line 3 has 2"),
@@ -161,6 +161,37 @@ def test_na_adds_numbers_and_words_for_all_columns_or_some(read):
 
 def test_stray_words_stay_among_plainly_spelled_numbers(read):
     assert read("a;b\n1;1,5\n2;2,5\n3;lost\n")["b"].tolist() == ["1.5", "2.5", "lost"]
+
+
+def test_repeated_names_are_numbered(read):
+    with pytest.warns(of.OrdfitWarning, match="'a' in column 3 is 'a_3'"):
+        frame = read("a,a_2,a,a\n1,2,3,4\n")
+    assert frame.iloc[0].to_dict() == {"a": 1, "a_2": 2, "a_3": 3, "a_4": 4}
+
+
+@pytest.mark.parametrize("sep", ",;\t")
+@pytest.mark.parametrize("row", [0, 200])
+@pytest.mark.parametrize("piece", ["[1, 2], ", '{"x":1,"y":2},', "abcd"])
+def test_a_very_long_cell(read, sep, row, piece):
+    limit, frame = csv.field_size_limit(), pd.DataFrame({"y": 1, "trace": ["t"] * 201, "z": None})
+    frame.loc[row, "trace"] = piece * 40_000 + "."
+    assert_frame_equal(read(frame.to_csv(index=False, sep=sep)).iloc[:, :2], frame.iloc[:, :2])
+    assert csv.field_size_limit() == limit
+
+
+@pytest.mark.parametrize("sep", ",;\t|")
+@pytest.mark.parametrize("title", ["", "Survey, spring; 2024\n\n"])
+@pytest.mark.parametrize("width", [2, 400, 5000])
+def test_the_separator_of_narrow_and_wide_tables(read, sep, title, width):
+    frame = pd.DataFrame(np.arange(8 * width).reshape(8, -1) % 7 + 0.5).add_prefix("item")
+    text = frame.to_csv(index=False, sep=sep, decimal="." if sep == "," else ",")
+    assert_frame_equal(read(title + text), frame)
+
+
+def test_a_name_that_starts_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~export.csv").write_text(CLEAN, encoding="utf-8")
+    assert_frame_equal(of.read("~export.csv"), EXPECTED)
 
 
 def test_a_lone_column_is_not_split(read):

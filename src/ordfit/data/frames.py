@@ -82,6 +82,18 @@ def _polars_labels(series: "polars.Series") -> Any:
     return labels.array.take(codes, allow_fill=True)
 
 
+def without_dictionary(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    """An Arrow dictionary as a categorical with the same order. Other series stay as they are."""
+    if not isinstance(series.dtype, pd.ArrowDtype):
+        return series
+    import pyarrow
+
+    if not pyarrow.types.is_dictionary(series.dtype.pyarrow_dtype):
+        return series
+    labels = pyarrow.array(series.array).to_pandas().array
+    return pd.Series(labels, series.index, name=series.name)
+
+
 def select(frame: pd.DataFrame, names: Iterable[str]) -> "dict[str, pd.Series[Any]]":
     """The columns called `names`, each of which must be there exactly once."""
     known = {str(key): key for key in frame.columns.tolist()}

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-import statistics
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
+from clevercsv import Detector
 from numpy.typing import NDArray
 
 from ordfit.errors import OrdfitError
@@ -24,12 +26,24 @@ from ordfit.files.numbers import EXACT_WHOLE
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;,|"
 _SAMPLE = 200_000
+_SEPARATOR_SAMPLE = 20_000
+_CELL_LIMIT_LOCK = threading.Lock()
 _SCAN_BLOCK = 1 << 18
 _LINE = re.compile(r".*\n|.+")
-_QUOTED = re.compile(r'"[^"]*"')
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 _OTHER_ALPHABET = re.compile("[À-ÿ]{5}")
 """What a Cyrillic or Greek word looks like in Windows-1252."""
+
+
+@contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    """Lift the csv module's limit on a cell, which holds for the whole process, for a while."""
+    with _CELL_LIMIT_LOCK:
+        before = csv.field_size_limit(2**31 - 1)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 @dataclass(frozen=True)
@@ -83,11 +97,12 @@ class _Body:
     def count(self, char: str) -> int:
         return sum(int(np.count_nonzero(block == ord(char))) for block in self.blocks())
 
+    @_cells_of_any_length()
     def check_every_row(self) -> None:
         """The slow search for the line that is at fault, if one is."""
         text = self.data.decode()
         start = len(self.data[: self.start].decode())
-        _refuse_ragged(text, _records(text, self.sep, start), self.header)
+        _refuse_ragged(text, _records(text, self.sep, start), self.header, self.sep)
 
 
 def read_delimited(
@@ -111,11 +126,12 @@ def read_delimited(
     return frame
 
 
+@_cells_of_any_length()
 def _find_body(text: str, sep: str | None) -> _Body:
-    sep = sep or _separator(text[:_SAMPLE])
+    sep = sep or _separator(text)
     head = list(islice(_records(text, sep), HEAD_ROWS))
     header = find_header([record.cells for record in head])
-    _refuse_ragged(text, head[header.start :], header)
+    _refuse_ragged(text, head[header.start :], header, sep)
     rows = [record.cells for record in head[header.start :]]
     start = len(text[: head[header.start - 1].end].encode())
     width = max([len(header.names), *map(len, rows)])
@@ -150,23 +166,12 @@ def _refuse_garbled(data: bytes, sample: str, named: bool) -> None:
         )
 
 
-def _separator(sample: str) -> str:
-    if declared := re.match(r'"?sep=(.)"?\n', sample):
+def _separator(text: str) -> str:
+    """The separator that Excel's first line declares, or that the first rows show, if any."""
+    if declared := re.match(r'"?sep=(.)"?\n', text):
         return declared[1]
-    lines = _QUOTED.sub("", sample).split("\n")[:HEAD_ROWS]
-    counts = [sum(map(line.count, _SEPARATORS)) for line in lines]
-    # Titles and notes, which hold few separators, would confuse the sniffer.
-    typical = statistics.median_high([count for count in counts if count] or [1])
-    table = [line for line, count in zip(lines, counts, strict=True) if 3 * count >= typical]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    try:
-        return sniffer.sniff("\n".join(table).replace("'", ""), _SEPARATORS).delimiter
-    except csv.Error:
-        # Uneven rows. Go on, so that the row at fault gets named.
-        return (
-            max(_SEPARATORS, key=lambda sep: sum(sep in line for line in table)) if table else ","
-        )
+    dialect = Detector().detect(text[:_SEPARATOR_SAMPLE], delimiters=_SEPARATORS)
+    return (dialect and dialect.delimiter) or ","
 
 
 def _records(text: str, sep: str, start: int = 0) -> Iterator[_Record]:
@@ -197,7 +202,7 @@ def _line_number(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def _refuse_ragged(text: str, records: Iterable[_Record], header: Header) -> None:
+def _refuse_ragged(text: str, records: Iterable[_Record], header: Header, sep: str) -> None:
     named = max(position for position, name in enumerate(header.names, 1) if name)
     for record in records:
         cells = record.cells
@@ -211,7 +216,8 @@ def _refuse_ragged(text: str, records: Iterable[_Record], header: Header) -> Non
             )
             raise OrdfitError(
                 f"The header has {fields}, but line {_line_number(text, record.start):,} has "
-                f"{len(cells)}: {text[record.start : record.end].strip()[:60]!r}. {remedy}."
+                f"{len(cells)}: {text[record.start : record.end].strip()[:60]!r}. {remedy}. "
+                f"If the separator is not {sep!r}, name it with sep=."
             )
 
 

@@ -40,22 +40,29 @@ class Header:
             for position, name in enumerate(self.names)
             if name or raw[position].notna().any()
         }
-        refuse_duplicates(list(names.values()))
         kept = raw if len(names) == raw.shape[1] else raw[list(names)]
-        return kept.set_axis(list(names.values()), axis=1)
+        return kept.set_axis(numbered(list(names.values())), axis=1)
 
     @property
     def labels(self) -> dict[str, str]:
         return {name: text for name, text in zip(self.names, self.wording, strict=False) if text}
 
 
-def refuse_duplicates(names: Sequence[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            places = listing(place for place, other in enumerate(names, 1) if other == name)
-            raise OrdfitError(
-                f"The name {name!r} is duplicated, in columns {places}. Give each its own name."
-            )
+def numbered(names: Row) -> list[str]:
+    """`names` with `_2`, `_3` and so on after each repeat, of which a caution tells."""
+    taken, uses, distinct = set(names), Counter[str](), []
+    for name in names:
+        uses[name] += 1
+        if name and uses[name] > 1:
+            while f"{name}_{uses[name]}" in taken:
+                uses[name] += 1
+            name = f"{name}_{uses[name]}"
+            taken.add(name)
+        distinct.append(name)
+    pairs = enumerate(zip(names, distinct, strict=True), 1)
+    if changes := [f"{old!r} in column {k} is {new!r}" for k, (old, new) in pairs if old != new]:
+        caution(f"Repeated column names were numbered: {listing(changes)}.")
+    return distinct
 
 
 def find_header(head: Sequence[Row]) -> Header:
@@ -75,7 +82,7 @@ def find_header(head: Sequence[Row]) -> Header:
             f"Row {positions[top] + 1} holds only numbers. Add a row of column names above it."
         )
     fields = max(len(filled[position]) for position in positions[top : top + extra + 1])
-    return Header(names[:fields], positions[top + extra] + 1, wording)
+    return Header(numbered(names[:fields]), positions[top + extra] + 1, wording)
 
 
 def marks_in(rows: Sequence[Row]) -> set[str]:

@@ -6,9 +6,10 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
+from ordfit.data.frames import without_dictionary
 from ordfit.errors import OrdfitError
 from ordfit.files.columns import clean_typed
-from ordfit.files.header import refuse_duplicates
+from ordfit.files.header import numbered
 from ordfit.files.missing import MissingRules, tidy
 from ordfit.files.numbers import EXACT_WHOLE
 
@@ -16,18 +17,24 @@ from ordfit.files.numbers import EXACT_WHOLE
 def read_parquet(path: Path, rules: MissingRules) -> pd.DataFrame:
     try:
         with path.open("rb") as stream:
-            raw = pyarrow.parquet.ParquetFile(stream).read().to_pandas(integer_object_nulls=True)
+            table = pyarrow.parquet.ParquetFile(stream).read()
+        raw = table.to_pandas(integer_object_nulls=True, types_mapper=_keep_dictionary)
     except pyarrow.ArrowException as error:
         raise OrdfitError(f"It is not a whole Parquet file. {error}") from error
     raw = raw.reset_index(drop=not any(raw.index.names), allow_duplicates=True)
-    raw.columns = [tidy(str(name)) for name in raw.columns]
-    refuse_duplicates(list(raw.columns))
+    raw.columns = numbered([tidy(str(name)) for name in raw.columns])
     columns = {name: clean_typed(_plain(raw[name]), rules.for_column(name)) for name in raw.columns}
     return pd.DataFrame(columns, copy=False)
 
 
+def _keep_dictionary(kind: "pyarrow.DataType") -> pd.ArrowDtype | None:
+    """pandas cannot read the name under which it stores the type of an Arrow dictionary."""
+    return pd.ArrowDtype(kind) if pyarrow.types.is_dictionary(kind) else None
+
+
 def _plain(column: pd.Series) -> pd.Series:
     """Decimals, and integers with gaps, as floats; or as text where floats would merge them."""
+    column = without_dictionary(column)
     if column.dtype != object or pd.api.types.infer_dtype(column) not in ("integer", "decimal"):
         return column
     values = column.astype(float)

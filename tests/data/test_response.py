@@ -92,9 +92,12 @@ def test_real_scales_pass(answers):
     assert design_of(answers).cautions == ()
 
 
-@pytest.mark.parametrize("code", [9, -1])
-def test_a_doubtful_code_gets_a_caution(code):
-    assert f"holds {code}," in design_of([1, 2, 3, 4, 5, code]).cautions[0]
+@pytest.mark.parametrize("code", [8, 9, -1, -4])
+def test_a_code_beside_the_ratings_is_refused_unless_declared(code):
+    answers = [1, 2, 3, 4, 5, code]
+    with pytest.raises(OrdfitError, match=f"holds {code},"):
+        design_of(answers)
+    assert design_of(answers, levels=answers).y.tolist() == [0, 1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +152,8 @@ def test_single_precision_answers_read_as_typed(dtype):
     ],
 )
 def test_every_doubtful_code_is_named(answers, named):
-    assert f"holds {named}," in design_of(answers).cautions[0]
+    with pytest.raises(OrdfitError, match=f"holds {named},"):
+        design_of(answers)
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ def design_of(term, values, name="x"):
         ("x", pd.date_range("2020", periods=4), "dates"),
         ("x", pd.date_range("2020", periods=4).date, "dates"),
         ("x", [[1], [2]], "lists"),
+        ("x", [20, 35, 70, -999], "holds -999"),
         ("x", [1j, 2], "complex"),
         ("x", [1, -np.inf, 2], "infinite in row 1"),
     ],
@@ -52,7 +53,6 @@ def test_refusals(term, values, message):
         ("(1 | x)", ["aB3", "Ab3", "zz9"], "kept apart"),
         ("x", pd.Categorical(["AA", "Aa", "aa"]), "kept apart"),
         ("x", ["1", "2", "3", "unsure"], "'unsure'"),
-        ("x", [20, 35, 70, -999], "holds -999"),
     ],
 )
 def test_cautions(term, values, caution):

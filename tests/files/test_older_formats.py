@@ -1,7 +1,7 @@
 """wine.xls and wine.ods hold the shipped wine data below two rows, written by xlwt and odfpy."""
 
+import gzip
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pyreadstat
@@ -40,15 +40,20 @@ def test_spss_portable(tmp_path):
     check_fit(of.read(tmp_path / "a.por").rename(columns=str.lower))
 
 
-def test_a_catalog_labels_the_variables_that_have_its_formats(tmp_path, monkeypatch):
-    path, scale = tmp_path / "a.xpt", {1.0: "None", 2.0: "Some", 3.0: "Many"}
-    frame = pd.DataFrame({"v": [3.0, 1.0, 2.0], "n": [1.0, 2.0, 3.0]})
-    pyreadstat.write_xport(frame, str(path), variable_format={"v": "AMOUNT"})
+def test_a_catalog_labels_the_variables_that_have_its_formats(tmp_path):
+    path, catalog = tmp_path / "a.xpt", tmp_path / "formats.sas7bcat"
+    frame = pd.DataFrame({"v": [3.0, 1.0], "q": [8.0, 1.0], "s": 2.0, "g": "f", "n": 1.0})
+    formats = {"v": "amount8.", "q": "Q1F", "s": "SATISFACTION12.2", "g": "$SEX.", "n": "BEST12."}
+    pyreadstat.write_xport(frame, str(path), variable_format=formats)
     with pytest.raises(of.OrdfitError, match=r"catalog=.*formats"):
-        of.read(path, catalog=tmp_path / "formats.sas7bcat")
-    # Only SAS itself writes catalogs.
-    found = SimpleNamespace(value_labels={"AMOUNT": scale})
-    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda path: (None, found))
-    labelled = of.read(path, catalog="formats.sas7bcat")
-    assert labelled["v"].cat.categories.tolist() == list(scale.values())
-    assert labelled.iloc[0].tolist() == ["Many", 1]
+        of.read(path, catalog=catalog)
+    catalog.write_bytes(
+        gzip.decompress(Path(__file__).with_name(f"{catalog.name}.gz").read_bytes())
+    )
+    labelled = of.read(path, catalog=catalog)
+    assert labelled.iloc[0].tolist() == ["Many", "Weiß nicht", "Medium", "Woman", 1]
+    assert labelled["v"].dtype == pd.CategoricalDtype(["None", "Some", "Many"], ordered=True)
+    assert not labelled["q"].cat.ordered
+    pyreadstat.write_xport(frame, str(path))
+    with pytest.raises(of.OrdfitError, match="None of its variables"):
+        of.read(path, catalog=catalog)

@@ -2,6 +2,8 @@
 
 import datetime
 import sys
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -36,6 +38,56 @@ def test_a_workbook_is_cleaned_like_text(tmp_path):
     np.testing.assert_array_equal(frame["x"], [1.234, np.nan, 2])
     assert frame["y"].tolist() == ["None", "Some", "Some"]
     assert frame["day"][0] == pd.Timestamp(day)
+
+
+def test_merged_cells_count_in_each_of_their_rows(tmp_path):
+    rows = [[], [None, "arm", "Ratings"], [None, None, "q1", "q2"], [None, "new", 1, 2]]
+    rows += [[None, None, 3, 4], [None, None, 5, 6], [None, "old", 7, 8], [None, None, 9, 1]]
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "a.xlsx", data=rows))
+    for cells in ("B2:B3", "C2:D2", "B4:B5", "B7:B8"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    frame = of.read(path)
+    assert list(frame) == ["arm", "q1", "q2"]
+    assert frame["arm"].fillna("").tolist() == ["new", "new", "", "old", "old"]
+
+
+def test_merged_cells_in_opendocument(tmp_path):
+    def row(first, second):
+        return f"<table:table-row>{first}{second}</table:table-row>"
+
+    def cell(text, span=1):
+        start = f'<table:table-cell office:value-type="string" table:number-rows-spanned="{span}">'
+        return f"{start}<text:p>{text}</text:p></table:table-cell>"
+
+    rows = row(cell("y"), cell("arm")) + row(cell(1), cell("new", 2))
+    rows += row(cell(2), "<table:covered-table-cell/>") + row(cell(3), cell("old"))
+    wine = Path(__file__).with_name("wine.ods")
+    with zipfile.ZipFile(wine) as old, zipfile.ZipFile(tmp_path / "a.ods", "w") as new:
+        for name in old.namelist():
+            data = old.read(name)
+            if name == "content.xml":
+                start, end = data.index(b"<table:table-row"), data.index(b"</table:table>")
+                data = data[:start] + rows.encode() + data[end:]
+            new.writestr(name, data)
+    assert of.read(tmp_path / "a.ods")["arm"].tolist() == ["new", "new", "old"]
+
+
+@pytest.mark.parametrize("form", ["table", "pandas", "parquet", "stacked"])
+def test_an_ordered_arrow_dictionary_keeps_its_order(tmp_path, form):
+    wine = of.example("wine")
+    words = pd.Categorical.from_codes(wine["rating"] - 1, list("zyxwv"), ordered=True)
+    table = pa.table({"y": pa.array(words), "temp": pa.array(wine["temp"].astype("category"))})
+    table = pa.concat_tables([table[:30], table[30:]])
+    data = table if form == "table" else table.to_pandas(types_mapper=pd.ArrowDtype)
+    if form == "parquet":
+        data.to_parquet(tmp_path / "a.parquet")
+        data = of.read(tmp_path / "a.parquet")
+    if form == "stacked":
+        data = of.stack(data, "y", response="y")
+    fits = of.fit("y ~ temp", data), of.fit("rating ~ temp", wine)
+    ours, plain = (of.avg_predictions(fit, by="temp").to_pandas()["estimate"] for fit in fits)
+    np.testing.assert_allclose(ours, plain)
 
 
 def test_choosing_a_sheet(tmp_path):

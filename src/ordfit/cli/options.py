@@ -1,6 +1,7 @@
 """The flags that commands share: how to read the file, and which model to fit and how."""
 
 import csv
+import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Values = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
+_FOR_COLUMN = re.compile(r"(?!-?\d+\s*=\s*[^\W\d])([^=]*)(?<![<>])=")
+"""The start of `kids=9`, but not of the labels `9 = Refused` and `>=99`."""
 
 
 def split(given: list[str] | None) -> list[str] | None:
@@ -21,6 +24,19 @@ def split(given: list[str] | None) -> list[str] | None:
     if given is None or len(given) > 1:
         return given
     return next(csv.reader(given, skipinitialspace=True)) or given
+
+
+def missing_values(given: list[str] | None) -> dict[str, list[str]]:
+    """The values of `--na` by column. Those for every column are under the empty name."""
+    found: dict[str, list[str]] = {"": []}
+    for flag in given or ():
+        column = ""
+        alone = given == [flag] or _FOR_COLUMN.match(flag)
+        for value in (split([flag]) or ()) if alone else [flag]:
+            if own := _FOR_COLUMN.match(value):
+                column, value = own[1].strip(), value[own.end() :]
+            found.setdefault(column, []).append(value)
+    return found
 
 
 def named(flag: str, given: str, example: str) -> tuple[str, str]:
@@ -48,7 +64,7 @@ class Flags:
 @dataclass(frozen=True)
 class Reading(Flags):
     na: Values = None
-    """More values that are missing, such as -999. Repeat the flag, or use commas."""
+    """More missing values: -999, or kids=9 for one column. Repeat the flag, or use commas."""
     keep: Values = None
     """Text that is an answer although it looks missing, such as NA."""
     sheet: str | None = None
@@ -66,12 +82,25 @@ class Reading(Flags):
     person: str | None = None
     """With --stack, the column that identifies people."""
 
-    def read(self, file: Path, response: str, levels: list[str] | None = None) -> "pd.DataFrame":
+    def read(
+        self, file: Path, response: str, levels: list[str] | None = None, *, second: bool = False
+    ) -> "pd.DataFrame":
+        """The rows in `file`. A `second` file may lack some of the columns that `--na` names."""
         if self.person is not None and self.stack is None:
             raise OrdfitError("--person goes with --stack.")
-        data = ordfit.read(
+        na = missing_values(self.na)
+        if second and len(na) > 1:
+            present = {"", *self._table(file, {"": na[""]})}
+            na = {name: values for name, values in na.items() if name in present}
+        data = self._table(file, na)
+        if self.stack is None:
+            return data
+        return ordfit.stack(data, self.stack, response=response, person=self.person, levels=levels)
+
+    def _table(self, file: Path, na: dict[str, list[str]]) -> "pd.DataFrame":
+        return ordfit.read(
             file,
-            na=split(self.na),
+            na=[*na[""], {name: values for name, values in na.items() if name}],
             keep=split(self.keep),
             sheet=self.sheet,
             sep="\t" if self.sep == r"\t" else self.sep,
@@ -79,9 +108,6 @@ class Reading(Flags):
             encoding=self.encoding,
             catalog=self.catalog,
         )
-        if self.stack is None:
-            return data
-        return ordfit.stack(data, self.stack, response=response, person=self.person, levels=levels)
 
 
 @Parameter(name="*", group="Model", negative=())

@@ -79,13 +79,16 @@ class Source:
     def new_rows(self, fit: "ordfit.Fit", path: Path, file: Path | None) -> "pd.DataFrame":
         """The rows in `path`. Flags about a format belong to `file`, if that is another kind."""
         reading = self.reading
-        if file is not None and path != file:
+        second = file is not None and path != file
+        if file is not None and second:
             alike = path.suffix.lower() == file.suffix.lower()
             own = Reading(reading.na, reading.keep, stack=reading.stack, person=reading.person)
             reading = replace(reading, sheet=None) if alike else own
         response = fit.form.blueprint.response.name
-        rows = replace(reading, stack=None, person=None).read(path, response)
-        return rows if reading.stack is None or "item" in rows else reading.read(path, response)
+        rows = replace(reading, stack=None, person=None).read(path, response, second=second)
+        if reading.stack is None or "item" in rows:
+            return rows
+        return reading.read(path, response, second=second)
 
 
 def give_cautions(fit: "ordfit.Fit") -> None:

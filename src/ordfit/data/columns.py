@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Bools, Floats, Ints
-from ordfit.data.frames import select
+from ordfit.data.frames import select, without_dictionary
 from ordfit.data.labels import Values, as_number, as_numbers, as_values, same_number, shown
 from ordfit.errors import OrdfitError
 
@@ -25,6 +25,8 @@ class Column:
     values: Values
     levels: Values | None = None
     missing: Bools | None = None
+    off_scale: tuple[str, ...] | None = None
+    """The labels whose codes in a file set them apart from the answers, if that is known."""
 
     def coded(self) -> tuple[Ints, Values]:
         """Codes, and the values that occur in their order. The column must be complete."""
@@ -48,7 +50,7 @@ class Column:
 
     def take(self, rows: slice | Bools) -> "Column":
         """The column on some of its complete rows."""
-        return Column(self.name, self.kind, self.values[rows], self.levels)
+        return Column(self.name, self.kind, self.values[rows], self.levels, None, self.off_scale)
 
 
 def read_columns(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
@@ -68,6 +70,13 @@ def as_series(values: Any, name: str) -> "pd.Series[Any]":
 
 def read_column(series: "pd.Series[Any]", name: str) -> Column:
     """Read a series without copying its numbers. Blank text counts as missing."""
+    column = _from_series(series, name)
+    off_scale = series.attrs.get("off_scale", {}).get(series.name)
+    return column if off_scale is None else replace(column, off_scale=tuple(off_scale))
+
+
+def _from_series(series: "pd.Series[Any]", name: str) -> Column:
+    series = without_dictionary(series)
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         kind: Kind = "ordered" if dtype.ordered else "categorical"

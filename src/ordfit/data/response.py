@@ -1,6 +1,6 @@
 """The response's categories and their order."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -12,6 +12,7 @@ from ordfit import limits
 from ordfit.arrays import Ints
 from ordfit.data.columns import Column, as_series, distinct, read_column
 from ordfit.data.labels import Values, as_numbers, as_values, folded, label, match, shown
+from ordfit.data.non_answers import among_ordered, among_texts
 from ordfit.data.screening import (
     declare_missing,
     finite_range,
@@ -21,7 +22,7 @@ from ordfit.data.screening import (
     screen_spellings,
     stray_words,
 )
-from ordfit.data.wordings import off_scale, usual_order
+from ordfit.data.wordings import usual_order
 from ordfit.errors import OrdfitError, listing, suggestion
 
 
@@ -68,7 +69,7 @@ def settle_response(
         order = _declared(levels)
         codes = _place(column, order, index)
     elif column.kind == "ordered" and column.levels is not None:
-        codes, order = column.values, _numbers_if_possible(column.levels)
+        codes, order = _own_order(column, column.levels)
         cautions.extend(screen_spellings(column.name, order, case_may_matter=True))
     else:
         codes, order = _natural_order(column, index)
@@ -78,10 +79,26 @@ def settle_response(
             "A model needs at least two different answers."
         )
     if levels is None and order.dtype.kind in "iuf":
-        cautions.extend(_screen_codes(column.name, np.sort(order) if declared else order))
+        _refuse_codes(column.name, np.sort(order) if declared else order)
     if reverse:
         codes, order = np.int32(len(order) - 1) - codes, order[::-1].copy()
     return Response(column.name, order, declared), codes
+
+
+def _own_order(column: Column, levels: Values) -> tuple[Ints, Values]:
+    """An ordered categorical's codes and levels, less any "Don't know" that nobody chose."""
+    worded = levels.dtype == object and column.off_scale is None
+    aside = among_ordered(levels.tolist()) if worded else []
+    if not aside or len(levels) - len(aside) < 2:
+        return column.values, _numbers_if_possible(levels)
+    is_answer = ~np.isin(levels, aside)
+    if chosen := [text for text in column.coded()[1].tolist() if text in aside]:
+        raise OrdfitError(
+            f"The response {column.name!r} has {listing(map(repr, chosen))} in its order. If such "
+            f"an answer is off the scale, {declare_missing(chosen)}; if not, add it to this and "
+            f"pass it:\n    levels={levels[is_answer].tolist()!r}"
+        )
+    return match(levels, levels[is_answer])[column.values], _numbers_if_possible(levels[is_answer])
 
 
 def _numbers_if_possible(levels: Values) -> Values:
@@ -150,15 +167,21 @@ def _ask_for_order(column: Column, index: pd.Index) -> str:
         )
     spellings = {folded(text): text.strip() for text in reversed(found)}
     answers = list(reversed(spellings.values())) if len(spellings) < len(found) else found
-    rated = [text for text in answers if not off_scale(text)]
-    rated = rated if len(rated) > 1 else answers
+    off_scale = {*among_texts(answers), *(column.off_scale or ())}
+    aside = [text for text in answers if text in off_scale]
+    rated = [text for text in answers if text not in off_scale]
+    if aside and len(rated) < 2:
+        return (
+            f"{start} holds fewer than two answers besides {listing(map(repr, aside))}. If that is "
+            "on the scale too, give the whole order with levels=[...]."
+        )
     usual = usual_order(rated)
     advice = "Check that this runs" if usual else "Put these in order"
     message = (
         f"{start} holds text, which has no order of its own. {advice} from lowest to highest, "
         f"and pass it:\n    levels={usual or rated!r}"
     )
-    if aside := [text for text in answers if text not in rated]:
+    if aside:
         message += (
             f"\nThat leaves out {listing(map(repr, aside))}. If such an answer is off the scale, "
             f"{declare_missing(aside)}; if not, add it."
@@ -169,30 +192,33 @@ def _ask_for_order(column: Column, index: pd.Index) -> str:
     return message
 
 
-def _doubtful_codes(levels: list[float]) -> list[float]:
-    """A 9 or -1 beside the ratings 1 to 5 often stands for no answer, but may be one."""
+def _codes_beside_ratings(levels: list[float]) -> list[float]:
+    """The codes that stand apart from a run of ratings, such as 9 or -1 beside 1 to 5."""
     first = 0 if 0 in levels else 1
     top = next(number for number in count(first) if number not in levels) - 1
-    rest = [level for level in levels if level not in range(first, top + 1)]
-    if top - first < 2 or not set(rest) <= ({-1, 7, 8, 9} if first else {7, 8, 9}):
+    below = [level for level in levels if level < first]
+    above = [level for level in levels if level > top]
+    if top - first < 2 or len(below) + len(above) + top - first + 1 < len(levels):
         return []
-    far = max(levels) > top + 3 and top + 2 not in levels
-    return rest if far else [level for level in rest if level == -1]
+    if not set(above) <= {7, 8, 9} or not set(below) <= set(range(-9, 0)):
+        return []
+    # Counts start at 0 and thin out, so they need a wider gap.
+    far = max(levels) > top + 3 - first and top + 2 not in levels
+    # A scale that runs through 0, or mirrors its upper half, is bipolar.
+    bipolar = len(below) >= top - 1 if first else max(below, default=0) >= -top
+    return ([] if bipolar else below) + (above if far else [])
 
 
-def _screen_codes(name: str, levels: Values) -> Iterator[str]:
-    """Look for codes of missing answers among the sorted numeric `levels`."""
+def _refuse_codes(name: str, levels: Values) -> None:
+    """Refuse codes of missing answers among the sorted numeric `levels`."""
     codes = missing_codes(levels)
-    few = levels.tolist() if len(levels) <= 12 else []
-    doubtful = _doubtful_codes(few)
-    if not codes and not doubtful:
-        return
-    whole = ", ".join(map(label, few)) or "..."
-    message = (
-        f"The response {name!r} holds {listing(map(label, codes or doubtful))}, apart from its "
-        f"other values. If that means 'no answer', {declare_missing(codes or doubtful)}. "
-        f"If it is a real answer, say so with levels=[{whole}]."
-    )
+    if len(levels) <= 20:
+        codes = sorted(
+            codes + _codes_beside_ratings([v for v in levels.tolist() if v not in codes])
+        )
     if codes:
-        raise OrdfitError(message)
-    yield message
+        raise OrdfitError(
+            f"The response {name!r} holds {listing(map(label, codes))}, apart from its other "
+            f"values. If that means 'no answer', {declare_missing(codes)}. If it is a real "
+            "answer, list the whole scale with levels=[...]."
+        )

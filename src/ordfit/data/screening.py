@@ -92,9 +92,10 @@ def screen_numbers(column: Column, index: pd.Index) -> Iterator[str]:
     low, high = finite_range(column, index)
     name = column.name
     if (low in _LONG_CODES or high in _LONG_CODES) and (codes := missing_codes(column.coded()[1])):
-        yield (
-            f"{name!r} holds {listing(map(label, codes))}, far from its other values, and is "
-            f"fitted with it. If that means 'no answer', {declare_missing(codes)}."
+        raise OrdfitError(
+            f"{name!r} holds {listing(map(label, codes))}, far from its other values. If that "
+            f"means 'no answer', {declare_missing(codes)}. If it is a real value, change the "
+            "column's unit in the data."
         )
     if _ID_NAME.fullmatch(name):
         levels = column.coded()[1]

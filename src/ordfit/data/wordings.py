@@ -38,16 +38,6 @@ _BAND = re.compile(
     r"\s*[$€£]?(?P<number>-?\d{1,9}(?:,\d{3}){0,3})",
     re.IGNORECASE,
 )
-_OFF_SCALE = re.compile(
-    r"\b(n/a|(don.?t|do not) know|not applicable|does not apply|no (answer|opinion|response)"
-    r"|prefer not|rather not say|refused|declined? to|unfamiliar \(|can.?t (say|choose))",
-    re.IGNORECASE,
-)
-
-
-def off_scale(text: str) -> bool:
-    """Whether an answer is like "Don't know", which has no place among ratings."""
-    return _OFF_SCALE.search(text) is not None
 
 
 def usual_order(labels: Sequence[str]) -> list[str] | None:

@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files, whose variables carry value labels and missing codes."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +11,12 @@ from typing import Any
 import pandas as pd
 import pyreadstat
 
+from ordfit.atomic import expanded
+from ordfit.data.non_answers import non_answers
 from ordfit.errors import OrdfitError, caution, listing
 from ordfit.files.columns import clean_numbers, clean_typed
 from ordfit.files.missing import Missing, MissingRules, tidy
-from ordfit.files.value_labels import categorical, names_categories, non_answers
+from ordfit.files.value_labels import categorical, names_categories
 
 _READERS = {
     # Only with `user_missing` does pyreadstat tell which labels belong to missing codes.
@@ -25,6 +28,7 @@ _READERS = {
     ".xpt": pyreadstat.read_xport,
 }
 _TRANSPORT_RECORD = 80
+_FORMAT_WIDTH = re.compile(r"\d*(\.\d*)?$")
 
 
 @dataclass(frozen=True)
@@ -37,16 +41,28 @@ class _Variable:
     def is_missing(self, codes: pd.Series) -> pd.Series:
         """Which of `codes` the file or the user declares missing, by code or by label."""
         named = [code for code, label in self.labels.items() if self.missing.declares(label)]
-        found = codes.isin([*named, *self.missing.codes])
+        return codes.isin([*named, *self.missing.codes]) | self.is_missing_in_file(codes)
+
+    def is_missing_in_file(self, codes: pd.Series) -> pd.Series:
+        found = pd.Series(False, codes.index)
         for bounds in self.missing_ranges:
             low, high = bounds["lo"], bounds["hi"]
             found |= codes == low if low == high else codes.between(low, high)
         return found
 
 
+@dataclass(frozen=True)
+class _Decoded:
+    column: pd.Series
+    blanked: Sequence[str] = ()
+    """The labels of undeclared codes that were made missing."""
+    off_scale: list[str] | None = None
+    """The categories that are no answers; none at all if the user keeps them as answers."""
+
+
 def _call(reader: Callable[..., Any], path: Path, encoding: str | None, wanted: str) -> Any:
     try:
-        return reader(str(path.expanduser()), **({"encoding": encoding} if encoding else {}))
+        return reader(str(path.absolute()), **({"encoding": encoding} if encoding else {}))
     except (
         pyreadstat.ReadstatError,
         pyreadstat.PyreadstatError,
@@ -77,29 +93,49 @@ def read_labelled(
     raw, meta = _call(_READERS[suffix], path, encoding, f"it is a whole {suffix} file")
     value_labels = meta.variable_value_labels
     if catalog is not None:
-        wanted = f"catalog={str(catalog)!r} is a whole .sas7bcat file"
-        formats = _call(pyreadstat.read_sas7bcat, Path(catalog), encoding, wanted)[1].value_labels
-        value_labels = {n: formats.get(f, {}) for n, f in meta.variable_to_label.items()}
-    columns, blanked = {}, []
+        value_labels = _catalog_labels(catalog, meta.variable_to_label, encoding)
+    decoded = {}
     for name in raw.columns:
         labels = {code: tidy(label) for code, label in value_labels.get(name, {}).items()}
         ranges = meta.missing_ranges.get(name, ())
-        columns[name], gone = _decode(_Variable(raw[name], labels, ranges, rules.for_column(name)))
-        blanked += [f"{label!r} in {name!r}" for label in gone]
+        decoded[name] = _decode(_Variable(raw[name], labels, ranges, rules.for_column(name)))
+    blanked = [f"{label!r} in {name!r}" for name, d in decoded.items() for label in d.blanked]
     if blanked:
         caution(
             f"The labelled codes for {listing(blanked)} are not measurements and were read as "
             "missing. List them in na= to confirm that, or in keep= to keep them."
         )
-    frame = pd.DataFrame(columns, copy=False)
+    frame = pd.DataFrame({name: d.column for name, d in decoded.items()}, copy=False)
+    frame.attrs["off_scale"] = {
+        name: d.off_scale for name, d in decoded.items() if d.off_scale is not None
+    }
     frame.attrs["labels"] = {
         n: tidy(text) for n, text in meta.column_names_to_labels.items() if text
     }
     return frame
 
 
-def _decode(variable: _Variable) -> tuple[pd.Series, list[str]]:
-    """The variable's column, and the labels of any undeclared codes that were made missing."""
+def _catalog_labels(
+    catalog: str | os.PathLike[str], formats: Mapping[str, str], encoding: str | None
+) -> dict[str, Mapping[float | str, str]]:
+    """The value labels of each variable, whose format in `formats` may carry a width and a dot."""
+
+    def bare(name: str) -> str:
+        return _FORMAT_WIDTH.sub("", name).upper()
+
+    wanted = f"catalog={str(catalog)!r} is a whole .sas7bcat file"
+    stored = _call(pyreadstat.read_sas7bcat, expanded(catalog), encoding, wanted)[1].value_labels
+    known = {bare(name): labels for name, labels in stored.items()}
+    found = {name: known[bare(form)] for name, form in formats.items() if bare(form) in known}
+    if not found:
+        raise OrdfitError(
+            f"None of its variables has a format of catalog={str(catalog)!r}. Name the catalog "
+            "that belongs to it, or leave the option out."
+        )
+    return found
+
+
+def _decode(variable: _Variable) -> _Decoded:
     codes = variable.codes
     if variable.labels or variable.missing_ranges:
         codes = codes.mask(variable.is_missing(codes))
@@ -110,22 +146,29 @@ def _decode(variable: _Variable) -> tuple[pd.Series, list[str]]:
     column = clean_typed(codes, variable.missing)
     present = set(column.dropna().unique()) if variable.labels else set()
     labels = {c: text for c, text in variable.labels.items() if isinstance(c, str) and c in present}
-    return categorical(column, labels, ordered=False) if labels else column, []
+    return _Decoded(categorical(column, labels, ordered=False) if labels else column)
 
 
-def _decode_numbers(codes: pd.Series, variable: _Variable) -> tuple[pd.Series, list[str]]:
+def _decode_numbers(codes: pd.Series, variable: _Variable) -> _Decoded:
     # Stata and SAS label their missing values too, under letters.
     labelled = pd.Series(
         [code for code in variable.labels if not isinstance(code, str)], dtype=float
     )
     labels = {code: variable.labels[code] for code in labelled[~variable.is_missing(labelled)]}
     observed = set(codes.dropna().unique().tolist())
-    off_scale = {c for c in non_answers(labels, observed) if labels[c] not in variable.missing.kept}
+    # The codes in `na` count here, or leaving out an answer would open a gap in the scale.
+    codebook = {c: variable.labels[c] for c in labelled[~variable.is_missing_in_file(labelled)]}
+    apart = non_answers(codebook, observed) & labels.keys()
+    off_scale = {code for code in apart if labels[code] not in variable.missing.kept}
     scale, answers = labels.keys() - off_scale, observed - off_scale
     if not names_categories(scale, answers):
         column = clean_numbers(codes.mask(codes.isin(off_scale)), variable.missing)
-        return column, [labels[code] for code in sorted(off_scale & observed)]
-    # A "Don't know" or a stray code must not pass for the top of the scale.
-    ordered = min(scale) <= min(observed) and max(observed) <= max(scale)
+        return _Decoded(column, [labels[code] for code in sorted(off_scale & observed)])
+    # A "Don't know" or a stray code must pass neither for an end of the scale nor for a baseline.
+    low, high = min(scale), max(scale)
+    last = {code for code in observed if code in off_scale or not low <= code <= high}
     in_use = {code: label for code, label in labels.items() if code in scale or code in observed}
-    return categorical(codes.astype(float), in_use, ordered), []
+    column = categorical(codes.astype(float), in_use, not last, last)
+    if last:
+        return _Decoded(column, off_scale=column.cat.categories[-len(last) :].tolist())
+    return _Decoded(column, off_scale=[] if apart - off_scale else None)

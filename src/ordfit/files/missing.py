@@ -3,12 +3,15 @@
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
+from typing import Any
 
 from ordfit.errors import OrdfitError, suggestion
 from ordfit.files.numbers import MARKS, spelled_plainly
 
 Values = str | float | Iterable[str | float]
+MissingValues = Values | Mapping[str, Values] | Iterable[str | float | Mapping[str, Values]]
 
 _SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
 _ALWAYS = frozenset(
@@ -61,8 +64,19 @@ class Missing:
 class MissingRules:
     """The options `na` and `keep` of `read`."""
 
-    na: Values | Mapping[str, Values] | None = None
+    na: MissingValues | None = None
     keep: Values | None = None
+
+    @cached_property
+    def _declared(self) -> dict[str | None, list[str]]:
+        """The entries of `na` by column, and under None those for every column."""
+        declared: dict[str | None, list[str]] = {None: []}
+        many = isinstance(self.na, Iterable) and not isinstance(self.na, str | Mapping)
+        entries: Any = self.na if many else [] if self.na is None else [self.na]
+        for entry in entries:
+            for name, values in entry.items() if isinstance(entry, Mapping) else [(None, [entry])]:
+                declared.setdefault(name, []).extend(_texts(values, "na"))
+        return declared
 
     @property
     def spellings(self) -> list[str]:
@@ -70,12 +84,12 @@ class MissingRules:
         return sorted(_ALWAYS - set(_texts(self.keep, "keep")))
 
     def check_columns(self, names: Sequence[str]) -> None:
-        for name in self.na if isinstance(self.na, Mapping) else ():
-            if name not in names:
+        for name in self._declared:
+            if name is not None and name not in names:
                 raise OrdfitError(f"na= names no column: {name!r}. {suggestion(name, names)}")
 
     def for_column(self, name: str) -> Missing:
-        texts = _texts(self.na.get(name) if isinstance(self.na, Mapping) else self.na, "na")
+        texts = self._declared[None] + self._declared.get(name, [])
         plain = (next(filter(None, (spelled_plainly(t, m) for m in MARKS)), None) for t in texts)
         return Missing(
             frozenset(map(_key, texts)),

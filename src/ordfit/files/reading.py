@@ -1,14 +1,14 @@
 """`read`: any data file that researchers have, as a clean frame."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from ordfit.atomic import expanded
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.extras import needs_extra
-from ordfit.files.missing import MissingRules, Values
+from ordfit.files.missing import MissingRules, MissingValues, Values
 from ordfit.files.numbers import MARKS
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -21,7 +21,7 @@ _OPTIONS = ("na", "keep", "sheet", "sep", "decimal", "encoding", "catalog")
 def read(
     path: str | os.PathLike[str],
     *,
-    na: Values | Mapping[str, Values] | None = None,
+    na: MissingValues | None = None,
     keep: Values | None = None,
     sheet: str | int | None = None,
     sep: str | None = None,
@@ -38,7 +38,7 @@ def read(
 
     Args:
         na: more values that are missing, such as `[-999, "Don't know"]`; or a dict of them by
-            column. A labelled value may be named by its code or its label.
+            column, alone or in that list. A labelled value may be named by code or by label.
         keep: text that is an answer although it looks missing, such as `"NA"`.
         sheet: a workbook's sheet, by name or by position from 0. By default the first table.
         sep: the separator of a text file, if it is not found.
@@ -63,8 +63,7 @@ def read(
         reason = f"{error.strerror or error}." if isinstance(error, OSError) else error
         raise OrdfitError(f"Cannot read {str(path)!r}. {reason}") from error.__cause__
     rules.check_columns(list(frame.columns))
-    if not frame.attrs.get("labels"):
-        frame.attrs.clear()
+    frame.attrs = {key: value for key, value in frame.attrs.items() if value}
     return frame
 
 
@@ -73,7 +72,7 @@ def _local_file(path: object) -> Path:
         raise OrdfitError(f"read() takes the path of a file, not a {type(path).__name__}.")
     if "://" in str(path):
         raise OrdfitError("read() takes local files, not URLs. Download the file first.")
-    file = Path(path).expanduser()
+    file = expanded(path)
     if not os.path.exists(file):
         raise OrdfitError(f"There is no file {str(path)!r}. Check its name and folder.")
     if file.is_dir():

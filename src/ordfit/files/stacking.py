@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from ordfit.data.frames import to_pandas
+from ordfit.data.frames import to_pandas, without_dictionary
 from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
 
 
@@ -44,13 +44,18 @@ def stack(
         raise OrdfitError("The data already have a column 'item'. Rename it before stacking.")
     rows = np.repeat(np.arange(len(wide)), len(chosen))
     columns = np.tile(np.arange(len(chosen)), len(wide))
-    answers = _answers([wide[name] for name in chosen], levels)
+    answers = _answers([without_dictionary(wide[name]) for name in chosen], levels)
     long = {
         "person": people.array.take(rows),
         "item": pd.Categorical.from_codes(columns, pd.Index(chosen)),
         response: answers.array.take(columns * len(wide) + rows),
     }
-    return pd.concat([pd.DataFrame(long), others.take(rows).reset_index(drop=True)], axis=1)
+    stacked = pd.concat([pd.DataFrame(long), others.take(rows).reset_index(drop=True)], axis=1)
+    known = wide.attrs.get("off_scale", {})
+    if levels is not None or any(name in known for name in chosen):
+        aside = [text for name in chosen if levels is None for text in known.get(name, ())]
+        stacked.attrs["off_scale"] = {response: list(dict.fromkeys(aside))}
+    return stacked
 
 
 def _with_plain_names(data: pd.DataFrame) -> pd.DataFrame:

@@ -82,6 +82,18 @@ def _polars_labels(series: "polars.Series") -> Any:
     return labels.array.take(codes, allow_fill=True)
 
 
+def without_dictionary(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    """An Arrow dictionary as a categorical with the same order. Other series stay as they are."""
+    if not isinstance(series.dtype, pd.ArrowDtype):
+        return series
+    import pyarrow
+
+    if not pyarrow.types.is_dictionary(series.dtype.pyarrow_dtype):
+        return series
+    labels = pyarrow.array(series.array).to_pandas().array
+    return pd.Series(labels, series.index, name=series.name)
+
+
 def select(frame: pd.DataFrame, names: Iterable[str]) -> "dict[str, pd.Series[Any]]":
     """The columns called `names`, each of which must be there exactly once."""
     known = {str(key): key for key in frame.columns.tolist()}
@@ -102,8 +114,3 @@ def _near_miss(name: str, known: Mapping[str, object]) -> str:
         if column.startswith(f"{name}-"):
             return f"In a formula, put backticks around a name like `{column}`."
     return suggestion(name, known) if known else "They have no columns at all."
-
-
-def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
-    """A frame that later edits of `frame` do not reach. From pandas 3 on it copies no data."""
-    return frame.copy(deep=pd.__version__.startswith("2."))

@@ -20,7 +20,8 @@ _MOST_LINKS = 40
 
 def expanded(path: str | os.PathLike[str]) -> Path:
     """`path` with `~` or `~user` as that home. If there is no such user, it is part of the name."""
-    return Path(os.path.expanduser(path))
+    alone = len(Path(path).parts) == 1 and str(path) != "~"  # Windows takes any name for a user's.
+    return Path(path if alone else os.path.expanduser(path))
 
 
 def _descriptor(path: Path) -> re.Match[str] | None:

@@ -2,50 +2,37 @@
 
 import difflib
 import os
-import re
 import sys
 import warnings
 from collections.abc import Collection, Iterable
+from typing import LiteralString
+
+from ordfit.messages import Message, spelled_out
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
-_LINE_BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
-# Terminal controls, overrides of the writing direction, and what XML or UTF-8 cannot hold.
-_CONTROLS = r"\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
-DIRECTION_MARKS = "\u061c\u200e\u200f"
-"""Part of ordinary Arabic and Hebrew text, and so kept in documents."""
 
-
-def _spelling(match: re.Match[str]) -> str:
-    return ascii(match[0])[1:-1]
-
-
-_IN_LABELS, _IN_MESSAGES = (re.compile(f"[{_CONTROLS}{more}]") for more in ("", DIRECTION_MARKS))
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with its control characters spelled out."""
-    return _IN_LABELS.sub(_spelling, _LINE_BREAKS.sub(" ", text))
-
-
-def spelled_out(message: str) -> str:
-    """`message` with its lines, and with every other control character spelled out."""
-    return _IN_MESSAGES.sub(_spelling, message)
-
-
-class _Message(Exception):
+class _Raised(Exception):
     """Quotes users' labels, which must never act on the terminal that shows them."""
 
     def __init__(self, *args: object) -> None:
         super().__init__(*(spelled_out(arg) if isinstance(arg, str) else arg for arg in args))
+        given = args[0] if args else ""
+        self.message = given if isinstance(given, Message) else Message.worded(str(self))
+        """The record behind the text."""
 
 
-class OrdfitError(_Message, ValueError):
+class OrdfitError(_Raised, ValueError):
     """Something that the user can mend. The message names the cause and the remedy."""
 
 
-class OrdfitWarning(_Message, UserWarning):
+class OrdfitWarning(_Raised, UserWarning):
     """A caution about a result. A sound fit gives none."""
+
+
+def refusal(template: LiteralString, /, code: str = "", **fields: object) -> OrdfitError:
+    """The error for a `Message`. Use it wherever an error names an option or quotes data."""
+    return OrdfitError(Message(template, code, **fields))
 
 
 def caution(message: str) -> None:

@@ -8,7 +8,8 @@ import warnings
 from collections.abc import Sequence
 
 from ordfit.cli.interrupts import INTERRUPTED, STOPPED, stop_at_once
-from ordfit.errors import OrdfitError, OrdfitWarning, spelled_out
+from ordfit.errors import OrdfitError, OrdfitWarning
+from ordfit.messages import spelled_out
 
 FAILED, MISUSED, PIPE_CLOSED = 1, 2, 141
 

@@ -6,7 +6,7 @@ import io
 import re
 import shlex
 
-from ordfit.errors import spelled_out
+from ordfit.messages import spelled_out
 
 _FLAGS = (
     "at|by|catalog|categories|chains|cluster|comparison|contrasts|decimal|draws|encoding|family"

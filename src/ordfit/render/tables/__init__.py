@@ -4,7 +4,7 @@
 formats; each remaining module writes one format.
 """
 
-from ordfit.errors import printable
+from ordfit.messages import printable
 from ordfit.render.tables.cells import format_number, format_p_value
 from ordfit.render.tables.model import Exportable, Summary, Table
 

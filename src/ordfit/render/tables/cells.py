@@ -7,7 +7,7 @@ from typing import TypeGuard
 
 import pandas as pd
 
-from ordfit.errors import printable
+from ordfit.messages import printable
 
 _HUGE = 1e9
 _TINY = 1e-4

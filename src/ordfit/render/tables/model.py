@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ordfit.errors import OrdfitError, check_choice, printable
+from ordfit.errors import OrdfitError, check_choice
+from ordfit.messages import printable
 from ordfit.render.tables import html, latex, markdown, records, text
 from ordfit.render.tables.blocks import (
     Block,

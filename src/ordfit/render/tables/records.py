@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ordfit.errors import printable
+from ordfit.messages import printable
 from ordfit.render.tables.cells import is_missing
 
 _FORMULA = re.compile(r"\s*[=+\-@]")

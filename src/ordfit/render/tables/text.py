@@ -4,7 +4,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
-from ordfit.errors import DIRECTION_MARKS
+from ordfit.messages import DIRECTION_MARKS
 from ordfit.render.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph
 
 _LINE = 88

@@ -1,0 +1,168 @@
+"""A caution, an error or a note as a record, worded for Python, for the shell and for sharing.
+
+A message is made from a literal template, never an f-string. Its braces hold one of:
+
+    {name!r}, {count:,}    a field, given by keyword. Another message is spliced in whole.
+    {firth=True}, {na=}    an option, which the shell writes as a flag: --firth, --na
+    {levels=values}        an option whose value is a field
+    {of.bayes}             a call, which the shell words as in `_COMMANDS`
+
+Every field is private unless its name is in `PUBLIC`: `Message.shared` replaces it by a stand-in.
+"""
+
+import ast
+import csv
+import io
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from string import Formatter
+from typing import LiteralString, NamedTuple
+
+PUBLIC = frozenset({"", "name", "other", "terms", "count", "total", "statistic", "words"})
+"""Fields that hold nobody's data: names of columns, models and terms, counts, and our own words."""
+
+_STAND_INS = {
+    "row": "some rows",
+    "values": "some values",
+    "codes": "some values",
+    "labels": "some labels",
+    "cuts": "some cuts",
+    "detail": "",
+    "saved_text": "The saved model has a caution that may quote its data: see its summary.",
+}
+_COMMANDS = {
+    "of.bayes": "--bayes",
+    "of.fit": "a fit without --bayes",
+    "of.avg_comparisons": "ordfit effects",
+    "of.avg_comparisons(fit)": "ordfit effects",
+    "data=True": "--save-data",
+    "newdata": "--newdata",
+}
+
+_LINE_BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
+# Terminal controls, overrides of the writing direction, and what XML or UTF-8 cannot hold.
+_CONTROLS = r"\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
+DIRECTION_MARKS = "\u061c\u200e\u200f"
+"""Part of ordinary Arabic and Hebrew text, and so kept in documents."""
+_IN_LABELS, _IN_MESSAGES = (re.compile(f"[{_CONTROLS}{more}]") for more in ("", DIRECTION_MARKS))
+
+
+def _spelling(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1]
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with its control characters spelled out."""
+    return _IN_LABELS.sub(_spelling, _LINE_BREAKS.sub(" ", text))
+
+
+def spelled_out(message: str) -> str:
+    """`message` with its lines, and with every other control character spelled out."""
+    return _IN_MESSAGES.sub(_spelling, message)
+
+
+def shell_word(value: object) -> str:
+    """`value` as one word of a shell's command: a list as `a,b`, and a dict as `key=value`."""
+    if isinstance(value, dict):
+        value = "=".join(map(str, next(iter(value.items()), ())))
+    elif isinstance(value, list):
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow("..." if v is ... else v for v in value)
+        value = line.getvalue()
+    text = str(value)
+    if spelled_out(text) == text:
+        return shlex.quote(text)
+    # Only within $'...' does a shell read a control character from its spelling.
+    raw = text.encode(errors="surrogatepass").decode("latin-1")
+    spelled = raw.encode("unicode_escape").decode().replace("'", r"\x27")
+    return f"$'{spelled}'"
+
+
+class Part(NamedTuple):
+    """A stretch of a message in its two wordings, with the name of the field that it shows."""
+
+    python: str
+    shell: str
+    field: str = ""
+
+
+class Message(str):
+    """Text for Python that also knows its `code`, its fields and its other wordings."""
+
+    code: str
+    parts: tuple[Part, ...]
+
+    def __new__(cls, template: LiteralString, /, code: str = "", **fields: object) -> "Message":
+        return cls.from_parts(_fill(template, fields), code)
+
+    @classmethod
+    def from_parts(cls, parts: Iterable[Part], code: str = "") -> "Message":
+        parts = tuple(parts)
+        message = str.__new__(cls, "".join(part.python for part in parts))
+        message.code, message.parts = code, parts
+        return message
+
+    @classmethod
+    def worded(cls, python: str, shell: str | None = None) -> "Message":
+        """Text that quotes no data, with another wording for the `shell` if it needs one."""
+        return cls.from_parts([Part(python, python if shell is None else shell)])
+
+    def __reduce__(self) -> tuple[Callable[..., "Message"], tuple[object, ...]]:
+        return Message.from_parts, (self.parts, self.code)
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """Each field's text, by its name."""
+        return {part.field: part.python for part in self.parts if part.field}
+
+    def for_shell(self) -> "Message":
+        """The message with flags and commands in place of options and calls."""
+        return self.from_parts((part._replace(python=part.shell) for part in self.parts), self.code)
+
+    def shared(self, keep: Collection[str] = ()) -> "Message":
+        """The message with a stand-in for each private field, except those named in `keep`."""
+
+        def withheld(part: Part) -> Part:
+            stand_in = _STAND_INS.get(part.field, "...")
+            return Part(stand_in, stand_in)
+
+        public = PUBLIC.union(keep)
+        return self.from_parts(
+            (part if part.field in public else withheld(part) for part in self.parts), self.code
+        )
+
+
+def for_shell(text: str) -> str:
+    """`text` as the command line words it. Plain text is the same everywhere."""
+    return text.for_shell() if isinstance(text, Message) else text
+
+
+def _fill(template: str, fields: Mapping[str, object]) -> Iterator[Part]:
+    formatter = Formatter()
+    for text, key, spec, conversion in formatter.parse(template):
+        if text:
+            yield Part(text, text)
+        if key is None:
+            continue
+        if key in _COMMANDS or key.startswith(("of.", "fit.")):
+            yield Part(key, _COMMANDS.get(key, f"Python's {key}"))
+        elif "=" in key:
+            yield from _option(key, fields)
+        elif isinstance(value := fields[key], Message):
+            yield from value.parts
+        else:
+            shown = format(formatter.convert_field(value, conversion), spec or "")
+            yield Part(shown, shown, key)
+
+
+def _option(key: str, fields: Mapping[str, object]) -> Iterator[Part]:
+    name, _, given = key.partition("=")
+    flag = f"--{name.replace('_', '-')}"
+    if given in fields:
+        yield Part(f"{name}=", f"{flag} ")
+        yield Part(repr(fields[given]), shell_word(fields[given]), given)
+    elif given in ("", "True"):
+        yield Part(key, flag)
+    else:
+        yield Part(key, f"{flag} {shell_word(ast.literal_eval(given))}")

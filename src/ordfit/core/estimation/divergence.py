@@ -37,7 +37,7 @@ def find_divergence(problem: Problem, parameters: Floats, flat: Floats) -> Diver
     if not flat.size:
         return Divergence(estimability, flat)
     moved = whitening.standardised(flat)
-    if model.scale:  # The latent unit is the reference group's, which may itself be running away.
+    if model.scale:  # The latent unit is the reference group's, which may itself be diverging away.
         pushed = whitening.push_forward(parameters, flat) / whitening.stretch(
             whitening.to_user(parameters)
         )
@@ -49,9 +49,9 @@ def find_divergence(problem: Problem, parameters: Floats, flat: Floats) -> Diver
     estimability[undetermined] = np.nan
     separation = find_separation(problem, flat)
     if separation is not None:
-        pull = whitening.standardised(separation.direction[:, None])[:, 0]
-        running = np.abs(pull) > 1e-4 * np.abs(pull).max()
-        estimability[running] = np.copysign(np.inf, pull[running])
+        moves = whitening.standardised(separation.direction[:, None])[:, 0]
+        diverging = np.abs(moves) > 1e-4 * np.abs(moves).max()
+        estimability[diverging] = np.copysign(np.inf, moves[diverging])
         return Divergence(estimability, flat, separation.rows)
     user = whitening.to_user(parameters)
     for j in range(model.blocks["scale"].start, model.fixed):

@@ -56,8 +56,8 @@ def _adjusted(problem: Problem, parameters: Floats) -> Point[Information]:
         for axis in axes.T:
             change = cut_changes(model, rows, cuts, axis)
             growth = axis[model.blocks["scale"]] @ rows.scale
-            bend = -growth * (2 * change + growth * cuts.values)
-            curve = change * hessian_times(model, derivatives, change) + first * bend
+            second_change = -growth * (2 * change + growth * cuts.values)
+            curve = change * hessian_times(model, derivatives, change) + first * second_change
             trace += curve.sum(axis=0) + (first * change).sum(axis=0) ** 2
         score += pull_back(model, rows, cuts, first * (0.5 * counts * trace))
     return Point(parameters, value, score, expected)

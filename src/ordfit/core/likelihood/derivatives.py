@@ -145,9 +145,9 @@ def hessian_times(model: Model, derivatives: Floats, change: Floats) -> Floats:
     """Each row's Hessian in its cuts, times a `change` (slots, rows) of those cuts."""
     product: Floats = derivatives[1] * change
     for lag, pair in _slot_pairs(model, derivatives):
-        pull = pair * (change[lag:] - change[:-lag])
-        product[:-lag] += pull
-        product[lag:] -= pull
+        coupling = pair * (change[lag:] - change[:-lag])
+        product[:-lag] += coupling
+        product[lag:] -= coupling
     return product
 
 

@@ -77,16 +77,16 @@ def _by_group(vector: Floats, starts: NDArray[np.int64], term: int) -> Floats:
 
 
 @part
-def _lengthened(tails: Floats, position: Floats) -> tuple[Floats, Floats, Floats]:
+def _stretch_tails(tails: Floats, position: Floats) -> tuple[Floats, Floats, Floats]:
     """x + k x³, its derivative, and the derivative of that one's log."""
     size = tails.shape[1]
-    values, slopes, bends = np.empty(size), np.empty(size), np.empty(size)
+    values, slopes, by_jacobian = np.empty(size), np.empty(size), np.empty(size)
     for j in range(size):
         x = position[j]
         k = tails[int(x > 0.0), j]
         values[j], slopes[j] = x + k * x**3, 1.0 + 3.0 * k * x * x
-        bends[j] = 6.0 * k * x / slopes[j]
-    return values, slopes, bends
+        by_jacobian[j] = 6.0 * k * x / slopes[j]
+    return values, slopes, by_jacobian
 
 
 @part
@@ -104,15 +104,15 @@ def _log_given_order(
     fixed, effects = free[: starts[0, FREE]], state[starts[-1, FACTOR] :]
     state.fill(0.0)
     add_multiple(state[: len(fixed)], 1.0, fixed)
-    total, pull, sds = 0.0, near.pull.copy(), np.empty(starts[-1, SD])
+    total, score, sds = 0.0, near.score.copy(), np.empty(starts[-1, SD])
     terms = []
-    add_mixture(pull, near.slopes, fixed)
+    add_mixture(score, near.slopes, fixed)
     for t in near.order:
         own, factor = _share(free, starts, t, FREE), _factor(state, starts, t)
         total += fill_factor(own, lkj[t], factor, _share(sds, starts, t, SD))
         for e in range(near.bounds[t], near.bounds[t + 1]):
-            pull[near.links[0, e]] -= near.coupling[e] * effects[near.links[1, e]]
-        h, w = _by_group(pull, starts, t), _share(near.information, starts, t, INFORMATION)
+            score[near.links[0, e]] -= near.coupling[e] * effects[near.links[1, e]]
+        h, w = _by_group(score, starts, t), _share(near.information, starts, t, INFORMATION)
         placed = place_effects(
             factor, w.reshape((len(h), len(h), -1)), h, _by_group(noise, starts, t)
         )
@@ -121,24 +121,24 @@ def _log_given_order(
         terms.append(placed)
 
     by_fixed, by_sds = by_free[: len(fixed)], np.zeros(len(sds))
-    by_effects, by_pull = np.zeros(len(effects)), np.zeros(len(effects))
+    by_effects, by_score = np.zeros(len(effects)), np.zeros(len(effects))
     total += add_priors(target.priors, fixed, sds, by_fixed, by_sds)
     total += add_likelihood(target.answers, fixed, effects, by_fixed, by_effects)
 
     for rank in range(len(terms) - 1, -1, -1):
         t = near.order[rank]
-        h, own_noise = _by_group(pull, starts, t), _by_group(noise, starts, t)
+        h, own_noise = _by_group(score, starts, t), _by_group(noise, starts, t)
         by_factor, by_h, by_own_noise = pull_through_effects(
             terms[rank], h, own_noise, _by_group(by_effects, starts, t)
         )
-        add_multiple(_share(by_pull, starts, t, EFFECT), 1.0, by_h.ravel())
+        add_multiple(_share(by_score, starts, t, EFFECT), 1.0, by_h.ravel())
         add_multiple(_share(by_noise, starts, t, EFFECT), 1.0, by_own_noise.ravel())
         for e in range(near.bounds[t], near.bounds[t + 1]):
-            by_effects[near.links[1, e]] -= near.coupling[e] * by_pull[near.links[0, e]]
+            by_effects[near.links[1, e]] -= near.coupling[e] * by_score[near.links[0, e]]
         own, by_own = _share(free, starts, t, FREE), _share(by_free, starts, t, FREE)
         factor, by_own_sds = _factor(state, starts, t), _share(by_sds, starts, t, SD)
         pull_through_factor(own, lkj[t], factor, by_factor, by_own_sds, by_own)
-    add_dots(by_fixed, near.slopes, by_pull)
+    add_dots(by_fixed, near.slopes, by_score)
     return total
 
 
@@ -147,13 +147,13 @@ def log_density(target: Target, state: Floats, position: Floats) -> tuple[float,
     """The log-density up to a constant, and its gradient in the position. Fills `state`."""
     size, fixed = len(target.centre), target.starts[0, FREE]
     free, by_free, gradient = target.centre.copy(), np.zeros(size), np.zeros(len(position))
-    x, slopes, bends = _lengthened(target.tails, position)
+    x, slopes, by_jacobian = _stretch_tails(target.tails, position)
     add_mixture(free, target.root, x)
     total, slacks, normals = put_in_order(target.ordering, free[:fixed])
     total += _log_given_order(target, state, free, position[size:], by_free, gradient[size:])
     pull_through_order(target.ordering, slacks, normals, by_free[:fixed])
     add_dots(gradient, target.root, by_free)
     for j in range(size):
-        gradient[j] = gradient[j] * slopes[j] + bends[j]
+        gradient[j] = gradient[j] * slopes[j] + by_jacobian[j]
         total += math.log(slopes[j])
     return total, gradient

@@ -1,7 +1,7 @@
 """Group effects as their approximate conditional mean, plus their conditional SD times a noise ε.
 
-Near the mode, a group's rows act on its effects b = Λu like exp(h·b − ½ bᵀWb), where the pull h is
-linear in the fixed parameters. For the current Λ,
+Near the mode, a group's rows act on its effects b = Λu like exp(h·b − ½ bᵀWb), where h, their score
+at b = 0, is linear in the fixed parameters. For the current Λ,
 
     I + ΛᵀWΛ = LLᵀ        a = L⁻¹Λᵀh        u = L⁻ᵀ(a + ε)
 
@@ -63,7 +63,7 @@ def _inverse_root(matrix: Floats) -> Floats:
 
 
 @part
-def place_effects(factor: Floats, information: Floats, pull: Floats, noise: Floats) -> Placed:
+def place_effects(factor: Floats, information: Floats, score: Floats, noise: Floats) -> Placed:
     """b from ε, given Λ as (width, width), W, and h and ε as (width, 1, groups)."""
     width, groups = information.shape[1:]
     repeated = np.empty(information.shape)
@@ -73,7 +73,7 @@ def place_effects(factor: Floats, information: Floats, pull: Floats, noise: Floa
                 repeated[j, k, g] = factor[j, k]
     weighted, turned = each_times(information, repeated), each_transposed(repeated)
     inverse = _inverse_root(each_times(turned, weighted))
-    a = each_times(inverse, each_times(turned, pull))
+    a = each_times(inverse, each_times(turned, score))
     moved = a.copy()
     add_multiple(moved.ravel(), 1.0, noise.ravel())
     u = each_times(each_transposed(inverse), moved)
@@ -86,7 +86,7 @@ def place_effects(factor: Floats, information: Floats, pull: Floats, noise: Floa
 
 @part
 def pull_through_effects(
-    placed: Placed, pull: Floats, noise: Floats, by_b: Floats
+    placed: Placed, score: Floats, noise: Floats, by_b: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The gradients in Λ, h and ε of `log_density` plus a function with the gradient `by_b`.
 
@@ -108,7 +108,7 @@ def pull_through_effects(
     by_factor = np.zeros((width, width))
     for j in range(width):
         for k in range(j + 1):
-            by_factor[j, k] = dot(by_b[j, 0], placed.u[k, 0]) + dot(pull[j, 0], v[k, 0])
+            by_factor[j, k] = dot(by_b[j, 0], placed.u[k, 0]) + dot(score[j, 0], v[k, 0])
             for m in range(k, width):
                 by_factor[j, k] -= dot(through[j, m], placed.inverse[m, k])
     return by_factor, each_times(placed.factor, v), by_noise

@@ -1,6 +1,6 @@
 """What the rows say about the group effects near the mode: the W and h that `effects.py` uses.
 
-Terms are placed from the coarsest grouping to the finest. A group's pull then depends on the
+Terms are placed from the coarsest grouping to the finest. A group's score then depends on the
 effects of the groups that enclose it, through a coupling C, and its W has the groups within it
 integrated out. For nested terms this is the exact factorisation of the normal approximation.
 Crossed terms are only held at their joint mode, which moves with the fixed parameters.
@@ -25,11 +25,11 @@ Pair = tuple[int, int]
 
 
 class Linearised(NamedTuple):
-    """h = pull + θ · slopes − C b."""
+    """h = score + θ · slopes − C b."""
 
     information: Floats
     """Each term's W as (width, width, groups), one after another."""
-    pull: Floats
+    score: Floats
     slopes: Floats
     """(fixed, effects)"""
     order: NDArray[np.int64]
@@ -119,18 +119,18 @@ def linearise(model: Model, rows: Rows, structure: Structure, state: Floats) -> 
     order = sorted(range(len(factors)), key=lambda t: rows.random[t].levels)
     blocks, parents = _eliminate(model, rows, w, factors, order)
     numbers = group_effects(model, rows, np.arange(len(state), dtype=float) - model.size)
-    pulls, links, coupling, bounds = [], [np.zeros((2, 0))], [np.zeros(0)], [0]
+    scores_at_zero, links, coupling, bounds = [], [np.zeros((2, 0))], [np.zeros(0)], [0]
     for t, factor in enumerate(factors):
-        pull = np.linalg.inv(factor).T @ lines[t]
+        score = np.linalg.inv(factor).T @ lines[t]
         for s in (s for s in order if (t, s) in blocks):
-            pull += blocks[t, s] @ factors[s] @ lines[s][parents[t, s]]
+            score += blocks[t, s] @ factors[s] @ lines[s][parents[t, s]]
             if s != t:
                 ends = numbers[t].T[:, :, None], numbers[s].T[parents[t, s], None]
                 links.append(np.reshape(np.broadcast_arrays(*ends), (2, -1)))
                 coupling.append(blocks[t, s].ravel())
-        pulls.append(pull.T.reshape(pull.shape[2], -1))
+        scores_at_zero.append(score.T.reshape(score.shape[2], -1))
         bounds.append(sum(map(len, coupling)))
-    whole = np.ascontiguousarray(np.hstack(pulls))
+    whole = np.ascontiguousarray(np.hstack(scores_at_zero))
     return Linearised(
         np.concatenate([blocks[t, t].T.ravel() for t in range(len(factors))]),
         whole[0],

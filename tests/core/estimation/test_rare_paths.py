@@ -1,0 +1,104 @@
+"""The parts of the search that ordinary studies never reach."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from studies import numerical_jacobian, quiet_fit, ratings
+
+import ordfit as of
+from ordfit.core.estimation import fixed, mixed, optimiser, starts
+from ordfit.core.integration import integrators
+
+
+def record(monkeypatch, owner, name):
+    """The results of each call of a function, which otherwise runs as before."""
+    original, results = getattr(owner, name), []
+
+    def recorded(*args, **options):
+        results.append(original(*args, **options))
+        return results[-1]
+
+    monkeypatch.setattr(owner, name, recorded)
+    return results
+
+
+def test_a_search_that_stops_at_a_false_zero_variance_leaves_it(monkeypatch):
+    formula, data = "y ~ x + (1 | person)", ratings(people=130)
+    wanted = of.fit(formula, data)
+    # The gradient in Λ is zero at Λ = 0, so a search that starts there stays there.
+    monkeypatch.setattr(mixed, "with_spread", lambda p, at, size: starts.with_spread(p, at, 0.0))
+    higher = record(monkeypatch, mixed._Search, "leave_saddle")
+    found = of.fit(formula, data, nagq=wanted.nagq)
+    assert any(higher)
+    assert found.converged
+    assert found.loglik == pytest.approx(wanted.loglik, abs=1e-6)
+
+
+def heavy_tailed(seed):
+    data = ratings(seed, people=30, items=3, sd=2.0)
+    return partial(quiet_fit, "y ~ x + (1 | person)", data, link="cauchit")
+
+
+def test_a_search_that_runs_into_a_pole_starts_again(monkeypatch):
+    poles = record(monkeypatch, mixed, "at_pole")
+    found = heavy_tailed(3)(nagq=1)
+    assert (poles[0], poles[-1]) == (True, False)
+    assert found.converged
+    assert found.tidy()["std_error"].between(0.1, 2).all()
+
+
+def test_a_fit_that_finds_only_poles_says_so():
+    found = heavy_tailed(0)(nagq=1)
+    assert not found.converged
+    assert any("not at a verified maximum" in caution for caution in found.cautions)
+    assert found.tidy()["std_error"].isna().all()
+
+
+def test_a_search_that_stops_short_says_how_far_off_it_may_be(monkeypatch):
+    wanted = of.fit("y ~ x + f", ratings()).tidy()
+    monkeypatch.setattr(fixed, "maximise", partial(optimiser.maximise, most=1))
+    with pytest.warns(of.OrdfitWarning, match="may still be off by"):
+        found = of.fit("y ~ x + f", ratings())
+    off = (found.tidy()["estimate"] - wanted["estimate"]).abs() / wanted["std_error"]
+    assert not found.converged
+    assert found.diagnosis.distance / 4 < off.max() < 1.5 * found.diagnosis.distance
+
+
+def test_the_cap_on_nodes_is_named(monkeypatch):
+    monkeypatch.setitem(integrators._NODES, 1, (2, 3))
+    with pytest.warns(of.OrdfitWarning, match="cap of 3 nodes"):
+        found = of.fit("y ~ x + (1 | person)", ratings(people=120, items=3, categories=2, sd=3.0))
+    assert found.nagq == 3
+
+
+def test_a_pilot_fit_shortens_a_large_one_and_changes_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.integers(-3, 4, 60_000)
+    data = pd.DataFrame({"x": x, "y": np.searchsorted([-1, 0, 2], x + rng.logistic(size=len(x)))})
+    pilots = record(monkeypatch, fixed, "_pilot_optimum")
+    large = of.fit("y ~ x", data)
+    table = of.fit("y ~ x", data.value_counts().reset_index(), weights="count")
+    assert [pilot is None for pilot in pilots] == [False, True]
+    assert large.diagnosis.iterations < table.diagnosis.iterations
+    pd.testing.assert_frame_equal(large.tidy(), table.tidy(), rtol=1e-5)
+
+
+def test_robust_errors_with_a_fitted_link_are_the_numerical_sandwich():
+    data = ratings(people=150)
+    found = of.fit("y ~ x", data, link="aranda-ordaz", robust=True)
+
+    def log_p(parameters):
+        *cuts, slope, shape = parameters
+        c = np.array(cuts)[:, None] - slope * data["x"].to_numpy()
+        below = 1 - (1 + shape * np.exp(c)) ** (-1 / shape)
+        shares = np.diff(below, axis=0, prepend=0, append=1)
+        return np.log(shares[data["y"] - 1, np.arange(len(data))])
+
+    at = found.tidy()["estimate"].to_numpy()
+    scores = numerical_jacobian(log_p, at)
+    hessian = numerical_jacobian(lambda p: numerical_jacobian(log_p, p).sum(axis=0), at, 1e-4)
+    influence = scores @ np.linalg.inv(hessian)
+    wanted = np.sqrt(len(data) * influence.var(axis=0, ddof=1))
+    assert found.tidy()["std_error"].to_numpy() == pytest.approx(wanted, rel=2e-3)

@@ -35,7 +35,7 @@ def test_a_field_is_private_unless_its_name_says_otherwise():
     assert message == "'age' is 97 in row 3: pass na=['Ann']"
     assert message.shared() == "'age' is ... in some rows: pass na=..."
     assert message.shared().for_shell() == message.for_shell().shared()
-    assert "Ann" not in repr(message.shared().parts)
+    assert "Ann" not in repr(message.shared().segments)
     assert "97" in message.shared(keep=["x"])
 
 

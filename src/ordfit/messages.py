@@ -25,9 +25,9 @@ PUBLIC = frozenset({"", "name", "other", "terms", "count", "total", "statistic",
 _STAND_INS = {
     "row": "some rows",
     "values": "some values",
-    "codes": "some values",
     "labels": "some labels",
     "cuts": "some cuts",
+    "words_found": "words",
     "detail": "",
     "saved_text": "The saved model has a caution that may quote its data: see its summary.",
 }
@@ -79,7 +79,7 @@ def shell_word(value: object) -> str:
     return f"$'{spelled}'"
 
 
-class Part(NamedTuple):
+class Segment(NamedTuple):
     """A stretch of a message in its two wordings, with the name of the field that it shows."""
 
     python: str
@@ -91,46 +91,63 @@ class Message(str):
     """Text for Python that also knows its `code`, its fields and its other wordings."""
 
     code: str
-    parts: tuple[Part, ...]
+    segments: tuple[Segment, ...]
 
     def __new__(cls, template: LiteralString, /, code: str = "", **fields: object) -> "Message":
-        return cls.from_parts(_fill(template, fields), code)
+        return cls.from_segments(_fill(template, fields), code)
 
     @classmethod
-    def from_parts(cls, parts: Iterable[Part], code: str = "") -> "Message":
-        parts = tuple(parts)
-        message = str.__new__(cls, "".join(part.python for part in parts))
-        message.code, message.parts = code, parts
+    def from_segments(cls, segments: Iterable[Segment], code: str = "") -> "Message":
+        segments = tuple(segments)
+        message = str.__new__(cls, "".join(segment.python for segment in segments))
+        message.code, message.segments = code, segments
         return message
 
     @classmethod
     def worded(cls, python: str, shell: str | None = None) -> "Message":
         """Text that quotes no data, with another wording for the `shell` if it needs one."""
-        return cls.from_parts([Part(python, python if shell is None else shell)])
+        return cls.from_segments([Segment(python, python if shell is None else shell)])
 
     def __reduce__(self) -> tuple[Callable[..., "Message"], tuple[object, ...]]:
-        return Message.from_parts, (self.parts, self.code)
+        return Message.from_segments, (self.segments, self.code)
 
     @property
     def fields(self) -> dict[str, str]:
         """Each field's text, by its name."""
-        return {part.field: part.python for part in self.parts if part.field}
+        return {segment.field: segment.python for segment in self.segments if segment.field}
+
+    def then(self, *rest: str, code: str = "") -> "Message":
+        """The message followed by others, or by plain text that quotes no data."""
+        more = (text if isinstance(text, Message) else self.worded(text) for text in rest)
+        segments = [segment for message in (self, *more) for segment in message.segments]
+        return self.from_segments(segments, code or self.code)
 
     def for_shell(self) -> "Message":
         """The message with flags and commands in place of options and calls."""
-        return self.from_parts((part._replace(python=part.shell) for part in self.parts), self.code)
+        return self.from_segments(
+            (segment._replace(python=segment.shell) for segment in self.segments), self.code
+        )
 
     def shared(self, keep: Collection[str] = ()) -> "Message":
         """The message with a stand-in for each private field, except those named in `keep`."""
 
-        def withheld(part: Part) -> Part:
-            stand_in = _STAND_INS.get(part.field, "...")
-            return Part(stand_in, stand_in)
+        def withheld(segment: Segment) -> Segment:
+            stand_in = _STAND_INS.get(segment.field, "...")
+            return Segment(stand_in, stand_in)
 
         public = PUBLIC.union(keep)
-        return self.from_parts(
-            (part if part.field in public else withheld(part) for part in self.parts), self.code
+        return self.from_segments(
+            (
+                segment if segment.field in public else withheld(segment)
+                for segment in self.segments
+            ),
+            self.code,
         )
+
+
+def as_option(name: str) -> Message:
+    """The option called `name`, as a field: `name=` in Python, and `--name` in the shell."""
+    return Message.from_segments(_option(f"{name}=", {}))
 
 
 def for_shell(text: str) -> str:
@@ -138,31 +155,34 @@ def for_shell(text: str) -> str:
     return text.for_shell() if isinstance(text, Message) else text
 
 
-def _fill(template: str, fields: Mapping[str, object]) -> Iterator[Part]:
+def _fill(template: str, fields: Mapping[str, object]) -> Iterator[Segment]:
     formatter = Formatter()
     for text, key, spec, conversion in formatter.parse(template):
         if text:
-            yield Part(text, text)
+            yield Segment(text, text)
         if key is None:
             continue
         if key in _COMMANDS or key.startswith(("of.", "fit.")):
-            yield Part(key, _COMMANDS.get(key, f"Python's {key}"))
+            yield Segment(key, _COMMANDS.get(key, f"Python's {key}"))
         elif "=" in key:
             yield from _option(key, fields)
         elif isinstance(value := fields[key], Message):
-            yield from value.parts
+            yield from value.segments
         else:
             shown = format(formatter.convert_field(value, conversion), spec or "")
-            yield Part(shown, shown, key)
+            yield Segment(shown, shown, key)
 
 
-def _option(key: str, fields: Mapping[str, object]) -> Iterator[Part]:
+def _option(key: str, fields: Mapping[str, object]) -> Iterator[Segment]:
     name, _, given = key.partition("=")
     flag = f"--{name.replace('_', '-')}"
     if given in fields:
-        yield Part(f"{name}=", f"{flag} ")
-        yield Part(repr(fields[given]), shell_word(fields[given]), given)
+        yield Segment(f"{name}=", f"{flag} ")
+        value = fields[given]
+        if isinstance(value, list):
+            value = [int(v) if isinstance(v, float) and v.is_integer() else v for v in value]
+        yield Segment(repr(value), shell_word(value), given)
     elif given in ("", "True"):
-        yield Part(key, flag)
+        yield Segment(key, flag)
     else:
-        yield Part(key, f"{flag} {shell_word(ast.literal_eval(given))}")
+        yield Segment(key, f"{flag} {shell_word(ast.literal_eval(given))}")

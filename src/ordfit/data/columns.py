@@ -10,7 +10,8 @@ import pandas as pd
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.data.frames import select, without_dictionary
 from ordfit.data.labels import Values, as_number, as_numbers, as_values, same_number, shown
-from ordfit.errors import OrdfitError
+from ordfit.data.precision import as_typed
+from ordfit.errors import OrdfitError, refusal
 
 Kind = Literal["number", "boolean", "text", "categorical", "ordered", "date"]
 _DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
@@ -45,7 +46,11 @@ class Column:
         numbers = levels if levels.dtype == bool else as_numbers(levels)
         if numbers is None:
             word = next(level for level in levels if as_number(level) is None)
-            raise OrdfitError(f"{self.name!r} must hold numbers here, but holds {shown(word)}.")
+            raise refusal(
+                "{name!r} must hold numbers here, but holds {value}.",
+                name=self.name,
+                value=shown(word),
+            )
         return numbers.astype(np.float64)[codes]
 
     def take(self, rows: slice | Bools) -> "Column":
@@ -82,7 +87,7 @@ def _from_series(series: "pd.Series[Any]", name: str) -> Column:
         kind: Kind = "ordered" if dtype.ordered else "categorical"
         codes = pd.Categorical(series).codes
         known = dtype.categories
-        listed = _as_typed(known.to_numpy()) if known.dtype.kind == "f" else known
+        listed = as_typed(known.to_numpy()) if known.dtype.kind == "f" else known
         return _from_codes(name, kind, codes, as_values(listed.tolist()))
     if dtype.kind in "iuf":
         return _from_numbers(series, name)
@@ -159,13 +164,8 @@ def distinct(numbers: Values) -> tuple[Ints, Values]:
     levels, codes = np.unique(numbers, return_inverse=True)
     if levels.dtype.kind != "f":
         return codes.astype(np.int32), levels
-    places, levels = _merge_roundings(_as_typed(levels))
+    places, levels = _merge_roundings(as_typed(levels))
     return places[codes], levels
-
-
-def _as_typed(numbers: Values) -> Floats:
-    """A single-precision 0.1 is the user's 0.1, not 0.10000000149."""
-    return numbers.astype(str).astype(np.float64) if numbers.itemsize < 8 else numbers
 
 
 def _merge_roundings(levels: Floats) -> tuple[Ints, Floats]:

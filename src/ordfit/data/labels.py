@@ -88,7 +88,7 @@ def match(values: Values, levels: Values) -> Ints:
         return _match_numbers(values, levels)
     wanted, known = values.tolist(), levels.tolist()
     if values.dtype != levels.dtype:
-        wanted, known = [_meaning(v) for v in wanted], [_meaning(v) for v in known]
+        wanted, known = [_comparable(v) for v in wanted], [_comparable(v) for v in known]
     position: dict[Level, int] = {}
     for index, level in enumerate(known):
         # A number cannot choose between the texts "7" and "007".
@@ -96,7 +96,7 @@ def match(values: Values, levels: Values) -> Ints:
     return np.array([position.get(value, -1) for value in wanted], dtype=np.int32)
 
 
-def _meaning(value: Level) -> Level:
+def _comparable(value: Level) -> Level:
     number = as_number(value)
     return _TRUTH.get(str(value).lower(), value) if number is None else number
 

@@ -1,4 +1,4 @@
-"""Numbers of single precision as the decimals that were typed."""
+"""Single-precision numbers widened to the decimals that the user typed."""
 
 from collections.abc import Iterable
 

@@ -23,7 +23,8 @@ from ordfit.data.screening import (
     stray_words,
 )
 from ordfit.data.wordings import usual_order
-from ordfit.errors import OrdfitError, listing, suggestion
+from ordfit.errors import OrdfitError, listing, refusal, suggestion
+from ordfit.messages import Message
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +52,10 @@ class Response:
         series = as_series(column, self.name)
         answers = read_column(series, self.name)
         if answers.missing is not None:
-            raise OrdfitError(
-                f"The response {self.name!r} is missing in "
-                f"{first_row(answers.missing, series.index)}. Leave such rows out."
+            raise refusal(
+                "The response {name!r} is missing in {row}. Leave such rows out.",
+                name=self.name,
+                row=first_row(answers.missing, series.index),
             )
         return _place(answers, self.levels, series.index)
 
@@ -108,9 +110,10 @@ def _numbers_if_possible(levels: Values) -> Values:
 
 def _declared(levels: object) -> Values:
     if not isinstance(levels, Iterable) or isinstance(levels, str | set | frozenset | Mapping):
-        raise OrdfitError(
-            "levels must list the answers from lowest to highest, as in "
-            f"levels=['low', 'medium', 'high'], not {levels!r}."
+        raise refusal(
+            "levels must list the answers from lowest to highest, as in {levels=['low', 'medium', "
+            "'high']}, not {given!r}.",
+            given=levels,
         )
     items = list(levels)
     if len(items) < 2 or pd.Series(items).hasnans:
@@ -130,13 +133,16 @@ def _place(column: Column, levels: Values, index: pd.Index) -> Ints:
     if (places >= 0).all():
         return places[codes]
     unknown = found[places < 0].tolist()
-    rows = first_row((places < 0)[codes], index)
     near = suggestion(unknown[0], levels.tolist()) if levels.dtype == object else ""
-    hint = f"{near} " if near.endswith("?") else ""
-    raise OrdfitError(
-        f"The response {column.name!r} holds {listing(map(shown, unknown))} ({rows}), but its "
-        f"levels are {listing(map(shown, levels), most=12)}. {hint}Correct the value, add it to "
-        f"levels=, or {declare_missing(unknown)}."
+    raise refusal(
+        "The response {name!r} holds {values} ({row}), but its levels are {known}. {hint}Correct "
+        "the value, add it to {levels=}, or {remedy}.",
+        name=column.name,
+        values=listing(map(shown, unknown)),
+        row=first_row((places < 0)[codes], index),
+        hint=f"{near} " if near.endswith("?") else "",
+        remedy=declare_missing(unknown),
+        known=listing(map(shown, levels), most=12),
     )
 
 
@@ -151,44 +157,50 @@ def _natural_order(column: Column, index: pd.Index) -> tuple[Ints, Values]:
     return places[codes], order
 
 
-def _ask_for_order(column: Column, index: pd.Index) -> str:
-    start = f"The response {column.name!r}"
+def _ask_for_order(column: Column, index: pd.Index) -> Message:
+    """Why a response of text or dates has no order, and the levels to pass."""
+    start = Message("The response {name!r} holds ", name=column.name)
     if column.kind == "date":
-        return f"{start} holds dates or times. Turn them into numbers, such as days."
-    words, _ = stray_words(column)
-    if words:
-        remedy = "If the words are answers on the scale, give the whole order with levels=[...]."
-        return f"The response {name_cells(column, words, index)} {remedy}"
+        return start.then("dates or times. Turn them into numbers, such as days.")
+    if words := stray_words(column)[0]:
+        return Message(
+            "The response {cells} If the words are answers on the scale, give the whole order "
+            "with {levels=[...]}.",
+            cells=name_cells(column, words, index),
+        )
     found = column.coded()[1].tolist()
     if len(found) > limits.DISCRETE_CATEGORIES:
-        return (
-            f"{start} holds {len(found):,} different texts, such as {found[0]!r}. "
-            "It must hold numbers, or labels whose order is given with levels=[...]."
+        many = Message("{count:,} different texts, such as {x!r}. ", count=len(found), x=found[0])
+        remedy = Message(
+            "It must hold numbers, or labels whose order is given with {levels=[...]}."
         )
+        return start.then(many, remedy)
     spellings = {folded(text): text.strip() for text in reversed(found)}
     answers = list(reversed(spellings.values())) if len(spellings) < len(found) else found
     off_scale = {*among_texts(answers), *(column.off_scale or ())}
     aside = [text for text in answers if text in off_scale]
     rated = [text for text in answers if text not in off_scale]
     if aside and len(rated) < 2:
-        return (
-            f"{start} holds fewer than two answers besides {listing(map(repr, aside))}. If that is "
-            "on the scale too, give the whole order with levels=[...]."
+        return start.then(
+            Message("fewer than two answers besides {labels}. ", labels=listing(map(repr, aside))),
+            Message("If that is on the scale too, give the whole order with {levels=[...]}."),
         )
     usual = usual_order(rated)
     advice = "Check that this runs" if usual else "Put these in order"
-    message = (
-        f"{start} holds text, which has no order of its own. {advice} from lowest to highest, "
-        f"and pass it:\n    levels={usual or rated!r}"
+    message = start.then(
+        f"text, which has no order of its own. {advice} from lowest to highest, and pass it:",
+        Message("\n    {levels=order}", order=usual or rated),
     )
     if aside:
-        message += (
-            f"\nThat leaves out {listing(map(repr, aside))}. If such an answer is off the scale, "
-            f"{declare_missing(aside)}; if not, add it."
+        message = message.then(
+            Message("\nThat leaves out {labels}. ", labels=listing(map(repr, aside))),
+            "If such an answer is off the scale, ",
+            declare_missing(aside).then("; if not, add it."),
         )
     if len(spellings) < len(found):
         variants = listing(repr(text) for text in found if text not in answers)
-        message += f"\nFirst respell {variants}: only case, spacing or a stop sets them apart."
+        respell = Message("\nFirst respell {labels}: ", labels=variants)
+        message = message.then(respell, "only case, spacing or a stop sets them apart.")
     return message
 
 
@@ -217,8 +229,10 @@ def _refuse_codes(name: str, levels: Values) -> None:
             codes + _codes_beside_ratings([v for v in levels.tolist() if v not in codes])
         )
     if codes:
-        raise OrdfitError(
-            f"The response {name!r} holds {listing(map(label, codes))}, apart from its other "
-            f"values. If that means 'no answer', {declare_missing(codes)}. If it is a real "
-            "answer, list the whole scale with levels=[...]."
+        raise refusal(
+            "The response {name!r} holds {values}, apart from its other values. If that means 'no "
+            "answer', {remedy}. If it is a real answer, list the whole scale with {levels=[...]}.",
+            name=name,
+            values=listing(map(label, codes)),
+            remedy=declare_missing(codes),
         )

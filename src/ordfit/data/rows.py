@@ -11,7 +11,7 @@ from ordfit.arrays import Bools, Floats, Ints
 from ordfit.data.columns import Column, as_series, read_column, read_columns
 from ordfit.data.labels import label
 from ordfit.data.screening import first_row, screen_spellings
-from ordfit.errors import OrdfitError, listing
+from ordfit.errors import OrdfitError, listing, refusal
 
 _WEIGHTS = ("weights", "sampling_weights")
 _COPIES_ON_WRITE = not pd.__version__.startswith("2.")
@@ -27,15 +27,15 @@ class Dropped:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """The complete rows of positive weight."""
+class UsableRows:
+    """The rows that a model uses: those that are complete and have positive weight."""
 
     frame: pd.DataFrame
     columns: dict[str, Column]
     options: dict[str, Column]
     """Those of `weights`, `sampling_weights`, `cluster` and `strata` that were given."""
     dropped: Dropped
-    weightless: Column | None = None
+    zero_weight: Column | None = None
     """The first column on the complete rows of weight 0, if there are any."""
 
     def frequencies(self) -> Floats | None:
@@ -47,11 +47,13 @@ class Rows:
         counts = np.rint(weights)
         if (bad := np.abs(weights - counts) > 1e-12 * counts).any():
             source = "" if column.name == "weights" else f" ({column.name!r})"
-            raise OrdfitError(
-                f"weights{source} count repeated rows and must be whole numbers, but are "
-                f"{weights[bad][0]:.12g} in {first_row(bad, self.frame.index)}. Give survey or "
-                "propensity weights as sampling_weights= instead: taken for counts, they would "
-                "make every standard error wrong."
+            raise refusal(
+                "weights{words} count repeated rows and must be whole numbers, but are "
+                "{value:.12g} in {row}. Give survey or propensity weights as {sampling_weights=} "
+                "instead: taken for counts, they would make every standard error wrong.",
+                words=source,
+                value=weights[bad][0],
+                row=first_row(bad, self.frame.index),
             )
         return counts
 
@@ -92,7 +94,9 @@ class Rows:
         return codes
 
 
-def usable_rows(frame: pd.DataFrame, names: Sequence[str], options: Mapping[str, object]) -> Rows:
+def usable_rows(
+    frame: pd.DataFrame, names: Sequence[str], options: Mapping[str, object]
+) -> UsableRows:
     """Drop the rows that lack one of the columns `names` or `options`, or have no weight."""
     columns = read_columns(frame, names)
     if len(frame) == 0:
@@ -112,16 +116,16 @@ def usable_rows(frame: pd.DataFrame, names: Sequence[str], options: Mapping[str,
     by_column = {name: int(gap.sum()) for name, gap in gaps.items()}
     dropped = Dropped(len(frame) - complete, by_column, complete - kept)
     if kept == len(frame):
-        return Rows(frame, columns, given, dropped)
+        return UsableRows(frame, columns, given, dropped)
     if kept == 0:
-        raise OrdfitError(_why_none(dropped))
-    weightless = columns[names[0]].take(present & ~keep) if names and dropped.zero_weight else None
+        raise OrdfitError(_no_rows_message(dropped))
+    zero_weight = columns[names[0]].take(present & ~keep) if names and dropped.zero_weight else None
     frame = frame.take(np.flatnonzero(keep))
     # Numbers are read again, as views of the new frame, so that they are copied only once.
     numeric = read_columns(frame, [name for name in names if columns[name].levels is None])
     columns = {name: numeric.get(name) or column.take(keep) for name, column in columns.items()}
     given = {key: column.take(keep) for key, column in given.items()}
-    return Rows(frame, columns, given, dropped, weightless)
+    return UsableRows(frame, columns, given, dropped, zero_weight)
 
 
 def _is_numpy(column: Column) -> bool:
@@ -162,7 +166,7 @@ def _has_weight(option: str, column: Column, index: pd.Index) -> Bools:
     return weights > 0
 
 
-def _why_none(dropped: Dropped) -> str:
+def _no_rows_message(dropped: Dropped) -> str:
     counts = sorted(dropped.by_column.items(), key=lambda item: -item[1])
     reasons = [f"{name!r} is missing in {count:,}" for name, count in counts]
     if dropped.zero_weight:

@@ -14,12 +14,13 @@ from ordfit import limits
 from ordfit.arrays import Bools
 from ordfit.data.columns import Column
 from ordfit.data.labels import Values, as_number, folded, label, shown, trimmed
-from ordfit.errors import OrdfitError, listing
+from ordfit.errors import OrdfitError, listing, refusal
+from ordfit.messages import Message
 
 _MISSING_CODE = re.compile(r"-[789]|-?(9+[5-9]|55+|66+|77+|88+)")
 _LONG_CODES = (-99999, -9999, -999, -99, 999, 9999, 99999)
 _ID_NAME = re.compile(r"(?i:(.*[_. ])?id|(subj(ect)?|participant|respondent)(id)?)|.*[a-z]I[dD]")
-_DRESSED_NUMBER = re.compile(r"\s*-?[$€£]?\s*-?\d[\d.,\s]*[%$€£]?\s*")
+_FORMATTED_NUMBER = re.compile(r"\s*-?[$€£]?\s*-?\d[\d.,\s]*[%$€£]?\s*")
 _DATE = re.compile(r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T]\d\d?:.*)?")
 _FEW_LEVELS = 20
 COUNT_DAYS = "Turn them into a number, such as days since the start."
@@ -37,9 +38,10 @@ def finite_range(column: Column, index: pd.Index) -> tuple[float, float]:
     """The least and greatest of a complete column's numbers, which must be finite."""
     low, high = float(column.values.min(initial=0)), float(column.values.max(initial=0))
     if low == -np.inf or high == np.inf:
-        raise OrdfitError(
-            f"{column.name!r} is infinite in {first_row(np.isinf(column.values), index)}. "
-            "Correct the value, or set it to missing."
+        raise refusal(
+            "{name!r} is infinite in {row}. Correct the value, or set it to missing.",
+            name=column.name,
+            row=first_row(np.isinf(column.values), index),
         )
     return low, high
 
@@ -54,15 +56,17 @@ def check_magnitude(column: Column) -> None:
         )
 
 
-def screen_long_ids(name: str, ids: Values, dtype: np.dtype[np.generic]) -> Iterator[str]:
+def screen_long_ids(name: str, ids: Values, dtype: np.dtype[np.generic]) -> Iterator[Message]:
     """Look for neighbours among the sorted `ids` that floats of `dtype` barely separate."""
     if dtype.kind != "f":
         return
     steps = np.spacing(np.abs(ids[1:]).astype(dtype))
     if ((steps > 1) & (np.diff(ids) < 3 * steps.astype(np.float64))).any():
-        yield (
-            f"{name!r} holds ids with more digits than its floats can keep, so different ids may "
-            "have become one. Read that column as text."
+        yield Message(
+            "{name!r} holds ids with more digits than its floats can keep, so different ids may "
+            "have become one. Read that column as text.",
+            code="long_ids",
+            name=name,
         )
 
 
@@ -87,35 +91,43 @@ def missing_codes(levels: Values) -> list[float]:
     return below + above
 
 
-def screen_numbers(column: Column, index: pd.Index) -> Iterator[str]:
+def screen_numbers(column: Column, index: pd.Index) -> Iterator[Message]:
     """Look for infinite values, missing-value codes and ids in a numeric predictor."""
     low, high = finite_range(column, index)
     name = column.name
     if (low in _LONG_CODES or high in _LONG_CODES) and (codes := missing_codes(column.coded()[1])):
-        raise OrdfitError(
-            f"{name!r} holds {listing(map(label, codes))}, far from its other values. If that "
-            f"means 'no answer', {declare_missing(codes)}. If it is a real value, change the "
-            "column's unit in the data."
+        raise refusal(
+            "{name!r} holds {values}, far from its other values. If that means 'no answer', "
+            "{remedy}. If it is a real value, change the column's unit in the data.",
+            name=name,
+            values=listing(map(label, codes)),
+            remedy=declare_missing(codes),
         )
     if _ID_NAME.fullmatch(name):
         levels = column.coded()[1]
         if levels.dtype.kind in "iu" and len(levels) > _FEW_LEVELS:
-            yield f"{name!r} looks like an id, but is fitted as a quantity. {as_group(name)}"
+            yield Message(
+                "{name!r} looks like an id, but is fitted as a quantity. {words}",
+                code="id_as_number",
+                name=name,
+                words=as_group(name),
+            )
 
 
-def declare_missing(values: list[float] | list[str]) -> str:
-    """The remedy for values that stand for a missing answer."""
-    typed = ", ".join(map(shown, values[:8]))
-    return f"set it to missing, for example with na=[{typed}] when reading the file"
+def declare_missing(values: list[float] | list[str]) -> Message:
+    """The advice to declare `values` as missing when reading the file."""
+    return Message(
+        "set it to missing, for example with {na=na} when reading the file", na=values[:8]
+    )
 
 
 def as_group(name: str) -> str:
-    """The remedy for an id among the predictors."""
+    """The advice to move an id from the predictors to a random term."""
     quoted = name if name.replace(".", "_").isidentifier() else f"`{name}`"
     return f"If it names participants or items, write (1 | {quoted})."
 
 
-def screen_spellings(name: str, levels: Values, *, case_may_matter: bool) -> Iterator[str]:
+def screen_spellings(name: str, levels: Values, *, case_may_matter: bool) -> Iterator[Message]:
     """Look for labels that differ only in spacing or letter case."""
     if levels.dtype != object or len({folded(level) for level in levels.tolist()}) == len(levels):
         return
@@ -125,17 +137,21 @@ def screen_spellings(name: str, levels: Values, *, case_may_matter: bool) -> Ite
     clashes = [group for group in alike.values() if len(group) > 1]
     padded = [g for g in clashes if len({trimmed(level) for level in g}) < len(g)]
     examples = listing((" / ".join(map(repr, group[:4])) for group in padded or clashes), most=3)
-    found = (
-        f"{name!r} has labels that differ only in letter case, spacing or a final stop: {examples}."
+    found = Message(
+        "{name!r} has labels that differ only in letter case, spacing or a final stop: {labels}. ",
+        name=name,
+        labels=examples,
     )
-    mend = f"give them one spelling, as with data[{name!r}].str.strip().str.lower()"
+    how = f"data[{name!r}].str.strip().str.lower()"
+    mend = Message.worded(
+        f"one spelling, as with {how}.", f"one spelling, as in Python with {how}."
+    )
     if padded:
-        raise OrdfitError(f"{found} To merge them, {mend}.")
+        raise OrdfitError(found.then("To merge them, give them ", mend))
+    mend = Message("If they mean the same, give them {mend}", mend=mend)
     if not case_may_matter:
-        raise OrdfitError(
-            f"{found} If they mean the same, {mend}. If not, make the column a categorical."
-        )
-    yield f"{found} They are kept apart. If they mean the same, {mend}."
+        raise OrdfitError(found.then(mend, " If not, make the column a categorical."))
+    yield found.then("They are kept apart. ", mend, code="similar_labels")
 
 
 def stray_words(column: Column) -> tuple[list[str], int]:
@@ -150,19 +166,23 @@ def stray_words(column: Column) -> tuple[list[str], int]:
     return levels[is_word].tolist(), numbers
 
 
-def name_cells(column: Column, words: list[str], index: pd.Index) -> str:
-    """Say where a column of numbers holds `words`, and what to do."""
+def name_cells(column: Column, words: list[str], index: pd.Index) -> Message:
+    """The message on a numeric column that holds `words`: in which rows, and what to do."""
     codes, levels = column.coded()
     known = levels.tolist()
     cells = [f"{word!r} ({first_row(codes == known.index(word), index)})" for word in words[:5]]
     more = f", and {len(words) - 5:,} other words" if len(words) > 5 else ""
-    return (
-        f"{column.name!r} holds numbers, but also {listing(cells)}{more}. Correct each such cell, "
-        f"or {declare_missing(words)}."
+    return Message(
+        "{name!r} holds numbers, but also {words_found}. Correct each such cell, or {remedy}.",
+        name=column.name,
+        words_found=listing(cells) + more,
+        remedy=declare_missing(words),
     )
 
 
-def screen_factor(column: Column, index: pd.Index, cases: float, *, asked: bool) -> Iterator[str]:
+def screen_factor(
+    column: Column, index: pd.Index, cases: float, *, asked: bool
+) -> Iterator[Message]:
     """Look at a categorical predictor on `cases` observations; `asked` if written `factor(x)`."""
     name, levels = column.name, column.coded()[1]
     if not asked:
@@ -178,33 +198,34 @@ def screen_factor(column: Column, index: pd.Index, cases: float, *, asked: bool)
     yield from screen_spellings(name, levels, case_may_matter=declared)
 
 
-def _screen_type(column: Column, index: pd.Index) -> Iterator[str]:
+def _screen_type(column: Column, index: pd.Index) -> Iterator[Message]:
     """Look for a column that is not meant as categories at all."""
-    name, insist = column.name, "If its values are categories, wrap it in factor()."
+    name, override = column.name, "If its values are categories, wrap it in factor()."
     if column.kind == "date":
-        raise OrdfitError(f"{name!r} holds dates or times. {COUNT_DAYS} {insist}")
+        raise OrdfitError(f"{name!r} holds dates or times. {COUNT_DAYS} {override}")
     if column.kind == "ordered":
         return
     texts = [level for level in column.coded()[1].tolist() if isinstance(level, str)]
     if column.kind == "text" and len(texts) > _FEW_LEVELS and all(map(_DATE.fullmatch, texts)):
         raise OrdfitError(
             f"{name!r} holds dates stored as text, such as {texts[0]!r}. Read them with "
-            f"pd.to_datetime. {COUNT_DAYS} {insist}"
+            f"pd.to_datetime. {COUNT_DAYS} {override}"
         )
-    dressed = [t for t in texts if _DRESSED_NUMBER.fullmatch(t) and as_number(t) is None]
-    if len(dressed) > max(10, len(texts) / 2):
+    formatted = [t for t in texts if _FORMATTED_NUMBER.fullmatch(t) and as_number(t) is None]
+    if len(formatted) > max(10, len(texts) / 2):
         raise OrdfitError(
-            f"{name!r} holds numbers written as text, such as {dressed[0]!r}. Convert them to "
-            f"plain numbers. {insist}"
+            f"{name!r} holds numbers written as text, such as {formatted[0]!r}. Convert them to "
+            f"plain numbers. {override}"
         )
     words, numbers = stray_words(column)
     if words and numbers > 10:
-        raise OrdfitError(f"{name_cells(column, words, index)} {insist}")
+        raise OrdfitError(name_cells(column, words, index).then(f" {override}"))
     # A label such as "5 or more" is a top category, not a slip.
     if words and not all(re.search(r"\d", word) for word in words):
-        yield f"{name_cells(column, words, index)} It is fitted as categories. {insist}"
+        found = name_cells(column, words, index)
+        yield found.then(f" It is fitted as categories. {override}", code="words_among_numbers")
     if not words and numbers > _FEW_LEVELS and column.kind == "text":
         raise OrdfitError(
             f"{name!r} holds {numbers:,} different numbers stored as text. Convert them with "
-            f"pd.to_numeric. {insist} {as_group(name)}"
+            f"pd.to_numeric. {override} {as_group(name)}"
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 # Scales whose answers are listed from low to high; commas join answers of equal rank.
-_LADDERS = (
+_KNOWN_SCALES = (
     "never; almost never, hardly ever; very rarely; rarely, seldom; occasionally;"
     "sometimes, some of the time;"
     "about half the time; often, frequently; very often, very frequently;"
@@ -43,7 +43,9 @@ _BAND = re.compile(
 def usual_order(labels: Sequence[str]) -> list[str] | None:
     """`labels` from low to high, if they are a familiar scale or each starts with its number."""
     words = [re.findall(r"[^\W_]+", text.casefold()) for text in labels]
-    candidates: list[Sequence[float | None]] = [_on_ladder(words, ladder) for ladder in _LADDERS]
+    candidates: list[Sequence[float | None]] = [
+        _on_known_scale(words, ladder) for ladder in _KNOWN_SCALES
+    ]
     candidates += [_by_strength(words), [_leading_number(text) for text in labels]]
     for ranks in candidates:
         ranked = {rank: text for rank, text in zip(ranks, labels, strict=True) if rank is not None}
@@ -52,7 +54,7 @@ def usual_order(labels: Sequence[str]) -> list[str] | None:
     return None
 
 
-def _on_ladder(answers: list[list[str]], ladder: str) -> list[int | None]:
+def _on_known_scale(answers: list[list[str]], ladder: str) -> list[int | None]:
     steps = enumerate(ladder.split(";"))
     ranks = {text.strip(): rank for rank, step in steps for text in step.split(",")}
     return [ranks.get(" ".join(words)) for words in answers]

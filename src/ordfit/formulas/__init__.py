@@ -3,7 +3,7 @@
 from ordfit.data import Dropped, Response
 from ordfit.formulas.blueprint import Blueprint, GroupColumns, Matrices
 from ordfit.formulas.build import Design, build_design
-from ordfit.formulas.formula import Formula, RandomTerm, Term, parse_formula
+from ordfit.formulas.formula import Formula, RandomFormula, Term, parse_formula
 from ordfit.formulas.groups import RandomPart
 from ordfit.formulas.parts import Part
 from ordfit.formulas.syntax import quote
@@ -17,8 +17,8 @@ __all__ = [
     "GroupColumns",
     "Matrices",
     "Part",
+    "RandomFormula",
     "RandomPart",
-    "RandomTerm",
     "Response",
     "Term",
     "Variable",

@@ -11,7 +11,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.data import Dropped, Response, to_pandas
 from ordfit.data.columns import read_columns
 from ordfit.data.frames import select
-from ordfit.data.rows import Rows, usable_rows
+from ordfit.data.rows import UsableRows, usable_rows
 from ordfit.data.screening import (
     finite_range,
     screen_factor,
@@ -31,6 +31,7 @@ from ordfit.formulas.outcome import read_response
 from ordfit.formulas.parts import Part, code_terms, make_part
 from ordfit.formulas.syntax import parse
 from ordfit.formulas.variables import Variable
+from ordfit.messages import Message
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +105,14 @@ def build_design(
     rows = usable_rows(frame, list(dict.fromkeys((main.response, *inputs))), options)
     index, frequencies = rows.frame.index, rows.frequencies()
 
-    cautions = []
+    cautions: list[str] = []
     if not (main.intercept and scaled.intercept and specific.intercept):
-        cautions.append("The thresholds are the model's intercept, so '0 +' or '- 1' is ignored.")
+        cautions.append(
+            Message(
+                "The thresholds are the model's intercept, so '0 +' or '- 1' is ignored.",
+                code="no_intercept",
+            )
+        )
     response, y = read_response(main, rows, levels, reverse, cautions)
     evaluator = Evaluator(rows.columns, index, {}, frequencies)
     variables = _variables(factors + main.offsets, evaluator, cautions)
@@ -184,7 +190,7 @@ def _with_answers(frame: pd.DataFrame, response: Response, y: Ints) -> pd.DataFr
 
 
 def _variables(pieces: Sequence[str], rows: Evaluator, cautions: list[str]) -> dict[str, Variable]:
-    """Screen the columns that `pieces` of the formulas read, and say what each is."""
+    """Screen the columns that the expressions `pieces` read, and class each as number or factor."""
     used_as_is = set(variables_of(text for text in pieces if declared_factor(text) is None))
     bare = {node.text for node in map(parse, pieces) if node.kind == "name"}
     cases = len(rows.index) if rows.weights is None else rows.weights.sum()
@@ -219,11 +225,11 @@ def _components(
         if components[text].contrast is not None:
             factor_names.update(names)
     for name in contrasts.keys() - factor_names:
-        _check_spare_contrast(str(name), components, frame)
+        _check_unused_contrast(str(name), components, frame)
     return components
 
 
-def _check_spare_contrast(
+def _check_unused_contrast(
     name: str, components: Mapping[str, Component], frame: pd.DataFrame
 ) -> None:
     """A contrast may name a column that this model does not use, since refits drop terms."""
@@ -246,7 +252,7 @@ def _fixed_parts(
     components: Mapping[str, Component],
     shifts: bool,
 ) -> tuple[Part, Part, Part]:
-    """Location, scale and nominal. A term in the first and last is coded as among both.
+    """The location, scale and nominal parts. Location and nominal terms are coded together.
 
     Such a term leaves the location if its nominal effects can shift all cuts alike.
     """
@@ -262,7 +268,7 @@ def _fixed_parts(
 
 
 def _random_parts(
-    main: Formula, rows: Rows, components: Mapping[str, Component], cautions: list[str]
+    main: Formula, rows: UsableRows, components: Mapping[str, Component], cautions: list[str]
 ) -> tuple[tuple[RandomPart, ...], list[Ints]]:
     """The random terms, and each one's group codes."""
     coded = {}

@@ -1,4 +1,4 @@
-"""The origin of the scale's columns, where the latent unit is one.
+"""Centring of the scale's numeric columns, which sets where the latent scale equals one.
 
 Thresholds and location coefficients are in that unit. At the year 0 it can be 1e18 times an
 ordinary row's, and so uncertain that no Wald test has any power.
@@ -30,7 +30,9 @@ def centred(part: Part, rows: Evaluator) -> Part:
     for term, coding in zip(part.terms, part.codings, strict=True):
         moved = term.factor_set & centres.keys()
         margins = (term.factor_set.difference(some) for some in _subsets(moved))
-        if all(rest in present for rest in margins) and not (moved and _widens(coding)):
+        if all(rest in present for rest in margins) and not (
+            moved and _spans_more_than_contrasts(coding)
+        ):
             used |= moved
         else:
             columns = Part((term,), (coding,)).term_columns(0, rows)
@@ -42,13 +44,13 @@ def _subsets(texts: frozenset[str]) -> Iterator[tuple[str, ...]]:
     return (some for size in range(len(texts)) for some in combinations(texts, size + 1))
 
 
-def _widens(coding: Coding) -> bool:
-    """Whether a factor has all its levels here, though its own contrasts leave some untold."""
+def _spans_more_than_contrasts(coding: Coding) -> bool:
+    """Whether the term gives indicators to a factor whose contrasts are of less than full rank."""
     return any(full and piece.width(False) < len(piece.levels) - 1 for piece, full in coding)
 
 
 def _centre(piece: Component, rows: Evaluator) -> tuple[float, ...]:
-    """For each column of a number or basis, its mean, or 0 if it stays. A factor has none."""
+    """The mean of each column that does not span 0, and 0 for the others. Empty for a factor."""
     node = unwrap(parse(piece.text))
     chosen = (node.kind, node.text) == ("call", "scale") and "center" in arguments(node)
     if piece.contrast is not None or chosen:

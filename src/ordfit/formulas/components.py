@@ -1,4 +1,4 @@
-"""The things that terms multiply: numbers, polynomial or spline bases, and factors."""
+"""The factors of a product such as `a:b`: numeric columns, bases and categorical predictors."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.data.labels import Level, Values, as_values, label, match, shown
 from ordfit.data.screening import check_magnitude
-from ordfit.errors import OrdfitError, listing
+from ordfit.errors import OrdfitError, listing, refusal
 from ordfit.formulas.bases import Polynomial, Spline, spaced_knots
 from ordfit.formulas.contrasts import Contrast, find_level, indicators, make_contrast
 from ordfit.formulas.evaluation import Evaluator, in_range, unwrap
@@ -65,7 +65,7 @@ def _declares_factor(node: Node) -> bool:
 
 
 def subject(node: Node) -> Node:
-    """The `x` of `factor(x)` or `relevel(factor(x), "b")`; any other piece as it is."""
+    """The `x` of `factor(x)` or `relevel(factor(x), "b")`. Any other expression is returned."""
     node = unwrap(node)
     return subject(arguments(node)["x"]) if _declares_factor(node) else node
 
@@ -86,9 +86,11 @@ def learn_component(text: str, rows: Evaluator, choice: object) -> Component:
         return Component(text)
     levels = _levels(node, rows)
     if len(levels) < 2:
-        raise OrdfitError(
-            f"{text} is {shown(levels[0])} in every usable row, so its effect cannot be "
-            "estimated. Leave it out of the model."
+        raise refusal(
+            "{terms} is {value} in every usable row, so its effect cannot be estimated. Leave it "
+            "out of the model.",
+            terms=text,
+            value=shown(levels[0]),
         )
     if len(levels) > limits.COLUMNS:
         raise OrdfitError(

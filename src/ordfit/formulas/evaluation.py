@@ -11,7 +11,7 @@ from ordfit.data.columns import Column
 from ordfit.data.labels import Values, as_values, label, match, shown
 from ordfit.data.precision import as_typed
 from ordfit.data.screening import COUNT_DAYS, name_cells, stray_words
-from ordfit.errors import OrdfitError, suggestion
+from ordfit.errors import OrdfitError, refusal, suggestion
 from ordfit.formulas import bases
 from ordfit.formulas.functions import LISTS, MATHS, OPERATORS, SUMMARIES, arguments, round_like_r
 from ordfit.formulas.syntax import TRUTHS, Node
@@ -22,7 +22,7 @@ Constants = dict[str, tuple[float, ...]]
 
 @dataclass(frozen=True, eq=False)
 class Evaluator:
-    """Computes on complete columns. A constant that it lacks, it learns from them and keeps."""
+    """Evaluates expressions on complete columns, learning any missing `constants` from them."""
 
     columns: Mapping[str, Column]
     index: pd.Index
@@ -46,15 +46,18 @@ class Evaluator:
         return Column(node.label, "number", self.finite(node, values))
 
     def finite(self, node: Node, values: Floats) -> Floats:
-        """`values`, computed for `node`, unless one is infinite or undefined."""
+        """Return `values`, or raise an error that names the first row where one is not finite."""
         if np.isfinite(values).all():
             return values
         row = int(np.atleast_2d(np.isfinite(values)).all(axis=0).argmin())
         inputs = [self.columns[name].take(slice(row, row + 1)) for name in node.variables]
         cells = ", ".join(f"{column.name} is {shown(column.coded()[1][0])}" for column in inputs)
-        raise OrdfitError(
-            f"{node.label} is infinite or undefined in row {shown(self.index[row])}, where "
-            f"{cells or 'it is first used'}. Change the transform, or leave such rows out."
+        raise refusal(
+            "{terms} is infinite or undefined in {row}{detail}. Change the transform, or leave "
+            "such rows out.",
+            terms=node.label,
+            row=f"row {shown(self.index[row])}",
+            detail=f", where {cells or 'it is first used'}",
         )
 
     def value(self, node: Node) -> Values:
@@ -89,9 +92,11 @@ class Evaluator:
         if values.dtype == object:
             if node.kind == "name":
                 _explain_labels(self.columns[node.text], self.index)
-            raise OrdfitError(
-                f"{node.label} holds text, such as {shown(values.flat[0])}, where the formula "
-                "needs numbers. Convert the column, or correct its cells."
+            raise refusal(
+                "{terms} holds text, such as {value}, where the formula needs numbers. Convert "
+                "the column, or correct its cells.",
+                terms=node.label,
+                value=shown(values.flat[0]),
             )
         return values.astype(np.float64, copy=False)
 
@@ -206,9 +211,11 @@ class Evaluator:
             case "min" | "max":
                 return (float(x.min() if node.text == "min" else x.max()),)
         if x.min() == x.max():
-            raise OrdfitError(
-                f"{given['x'].label} is {label(x[0])} in every row, so {node.label} is undefined. "
-                "Leave it out."
+            raise refusal(
+                "{name} is {value} in every row, so {terms} is undefined. Leave it out.",
+                name=given["x"].label,
+                value=label(x[0]),
+                terms=node.label,
             )
         centre = self._setting(given.get("center"), on=centre, off=0.0)
         unit = self._setting(given.get("scale"), on=bases.spread(x, centre, weights), off=1.0)
@@ -231,12 +238,12 @@ def _explain_labels(column: Column, index: pd.Index) -> None:
     if column.kind == "ordered":
         raise OrdfitError(
             f"{name!r} holds ordered labels, where the formula needs numbers. Make a column of "
-            f"their ranks, as with data[{name!r}].cat.codes.replace(-1, np.nan) + 1."
+            f"their ranks, as in Python with data[{name!r}].cat.codes.replace(-1, np.nan) + 1."
         )
 
 
 def in_range(node: Node, constants: tuple[float, ...]) -> tuple[float, ...]:
-    """The `constants` that `node` learnt, unless they overflowed."""
+    """Return the `constants` learnt for `node`, or raise an error if they overflowed."""
     if not np.isfinite(constants).all():
         raise OrdfitError(f"The numbers in {node.label} are too large. Give them a larger unit.")
     return constants

@@ -7,7 +7,7 @@ from operator import or_
 
 from ordfit import limits
 from ordfit.errors import OrdfitError, suggestion
-from ordfit.formulas.foreign import our_way
+from ordfit.formulas.foreign import equivalent_advice
 from ordfit.formulas.functions import FACTOR_FUNCTIONS, arguments, check_calls, conversions
 from ordfit.formulas.syntax import Node, parse, quote, syntax_error
 
@@ -49,8 +49,8 @@ class Term:
 
 
 @dataclass(frozen=True)
-class RandomTerm:
-    """`(1 + x | g)`, for one grouping factor."""
+class RandomFormula:
+    """A random term as the formula writes it: `(1 + x | g)`, for one grouping factor."""
 
     grouping: tuple[str, ...]
     terms: tuple[Term, ...]
@@ -76,7 +76,7 @@ class Formula:
     terms: tuple[Term, ...] = ()
     """In R's order: by degree, then as written."""
     offsets: tuple[str, ...] = ()
-    random: tuple[RandomTerm, ...] = ()
+    random: tuple[RandomFormula, ...] = ()
     intercept: bool = True
     conversion: str | None = None
     """The left side, where it is more than the name: `ordered(y, levels = 1:5)`."""
@@ -88,7 +88,7 @@ class Formula:
             return f"~ {right}"
         return f"{self.conversion or quote(self.response)} ~ {right}"
 
-    def add(self, terms: str | Term | RandomTerm) -> "Formula":
+    def add(self, terms: str | Term | RandomFormula) -> "Formula":
         """The formula with more terms: `"a:b"`, `"(1 | item)"`."""
         more = parse_formula(f"~ {terms}")
         return replace(
@@ -98,7 +98,7 @@ class Formula:
             random=tuple(dict.fromkeys((*self.random, *more.random))),
         )
 
-    def drop(self, terms: str | Term | RandomTerm) -> "Formula":
+    def drop(self, terms: str | Term | RandomFormula) -> "Formula":
         """The formula without these terms, which it must have."""
         less = parse_formula(f"~ {terms}")
         present = (*self.terms, *self.offsets, *self.random)
@@ -195,7 +195,7 @@ def _column(source: str, node: Node, role: str) -> str:
             f"{role} must be one column, not {node.label}. Compute it in the data first, or put "
             "backticks around a name with spaces or signs."
         )
-        raise syntax_error(source, node.start, our_way(node) or message)
+        raise syntax_error(source, node.start, equivalent_advice(node) or message)
     return node.text
 
 
@@ -209,7 +209,7 @@ _Terms = dict[int, None]
 
 
 class _Expansion:
-    """Expands one right-hand side. Offsets and random terms pass through it like factors."""
+    """Expands a right-hand side into terms, carrying its offsets and random terms along."""
 
     def __init__(self, source: str, others: Sequence[str]) -> None:
         self.source = source
@@ -234,7 +234,7 @@ class _Expansion:
         distinct = tuple(dict.fromkeys(random))
         return Formula(None, by_degree(terms), tuple(offsets), distinct, self.intercept)
 
-    def random_terms(self, bar: Node) -> list[RandomTerm]:
+    def random_terms(self, bar: Node) -> list[RandomFormula]:
         if len(bar.children) > 2:
             raise self.error(bar, "A random term has one bar, as in (1 + x | id).")
         effects = _Expansion(self.source, ()).formula(bar.children[0])
@@ -250,7 +250,7 @@ class _Expansion:
         if not groupings:
             raise self.error(bar, "A grouping column must follow the bar, as in (1 | id).")
         correlated = bar.text == "|"
-        return [RandomTerm(g, effects.terms, effects.intercept, correlated) for g in groupings]
+        return [RandomFormula(g, effects.terms, effects.intercept, correlated) for g in groupings]
 
     def factors(self, term: int) -> list[Node]:
         found = []

@@ -7,7 +7,7 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.data.labels import Values
 from ordfit.errors import OrdfitError, suggestion
-from ordfit.formulas.foreign import our_way
+from ordfit.formulas.foreign import equivalent_advice
 from ordfit.formulas.syntax import Node, syntax_error
 
 OPERATORS: dict[str, Callable[[Values, Values], Values]] = {
@@ -123,7 +123,7 @@ def check_calls(source: str, piece: Node, *, response: bool = False) -> None:
             bare = node.text.rpartition(".")[2]
             hint = suggestion(bare, sorted(_SIGNATURES))
             message = f"A formula cannot call {node.text}(). {hint} Or compute the column first."
-            raise syntax_error(source, node.start, our_way(node) or message)
+            raise syntax_error(source, node.start, equivalent_advice(node) or message)
         if node.text == "offset" and node is not piece:
             raise syntax_error(source, node.start, "Add offset() as a term of its own.")
         try:

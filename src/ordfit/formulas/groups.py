@@ -16,7 +16,7 @@ from ordfit.formulas.parts import Part
 
 @dataclass(frozen=True, eq=False)
 class RandomPart:
-    """One random term, such as `(1 + x | school:room)`."""
+    """A random term on the fitted rows: the columns of its effects, and its groups."""
 
     grouping: tuple[str, ...]
     """The grouping columns."""
@@ -75,7 +75,7 @@ def _places(column: Column, values: Values) -> Ints:
 
 
 def cross(coded: Sequence[tuple[Ints, Values]]) -> tuple[Ints, Ints]:
-    """Each row's group and each group's `cells`, for the combinations of values that occur."""
+    """Group codes for an interaction of grouping columns, and the `RandomPart.cells` it has."""
     codes, first = coded[0]
     cells = np.arange(len(first), dtype=np.int32)[None]
     for inner, values in coded[1:]:

@@ -12,8 +12,8 @@ from ordfit.data.columns import Column
 from ordfit.data.labels import Values, shown
 from ordfit.data.precision import as_typed, typed_items
 from ordfit.data.response import settle_response
-from ordfit.data.rows import Rows
-from ordfit.errors import OrdfitError
+from ordfit.data.rows import UsableRows
+from ordfit.errors import OrdfitError, refusal
 from ordfit.formulas.evaluation import Evaluator
 from ordfit.formulas.formula import Formula
 from ordfit.formulas.functions import FACTOR_FUNCTIONS, arguments, conversions
@@ -23,15 +23,15 @@ _SEQUENCES = (list, tuple, np.ndarray, pd.Series, pd.Index)
 
 
 def read_response(
-    formula: Formula, rows: Rows, levels: object, reverse: bool, cautions: list[str]
+    formula: Formula, rows: UsableRows, levels: object, reverse: bool, cautions: list[str]
 ) -> tuple[Response, Ints]:
     """The response's categories, and each row's place among them."""
     name, index = str(formula.response), rows.frame.index
     column, used = rows.columns[name], len(index)
     if isinstance(levels, _SEQUENCES):
         levels = typed_items(levels)
-    if rows.weightless is not None and levels is None and column.kind != "ordered":
-        spare = _spare_answers(column, rows.weightless)
+    if rows.zero_weight is not None and levels is None and column.kind != "ordered":
+        spare = _zero_weight_levels(column, rows.zero_weight)
         column = replace(column, values=np.append(column.values, spare))
         index = index.append(index[:1].repeat(len(spare)))
     if formula.conversion is not None:
@@ -40,10 +40,10 @@ def read_response(
     return response, y[:used]
 
 
-def _spare_answers(used: Column, weightless: Column) -> Values:
-    """The values that only rows of weight 0 hold, but for those that look like no answer."""
+def _zero_weight_levels(used: Column, zero_weight: Column) -> Values:
+    """Answers found only in rows of weight 0, except those that look like missing-value codes."""
     known = np.unique(used.values)
-    spare = np.setdiff1d(weightless.values, known)
+    spare = np.setdiff1d(zero_weight.values, known)
     if not len(spare) or len(known) + len(spare) > limits.DISCRETE_CATEGORIES:
         return spare[:0]
 
@@ -69,7 +69,9 @@ def _convert(
     """The column after the calls around it, from the inside out, and its declared levels."""
     calls = conversions(tree)[1]
     if levels is not None and any("levels" in arguments(call) for call in calls):
-        raise OrdfitError(f"Both levels= and {tree.label} list the levels. Keep one of them.")
+        raise refusal(
+            "Both {levels=} and {terms} list the levels. Keep one of them.", terms=tree.label
+        )
     constants, is_factor = Evaluator({}, index, {}), False
     for call in calls:
         given, to_numbers = arguments(call), call.text in ("as.integer", "as.numeric")
@@ -94,7 +96,7 @@ def _convert(
 
 
 def _renamed(call: Node, response: Response, codes: Ints, names: Values) -> tuple[Column, object]:
-    """Each level under its new name. Neighbours with one name become one level."""
+    """The response relabelled with `names`. Adjacent levels with one name are merged."""
     if len(names) != len(response.levels):
         raise OrdfitError(
             f"{call.label} has {len(names)} labels for {len(response.levels)} levels. Give one "

@@ -19,7 +19,10 @@ Coding = tuple[tuple[Component, bool], ...]
 
 @dataclass(frozen=True)
 class Part:
-    """The columns of one part of the model, such as the location. None is an intercept."""
+    """The columns of the location, scale or nominal terms, or of a random term's slopes.
+
+    There is no intercept column: the thresholds play that part.
+    """
 
     terms: tuple[Term, ...] = ()
     codings: tuple[Coding, ...] = ()
@@ -62,7 +65,9 @@ class Part:
         term = self.terms[place]
         whole = self.centres.get(term.label)
         block, *others = (
-            _less(piece.columns(rows, full), None if whole else self.centres.get(piece.text))
+            _subtract_centres(
+                piece.columns(rows, full), None if whole else self.centres.get(piece.text)
+            )
             for piece, full in self.codings[place]
         )
         if others:
@@ -70,11 +75,11 @@ class Part:
                 for other in others:
                     block = (other[:, None] * block).reshape(-1, block.shape[1])
             rows.finite(term.tree, block)
-        return _less(block, whole)
+        return _subtract_centres(block, whole)
 
     @property
     def column_centres(self) -> dict[str, float]:
-        """The centres that are not 0, by the label of the column that each is taken from."""
+        """The value subtracted from each centred column, by the column's label."""
         names: dict[str, tuple[str, ...]] = {}
         for term, coding, span in zip(self.terms, self.codings, self.spans, strict=True):
             names |= {piece.text: piece.names(full) for piece, full in coding}
@@ -83,7 +88,7 @@ class Part:
         return {name: centre for own in pairs for name, centre in own if centre}
 
 
-def _less(columns: Floats, centres: tuple[float, ...] | None) -> Floats:
+def _subtract_centres(columns: Floats, centres: tuple[float, ...] | None) -> Floats:
     return columns if centres is None else columns - np.array(centres)[:, None]
 
 

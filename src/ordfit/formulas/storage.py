@@ -130,7 +130,7 @@ def _calls(node: Node) -> Iterator[Node]:
 
 
 def _check_texts(texts: list[str], found: Stored) -> None:
-    """Formula text calls listed functions only, and has its columns and its constants."""
+    """Check that stored formula text calls only known functions, columns and constants."""
     parse_formula(found["formula"])
     for text in texts:
         parse_formula(f"~ {text}")

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from ordfit import limits
 from ordfit.data import label
-from ordfit.errors import OrdfitError
+from ordfit.errors import OrdfitError, refusal
 
 TRUTHS = {"TRUE": True, "FALSE": False, "True": True, "False": False}
 _NAME = r"(?:[^\W\d]|\.(?!\d))(?:[\w.]|[^\x00-\xbf\s\u2000-\u2bff])*"
@@ -91,7 +91,8 @@ def syntax_error(source: str, start: int, message: str) -> OrdfitError:
     """An error that shows the formula, with a mark under the place `start`."""
     first = max(0, start - 60)
     excerpt = re.sub(r"\s", " ", source[first : start + 30])
-    return OrdfitError(f"{message}\n    {excerpt}\n    {' ' * (start - first)}^")
+    place = f"\n    {excerpt}\n    {' ' * (start - first)}^"
+    return refusal("{words}{terms}", words=message, terms=place)
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ from ordfit.data.columns import Column
 from ordfit.data.labels import Level, Values, as_values, match, shown
 from ordfit.data.precision import as_typed
 from ordfit.data.screening import finite_range, first_row
-from ordfit.errors import OrdfitError, suggestion
+from ordfit.errors import refusal, suggestion
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,10 @@ class Variable:
     def check(self, column: Column, index: pd.Index) -> Column:
         """A column of new data, as codes into the fitted levels or as finite numbers."""
         if column.missing is not None:
-            raise OrdfitError(
-                f"{self.name!r} is missing in {first_row(column.missing, index)} of the new data. "
-                "Fill it in, or leave such rows out."
+            raise refusal(
+                "{name!r} is missing in {row} of the new data. Fill it in, or leave such rows out.",
+                name=self.name,
+                row=first_row(column.missing, index),
             )
         if self.levels:
             levels = as_values(self.levels)
@@ -54,8 +55,11 @@ def recode(column: Column, levels: Values, index: pd.Index) -> Ints:
     places = match(found, levels)
     if (places < 0).any():
         unseen = int(places.argmin())
-        raise OrdfitError(
-            f"{column.name!r} is {shown(found[unseen])} in {first_row(codes == unseen, index)}, a "
-            f"level that the model was not fitted to. {suggestion(found[unseen], levels.tolist())}"
+        raise refusal(
+            "{name!r} is {value} in {row}, a level that the model was not fitted to. {detail}",
+            name=column.name,
+            value=shown(found[unseen]),
+            row=first_row(codes == unseen, index),
+            detail=suggestion(found[unseen], levels.tolist()),
         )
     return places[codes]

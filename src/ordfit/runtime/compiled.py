@@ -81,7 +81,7 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _ingredients(value: Any, names: list[str], seen: set[int]) -> Iterator[bytes]:
-    """What compiling freezes of `value`, in a function that mentions `names`."""
+    """The code and constants that numba freezes from `value`, for a kernel's cache key."""
     if isinstance(value, int | float | complex | str | bytes | np.generic | np.ndarray | None):
         yield pickle.dumps(value)
     elif isinstance(value, tuple):
@@ -114,7 +114,7 @@ def _fields(kind: Any) -> tuple[Any, ...]:
 
 
 class _Files(caching.FunctionCache):  # type: ignore[misc]
-    """One kernel's files. The key is in their names, so no write, however it ends, mixes two."""
+    """One kernel's cache files. Their names hold the key, so a cut-off write mixes no two."""
 
     def __init__(self, function: Any, key: str) -> None:
         super().__init__(function)
@@ -132,7 +132,7 @@ class _Files(caching.FunctionCache):  # type: ignore[misc]
 
 
 class _Cache(caching.NullCache):  # type: ignore[misc]
-    """A cache that costs nothing before a kernel's first call, and never stops the work."""
+    """A lazy disk cache for one kernel. A failure to read or write it is ignored."""
 
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher = dispatcher
@@ -176,7 +176,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
             print(_ONCE if cache.files else _EVERY_RUN, file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
-        """Nothing is said when a function is ready."""
+        """Do nothing: only the start of compiling is announced."""
 
 
 event.register("numba:compile", _Notice())

@@ -24,7 +24,7 @@ _allowed = _MOST
 
 @cache
 def _pool(process: int, size: int) -> ThreadPoolExecutor:
-    """One pool for each process, because threads do not survive a fork."""
+    """The thread pool of one process. A forked child needs its own, as threads are not copied."""
     return ThreadPoolExecutor(size, _PREFIX)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ordfit.data.files import numbers
 from ordfit.data.files.missing import PLACEHOLDERS, Missing, MissingRules, tidy
-from ordfit.errors import OrdfitError, caution
+from ordfit.errors import caution, refusal
 
 _SUMMARY_WORD = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
 _CLEAN_WORDS = "[!-~]+(?: [!-~]+)*"
@@ -76,7 +76,7 @@ def clean_typed(column: pd.Series, missing: Missing) -> pd.Series:
 
 
 def clean_numbers(column: pd.Series, missing: Missing) -> pd.Series:
-    """The column less the user's missing codes, as integers if that loses nothing."""
+    """The column with the user's missing codes blanked, as integers if that loses nothing."""
     if column.dtype.kind not in "iuf":
         return column
     if missing.codes and (coded := column.isin(missing.codes)).any():
@@ -129,16 +129,21 @@ def _as_text(text: _Text) -> pd.Series:
 
 
 def _decimal_mark(name: str, text: _Text, own: set[str], in_file: set[str]) -> str:
-    """The column's own cells decide, then the rest of the file, and never a guess."""
+    """A column's decimal mark: from its own cells, else from the file's; an error if unclear."""
     for shown in (own, in_file):
         if len(shown) == 1:
             return next(iter(shown))
     if label := next(filter(numbers.is_ambiguous, text.labels), None):
         row = int(np.argmax(text.codes == text.cells.index(label))) + 1
         point, comma = (numbers.spelled_plainly(label, mark) for mark in numbers.MARKS)
-        raise OrdfitError(
-            f"{label!r} in column {name!r} (data row {row:,}) is ambiguous. "
-            f"Pass decimal='.' if it means {point}, or decimal=',' if it means {comma}."
+        raise refusal(
+            "{label!r} in column {name!r} (data row {row:,}) is ambiguous. Pass {decimal='.'} if "
+            "it means {point}, or {decimal=','} if it means {comma}.",
+            label=label,
+            name=name,
+            row=row,
+            point=point,
+            comma=comma,
         )
     return "."
 

@@ -21,7 +21,7 @@ from ordfit.data.files.columns import clean_cells
 from ordfit.data.files.header import HEAD_ROWS, Header, find_header, marks_in
 from ordfit.data.files.missing import MissingRules
 from ordfit.data.files.numbers import EXACT_WHOLE
-from ordfit.errors import OrdfitError
+from ordfit.errors import OrdfitError, refusal
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;,|"
@@ -99,7 +99,7 @@ class _Body:
 
     @_cells_of_any_length()
     def check_every_row(self) -> None:
-        """The slow search for the line that is at fault, if one is."""
+        """Scan the rows one by one, and raise an error at the first with too few or many cells."""
         text = self.data.decode()
         start = len(self.data[: self.start].decode())
         _refuse_ragged(text, _records(text, self.sep, start), self.header, self.sep)
@@ -144,7 +144,9 @@ def _decode(data: bytes, encoding: str | None) -> str:
         try:
             text = data.decode(encoding)
         except (LookupError, UnicodeError) as error:
-            raise OrdfitError(f"encoding={encoding!r} does not fit it: {error}.") from error
+            raise refusal(
+                "{encoding=given} does not fit it: {error}.", given=encoding, error=error
+            ) from error
     else:
         # With next to nothing to rate, it takes the first encoding in which all bytes are valid.
         text = str(from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS).best() or "")
@@ -160,9 +162,9 @@ def _refuse_garbled(data: bytes, sample: str, named: bool) -> None:
     binary = (len(data) > 3 and not sample) or 100 * len(_CONTROL.findall(sample)) > len(sample)
     word = None if named else _OTHER_ALPHABET.search(sample)
     if binary or (word and word[0].encode("cp1252") in data):
-        raise OrdfitError(
+        raise refusal(
             "It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding, as in "
-            "encoding='cp1251', or if it is a binary file, give it the extension of its format."
+            "{encoding='cp1251'}, or if it is a binary file, give it the extension of its format."
         )
 
 
@@ -214,11 +216,12 @@ def _refuse_ragged(text: str, records: Iterable[_Record], header: Header, sep: s
                 if short
                 else "Put quotes around cells that hold the separator, or name every column"
             )
-            raise OrdfitError(
+            found = (
                 f"The header has {fields}, but line {_line_number(text, record.start):,} has "
                 f"{len(cells)}: {text[record.start : record.end].strip()[:60]!r}. {remedy}. "
-                f"If the separator is not {sep!r}, name it with sep=."
+                f"If the separator is not {sep!r}"
             )
+            raise refusal("{found}, name it with {sep=}.", found=found)
 
 
 def _is_rectangular(body: _Body, raw: pd.DataFrame) -> bool:

@@ -16,7 +16,8 @@ from ordfit.data.files.missing import Missing, MissingRules, tidy
 from ordfit.data.files.value_labels import categorical, names_categories
 from ordfit.data.non_answers import non_answers
 from ordfit.data.precision import as_typed
-from ordfit.errors import OrdfitError, caution, listing
+from ordfit.errors import OrdfitError, caution, listing, refusal
+from ordfit.messages import Message
 from ordfit.runtime.atomic import expanded
 
 _READERS = {
@@ -70,11 +71,12 @@ def _call(reader: Callable[..., Any], path: Path, encoding: str | None, wanted: 
         OverflowError,
         UnicodeError,
     ) as error:
-        raise OrdfitError(f"{str(error).rstrip('.!')}. Check that {wanted}.") from error
+        cause = str(error).rstrip(".!")
+        raise refusal("{cause}. Check that {wanted}.", cause=cause, wanted=wanted) from error
 
 
 def _check_transport(path: Path) -> None:
-    """pyreadstat reads a second data set as rows of the first, and a cut file up to the cut."""
+    """Refuse a truncated .xpt file, or one of several data sets: pyreadstat misreads both."""
     data = path.read_bytes()
     if (members := data.count(b"HEADER RECORD*******MEMB")) > 1:
         raise OrdfitError(f"It holds {members} data sets. Export the one that you want by itself.")
@@ -105,8 +107,11 @@ def read_labelled(
     blanked = [f"{label!r} in {name!r}" for name, d in decoded.items() for label in d.blanked]
     if blanked:
         caution(
-            f"The labelled codes for {listing(blanked)} are not measurements and were read as "
-            "missing. List them in na= to confirm that, or in keep= to keep them."
+            Message(
+                "The labelled codes for {labels} are not measurements and were read as missing. "
+                "List them in {na=} to confirm that, or in {keep=} to keep them.",
+                labels=listing(blanked),
+            )
         )
     frame = pd.DataFrame({name: d.column for name, d in decoded.items()}, copy=False)
     frame.attrs["off_scale"] = {
@@ -126,14 +131,15 @@ def _catalog_labels(
     def bare(name: str) -> str:
         return _FORMAT_WIDTH.sub("", name).upper()
 
-    wanted = f"catalog={str(catalog)!r} is a whole .sas7bcat file"
+    wanted = Message("{catalog=path} is a whole .sas7bcat file", path=str(catalog))
     stored = _call(pyreadstat.read_sas7bcat, expanded(catalog), encoding, wanted)[1].value_labels
     known = {bare(name): labels for name, labels in stored.items()}
     found = {name: known[bare(form)] for name, form in formats.items() if bare(form) in known}
     if not found:
-        raise OrdfitError(
-            f"None of its variables has a format of catalog={str(catalog)!r}. Name the catalog "
-            "that belongs to it, or leave the option out."
+        raise refusal(
+            "None of its variables has a format of {catalog=path}. Name the catalog that belongs "
+            "to it, or leave the option out.",
+            path=str(catalog),
         )
     return found
 

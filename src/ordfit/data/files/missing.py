@@ -8,7 +8,8 @@ from numbers import Real
 from typing import Any
 
 from ordfit.data.files.numbers import MARKS, spelled_plainly
-from ordfit.errors import OrdfitError, suggestion
+from ordfit.errors import refusal, suggestion
+from ordfit.messages import as_option
 
 Values = str | float | Iterable[str | float]
 MissingValues = Values | Mapping[str, Values] | Iterable[str | float | Mapping[str, Values]]
@@ -86,7 +87,8 @@ class MissingRules:
     def check_columns(self, names: Sequence[str]) -> None:
         for name in self._declared:
             if name is not None and name not in names:
-                raise OrdfitError(f"na= names no column: {name!r}. {suggestion(name, names)}")
+                hint = suggestion(name, names)
+                raise refusal("{na=} names no column: {name!r}. {hint}", name=name, hint=hint)
 
     def for_column(self, name: str) -> Missing:
         texts = self._declared[None] + self._declared.get(name, [])
@@ -109,5 +111,7 @@ def _texts(values: Values | None, option: str) -> list[str]:
         list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     )
     if not all(isinstance(value, str | Real) for value in listed):
-        raise OrdfitError(f"{option}= takes text and numbers, such as [-999, 'Refused'].")
+        raise refusal(
+            "{option} takes text and numbers, such as [-999, 'Refused'].", option=as_option(option)
+        )
     return [tidy(f"{v:.15g}" if isinstance(v, float) else str(v)) for v in listed]

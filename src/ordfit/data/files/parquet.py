@@ -28,7 +28,7 @@ def read_parquet(path: Path, rules: MissingRules) -> pd.DataFrame:
 
 
 def _keep_dictionary(kind: "pyarrow.DataType") -> pd.ArrowDtype | None:
-    """pandas cannot read the name under which it stores the type of an Arrow dictionary."""
+    """Keep Arrow dictionaries as Arrow types: pandas cannot parse its own name for them."""
     return pd.ArrowDtype(kind) if pyarrow.types.is_dictionary(kind) else None
 
 

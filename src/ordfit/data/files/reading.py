@@ -7,7 +7,8 @@ import pandas as pd
 
 from ordfit.data.files.missing import MissingRules, MissingValues, Values
 from ordfit.data.files.numbers import MARKS
-from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
+from ordfit.messages import as_option
 from ordfit.runtime.atomic import expanded
 from ordfit.runtime.extras import needs_extra
 
@@ -60,8 +61,8 @@ def read(
         if frame.empty:
             raise OrdfitError("It has column names but no rows of data.")
     except (OrdfitError, OSError) as error:
-        reason = f"{error.strerror or error}." if isinstance(error, OSError) else error
-        raise OrdfitError(f"Cannot read {str(path)!r}. {reason}") from error.__cause__
+        why = f"{error.strerror or error}." if isinstance(error, OSError) else error.message
+        raise refusal("Cannot read {path!r}. {why}", path=str(path), why=why) from error.__cause__
     rules.check_columns(list(frame.columns))
     frame.attrs = {key: value for key, value in frame.attrs.items() if value}
     return frame
@@ -90,7 +91,9 @@ def _check_options(file: Path, sheet: object, sep: object, catalog: object) -> N
         ("catalog", catalog, suffix in (".sas7bdat", ".xpt")),
     ):
         if value is not None and not applies:
-            raise OrdfitError(f"{option}= does not apply to this kind of file. Leave it out.")
+            raise refusal(
+                "{flag} does not apply to this kind of file. Leave it out.", flag=as_option(option)
+            )
 
 
 def _read_format(

@@ -14,6 +14,7 @@ from ordfit.data.files.merged import Merge, is_opendocument, opendocument_merges
 from ordfit.data.files.missing import MissingRules, tidy
 from ordfit.data.files.numbers import EXACT_WHOLE, is_ambiguous
 from ordfit.errors import OrdfitError, caution, suggestion
+from ordfit.messages import Message
 
 Cells = Sequence[object]
 
@@ -69,8 +70,12 @@ def _first_table(sheets: Sequence[CalamineSheet]) -> CalamineSheet:
     first = next((sheet for sheet in sheets if min(sheet.height, sheet.width) > 1), largest)
     if largest.height > 2 * first.height:
         caution(
-            f"The sheet {first.name!r} was read, although {largest.name!r} is much longer. "
-            "Choose one with sheet=."
+            Message(
+                "The sheet {name!r} was read, although {other!r} is much longer. Choose one with "
+                "{sheet=}.",
+                name=first.name,
+                other=largest.name,
+            )
         )
     return first
 

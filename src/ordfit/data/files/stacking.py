@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ordfit.data.frames import to_pandas, without_dictionary
-from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
+from ordfit.errors import OrdfitError, listing, refusal, refuse_unknown, suggestion
+from ordfit.messages import Message
 
 
 def stack(
@@ -39,7 +40,8 @@ def stack(
     people = _people(others, person)
     others = others.drop(columns="person", errors="ignore")
     if response in ("person", "item", *others.columns):
-        raise OrdfitError(f"The name {response!r} is taken. Choose another with response=.")
+        remedy = Message.worded("Choose another with response=", "Rename the formula's response")
+        raise refusal("The name {name!r} is taken. {remedy}.", name=response, remedy=remedy)
     if "item" in others.columns:
         raise OrdfitError("The data already have a column 'item'. Rename it before stacking.")
     rows = np.repeat(np.arange(len(wide)), len(chosen))
@@ -97,9 +99,11 @@ def _people(others: pd.DataFrame, person: str | None) -> pd.Series:
     if person is None:
         return others["person"] if "person" in others else pd.Series(range(1, len(others) + 1))
     if person not in others:
-        raise OrdfitError(f"person={person!r} is no other column. {suggestion(person, others)}")
+        raise refusal(
+            "{person=name} is no other column. {hint}", name=person, hint=suggestion(person, others)
+        )
     if person != "person" and "person" in others:
-        raise OrdfitError("The data already have a column 'person'. Rename it, or omit person=.")
+        raise refusal("The data already have a column 'person'. Rename it, or omit {person=}.")
     return others[person]
 
 
@@ -126,10 +130,11 @@ def _shared_order(factors: list[pd.Series]) -> list[str | float]:
     for item in factors:
         positions = order.get_indexer(item.cat.categories)
         if (positions < 0).any() or (np.diff(positions) < 0).any():
-            raise OrdfitError(
-                f"The items {fullest.name!r} ({listing(order)}) and {item.name!r} "
-                f"({listing(item.cat.categories)}) have different scales. Stack only items on "
-                "one scale, or give its order with levels=[...]."
+            raise refusal(
+                "The items {first} and {second} have different scales. Stack only items on one "
+                "scale, or give its order with {levels=[...]}.",
+                first=f"{fullest.name!r} ({listing(order)})",
+                second=f"{item.name!r} ({listing(item.cat.categories)})",
             )
     return list(order)
 
@@ -143,9 +148,12 @@ def _on_scale(items: list[pd.Series], levels: list[str | float]) -> pd.Series:
         positions, answers = item.factorize()
         places = scale.get_indexer(pd.Index([_spelled(answer) for answer in answers]))
         if (places < 0).any():
-            raise OrdfitError(
-                f"The item {item.name!r} holds {listing(map(repr, answers[places < 0].tolist()))}, "
-                f"off the scale {levels!r}. Add it to levels=, or read it as missing with na=."
+            raise refusal(
+                "The item {name!r} holds {labels}, off the scale {scale!r}. Add it to {levels=}, "
+                "or read it as missing with {na=}.",
+                name=item.name,
+                labels=listing(map(repr, answers[places < 0].tolist())),
+                scale=levels,
             )
         codes.append(np.append(places, -1)[positions])
     dtype = pd.CategoricalDtype(pd.Index(levels), ordered=True)

@@ -1,4 +1,4 @@
-"""A long frame of figures, and the parts that its other columns play in a picture."""
+"""What to draw: a long frame of estimates, and the columns for position, colour and panel."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,14 +19,14 @@ STEPS = ("term", "contrast", "step", "value")
 
 @dataclass(frozen=True, eq=False)
 class Key:
-    """Columns read as one: each row's code among their distinct values."""
+    """Several columns as one factor: each row's code among their distinct combinations."""
 
     codes: Codes
     values: pd.DataFrame
 
     @classmethod
     def of(cls, frame: pd.DataFrame, columns: Sequence[str]) -> "Key":
-        """Categories and numbers keep their own order, and text that of its first appearance."""
+        """The key of `columns`. Categories and numbers are sorted; text keeps its first order."""
         codes = np.zeros(len(frame), dtype=np.intp)
         for name in columns:
             column = frame[name]
@@ -62,7 +62,7 @@ class Key:
         return ", ".join(say(column) for column in self.values if column not in STEPS)
 
     def members(self) -> Iterator[Codes]:
-        """The rows of each value."""
+        """The row numbers of each distinct value, in the order of the values."""
         order = np.argsort(self.codes, kind="stable")
         return iter(np.split(order, np.bincount(self.codes).cumsum()[:-1]))
 
@@ -77,7 +77,7 @@ def _words(value: object, say: Say) -> str:
 
 @dataclass(frozen=True)
 class Gauge:
-    """The axis of the figures."""
+    """The axis that shows the estimates: its title, scale and reference lines."""
 
     name: str
     null: float | None = None

@@ -48,8 +48,8 @@ _MOST_BARS = 3000
 _PAGE = 8.0
 
 
-class _Piece(NamedTuple):
-    """One panel's part of a chart."""
+class _PanelData(NamedTuple):
+    """The rows of a chart that one panel shows, with their positions and series."""
 
     chart: Chart
     frame: pd.DataFrame
@@ -58,8 +58,8 @@ class _Piece(NamedTuple):
     place: Key
 
 
-def _pieces(charts: Sequence[Chart]) -> tuple[list[_Piece], Key]:
-    """The panels, and the series, which they all have in common."""
+def _split_panels(charts: Sequence[Chart]) -> tuple[list[_PanelData], Key]:
+    """Split the charts into panels, and code the series that all panels share."""
     columns = charts[0].series
     series = Key.of(pd.concat([chart.frame[list(columns)] for chart in charts]), columns)
     pieces, start = [], 0
@@ -67,13 +67,13 @@ def _pieces(charts: Sequence[Chart]) -> tuple[list[_Piece], Key]:
         for members in Key.of(chart.frame, chart.panels).members():
             frame = chart.frame.iloc[members]
             along, place = Key.of(frame, chart.along), Key.of(frame.iloc[:1], chart.panels)
-            pieces.append(_Piece(chart, frame, along, series.codes[start + members], place))
+            pieces.append(_PanelData(chart, frame, along, series.codes[start + members], place))
         start += len(chart.frame)
     return pieces, series
 
 
-def _size(kind: str, pieces: Sequence[_Piece], series: int) -> tuple[float, float]:
-    """A panel with room for its marks, and for the whole name of each position."""
+def _size(kind: str, pieces: Sequence[_PanelData], series: int) -> tuple[float, float]:
+    """A panel's size in inches, with room for its marks and the name of each position."""
     width, height = panel_size(len(pieces))
     if any(len(piece.along) > NAMED_ROWS for piece in pieces):
         if _KINDS[kind].side == "y":
@@ -93,14 +93,14 @@ def _size(kind: str, pieces: Sequence[_Piece], series: int) -> tuple[float, floa
     return width, float(np.clip(most * min(pitch, max(text, 9 / most)), 1.2, 30))
 
 
-def _is_ranked(key: Key) -> bool:
+def _is_ordered(key: Key) -> bool:
     """Whether the values have an order that colours should show."""
     dtype = key.values.dtypes.iloc[0] if key.values.shape[1] == 1 else None
     return bool(getattr(dtype, "ordered", False)) or (key.numbers is not None and len(key) > 2)
 
 
 def series_colours(key: Key) -> list[str]:
-    return (palette.ordered if _is_ranked(key) else palette.unordered)(len(key))
+    return (palette.ordered if _is_ordered(key) else palette.unordered)(len(key))
 
 
 def _range(panels: Sequence[Panel], gauge: Gauge, kind: str) -> tuple[float, float]:
@@ -120,7 +120,7 @@ def _range(panels: Sequence[Panel], gauge: Gauge, kind: str) -> tuple[float, flo
     return (np.exp(low), np.exp(high)) if gauge.log else (low, high)
 
 
-def _dress_gauge(
+def _format_value_axis(
     panel: Panel, chart: Chart, kind: str, ends: tuple[float, float], say: Say
 ) -> None:
     sheet, ax, gauge, side = panel.sheet, panel.ax, chart.gauge, _KINDS[kind].side
@@ -144,13 +144,13 @@ def _dress_gauge(
         ax.tick_params(labelleft=False)
 
 
-def _is_awkward(numbers: Floats) -> bool:
+def _makes_poor_ticks(numbers: Floats) -> bool:
     """Whether these values would make poor ticks, being long or crowded."""
     uneven = len(numbers) > 2 and np.diff(numbers).min() < np.ptp(numbers) / 15
     return bool(uneven or (len(numbers) > 2 and (numbers.round(1) != numbers).any()))
 
 
-def _dress_positions(panel: Panel, kind: str, alike: bool, say: Say) -> None:
+def _format_position_axis(panel: Panel, kind: str, alike: bool, say: Say) -> None:
     sheet, ax, along = panel.sheet, panel.ax, panel.along
     side: Side = "x" if _KINDS[kind].side == "y" else "y"
     numbers = along.numbers if kind in ("lines", "areas") else None
@@ -158,7 +158,7 @@ def _dress_positions(panel: Panel, kind: str, alike: bool, say: Say) -> None:
     if side == "y":
         ax.set_ylim(len(along) - 0.5 + len(along) // 100, -0.5 - len(along) // 100)
         ax.tick_params(axis="y", length=0)
-    if numbers is not None and (panel.continuous or _is_awkward(numbers)):
+    if numbers is not None and (panel.continuous or _makes_poor_ticks(numbers)):
         plain_numbers(ax, side, sheet, whole=bool((numbers % 1 == 0).all()))
     elif side == "y" and (not shown or len(along) > NAMED_ROWS):
         ax.set_yticks([])
@@ -195,7 +195,7 @@ def _legend(panel: Panel, chart: Chart, series: Key, kind: str, say: Say, ax: Ax
         panel.sheet.legend(handles, names, series.title(say), ax)
 
 
-def _check_size(pieces: Sequence[_Piece], series: Key, kind: str) -> None:
+def _check_size(pieces: Sequence[_PanelData], series: Key, kind: str) -> None:
     if len(series) > _MOST_SERIES:
         raise OrdfitError(
             f"{series.title(str)!r} has {len(series):,} values, too many to tell apart by colour. "
@@ -205,15 +205,15 @@ def _check_size(pieces: Sequence[_Piece], series: Key, kind: str) -> None:
         raise OrdfitError(f"That makes {count:,} bars, too many to read. Choose another kind=.")
 
 
-def _paint(
-    sheet: Sheet, pieces: Sequence[_Piece], series: Key, kind: str, owner: Axes | None
+def _draw_panels(
+    sheet: Sheet, pieces: Sequence[_PanelData], series: Key, kind: str, owner: Axes | None
 ) -> None:
     first, axes = pieces[0].chart, sheet.axes if owner is None else [owner]
 
     def say(word: object) -> str:
         return sheet.say(first.words.get(word, word) if isinstance(word, str) else word)
 
-    ranked, tinted = _is_ranked(series), kind in ("bars", "rows") and not first.series
+    ranked, tinted = _is_ordered(series), kind in ("bars", "rows") and not first.series
     two_sided = kind == "diverging"
     colours = sheet.colours(palette.two_sided(len(series)) if two_sided else series_colours(series))
     markers = "o" * len(series) if ranked else (palette.MARKERS * len(series))[: len(series)]
@@ -231,21 +231,21 @@ def _paint(
     alike = all(piece.along.values.reset_index(drop=True).equals(model) for piece in pieces)
     for panel, piece in zip(panels, pieces, strict=True):
         ends = _range([panel] if first.free else panels, piece.chart.gauge, kind)
-        _dress_gauge(panel, piece.chart, kind, ends, say)
-        _dress_positions(panel, kind, alike and len(panels) > 1, say)
+        _format_value_axis(panel, piece.chart, kind, ends, say)
+        _format_position_axis(panel, kind, alike and len(panels) > 1, say)
     _legend(panels[0], first, series, kind, say, owner)
 
 
 def draw(kind: str, charts: Sequence[Chart], look: Look) -> Drawn:
     """One figure with the panels of all these charts, which have the same series."""
-    pieces, series = _pieces(charts)
+    pieces, series = _split_panels(charts)
     _check_size(pieces, series, kind)
     size = _size(kind, pieces, len(series))
     sheet = Sheet(look, len(pieces), size, min(grid_columns(len(pieces)), int(_PAGE / size[0])))
-    _paint(sheet, pieces, series, kind, None)
+    _draw_panels(sheet, pieces, series, kind, None)
     return sheet.finish()
 
 
 def draw_within(sheet: Sheet, ax: Axes, kind: str, chart: Chart) -> None:
     """A chart of one panel, as part of a figure that has others."""
-    _paint(sheet, *_pieces([chart]), kind, ax)
+    _draw_panels(sheet, *_split_panels([chart]), kind, ax)

@@ -33,7 +33,7 @@ class Range(Protocol):
 
 
 class Result(Protocol):
-    """What is read of a verb's result. `Estimates` describes each part."""
+    """The attributes of `Estimates` that drawing needs, without importing that class."""
 
     @property
     def frame(self) -> pd.DataFrame: ...
@@ -60,7 +60,7 @@ class Result(Protocol):
 
 
 def _bare_chart(result: Result) -> Chart:
-    """A result's figures and their axis, with no column given its part yet."""
+    """A chart of the result with its value axis, but no position, colour or panels yet."""
     scale, cuts = result.scale, result.thresholds
     gauge = Gauge(
         result.quantity,
@@ -98,8 +98,8 @@ def _focal(result: Result, sizes: dict[str, int]) -> tuple[list[str], bool]:
     return (focal, False) if few else (rest, True)
 
 
-class _Shape:
-    """A result's keys, sorted by the parts that they can play."""
+class _KeyRoles:
+    """A result's key columns, classed to choose a kind of plot and the role of each column."""
 
     def __init__(self, result: Result) -> None:
         frame = result.frame
@@ -126,7 +126,7 @@ class _Shape:
             return "dots" if self.cells <= 40 or self.step_count > 24 else "panels"
         if result.type != "prob":
             return "lines"
-        return "bars" if self.cells <= 60 else "stacked" if _is_whole(result) else "dots"
+        return "bars" if self.cells <= 60 else "stacked" if _sums_to_one(result) else "dots"
 
     def roles(self, kind: str) -> tuple[list[str], list[str], list[str]]:
         """The keys for position, colour and panels."""
@@ -157,7 +157,7 @@ class _Shape:
         return focal[:1], focal[1:2], steps + focal[2:]
 
 
-def _is_whole(result: Result) -> bool:
+def _sums_to_one(result: Result) -> bool:
     """Whether the figures are shares that add up to one over the categories."""
     if (result.kind, result.type) != ("prediction", "prob"):
         return False
@@ -165,14 +165,14 @@ def _is_whole(result: Result) -> bool:
     return not (abs(totals.sum(axis=1) - 1) > 1e-6).any()
 
 
-def _recast(
-    roles: Sequence[list[str]], wishes: dict[str, object], keys: Sequence[str]
+def _assign_roles(
+    roles: Sequence[list[str]], requested: dict[str, object], keys: Sequence[str]
 ) -> list[list[str]]:
-    """Give the user's keys their parts. Those that they displace take the parts left free."""
+    """Apply the user's x, color and panel. Displaced columns move to a role that is free."""
     wanted: dict[int, list[str]] = {}
     for place, role in enumerate(ROLES):
-        if (wish := wishes.get(role)) is not None:
-            wanted[place] = list(wish) if isinstance(wish, list | tuple) else [str(wish)]
+        if (request := requested.get(role)) is not None:
+            wanted[place] = list(request) if isinstance(request, list | tuple) else [str(request)]
             for name in wanted[place]:
                 check_choice(f"column for {role}", name, keys)
     taken = [name for names in wanted.values() for name in names]
@@ -184,7 +184,7 @@ def _recast(
     return cast
 
 
-def _check_apart(frame: pd.DataFrame, keys: list[str], kind: str) -> None:
+def _check_no_overlap(frame: pd.DataFrame, keys: list[str], kind: str) -> None:
     """Refuse to draw different estimates in one place."""
     places = frame["estimate"].groupby(Key.of(frame, keys).codes)
     if not np.allclose(places.min(), places.max(), equal_nan=True):
@@ -194,21 +194,21 @@ def _check_apart(frame: pd.DataFrame, keys: list[str], kind: str) -> None:
         )
 
 
-def arrange(result: Result, kind: object = None, **wishes: object) -> tuple[str, Chart]:
-    """The form in which to draw a result, and its chart."""
-    shape = _Shape(result)
+def arrange(result: Result, kind: object = None, **requested: object) -> tuple[str, Chart]:
+    """Choose the kind of plot for a result, unless it is given, and build its chart."""
+    shape = _KeyRoles(result)
     kind = shape.default_kind(result) if kind is None else str(kind)
     check_choice("kind", kind, KINDS)
-    if kind in ("stacked", "diverging") and not _is_whole(result):
+    if kind in ("stacked", "diverging") and not _sums_to_one(result):
         raise OrdfitError(
             f"kind={kind!r} needs predicted probabilities of all the categories. "
             "Use 'lines' or 'dots'."
         )
     if kind == "rows" and not result.averaged and not shape.by_row:
         shape.focal = [name for name in shape.focal if name in result.focal[:-1]]
-    along, series, panels = _recast(shape.roles(kind), wishes, result.keys)
+    along, series, panels = _assign_roles(shape.roles(kind), requested, result.keys)
     if kind != "rows" and shape.by_row:
-        _check_apart(result.frame, [*along, *series, *panels], kind)
+        _check_no_overlap(result.frame, [*along, *series, *panels], kind)
     chart = replace(_bare_chart(result), along=along, series=series, panels=panels)
     if kind == "stacked" and along == [shape.number] and shape.sizes[along[0]] > _FEW_ROWS:
         return "areas", replace(chart, gauge=replace(chart.gauge, name="Cumulative probability"))

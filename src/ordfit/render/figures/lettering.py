@@ -49,13 +49,13 @@ def wrap(text: str, room: float, size: str = SMALL, lines: int = 4) -> str:
 
 
 def pitch(names: Sequence[str], room: float) -> float:
-    """How far apart rows must be for these names to be shown whole."""
+    """The distance between rows at which `names`, wrapped to `room`, do not overlap."""
     longest = sorted(set(names), key=len)[-3:]
     return line_height() * max(wrap(name, room).count("\n") + 1 for name in longest) + 0.05
 
 
 def _spaced(places: Floats, span: float, needed: float) -> list[int]:
-    """As many of the rising `places` as stay `needed` apart, when one unit is `span` long."""
+    """The indices of sorted `places` that stay `needed` apart, at `span` inches per unit."""
     kept: list[int] = []
     for index, place in enumerate(places.tolist()):
         if not kept or (place - places[kept[-1]]) * span >= needed:
@@ -70,7 +70,7 @@ def _span(axis: Axis, length: float) -> float:
 def label_rows(
     axis: Axis, places: Floats, names: Sequence[str], length: float, room: float
 ) -> None:
-    """Name places on an upright axis, leaving out those that would touch their neighbour."""
+    """Set tick labels on a vertical axis, leaving out those that would overlap."""
     span = _span(axis, length)
     kept = _spaced(places, span, 0.9 * line_height())
     apart = np.diff(places[kept]).min(initial=length / span) * span
@@ -82,7 +82,7 @@ def label_rows(
 def label_columns(
     axis: Axis, places: Floats, names: Sequence[str], length: float, room: float
 ) -> None:
-    """Name places on a level axis: in wrapped lines if whole words fit, and else on end."""
+    """Set tick labels on a horizontal axis: wrapped if whole words fit, and else rotated."""
     span = _span(axis, length)
     apart = np.diff(places).min(initial=length / span) * span - _GAP
     if max(map(len, names)) <= 5:

@@ -1,4 +1,4 @@
-"""The forms in which one panel can show its figures."""
+"""The marks of one panel: lines, dots, bars and stacked areas."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Panel:
         return ((int(self.series[rows[0]]), rows) for rows in np.split(order, starts))
 
     def dodge(self, series: int, spread: float) -> float:
-        """How far a series stands aside, so that all of them together take up `spread`."""
+        """The offset of a series from its position, so that all series together span `spread`."""
         return spread * ((series + 0.5) / len(self.colours) - 0.5)
 
     def table(self) -> Floats:
@@ -62,7 +62,7 @@ class Panel:
 
 
 def _thinned(count: int) -> Codes:
-    """Even steps through so many places, from the first to the last."""
+    """Evenly spaced indices that include the first and the last."""
     return np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(np.intp)
 
 
@@ -131,7 +131,7 @@ def bars(panel: Panel) -> None:
 
 
 def areas(panel: Panel) -> None:
-    """Shares piled up along a number."""
+    """Stacked areas of shares along a numeric axis."""
     numbers, some = panel.along.numbers, _thinned(len(panel.along))
     assert numbers is not None
     layers = panel.table()[:, some]
@@ -140,7 +140,7 @@ def areas(panel: Panel) -> None:
 
 
 def _segments(panel: Panel, table: Floats, starts: Floats) -> None:
-    """A level bar for each position, cut into its shares. Those with the room get their figure."""
+    """A horizontal stacked bar for each position, with percentages where they fit."""
     ax, lefts, y = panel.ax, starts + table.cumsum(axis=0) - table, np.arange(table.shape[1])
     for shares, left, colour in zip(table, lefts, panel.colours, strict=True):
         if len(y) > NAMED_ROWS:

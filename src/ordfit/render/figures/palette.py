@@ -18,7 +18,7 @@ _TWO_SIDED = LinearSegmentedColormap.from_list(
 
 
 def ordered(count: int) -> list[str]:
-    """From dark to light, so that the order survives a grey print. The palest is left out."""
+    """Colours for ordered values, dark to light so that the order survives a grey print."""
     spots = np.linspace(0.0, 0.88, count) if count > 2 else [0.15, 0.7][:count]
     return [to_hex(colormaps["viridis"](spot)) for spot in spots]
 
@@ -34,11 +34,11 @@ def unordered(count: int) -> list[str]:
 
 
 def paler(colour: str) -> str:
-    """Not a transparent one, which would turn solid where many overlap."""
+    """A lighter, opaque colour. A transparent one would turn solid where many marks overlap."""
     red, green, blue = 0.35 * np.array(to_rgb(colour)) + 0.65
     return to_hex((red, green, blue))
 
 
 def readable_on(colour: str) -> str:
-    """The colour for text on this one."""
+    """The text colour that contrasts best with this background."""
     return INK if np.dot(to_rgb(colour), (0.299, 0.587, 0.114)) > 0.5 else "white"

@@ -21,22 +21,22 @@ def axis_of(ax: Axes, side: Side) -> Axis:
     return ax.xaxis if side == "x" else ax.yaxis
 
 
-def _written(value: float, _: object = None) -> str:
-    """Years have no comma, and nothing needs mathtext, which is not safe in threads."""
+def _tick_text(value: float, _: object = None) -> str:
+    """A tick's label, with no comma in a year and no mathtext, which is not thread-safe."""
     if abs(value) >= 1e6 and value % 1e4 == 0:
-        return f"{_written(value / 1e6)}M"
+        return f"{_tick_text(value / 1e6)}M"
     return format(value + 0.0, ",.12g" if abs(value) >= 1e4 else ".10g").replace("-", "−")
 
 
 def plain_numbers(ax: Axes, side: Side, sheet: Sheet, whole: bool = False) -> None:
     """Ticks that are few enough for their room, written out without an offset."""
     axis = axis_of(ax, side)
-    axis.set_major_formatter(_written)
+    axis.set_major_formatter(_tick_text)
 
     def fit() -> None:
         low, high = axis.get_view_interval()
         trial = ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
-        widest = lettering.width(max(map(_written, trial), key=len))
+        widest = lettering.width(max(map(_tick_text, trial), key=len))
         count = sheet.room(ax, side) / (0.3 if side == "y" else 0.2 + widest)
         bins = int(np.clip(count, 2, 8))
         axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole))
@@ -53,7 +53,7 @@ def log_numbers(ax: Axes, side: Side, sheet: Sheet) -> None:
     room = sheet.room(ax, side)
     subs, most = ((1, 2, 5), 12) if decades < room / 1.3 else ((1,), max(3, int(room / 0.6)))
     axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=most))
-    axis.set_major_formatter(_written)
+    axis.set_major_formatter(_tick_text)
 
 
 def far_side(ax: Axes, side: Side) -> Axis:
@@ -67,7 +67,7 @@ def far_side(ax: Axes, side: Side) -> Axis:
 
 
 def rule(ax: Axes, side: Side, value: float, dashed: bool = True) -> None:
-    """A line across a panel, at a value of this side's axis."""
+    """Draw a reference line across a panel, at `value` on the axis `side`."""
     line = (ax.axvline if side == "x" else ax.axhline)(value, color=palette.GUIDE, linewidth=0.8)
     line.set(linestyle=(0, (4, 3)) if dashed else "-", zorder=1.5 if dashed else 0.9)
 

@@ -33,7 +33,7 @@ LABEL_ROOM = 2.3
 _MOST_ENTRIES = 14
 _NOTE_LINES = 8
 _PAD = 0.14
-_JOINTS = re.compile(r"(\|| - | / | vs )")
+_SEPARATORS = re.compile(r"(\|| - | / | vs )")
 
 
 class Look(TypedDict, total=False):
@@ -59,7 +59,7 @@ def split_options(
 
 
 def _new_figure() -> Figure:
-    """One that pyplot shows, except in other threads, where pyplot is not safe."""
+    """A pyplot figure in the main thread; elsewhere a bare one, as pyplot is not thread-safe."""
     if threading.current_thread() is not threading.main_thread():
         return Figure()
     from matplotlib import pyplot
@@ -124,12 +124,12 @@ class Sheet:
             ax.set_axisbelow(True)
 
     def say(self, word: object) -> str:
-        """A name or value in the user's words."""
+        """A name or value as text, replaced by its entry in the option `labels`, if any."""
         text = label(word)
         if text in self._words or not self._words:
             return self._words.get(text, text)
         # A cut or a contrast is made of values.
-        return "".join(self._words.get(piece, piece) for piece in _JOINTS.split(text))
+        return "".join(self._words.get(piece, piece) for piece in _SEPARATORS.split(text))
 
     def colours(self, default: Sequence[str]) -> list[str]:
         """The user's colours, as many as `default` has, or else those."""
@@ -146,7 +146,7 @@ class Sheet:
         return [to_hex(colour) for colour in list(listed)[:count]]
 
     def outer(self, ax: Axes, side: Side) -> bool:
-        """Whether a panel is the one to carry labels that its column or row has in common."""
+        """Whether `ax` is on the grid's edge, where the labels of a shared axis are shown."""
         place = self.axes.index(ax)
         edge = place + self.columns >= len(self.axes) if side == "x" else place % self.columns == 0
         return edge or not self._gridded
@@ -156,7 +156,7 @@ class Sheet:
         return float(size[0 if side == "x" else 1])
 
     def later(self, fitter: Callable[[], object]) -> None:
-        """Run this when `room` is known, perhaps more than once."""
+        """Defer `fitter` until the panels' size is known. It may run more than once."""
         self._fitters.append(fitter)
 
     def _fit(self, text: Text, words: str, ax: Axes, side: Side, note: str = "") -> None:
@@ -181,7 +181,7 @@ class Sheet:
     def ticks(
         self, ax: Axes, side: Side, places: ArrayLike, names: Sequence[str], on: Axis | None = None
     ) -> None:
-        """Name rising places along a side of `ax`, or along a secondary axis `on` it."""
+        """Label the sorted `places` on a side of `ax`, or on the secondary axis `on`."""
         spots = np.asarray(places, dtype=float)
         axis = on or (ax.xaxis if side == "x" else ax.yaxis)
         fitter = lettering.label_columns if side == "x" else lettering.label_rows
@@ -197,7 +197,7 @@ class Sheet:
         title: str = "",
         ax: Axes | None = None,
     ) -> None:
-        """To the right of the panels, or of `ax`. A long run is shown by even steps."""
+        """Add a legend to the right of the panels, or of `ax`. A long one is thinned evenly."""
         count = len(names) if len(names) <= 2 * _MOST_ENTRIES else _MOST_ENTRIES
         picks = np.linspace(0, len(names) - 1, count).round().astype(int)
         # matplotlib hides labels that start with an underscore, so the words go in afterwards.
@@ -228,7 +228,7 @@ class Sheet:
                     text.set_fontsize(max(5.0, 0.8 * float(text.get_fontsize())))
 
         def step_aside() -> None:
-            """Past any names on the right of the panel."""
+            """Move the legend past any labels on the right of the panel."""
             boxes = [child.get_tightbbox() for child in ax.child_axes]
             reach = max([0.0, *(box.x1 - ax.bbox.x1 for box in boxes if box)]) / self.figure.dpi
             legend.set_bbox_to_anchor((1, 0.5), offset_copy(ax.transAxes, self.figure, reach, 0))
@@ -251,7 +251,7 @@ class Sheet:
         self.figure.set_size_inches(width, height + 0.35 * bool(self.figure.get_suptitle()))
 
     def _arrange(self) -> None:
-        """Make room for the labels on a user's figure, leaving it no layout that it had not."""
+        """Lay out a user's figure once, without setting a layout engine on it."""
         engine = self.figure.get_layout_engine() or ConstrainedLayoutEngine()
         if all(ax.get_subplotspec() and ax.get_in_layout() for ax in self.axes):
             engine.execute(self.figure)

@@ -1,4 +1,4 @@
-"""The laid-out pieces that every format for reading is written from. Their text is printable."""
+"""The headings, paragraphs and grids from which text, Markdown, HTML, LaTeX and Word are made."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Column:
+class GridColumn:
     heading: str
     spanner: str
     cells: tuple[Cell, ...]
@@ -34,7 +34,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Row:
+class GridRow:
     cells: tuple[Cell, ...]
     section: str
     """The heading of the section that this row opens, if it opens one."""
@@ -43,16 +43,16 @@ class Row:
 @dataclass(frozen=True)
 class Grid:
     title: str
-    columns: tuple[Column, ...]
+    columns: tuple[GridColumn, ...]
     sections: tuple[str, ...]
     """The section of each row."""
     notes: tuple[str, ...]
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[GridRow]:
         cells = zip(*(column.cells for column in self.columns), strict=True)
         return [
-            Row(row, section if section != previous else "")
+            GridRow(row, section if section != previous else "")
             for row, section, previous in zip(
                 cells, self.sections, ("", *self.sections), strict=False
             )

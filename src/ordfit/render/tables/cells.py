@@ -14,7 +14,7 @@ _TINY = 1e-4
 
 
 def format_number(value: float, digits: int = 3) -> str:
-    """`value` to `digits` decimals. One that would lose its figures there keeps two of them."""
+    """`value` to `digits` decimals, or to two significant figures if it is too small for that."""
     size = abs(value)
     if not math.isfinite(value):
         return "" if math.isnan(value) else str(float(value))
@@ -77,5 +77,5 @@ def _is_number(value: object) -> TypeGuard[float]:
 
 
 def _all_whole(values: Sequence[float]) -> bool:
-    """Counts and degrees of freedom arrive as floats wherever a cell is blank."""
+    """Whether all numbers are whole. Counts arrive as floats wherever a cell is blank."""
     return all(value % 1 == 0 and abs(value) < _HUGE for value in values if math.isfinite(value))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from ordfit.render.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph
+from ordfit.render.tables.blocks import Block, Cell, Facts, Grid, GridColumn, Heading, Paragraph
 
 # Colours are inherited, so that tables suit light and dark themes.
 STYLE = """<style>
@@ -80,7 +80,7 @@ def _body(grid: Grid) -> list[str]:
     return [*lines, "</tbody>"]
 
 
-def _cell(tag: str, cell: Cell, column: Column) -> str:
+def _cell(tag: str, cell: Cell, column: GridColumn) -> str:
     attributes = f' class="figure{" centred" * column.centred}"' if column.numeric else ""
     if cell.pad:
         attributes += f' style="padding-right:calc(.6em + {cell.pad}ch)"'

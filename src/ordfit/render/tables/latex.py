@@ -3,7 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ordfit.render.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph, Row
+from ordfit.render.tables.blocks import (
+    Block,
+    Cell,
+    Facts,
+    Grid,
+    GridColumn,
+    GridRow,
+    Heading,
+    Paragraph,
+)
 from ordfit.render.tables.tex_escape import escape
 from ordfit.render.tables.text import column_width
 
@@ -63,7 +72,7 @@ def _notes(grid: Grid) -> list[str]:
     return [rf"{{\footnotesize\raggedright {escape(note)}\par}}" for note in grid.notes]
 
 
-def _tabular(grid: Grid, rows: Sequence[Row]) -> list[str]:
+def _tabular(grid: Grid, rows: Sequence[GridRow]) -> list[str]:
     needed = sum(min(column_width(column), _WRAPPED_LABEL) + 2 for column in grid.columns)
     size = next((size for fits, size in _SIZES if needed <= fits), r"\scriptsize\tabcolsep=3pt")
     before, after = _FITTED if needed > _SIZES[-1][0] else ("", "")
@@ -83,7 +92,7 @@ def _tabular(grid: Grid, rows: Sequence[Row]) -> list[str]:
     return [*lines, r"\bottomrule", rf"\end{{tabular}}{after}}}\par\smallskip"]
 
 
-def _alignment(column: Column) -> str:
+def _alignment(column: GridColumn) -> str:
     if column.numeric:
         return "c" if column.centred else "r"
     return _wrapped(0.36) if column_width(column) > _WRAPPED_LABEL else "l"
@@ -93,7 +102,7 @@ def _wrapped(share: float) -> str:
     return rf"p{{{share}\linewidth}}"
 
 
-def _cell(cell: Cell, column: Column) -> str:
+def _cell(cell: Cell, column: GridColumn) -> str:
     text = escape(cell.text)
     if column.numeric:
         text = re.sub(r"(?<!\w)-(?=\d|inf)", "$-$", text)

@@ -15,9 +15,9 @@ from ordfit.render.tables import html, latex, markdown, records, text
 from ordfit.render.tables.blocks import (
     Block,
     Cell,
-    Column,
     Facts,
     Grid,
+    GridColumn,
     Heading,
     Paragraph,
     aligned,
@@ -202,7 +202,7 @@ class Table(Exportable):
             sections.insert(_REPR_ENDS, sections[_REPR_ENDS - 1])
         return [Grid(printable(self.title), columns, tuple(sections), notes)]
 
-    def _column(self, values: pd.Series, elide: bool) -> Column:
+    def _column(self, values: pd.Series, elide: bool) -> GridColumn:
         name = str(values.name)
         texts, numeric = format_column(values, self.digits)
         numeric = numeric or name in self.figures
@@ -212,7 +212,7 @@ class Table(Exportable):
             cells.insert(_REPR_ENDS, Cell("..."))
         heading = format_label(self.headings.get(name, values.name))
         spanner = printable(self.spanners.get(name, ""))
-        return Column(heading, spanner, tuple(cells), numeric, centred)
+        return GridColumn(heading, spanner, tuple(cells), numeric, centred)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

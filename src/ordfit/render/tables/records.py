@@ -19,14 +19,14 @@ def to_csv(frame: pd.DataFrame) -> str:
     safe = frame.copy()
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            cells = [_inert(value) for value in frame.iloc[:, position].tolist()]
+            cells = [_escape_formula(value) for value in frame.iloc[:, position].tolist()]
             safe.isetitem(position, pd.array(cells, dtype=object))
-    safe.columns = pd.Index([_inert(name) for name in frame.columns], tupleize_cols=False)
+    safe.columns = pd.Index([_escape_formula(name) for name in frame.columns], tupleize_cols=False)
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def _inert(value: object) -> object:
-    """Text that a spreadsheet would run as a formula, behind an apostrophe."""
+def _escape_formula(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
     text = printable(value)

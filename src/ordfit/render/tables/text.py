@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from ordfit.messages import DIRECTION_MARKS
-from ordfit.render.tables.blocks import Block, Cell, Column, Facts, Grid, Heading, Paragraph
+from ordfit.render.tables.blocks import Block, Cell, Facts, Grid, GridColumn, Heading, Paragraph
 
 _LINE = 88
 _GAP = "  "
@@ -105,7 +105,7 @@ def _column_sizes(grid: Grid) -> list[int]:
     return sizes
 
 
-def column_width(column: Column) -> int:
+def column_width(column: GridColumn) -> int:
     """The terminal cells that the column's heading or widest cell fills."""
     return max([width(column.heading), *(width(cell.text) + cell.pad for cell in column.cells)])
 

@@ -27,14 +27,14 @@ from ordfit.core.sampling.tuning import find_target
 from ordfit.data.frames import to_pandas
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, refuse_unknown
-from ordfit.fitting import reported
 from ordfit.fitting.cautions import sample_cautions
-from ordfit.fitting.form import Form, check_names, make_form
 from ordfit.fitting.refusals import check_identified
-from ordfit.fitting.sample import describe_sample
-from ordfit.fitting.simulation import Seed, check_count, generator
 from ordfit.formulas import Design, build_design
+from ordfit.record import reported
+from ordfit.record.form import Form, check_names, make_form
+from ordfit.record.sample import describe_sample
 from ordfit.runtime.threads import serial_blas
+from ordfit.simulation.answers import Seed, check_count, generator
 
 _SURVEY = "A posterior has no design-based errors: use of.fit for those"
 _NOT_BAYESIAN = {

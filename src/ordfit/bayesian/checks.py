@@ -8,7 +8,7 @@ import numpy as np
 from ordfit.arrays import Bools, Floats
 from ordfit.core.sampling.nuts import Chains, Settings
 from ordfit.errors import listing
-from ordfit.fitting.reported import Label
+from ordfit.record.reported import Label
 
 R_HAT = 1.01
 EFFECTIVE_DRAWS = 400

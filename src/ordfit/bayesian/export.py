@@ -9,7 +9,7 @@ from ordfit.arrays import Floats
 from ordfit.bayesian.pointwise import log_probabilities
 from ordfit.core.sampling.nuts import load_sampler
 from ordfit.errors import OrdfitError
-from ordfit.fitting.simulation import single_answers
+from ordfit.simulation.answers import single_answers
 
 if TYPE_CHECKING:
     from ordfit.bayesian.record import BayesFit

@@ -18,10 +18,10 @@ from ordfit.core.likelihood.rows import row_blocks
 from ordfit.core.sampling.nuts import load_sampler
 from ordfit.core.sampling.rows import merge_repeats
 from ordfit.errors import OrdfitError, caution, listing
-from ordfit.fitting.form import Form
-from ordfit.fitting.simulation import frequencies
+from ordfit.record.form import Form
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
+from ordfit.simulation.answers import frequencies
 
 _BLOCK_VALUES = 2**23
 _FEWEST_DRAWS = 100

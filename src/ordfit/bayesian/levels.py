@@ -12,7 +12,7 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
-from ordfit.fitting.form import Form
+from ordfit.record.form import Form
 
 
 def _few(counts: Floats) -> float:

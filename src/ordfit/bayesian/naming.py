@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ordfit.bayesian.distributions import Distribution, read_distribution
 from ordfit.errors import OrdfitError, check_choice, suggestion
-from ordfit.fitting.reported import Label
+from ordfit.record.reported import Label
 
 PRESETS = ("default", "brms")
 

@@ -8,7 +8,7 @@ from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
-from ordfit.fitting.simulation import given_effects
+from ordfit.simulation.answers import given_effects
 
 
 def log_probabilities(model: Model, rows: Rows, draws: Draws) -> Floats:

@@ -19,7 +19,7 @@ from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.priors import Law, Priors
 from ordfit.errors import OrdfitError
-from ordfit.fitting.reported import Label
+from ordfit.record.reported import Label
 
 WIDTH = 2.5
 """The scale of the default priors under the logit link. Other links follow their latent SD."""

@@ -8,8 +8,8 @@ from ordfit.bayesian.priors import Prior
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.estimation.problem import Problem
 from ordfit.errors import OrdfitError, listing
-from ordfit.fitting import reported
-from ordfit.fitting.form import Form
+from ordfit.record import reported
+from ordfit.record.form import Form
 
 
 def check_proper(priors: tuple[Prior, ...], likeliest: Estimate | None) -> None:

@@ -10,8 +10,8 @@ from ordfit.bayesian.checks import Run
 from ordfit.bayesian.priors import Prior
 from ordfit.core.estimation.uncertainty import Draws
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.fitting import reported
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
+from ordfit.record import reported
 from ordfit.render.tables import Summary, Table
 
 _PRIOR_NOTES = {

@@ -6,7 +6,6 @@ from ordfit.effects.grid import datagrid
 from ordfit.effects.marginal import marginal_means
 from ordfit.effects.predicting import avg_predictions, predictions
 from ordfit.effects.result import Estimates
-from ordfit.effects.specification import specify
 
 __all__ = [
     "Estimates",
@@ -19,6 +18,5 @@ __all__ = [
     "odds_ratios",
     "predictions",
     "slopes",
-    "specify",
     "standardized",
 ]

@@ -10,9 +10,9 @@ from ordfit.core.likelihood.cuts import log_scale
 from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.prediction.jacobian import Totals
 from ordfit.effects.cases import Cases, Scenario
-from ordfit.effects.engine import Engine
 from ordfit.errors import OrdfitError
-from ordfit.fitting.readout import check_order
+from ordfit.prediction.engine import Engine
+from ordfit.prediction.readout import check_order
 from ordfit.runtime.threads import in_threads, serial_blas
 
 _ROWS = 1 << 14

@@ -14,9 +14,9 @@ from ordfit.core.likelihood.rows import Rows
 from ordfit.data.columns import Column, as_series, read_columns
 from ordfit.effects.predictors import Predictors, Setting, frame_values
 from ordfit.errors import OrdfitError
-from ordfit.fitting.prediction import group_codes
-from ordfit.fitting.sample import case_weights
 from ordfit.formulas.groups import cross
+from ordfit.prediction.rowwise import group_codes
+from ordfit.record.sample import case_weights
 
 Places = NDArray[np.intp]
 

@@ -10,18 +10,18 @@ from ordfit.arrays import Floats
 from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.data import label
 from ordfit.effects import notes
-from ordfit.effects.engine import parameter_joint
-from ordfit.effects.joint import DIFFERENCE, RATIO, Scale, Source
 from ordfit.effects.predictors import Predictors, brief, reference_level
 from ordfit.effects.result import Estimates, check_fit
 from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown
-from ordfit.fitting.direction import direction
-from ordfit.fitting.record import Fit
-from ordfit.fitting.tidy import tail_share
-from ordfit.fitting.variance import effect_moments, why_no_latent_scale
+from ordfit.fitting.fit import Fit
 from ordfit.formulas import Part
 from ordfit.formulas.components import Component, subject
 from ordfit.formulas.syntax import parse
+from ordfit.prediction.engine import parameter_joint
+from ordfit.record.direction import direction
+from ordfit.record.tidy import tail_share
+from ordfit.record.variance import effect_moments, why_no_latent_scale
+from ordfit.uncertainty.joint import DIFFERENCE, RATIO, Scale, Source
 
 
 class _Change(NamedTuple):

@@ -10,16 +10,16 @@ import numpy as np
 
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Move
-from ordfit.effects.joint import DIFFERENCE, PROBABILITY, RATIO, Scale
 from ordfit.effects.notes import Wording
 from ordfit.effects.predicting import prediction_scale
 from ordfit.effects.predictors import Predictors, brief, by_name
 from ordfit.effects.request import Line, Options, Request
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.fitting.direction import direction
-from ordfit.fitting.readout import listed, whole_distribution
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
+from ordfit.prediction.readout import listed, whole_distribution
+from ordfit.record.direction import direction
+from ordfit.uncertainty.joint import DIFFERENCE, PROBABILITY, RATIO, Scale
 
 _STEPS = ("sd", "2sd", "iqr", "minmax")
 _PAIRINGS = ("reference", "pairwise", "sequential")

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.effects.joint import Source
 from ordfit.errors import OrdfitError
-from ordfit.fitting.readout import listed, numbers
+from ordfit.prediction.readout import listed, numbers
+from ordfit.uncertainty.joint import Source
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
 

@@ -9,8 +9,8 @@ import pandas as pd
 from ordfit import limits
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError
-from ordfit.fitting.readout import listed
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
+from ordfit.prediction.readout import listed
 
 HELD = "ordfit_held"
 """The key in a grid's `attrs` of each predictor that the user left out, with its value and rule."""

@@ -13,7 +13,7 @@ from ordfit.effects.predictors import by_name
 from ordfit.effects.request import Options, Request, free_name
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, listing
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 
 
 def _means(request: Request, focal: dict[str, Any]) -> Estimates:

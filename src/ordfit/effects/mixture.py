@@ -9,8 +9,8 @@ from ordfit.arrays import Floats
 from ordfit.core.likelihood.rows import row_blocks
 from ordfit.core.prediction.probabilities import effect_sd, effect_shift, locate
 from ordfit.effects.request import Options, Request
-from ordfit.fitting.prediction import own_effects
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
+from ordfit.prediction.rowwise import own_effects
 
 _ROWS = 1 << 16
 _CELL = 0.05

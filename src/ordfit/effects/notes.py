@@ -11,12 +11,12 @@ from ordfit.core.estimation.uncertainty import Draws, Pooled
 from ordfit.data import label
 from ordfit.effects.cases import Observed
 from ordfit.effects.grid import HELD
-from ordfit.effects.joint import Source
 from ordfit.effects.predictors import Setting, brief
 from ordfit.errors import listing
-from ordfit.fitting.direction import direction
-from ordfit.fitting.readout import Readout
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
+from ordfit.prediction.readout import Readout
+from ordfit.record.direction import direction
+from ordfit.uncertainty.joint import Source
 
 _NOUNS = {
     "prob": "probability",

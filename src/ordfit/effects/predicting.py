@@ -6,14 +6,14 @@ from typing import Unpack
 
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Move
-from ordfit.effects.joint import PROBABILITY, Scale
 from ordfit.effects.notes import Wording
 from ordfit.effects.predictors import by_name
 from ordfit.effects.request import Line, Options, Request
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
-from ordfit.fitting.readout import Readout
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
+from ordfit.prediction.readout import Readout
+from ordfit.uncertainty.joint import PROBABILITY, Scale
 
 _MOST_LINES = 100_000
 _ITSELF = Measure(lambda prediction: prediction)

@@ -16,12 +16,12 @@ from ordfit.data import label
 from ordfit.data.columns import Column, read_columns
 from ordfit.data.labels import as_values, match, shown
 from ordfit.errors import OrdfitError, listing, suggestion
-from ordfit.fitting.readout import listed, numbers
-from ordfit.fitting.record import Fit
-from ordfit.fitting.sample import case_weights
+from ordfit.fitting.fit import Fit
 from ordfit.formulas import Variable, bases
 from ordfit.formulas.components import Component, subject
 from ordfit.formulas.syntax import parse
+from ordfit.prediction.readout import listed, numbers
+from ordfit.record.sample import case_weights
 
 RULES = ("mean", "median", "mode", "balanced", "deciles", "steps", "local_mean")
 _ROOT = re.compile(r"(log\w*|sqrt)\(|\^ *[-(\d]*[./]")

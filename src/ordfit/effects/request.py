@@ -15,15 +15,15 @@ from ordfit.data import to_pandas
 from ordfit.effects import notes
 from ordfit.effects.averaging import Measure, averages, each_row, narrowest_scale
 from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, observe, subgroups
-from ordfit.effects.engine import Engine
 from ordfit.effects.grid import HELD, check_crossing
-from ordfit.effects.joint import Scale
 from ordfit.effects.predictors import RULES, Predictors, Setting, by_name, frame_values
 from ordfit.effects.result import FIGURES, Estimates, check_fit
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
-from ordfit.fitting.readout import RANDOM, Readout, make_readout
-from ordfit.fitting.record import Fit
-from ordfit.fitting.tidy import tail_share
+from ordfit.fitting.fit import Fit
+from ordfit.prediction.engine import Engine
+from ordfit.prediction.readout import RANDOM, Readout, make_readout
+from ordfit.record.tidy import tail_share
+from ordfit.uncertainty.joint import Scale
 
 _JOINT_CELLS = 20_000_000
 """A result for each row keeps its joint uncertainty up to this size."""

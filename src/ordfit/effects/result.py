@@ -10,12 +10,12 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.effects import contrasts
-from ordfit.effects.joint import DIFFERENCE, Scale, Source
 from ordfit.effects.predictors import brief, by_name
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.fitting.record import Fit
-from ordfit.fitting.tidy import tail_share
+from ordfit.fitting.fit import Fit
+from ordfit.record.tidy import tail_share
 from ordfit.render.tables import Table
+from ordfit.uncertainty.joint import DIFFERENCE, Scale, Source
 
 FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "p_value", "p_direction")
 _OUTPUTS = ("category", "quantile")

@@ -1,1 +1,1 @@
-"""From formulas and data to the record of a fit, and what that record gives."""
+"""`of.fit` and `of.specify`, and the fits that they return."""

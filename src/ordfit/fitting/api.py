@@ -12,11 +12,11 @@ from ordfit.core.estimation.problem import prepare
 from ordfit.core.integration.integrators import Integrator, with_nodes
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.cautions import estimate_cautions, sample_cautions
-from ordfit.fitting.form import Form, check_names, make_form
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_identified
-from ordfit.fitting.sample import case_weights, describe_sample, sampling_units
 from ordfit.formulas import Design, build_design
+from ordfit.record.form import Form, check_names, make_form
+from ordfit.record.sample import case_weights, describe_sample, sampling_units
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas
 

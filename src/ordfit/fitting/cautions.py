@@ -7,10 +7,10 @@ import numpy as np
 from ordfit.core.estimation.estimate import CONVERGED, Estimate
 from ordfit.core.estimation.problem import Problem
 from ordfit.errors import listing
-from ordfit.fitting import reported
-from ordfit.fitting.absorption import absorbed
-from ordfit.fitting.form import Form
-from ordfit.fitting.sample import Sample
+from ordfit.record import reported
+from ordfit.record.absorption import absorbed
+from ordfit.record.form import Form
+from ordfit.record.sample import Sample
 
 FEW_GROUPS = 5
 FEW_CLUSTERS = 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import Diagnosis
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -17,9 +17,9 @@ from ordfit.core.estimation.profile import (
     profile_origin,
 )
 from ordfit.errors import OrdfitError, caution, listing
-from ordfit.fitting import reported
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.record import Fit
+from ordfit.record import reported
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas
 

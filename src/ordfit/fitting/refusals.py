@@ -3,7 +3,7 @@
 from ordfit.core.estimation.identification import answers_vary, confounded_terms, fixed_per_group
 from ordfit.core.estimation.problem import Problem
 from ordfit.errors import OrdfitError, listing
-from ordfit.fitting.form import Form
+from ordfit.record.form import Form
 
 
 def check_identified(form: Form, problem: Problem) -> None:

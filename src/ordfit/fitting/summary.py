@@ -1,18 +1,14 @@
 """Lays out a fit for reading."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from ordfit.errors import listing
-from ordfit.fitting.direction import direction
-from ordfit.fitting.form import Form
-from ordfit.fitting.sample import Sample
-from ordfit.fitting.variance import why_no_icc
+from ordfit.record.base import FitRecord
+from ordfit.record.direction import direction
+from ordfit.record.form import Form
+from ordfit.record.sample import Sample
+from ordfit.record.variance import intraclass_correlations, why_no_icc
 from ordfit.render.tables import Summary, Table
-
-if TYPE_CHECKING:
-    from ordfit.fitting.record import Fit
 
 _SECTIONS = {
     "Coefficients": ("location",),
@@ -59,7 +55,7 @@ def _sample_facts(sample: Sample, nobs: float) -> list[tuple[str, str]]:
     return facts
 
 
-def _facts(fit: "Fit") -> list[tuple[str, str]]:
+def _facts(fit: FitRecord) -> list[tuple[str, str]]:
     form, blueprint = fit.form, fit.form.blueprint
     facts = [("Formula", fit.formula)]
     for name, part in (("Scale", blueprint.scale), ("Nominal", blueprint.nominal)):
@@ -89,7 +85,7 @@ def _tables(tidy: pd.DataFrame, level: float) -> list[Table]:
     return tables
 
 
-def _notes(fit: "Fit") -> list[str]:
+def _notes(fit: FitRecord) -> list[str]:
     model, response = fit.form.model, fit.form.blueprint.response
     notes = []
     if model.location or model.nominal:
@@ -107,7 +103,7 @@ def _notes(fit: "Fit") -> list[str]:
     if model.continuous:
         notes.append(f"The {model.thresholds.cuts:,} thresholds are in fit.thresholds.")
     if why_no_icc(fit) is None:
-        shares = fit.icc()
+        shares = intraclass_correlations(fit, 0.025)
         pairs = zip(shares["group"], shares["estimate"], strict=True)
         notes.append(
             f"Latent intraclass correlation: {listing(f'{s:.3f} for {g}' for g, s in pairs)}."
@@ -116,7 +112,7 @@ def _notes(fit: "Fit") -> list[str]:
 
 
 def summarise(
-    fit: "Fit", tidy: pd.DataFrame, level: float, facts: list[tuple[str, str]], notes: list[str]
+    fit: FitRecord, tidy: pd.DataFrame, level: float, facts: list[tuple[str, str]], notes: list[str]
 ) -> Summary:
     """`facts` and `notes` say how this kind of fit found its parameters."""
     return Summary(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ordfit import limits
 from ordfit.errors import OrdfitError, suggestion
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 
 
 def check_fit(fit: object, function: str) -> None:

@@ -16,11 +16,11 @@ from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.errors import OrdfitError, listing, refuse_unknown
-from ordfit.fitting.form import Form
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.inference.arguments import check_discrete, check_fit
 from ordfit.inference.refits import Setup, renumbered, units_of
 from ordfit.inference.wald import aliased, wald_statistic
+from ordfit.record.form import Form
 from ordfit.render.tables import Table, format_number
 from ordfit.render.tables.blocks import Block
 from ordfit.runtime.progress import progress

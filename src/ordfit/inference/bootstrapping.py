@@ -15,12 +15,12 @@ from ordfit.core.estimation.whitening import find_whitening
 from ordfit.core.likelihood.rows import Rows
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, check_choice, listing, refuse_unknown
-from ordfit.fitting import reported
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.sample import sampling_units
-from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies
 from ordfit.inference.refits import Setup, copy_clusters
 from ordfit.inference.replicates import replicate
+from ordfit.record import reported
+from ordfit.record.sample import sampling_units
+from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies
 
 _MANY_FAILURES = 0.01
 

@@ -19,16 +19,16 @@ from ordfit.core.integration.integrators import (
     with_nodes,
 )
 from ordfit.errors import OrdfitError, caution, refuse_unknown
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.profile import with_likelihood
-from ordfit.fitting.record import Fit
-from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator
 from ordfit.inference.arguments import check_fit
 from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
 from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
 from ordfit.render.tables import Table
+from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
 
 _ROUNDING = 1e-4
 """Likelihood-ratio statistics that differ by less are equal."""

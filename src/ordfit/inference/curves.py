@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ordfit.errors import refuse_unknown
-from ordfit.fitting import reported
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.profile import profile_curves, with_likelihood
-from ordfit.fitting.simulation import check_count
-from ordfit.fitting.tidy import tail_share
 from ordfit.inference.arguments import choose
+from ordfit.record import reported
+from ordfit.record.tidy import tail_share
 from ordfit.render.tables import Table
+from ordfit.simulation.answers import check_count
 
 
 def profile(

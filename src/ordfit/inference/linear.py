@@ -16,12 +16,12 @@ from ordfit.core.integration.structure import Structure, add_transposed, times
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
-from ordfit.fitting.direction import direction
-from ordfit.fitting.readout import make_readout
-from ordfit.fitting.record import Fit
-from ordfit.fitting.tidy import tail_share
+from ordfit.fitting.fit import Fit
 from ordfit.inference.arguments import check_fit
 from ordfit.inference.refits import units_of
+from ordfit.prediction.readout import make_readout
+from ordfit.record.direction import direction
+from ordfit.record.tidy import tail_share
 from ordfit.render.tables import Table
 from ordfit.runtime.threads import serial_blas
 

@@ -6,11 +6,11 @@ import pandas as pd
 from ordfit.core.likelihood.cuts import linear_predictor
 from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, refuse_unknown
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.record import Fit
-from ordfit.fitting.variance import effect_moments, why_no_latent_scale
 from ordfit.inference.arguments import check_fit
 from ordfit.inference.refits import PARTS, Setup, term_name
+from ordfit.record.variance import effect_moments, why_no_latent_scale
 from ordfit.render.tables import Table
 
 

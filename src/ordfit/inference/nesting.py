@@ -7,7 +7,7 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.rows import Groups, enclosing
 from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.inference.refits import Setup
 
 

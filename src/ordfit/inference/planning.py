@@ -16,9 +16,14 @@ from ordfit.arrays import Bools, Floats, Ints
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown, suggestion
-from ordfit.fitting import reported
-from ordfit.fitting.record import Fit
-from ordfit.fitting.simulation import (
+from ordfit.fitting.fit import Fit
+from ordfit.inference.arguments import check_fit, choose
+from ordfit.inference.refits import PARTS, Setup, copy_clusters
+from ordfit.inference.replicates import replicate
+from ordfit.inference.terms import Change, droppable
+from ordfit.record import reported
+from ordfit.render.tables import Table
+from ordfit.simulation.answers import (
     Seed,
     check_count,
     draw_sample,
@@ -26,11 +31,6 @@ from ordfit.fitting.simulation import (
     generator,
     new_rows,
 )
-from ordfit.inference.arguments import check_fit, choose
-from ordfit.inference.refits import PARTS, Setup, copy_clusters
-from ordfit.inference.replicates import replicate
-from ordfit.inference.terms import Change, droppable
-from ordfit.render.tables import Table
 
 Sizes = int | Iterable[int] | Mapping[str, int | Iterable[int]] | None
 

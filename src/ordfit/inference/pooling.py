@@ -12,13 +12,13 @@ from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import GroupEffects
 from ordfit.core.estimation.uncertainty import Covariance
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
-from ordfit.fitting import reported
 from ordfit.fitting.api import fit_design
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.record import Fit
-from ordfit.fitting.tidy import wald_limits
 from ordfit.formulas import Matrices
 from ordfit.inference.refits import settled
+from ordfit.record import reported
+from ordfit.record.tidy import wald_limits
 
 _MOST_FREEDOM = 1e9
 

@@ -17,11 +17,11 @@ from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.errors import OrdfitError
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.record import Fit
-from ordfit.fitting.sample import sampling_units
 from ordfit.formulas import Blueprint, Design, Part, Term
 from ordfit.formulas.components import Component
+from ordfit.record.sample import sampling_units
 
 PARTS = ("location", "nominal", "scale")
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from ordfit.errors import OrdfitError
-from ordfit.fitting.simulation import Seed, generator
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas, thread_count
+from ordfit.simulation.answers import Seed, generator
 
 Result = TypeVar("Result")
 

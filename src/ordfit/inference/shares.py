@@ -11,12 +11,12 @@ from ordfit.arrays import Floats
 from ordfit.core.likelihood.rows import Rows
 from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.fitting.record import Fit
-from ordfit.fitting.simulation import Seed, check_count, draw_sample, frequencies, generator
-from ordfit.fitting.tidy import tail_share
+from ordfit.fitting.fit import Fit
 from ordfit.inference.arguments import check_discrete, check_fit
+from ordfit.record.tidy import tail_share
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
+from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
 
 _MOST_VALUES = 12
 _COLUMNS = ("category", "n", "observed", "expected", "difference", "band_low", "band_high")

@@ -10,14 +10,14 @@ from ordfit.arrays import Bools, Floats
 from ordfit.core.estimation.uncertainty import Draws
 from ordfit.data.labels import as_values
 from ordfit.errors import OrdfitError
-from ordfit.fitting.absorption import dropped, moves
-from ordfit.fitting.prediction import flat_directions
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.formulas import Part
 from ordfit.formulas.components import Component
 from ordfit.formulas.contrasts import make_contrast
 from ordfit.inference.pooling import PooledFit
 from ordfit.inference.refits import PARTS, columns_of, term_name
+from ordfit.prediction.rowwise import flat_directions
+from ordfit.record.absorption import dropped, moves
 from ordfit.render.tables import Table
 
 

@@ -17,8 +17,8 @@ from ordfit.data.response import settle_response
 from ordfit.data.rows import usable_rows
 from ordfit.effects.predictors import by_name
 from ordfit.errors import OrdfitError, caution, check_choice, listing
-from ordfit.fitting.record import Fit
-from ordfit.fitting.sample import case_weights
+from ordfit.fitting.fit import Fit
+from ordfit.record.sample import case_weights
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Chart, Gauge, Key
 from ordfit.render.figures.charting import draw

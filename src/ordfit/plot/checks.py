@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordfit import inference
 from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.plot.parameters import chosen_terms, unique_terms
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Chart, Gauge

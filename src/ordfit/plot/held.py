@@ -16,9 +16,9 @@ from ordfit.effects.predictors import Predictors
 from ordfit.effects.request import Request
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
-from ordfit.fitting.sample import case_weights
+from ordfit.fitting.fit import Fit
 from ordfit.plot.predicted import settings
+from ordfit.record.sample import case_weights
 from ordfit.render.figures.chart import Key
 from ordfit.render.figures.sheet import Sheet
 

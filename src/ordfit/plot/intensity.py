@@ -20,7 +20,7 @@ from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.plot.held import LATENT_OPTIONS, Held, observed_shares, panels, values_of
 from ordfit.plot.latent_scale import check_latent, error_distribution
 from ordfit.render.figures import lettering, palette

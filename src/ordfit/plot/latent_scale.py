@@ -14,11 +14,11 @@ from ordfit.effects.mixture import Mixture
 from ordfit.effects.predictors import Predictors
 from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
-from ordfit.fitting.variance import why_no_latent_scale
+from ordfit.fitting.fit import Fit
 from ordfit.formulas.formula import variables_of
 from ordfit.plot.held import LATENT_OPTIONS, panels
 from ordfit.plot.predicted import draw_predictions, settings, verb_options
+from ordfit.record.variance import why_no_latent_scale
 from ordfit.render.figures import lettering, palette
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import ROLES, arrange

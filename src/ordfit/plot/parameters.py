@@ -11,8 +11,8 @@ from ordfit import effects
 from ordfit.effects.predictors import by_name
 from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.fitting.record import Fit
-from ordfit.fitting.tidy import tail_share
+from ordfit.fitting.fit import Fit
+from ordfit.record.tidy import tail_share
 from ordfit.render.figures.chart import Chart, Gauge
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import draw_estimates

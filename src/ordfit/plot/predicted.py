@@ -13,7 +13,7 @@ from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.request import Options
 from ordfit.effects.result import Estimates, check_fit
 from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import ROLES, arrange, draw_estimates
 from ordfit.render.figures.sheet import Drawn, Look, split_options

@@ -11,14 +11,14 @@ from ordfit.arrays import Floats
 from ordfit.data.columns import Column, read_columns
 from ordfit.effects.predictors import by_name
 from ordfit.effects.result import check_fit
-from ordfit.fitting.record import Fit
-from ordfit.fitting.simulation import Seed, frequencies
-from ordfit.fitting.variance import why_no_latent_scale
+from ordfit.fitting.fit import Fit
 from ordfit.plot.answers import FEW_VALUES
+from ordfit.record.variance import why_no_latent_scale
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Key
 from ordfit.render.figures.scales import plain_numbers, rule
 from ordfit.render.figures.sheet import Drawn, Look, Sheet, split_options
+from ordfit.simulation.answers import Seed, frequencies
 
 _MOST_DOTS = 3000
 _QUARTILES = (0.25, 0.5, 0.75)

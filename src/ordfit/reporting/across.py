@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ordfit.effects.joint import PROBABILITY
 from ordfit.effects.result import FIGURES, Estimates
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.fitting.readout import listed
+from ordfit.prediction.readout import listed
 from ordfit.render.tables import Table
 from ordfit.reporting.style import STARS_NOTE, Style, headings
+from ordfit.uncertainty.joint import PROBABILITY
 
 MOST_ACROSS = 12
 """More categories than this stay in rows, unless they are asked for."""

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ordfit.core.estimation.uncertainty import Draws
 from ordfit.effects.predictors import Predictors
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.record import Fit
-from ordfit.fitting.sample import case_weights
+from ordfit.record.sample import case_weights
 
 _EACH_CHECK = 4e6
 _MOST_TERMS = 12

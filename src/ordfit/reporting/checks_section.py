@@ -12,11 +12,11 @@ from ordfit.core.integration.integrators import LAPLACE
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.api import fit_design
-from ordfit.fitting.form import make_form
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.record import Fit
-from ordfit.fitting.variance import why_no_icc
 from ordfit.inference.refits import PARTS
+from ordfit.record.form import make_form
+from ordfit.record.variance import why_no_icc
 from ordfit.render.tables import Table, format_p_value
 from ordfit.render.tables.blocks import Heading
 from ordfit.reporting import budget

@@ -8,8 +8,8 @@ import pandas as pd
 from ordfit.data import label
 from ordfit.effects.predictors import Predictors, brief
 from ordfit.errors import listing
-from ordfit.fitting.direction import direction
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
+from ordfit.record.direction import direction
 from ordfit.render.tables import Table
 from ordfit.render.tables.blocks import Facts
 from ordfit.reporting import pictures

@@ -12,7 +12,7 @@ from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, listing
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.render.tables import Table
 from ordfit.render.tables.blocks import Heading
 from ordfit.reporting import budget, pictures

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ordfit.bayesian import BayesFit
 from ordfit.effects import odds_ratios
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.reporting import pictures
 from ordfit.reporting.page import Item
 from ordfit.reporting.privacy import is_measured, without_values

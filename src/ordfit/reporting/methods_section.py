@@ -8,8 +8,8 @@ import ordfit
 from ordfit.bayesian import BayesFit
 from ordfit.core.estimation.uncertainty import Draws
 from ordfit.errors import listing
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.record import Fit
 from ordfit.fitting.summary import model_name
 from ordfit.render.tables.blocks import Heading
 from ordfit.reporting.model_section import structure

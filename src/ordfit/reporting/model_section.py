@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from ordfit.errors import listing
-from ordfit.fitting.direction import direction
-from ordfit.fitting.form import Form
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.formulas import Part
 from ordfit.formulas.groups import RandomPart
+from ordfit.record.direction import direction
+from ordfit.record.form import Form
 from ordfit.render.tables.blocks import Facts
 from ordfit.reporting.page import Equation, Item, safe
 

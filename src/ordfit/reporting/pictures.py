@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ordfit import plot
 from ordfit.effects.result import Estimates
 from ordfit.errors import listing
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.reporting.page import Item, Picture
 
 _DPI, _CSS_DPI = 150, 96

@@ -16,7 +16,7 @@ from ordfit.arrays import Floats
 from ordfit.data import Response, label
 from ordfit.data.quotations import anonymous
 from ordfit.effects.predictors import Predictors
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 
 SHARED = 5
 """The rows that must share a value before it is shown, and that lie beyond any other shown."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.fitting.readout import listed
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
+from ordfit.prediction.readout import listed
 from ordfit.render.tables import Table
 from ordfit.render.tables.model import check_digits
 from ordfit.reporting.across import lay_out

@@ -8,12 +8,12 @@ import pandas as pd
 from ordfit.core.estimation.uncertainty import Draws
 from ordfit.effects import odds_ratios
 from ordfit.errors import OrdfitError, listing
-from ordfit.fitting.direction import direction
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.record import Fit
 from ordfit.fitting.summary import model_name
 from ordfit.inference import aic_table
 from ordfit.inference.nesting import check_same_rows
+from ordfit.record.direction import direction
 from ordfit.render.tables import Table, format_number
 from ordfit.reporting.style import STARS_NOTE, Style, headings
 

@@ -16,12 +16,12 @@ from ordfit.data import Dropped, Response
 from ordfit.data.labels import Values, as_values, match
 from ordfit.errors import OrdfitError, caution
 from ordfit.fitting.api import fit_design
-from ordfit.fitting.form import check_names, make_form
 from ordfit.formulas import Blueprint, Design, Matrices, Variable
 from ordfit.formulas.components import Component
 from ordfit.formulas.formula import Formula, Term
 from ordfit.formulas.parts import Part
 from ordfit.formulas.syntax import quote
+from ordfit.record.form import check_names, make_form
 from ordfit.sklearn.recoding import Recodings, find_recodings, original_classes
 from ordfit.sklearn.targets import declared_order, order_classes, row_weights
 

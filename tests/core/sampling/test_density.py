@@ -13,7 +13,7 @@ from ordfit.core.sampling.density import log_density
 from ordfit.core.sampling.priors import Law, Priors
 from ordfit.core.sampling.rows import group_effects, merge_repeats
 from ordfit.core.sampling.tuning import find_target
-from ordfit.fitting.simulation import given_effects
+from ordfit.simulation.answers import given_effects
 
 STUDIES = [
     ("cumulative", "logit", "flexible", 0, 0, None),

@@ -8,10 +8,10 @@ from ordfit.core.estimation.estimate import GroupEffects
 from ordfit.core.estimation.uncertainty import Draws
 from ordfit.data.quotations import anonymous
 from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
+from ordfit.record.base import FitRecord
 
 
-def without_quotes(fit: Fit, group_labels: bool) -> tuple[str, ...]:
+def without_quotes(fit: FitRecord, group_labels: bool) -> tuple[str, ...]:
     """The cautions without the rows that they point at, or labels that the file lacks otherwise."""
     blueprint = fit.form.blueprint
     held = [blueprint.response.name, *blueprint.variables]
@@ -20,7 +20,7 @@ def without_quotes(fit: Fit, group_labels: bool) -> tuple[str, ...]:
     return tuple(text if text.startswith(harmless) else anonymous(text) for text in fit.cautions)
 
 
-def without_group_labels(fit: Fit) -> Fit:
+def without_group_labels(fit: FitRecord) -> FitRecord:
     """The fit with its groups numbered in a random order, since a sorted one would name them."""
     blueprint, rng = fit.form.blueprint, np.random.default_rng()
     numbers = {

@@ -1,7 +1,6 @@
 """Residuals with a known distribution under a true model, although answers are discrete."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,9 @@ from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.likelihood.workspace import FAR
 from ordfit.core.prediction.probabilities import probabilities
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.fitting.simulation import (
+from ordfit.record.base import FitRecord
+from ordfit.record.variance import why_no_latent_scale
+from ordfit.simulation.answers import (
     Seed,
     answer_blocks,
     answer_index,
@@ -27,13 +28,9 @@ from ordfit.fitting.simulation import (
     generator,
     given_effects,
 )
-from ordfit.fitting.variance import why_no_latent_scale
-
-if TYPE_CHECKING:
-    from ordfit.fitting.record import Fit
 
 
-def _plausible_effects(fit: "Fit", rng: Generator) -> list[Floats]:
+def _plausible_effects(fit: FitRecord, rng: Generator) -> list[Floats]:
     """One joint draw of the effects given the data, from the normal approximation at their mode.
 
     The modes have taken up some of each row's error, and would leave residuals too small.
@@ -63,7 +60,7 @@ def _thirds(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:
 
 
 def residuals(
-    fit: "Fit",
+    fit: FitRecord,
     type: str = "quantile",
     *,
     random: str = "drawn",

@@ -2,7 +2,7 @@
 
 from dataclasses import fields, is_dataclass
 
-from ordfit.fitting.saving import envelope
+from ordfit.saving import envelope
 
 NOT_STORED = {"design", "contrasts"}
 

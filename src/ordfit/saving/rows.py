@@ -8,8 +8,6 @@ import pandas as pd
 from ordfit.data.columns import Column, read_column
 from ordfit.data.frames import select
 from ordfit.errors import OrdfitError
-from ordfit.fitting.record import Fit
-from ordfit.fitting.saving.consistency import check_shape
 from ordfit.formulas import Design
 from ordfit.formulas.codecs import (
     CODES,
@@ -26,6 +24,8 @@ from ordfit.formulas.codecs import (
     record,
     require,
 )
+from ordfit.record.base import FitRecord
+from ordfit.saving.consistency import check_shape
 
 _DTYPES = (
     *("float64", "float32", "float16", "bool"),
@@ -84,7 +84,7 @@ _ROWS = fields(
 )
 
 
-def dump_rows(fit: Fit, others: list[str]) -> Any:
+def dump_rows(fit: FitRecord, others: list[str]) -> Any:
     """The columns that the model uses, and `others`."""
     if fit.design is None:
         raise OrdfitError("This model holds no rows to save. Leave data= out.")
@@ -117,7 +117,7 @@ def _check_options(options: dict[str, Any], count: int) -> None:
             require(inside and np.bincount(values).all(), f"{name} is not numbered from 0")
 
 
-def load_rows(stored: Any, fit: Fit) -> Design:
+def load_rows(stored: Any, fit: FitRecord) -> Design:
     sample, blueprint = fit.sample, fit.form.blueprint
     if sample is None or not sample.rows:
         raise Damaged("it has rows but no sample")

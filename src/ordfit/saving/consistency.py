@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.core.estimation.uncertainty import Covariance, Draws
-from ordfit.fitting import reported
-from ordfit.fitting.form import Form, check_size
-from ordfit.fitting.record import Fit
-from ordfit.fitting.saving.records import kind_of
 from ordfit.formulas.codecs import require
+from ordfit.record import reported
+from ordfit.record.base import FitRecord
+from ordfit.record.form import Form, check_size
+from ordfit.saving.records import kind_of
 
 
 def check_shape(name: str, values: NDArray[Any], *wanted: int | None) -> None:
@@ -90,7 +90,7 @@ def _check_kind(fit: Any) -> None:
         _check_posterior(fit)
 
 
-def check_fit(fit: Fit) -> None:
+def check_fit(fit: FitRecord) -> None:
     form = fit.form
     _check_form(form)
     check_shape("parameters", fit.parameters, form.model.size)

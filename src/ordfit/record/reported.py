@@ -7,7 +7,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import Model, RandomTerm
-from ordfit.fitting.form import Form
+from ordfit.record.form import Form
 
 
 class Label(NamedTuple):

@@ -8,7 +8,7 @@ import pytest
 from ratings import as_counts, ratings
 
 import ordfit as of
-from ordfit.fitting import simulation
+from ordfit.simulation import answers as simulation
 
 
 def counted(times, **options):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,17 +15,15 @@ from ordfit.core.prediction.probabilities import effect_sd, effect_shift, expect
 from ordfit.data import to_pandas
 from ordfit.data.columns import read_columns
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
-from ordfit.fitting.readout import RANDOM, TYPES, Readout, check_order, make_readout
-
-if TYPE_CHECKING:
-    from ordfit.fitting.record import Fit
+from ordfit.prediction.readout import RANDOM, TYPES, Readout, check_order, make_readout
+from ordfit.record.base import FitRecord
 
 _CELLS = 1 << 20
 _BLOCK_ROWS = 1 << 15
 _NUDGE = 0.01
 
 
-def group_codes(fit: "Fit", frame: pd.DataFrame, random: str) -> list[Ints]:
+def group_codes(fit: FitRecord, frame: pd.DataFrame, random: str) -> list[Ints]:
     """For each random term, the group whose effects a row gets, or −1 to integrate over them."""
     present = set(map(str, frame.columns))
     return [
@@ -36,12 +34,12 @@ def group_codes(fit: "Fit", frame: pd.DataFrame, random: str) -> list[Ints]:
     ]
 
 
-def own_effects(fit: "Fit") -> list[Floats]:
+def own_effects(fit: FitRecord) -> list[Floats]:
     """Each term's estimated b, as a single draw."""
     return [effects.estimate[None] for effects in fit.effects]
 
 
-def flat_directions(fit: "Fit") -> Floats:
+def flat_directions(fit: FitRecord) -> Floats:
     """(parameters, directions) that aliased columns or separation leave open."""
     if isinstance(fit.uncertainty, Covariance):
         return fit.uncertainty.flat
@@ -84,7 +82,7 @@ def by_draw(
         yield batch, _at_draws(readout, rows, draws[batch], own, random)
 
 
-def _point(fit: "Fit", readout: Readout, rows: Rows, random: str) -> Floats:
+def _point(fit: FitRecord, readout: Readout, rows: Rows, random: str) -> Floats:
     """(outputs, rows): posterior means, or else the estimates, with NaN where there are none."""
     known, draws, effects = fit.uncertainty, fit.parameters[None], own_effects(fit)
     if isinstance(known, Draws) and known.source == "posterior":
@@ -112,7 +110,7 @@ def _answers(p: Floats, shares: Floats | None) -> Floats:
     return np.where(np.isnan(p[0]), np.nan, places + 1.0)
 
 
-def _as_levels(fit: "Fit", ranks: Floats) -> Any:
+def _as_levels(fit: FitRecord, ranks: Floats) -> Any:
     response, codes = fit.form.blueprint.response, np.nan_to_num(ranks).astype(int) - 1
     if not response.numeric:
         return pd.Categorical.from_codes(codes, pd.Index(response.levels), ordered=True)
@@ -124,7 +122,7 @@ def _as_levels(fit: "Fit", ranks: Floats) -> Any:
 
 
 def _on_frame(
-    fit: "Fit", readout: Readout, frame: pd.DataFrame, random: str, fitted: bool
+    fit: FitRecord, readout: Readout, frame: pd.DataFrame, random: str, fitted: bool
 ) -> Floats:
     blueprint = fit.form.blueprint
     if len(frame) * readout.size > limits.DESIGN_CELLS:
@@ -155,7 +153,7 @@ def _on_frame(
 
 
 def predict(
-    fit: "Fit",
+    fit: FitRecord,
     newdata: object = None,
     *,
     type: str | None = None,

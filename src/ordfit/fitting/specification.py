@@ -12,11 +12,11 @@ from ordfit.arrays import Floats
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import to_pandas
 from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
-from ordfit.fitting.form import Form, check_names, check_size
-from ordfit.fitting.readout import listed, numbers
-from ordfit.fitting.record import Fit
+from ordfit.fitting.fit import Fit
 from ordfit.formulas import Blueprint, Design, build_design, parse_formula, quote
 from ordfit.formulas.formula import variables_of
+from ordfit.prediction.readout import listed, numbers
+from ordfit.record.form import Form, check_names, check_size
 
 _OPTIONS = (
     *("coef", "thresholds", "levels", "factors", "data", "sd", "corr", "family", "link"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.core.estimation.uncertainty import Covariance
-from ordfit.fitting.form import Form
+from ordfit.record.form import Form
 
 
 def dropped(parameters: Floats, limits: Floats) -> Bools:

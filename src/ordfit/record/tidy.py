@@ -8,7 +8,7 @@ from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
-from ordfit.fitting.reported import Label
+from ordfit.record.reported import Label
 
 
 def tail_share(level: float) -> float:

@@ -1,7 +1,5 @@
 """How the latent variance divides between the groups and the error."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -9,10 +7,8 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.core.estimation.uncertainty import Covariance, Draws
 from ordfit.errors import OrdfitError
-from ordfit.fitting.form import Form
-
-if TYPE_CHECKING:
-    from ordfit.fitting.record import Fit
+from ordfit.record.base import FitRecord
+from ordfit.record.form import Form
 
 
 def why_no_latent_scale(form: Form) -> str | None:
@@ -24,7 +20,7 @@ def why_no_latent_scale(form: Form) -> str | None:
     )
 
 
-def why_no_icc(fit: "Fit") -> str | None:
+def why_no_icc(fit: FitRecord) -> str | None:
     form = fit.form
     if not form.model.random:
         return "the model has no random terms"
@@ -39,7 +35,7 @@ def why_no_icc(fit: "Fit") -> str | None:
     return why_no_latent_scale(form)
 
 
-def effect_moments(fit: "Fit") -> list[Floats]:
+def effect_moments(fit: FitRecord) -> list[Floats]:
     """For each random term, the mean of zzᵀ over the fitted rows."""
     if not any(part.slopes.width for part in fit.form.blueprint.random):
         return [np.ones((1, 1)) for _ in fit.form.model.random]
@@ -49,7 +45,7 @@ def effect_moments(fit: "Fit") -> list[Floats]:
     return [groups.z * (rows.weights / rows.weights.sum()) @ groups.z.T for groups in rows.random]
 
 
-def intraclass_correlations(fit: "Fit", tail: float) -> pd.DataFrame:
+def intraclass_correlations(fit: FitRecord, tail: float) -> pd.DataFrame:
     """A term's variance is zᵀΛΛᵀz, averaged over the rows. Intervals are on the logit scale."""
     if reason := why_no_icc(fit):
         raise OrdfitError(f"There is no latent intraclass correlation: {reason}.")

@@ -19,10 +19,10 @@ from ordfit.core.prediction.compression import (
 )
 from ordfit.core.prediction.jacobian import Totals, linearise
 from ordfit.core.prediction.probabilities import Positions, effect_sd, effect_shift, locate
-from ordfit.effects.joint import FLAT_STEP, Source
-from ordfit.fitting.prediction import by_draw, flat_directions, own_effects
-from ordfit.fitting.readout import Readout
-from ordfit.fitting.record import Fit
+from ordfit.prediction.readout import Readout
+from ordfit.prediction.rowwise import by_draw, flat_directions, own_effects
+from ordfit.record.base import FitRecord
+from ordfit.uncertainty.joint import FLAT_STEP, Source
 
 _KNOTS = 65
 
@@ -48,7 +48,9 @@ def _carry_over(known: Covariance, links: ThresholdMap, old: int) -> tuple[Float
     return np.hstack([root, extra]), flat
 
 
-def _directions(fit: Fit, known: Covariance, root: Floats, flat: Floats) -> tuple[Source, Floats]:
+def _directions(
+    fit: FitRecord, known: Covariance, root: Floats, flat: Floats
+) -> tuple[Source, Floats]:
     """(parameters, directions) for derivatives to be taken along, and what they are."""
     unknown = np.flatnonzero(np.isnan(root).any(axis=1))
     own = 1.0 * (np.arange(len(root))[:, None] == unknown)
@@ -58,7 +60,7 @@ def _directions(fit: Fit, known: Covariance, root: Floats, flat: Floats) -> tupl
     return source, np.hstack([np.nan_to_num(root), flat, own])
 
 
-def _hold_lost_cuts(fit: Fit, draws: Floats, limits: Floats) -> None:
+def _hold_lost_cuts(fit: FitRecord, draws: Floats, limits: Floats) -> None:
     """Put an end cut that a replicate lost at its fitted distance from the nearest one left.
 
     The latent scale is measured from the mean threshold, which such a cut would carry off.
@@ -70,7 +72,7 @@ def _hold_lost_cuts(fit: Fit, draws: Floats, limits: Floats) -> None:
         draws[draw, place] = draws[draw, place][nearest] + (fitted - fitted[nearest])
 
 
-def _versions(fit: Fit, known: Draws, latent: bool = False) -> tuple[Source, Floats]:
+def _versions(fit: FitRecord, known: Draws, latent: bool = False) -> tuple[Source, Floats]:
     """(versions, parameters): the estimates, the draws, and a step along each flat direction."""
     flat = flat_directions(fit)
     vectors = np.vstack([fit.parameters, known.parameters, fit.parameters + FLAT_STEP * flat.T])
@@ -79,7 +81,7 @@ def _versions(fit: Fit, known: Draws, latent: bool = False) -> tuple[Source, Flo
     return Source(known.source, flat=flat.shape[1]), vectors
 
 
-def parameter_joint(fit: Fit, first: int) -> tuple[Source, Floats]:
+def parameter_joint(fit: FitRecord, first: int) -> tuple[Source, Floats]:
     """The parameters from `first` on, which is past the thresholds, as a joint array."""
     known, point = fit.uncertainty, fit.parameters[None, first:]
     if isinstance(known, Draws):
@@ -94,7 +96,9 @@ def parameter_joint(fit: Fit, first: int) -> tuple[Source, Floats]:
 class Engine:
     """Evaluates one readout of one fit. No row's latent scale may be below `narrowest`."""
 
-    def __init__(self, fit: Fit, readout: Readout, random: str, narrowest: float = 1.0) -> None:
+    def __init__(
+        self, fit: FitRecord, readout: Readout, random: str, narrowest: float = 1.0
+    ) -> None:
         self.fit, self.readout, self.random = fit, readout, random
         known, self._draws, self._effects = fit.uncertainty, fit.parameters[None], own_effects(fit)
         self.source, self.versions, self._along = Source(), 1, None

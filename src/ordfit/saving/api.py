@@ -3,22 +3,23 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from ordfit.errors import OrdfitError, refuse_unknown
-from ordfit.fitting.record import Fit
-from ordfit.fitting.saving import envelope
-from ordfit.fitting.saving.consistency import check_fit
-from ordfit.fitting.saving.privacy import without_group_labels, without_quotes
-from ordfit.fitting.saving.records import described_sample, dump_fit, load_fit
-from ordfit.fitting.saving.rows import dump_rows, load_rows
 from ordfit.formulas.codecs import Codec, fields
+from ordfit.record.base import FitRecord
+from ordfit.saving import envelope
+from ordfit.saving.consistency import check_fit
+from ordfit.saving.privacy import without_group_labels, without_quotes
+from ordfit.saving.records import described_sample, dump_fit, load_fit
+from ordfit.saving.rows import dump_rows, load_rows
 
 _AS_IS = Codec(lambda value: value, lambda value: value)
 _CONTENT = fields(fit=Codec(dump_fit, load_fit), rows=_AS_IS)
 
 
 def save(
-    fit: Fit,
+    fit: FitRecord,
     path: str | os.PathLike[str],
     *,
     data: bool | str | Sequence[str] = False,
@@ -43,14 +44,14 @@ def save(
     envelope.write(path, _CONTENT.dump({"fit": fit, "rows": rows}))
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """The model that `fit.save` wrote. The file is only data: no code in it is ever run."""
+def read_fit(path: str | os.PathLike[str]) -> Any:
+    """What `of.load` does."""
     _check_path(path)
     content = envelope.read(path)
     try:
         fit, rows = _CONTENT.load(content).values()
         check_fit(fit)
-        loaded: Fit = fit if rows is None else replace(fit, design=load_rows(rows, fit))
+        loaded: FitRecord = fit if rows is None else replace(fit, design=load_rows(rows, fit))
     except (OverflowError, ValueError) as error:
         raise envelope.damaged(path, str(error)) from None
     return loaded

@@ -1,7 +1,5 @@
 """The record that every kind of fit shares: a model, its parameters and their uncertainty."""
 
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,18 +12,16 @@ from ordfit.core.estimation.estimate import GroupEffects
 from ordfit.core.estimation.uncertainty import Covariance, Draws
 from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.fitting import prediction, reported, residuals, simulation, summary
-from ordfit.fitting.absorption import absorbed
-from ordfit.fitting.form import Form
-from ordfit.fitting.sample import Sample, case_weights
-from ordfit.fitting.tidy import parameter_table, tail_share, wald_limits
-from ordfit.fitting.variance import intraclass_correlations
 from ordfit.formulas import Design
-from ordfit.render.tables import Summary
+from ordfit.record import reported
+from ordfit.record.absorption import absorbed
+from ordfit.record.form import Form
+from ordfit.record.sample import Sample, case_weights
+from ordfit.record.tidy import parameter_table, tail_share, wald_limits
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit:
+class FitRecord:
     """An ordinal model with values for its parameters. It never changes."""
 
     form: Form
@@ -176,46 +172,3 @@ class Fit:
             for part, effects in zip(self.form.blueprint.random, self.effects, strict=True)
         ]
         return pd.concat(frames, ignore_index=True)
-
-    def icc(self, level: float = 0.95) -> pd.DataFrame:
-        """Each grouping factor's share of the latent variance that the predictors leave."""
-        return intraclass_correlations(self, tail_share(level))
-
-    predict = prediction.predict
-    simulate = simulation.simulate
-    residuals = residuals.residuals
-
-    def save(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        data: bool | str | Sequence[str] = False,
-        group_labels: bool = True,
-        **unknown: object,
-    ) -> None:
-        """Write the model to a file that `of.load` reads. The file is replaced whole or not at all.
-
-        Args:
-            path: any name; `.json` or `.ordfit` suit it.
-            data: True also stores the fitted rows, with the columns that the model uses. Names of
-                other columns store those as well.
-            group_labels: False leaves out the labels of participants and other groups, and shuffles
-                their effects. The loaded model then takes every group for a new one.
-        """
-        from ordfit.fitting.saving import save
-
-        save(self, path, data=data, group_labels=group_labels, **unknown)
-
-    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
-        """The summary's facts and notes on how the parameters were found."""
-        return [], []
-
-    def summary(self, level: float = 0.95) -> Summary:
-        """The model, its estimates and every caution: text in a terminal, HTML in a notebook."""
-        return summary.summarise(self, self.tidy(level=level), level, *self._method())
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()

@@ -16,8 +16,8 @@ from ordfit.data import Response
 from ordfit.data.labels import as_values, match, shown
 from ordfit.data.precision import typed_items
 from ordfit.errors import OrdfitError, check_choice, listing, suggestion
-from ordfit.fitting.form import Form
-from ordfit.fitting.variance import why_no_latent_scale
+from ordfit.record.form import Form
+from ordfit.record.variance import why_no_latent_scale
 
 TYPES = ("prob", "cumulative", "exceedance", "mean", "latent", "quantile")
 RANDOM = ("population", "zero", "fitted")

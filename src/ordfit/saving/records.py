@@ -14,10 +14,6 @@ from ordfit.core.likelihood.thresholds import STRUCTURES
 from ordfit.data import Dropped
 from ordfit.data.columns import read_columns
 from ordfit.errors import OrdfitError
-from ordfit.fitting.form import Form
-from ordfit.fitting.record import Fit
-from ordfit.fitting.sample import Sample
-from ordfit.fitting.variance import effect_moments
 from ordfit.formulas import Blueprint
 from ordfit.formulas.codecs import (
     CODES,
@@ -39,6 +35,10 @@ from ordfit.formulas.codecs import (
     record,
     require,
 )
+from ordfit.record.base import FitRecord
+from ordfit.record.form import Form
+from ordfit.record.sample import Sample
+from ordfit.record.variance import effect_moments
 
 
 def _renamed(stored: Any, old: str, new: str) -> Any:
@@ -132,12 +132,12 @@ KINDS: dict[str, tuple[str, dict[str, Codec]]] = {
         "ordfit.bayesian.record:BayesFit",
         {"priors": each(_PRIOR), "run": _RUN, "prior_only": FLAG},
     ),
-    "specified": ("ordfit.effects.specification:SpecifiedFit", {}),
+    "specified": ("ordfit.fitting.specification:SpecifiedFit", {}),
 }
 """Each kind's class, and what it holds beyond the shared fields."""
 
 
-def kind_of(fit: Fit) -> str:
+def kind_of(fit: FitRecord) -> str:
     for kind, (place, _) in KINDS.items():
         if place == f"{type(fit).__module__}:{type(fit).__qualname__}":
             return kind
@@ -149,7 +149,7 @@ def _codec(kind: str) -> Codec:
     return record(place, **_SHARED, **own)
 
 
-def described_sample(fit: Fit) -> Sample | None:
+def described_sample(fit: FitRecord) -> Sample | None:
     """The fit's sample, with what must be taken from the rows before they are left out."""
     if fit.sample is None or fit.design is None:
         return fit.sample
@@ -166,7 +166,7 @@ def described_sample(fit: Fit) -> Sample | None:
     return replace(fit.sample, **facts)
 
 
-def dump_fit(fit: Fit) -> dict[str, Any]:
+def dump_fit(fit: FitRecord) -> dict[str, Any]:
     kind = kind_of(fit)
     return {"kind": kind, **_codec(kind).dump(fit)}
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ordfit as of
-from ordfit.fitting.saving import envelope
+from ordfit.saving import envelope
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ordfit as of
-from ordfit.fitting.saving import envelope
-from ordfit.fitting.saving.records import KINDS
+from ordfit.saving import envelope
+from ordfit.saving.records import KINDS
 
 FOLDER = Path(__file__).with_name("version_1")
 THEN = json.loads((FOLDER / "answers.json").read_text())

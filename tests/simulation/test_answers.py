@@ -9,7 +9,7 @@ from studies import array_study
 import ordfit as of
 from ordfit.core.estimation.uncertainty import Draws
 from ordfit.core.likelihood.information import log_likelihood
-from ordfit.fitting.simulation import draw_answers, draw_sample
+from ordfit.simulation.answers import draw_answers, draw_sample
 
 WINE = of.example("wine")
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -20,11 +19,9 @@ from ordfit.core.prediction.probabilities import effect_shift, probabilities
 from ordfit.data import to_pandas
 from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.fitting.readout import check_order
 from ordfit.formulas import RandomPart
-
-if TYPE_CHECKING:
-    from ordfit.fitting.record import Fit
+from ordfit.prediction.readout import check_order
+from ordfit.record.base import FitRecord
 
 Seed = int | Generator | None
 
@@ -49,7 +46,7 @@ def check_count(option: str, value: object, least: int = 1) -> None:
         raise OrdfitError(f"{option} must be a whole number of at least {least}, not {value!r}.")
 
 
-def frequencies(fit: "Fit", purpose: str) -> NDArray[np.int64] | None:
+def frequencies(fit: FitRecord, purpose: str) -> NDArray[np.int64] | None:
     """How many separate answers each fitted row stands for, or None if one each."""
     weights = fit.fitted_design(purpose).weights
     if weights is None:
@@ -89,7 +86,7 @@ def _repeated(rows: Rows, which: NDArray[np.intp]) -> Rows:
     return replace(rows.take(which), weights=np.ones(len(which)))
 
 
-def single_answers(fit: "Fit", purpose: str) -> tuple[Rows, pd.Index]:
+def single_answers(fit: FitRecord, purpose: str) -> tuple[Rows, pd.Index]:
     """The fitted rows and their index, each repeated as often as its frequency weight."""
     rows, counts = fit.fitted_rows(purpose), frequencies(fit, purpose)
     if counts is None:
@@ -98,7 +95,7 @@ def single_answers(fit: "Fit", purpose: str) -> tuple[Rows, pd.Index]:
     return _repeated(rows, np.repeat(np.arange(len(rows)), counts)), answer_index(fit, purpose)
 
 
-def answer_index(fit: "Fit", purpose: str) -> pd.Index:
+def answer_index(fit: FitRecord, purpose: str) -> pd.Index:
     """The index of the fitted rows, each label repeated as often as its frequency weight."""
     index, counts = fit.fitted_design(purpose).frame.index, frequencies(fit, purpose)
     if counts is None:
@@ -197,7 +194,7 @@ def _numbered(part: RandomPart, groups: Groups, frame: pd.DataFrame, known: int)
     return Groups(codes, groups.z, known + len(distinct))
 
 
-def new_rows(fit: "Fit", newdata: object, kept: bool = False) -> Rows:
+def new_rows(fit: FitRecord, newdata: object, kept: bool = False) -> Rows:
     """Rows to draw answers for. Unless the fitted groups are `kept`, every group is new."""
     frame, form = to_pandas(newdata), fit.form
     rows = form.rows(form.blueprint.encode(frame, groups=kept))
@@ -207,7 +204,7 @@ def new_rows(fit: "Fit", newdata: object, kept: bool = False) -> Rows:
     return replace(rows, random=random)
 
 
-def _truths(fit: "Fit", count: int, rng: Generator) -> list[tuple[Floats, list[Floats]]]:
+def _truths(fit: FitRecord, count: int, rng: Generator) -> list[tuple[Floats, list[Floats]]]:
     """The parameters and fitted effects behind each replicate."""
     known = fit.uncertainty
     if not isinstance(known, Draws) or known.source != "posterior":
@@ -230,7 +227,7 @@ def _room(nsim: int, rows: int, kind: np.dtype[np.generic]) -> NDArray[np.generi
 
 
 def simulate(
-    fit: "Fit",
+    fit: FitRecord,
     nsim: int = 1,
     *,
     newdata: object = None,

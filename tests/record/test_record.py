@@ -12,7 +12,7 @@ from studies import numerical_jacobian, quiet_fit, ratings
 import ordfit as of
 from ordfit import limits
 from ordfit.core.likelihood.information import log_likelihood
-from ordfit.fitting import reported
+from ordfit.record import reported
 
 WINE = "rating ~ temp + contact + (1 | judge)"
 

@@ -1,5 +1,0 @@
-"""Models in files. docs/saving.md describes the format."""
-
-from ordfit.fitting.saving.api import load, save
-
-__all__ = ["load", "save"]

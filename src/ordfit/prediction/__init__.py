@@ -1,0 +1,1 @@
+"""Predictions of a fit: for single rows, and totalled over rows with their uncertainty."""

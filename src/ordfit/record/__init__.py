@@ -1,0 +1,1 @@
+"""What a fit holds: its model, sample and parameters, and the tables that follow from them."""

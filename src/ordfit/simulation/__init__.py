@@ -1,0 +1,1 @@
+"""New answers from a fit, and residuals, which are random too."""

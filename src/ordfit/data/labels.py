@@ -102,8 +102,10 @@ def _comparable(value: Level) -> Level:
 
 
 def trimmed(text: str) -> str:
-    """`text` without the differences that do not show: padding, and how accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
+    """`text` without stray or invisible spaces, and with each accented letter in one spelling."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(text.split())
 
 
 def folded(text: str) -> str:

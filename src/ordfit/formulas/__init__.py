@@ -1,9 +1,9 @@
 """From formulas and a frame to the arrays of a model."""
 
 from ordfit.data import Dropped, Response
-from ordfit.formulas.blueprint import Blueprint, GroupColumns, Matrices
+from ordfit.formulas.blueprint import Blueprint, Matrices
 from ordfit.formulas.build import Design, build_design
-from ordfit.formulas.formula import Formula, RandomFormula, Term, parse_formula
+from ordfit.formulas.formula import Formula, Term, parse_formula
 from ordfit.formulas.groups import RandomPart
 from ordfit.formulas.parts import Part
 from ordfit.formulas.syntax import quote
@@ -14,10 +14,8 @@ __all__ = [
     "Design",
     "Dropped",
     "Formula",
-    "GroupColumns",
     "Matrices",
     "Part",
-    "RandomFormula",
     "RandomPart",
     "Response",
     "Term",

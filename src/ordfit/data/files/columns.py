@@ -9,7 +9,8 @@ import numpy.typing as npt
 import pandas as pd
 
 from ordfit.data.files import numbers
-from ordfit.data.files.missing import PLACEHOLDERS, Missing, MissingRules, tidy
+from ordfit.data.files.missing import PLACEHOLDERS, Missing, MissingRules
+from ordfit.data.labels import trimmed
 from ordfit.errors import caution, refusal
 
 _SUMMARY_WORD = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
@@ -110,8 +111,8 @@ def _text(column: pd.Series, missing: Missing) -> _Text:
     written = list(map(str, np.asarray(distinct, object)))
     # One pass over all cells shows that most columns are tidy already.
     joined = "\0".join(written)
-    untidy = tidy(joined) != joined or " \0" in joined or "\0 " in joined
-    cells = list(map(tidy, written)) if untidy else written
+    untidy = trimmed(joined) != joined or " \0" in joined or "\0 " in joined
+    cells = list(map(trimmed, written)) if untidy else written
     labels = list(dict.fromkeys(cells)) if untidy else cells
     sample = numbers.sample_of(labels)
     numeric = numbers.mostly_numbers([*set(sample) - missing.among(sample, numeric=True)])
@@ -160,7 +161,7 @@ def _as_numbers(text: _Text, mark: str, missing: Missing) -> pd.Series:
 
 def _clean_categories(column: pd.Series, missing: Missing) -> pd.Series:
     cleaned: Mapping[object, object] = {
-        old: tidy(old) if isinstance(old, str) else old for old in column.cat.categories
+        old: trimmed(old) if isinstance(old, str) else old for old in column.cat.categories
     }
     kept = [
         new
@@ -185,7 +186,7 @@ def _without_empty_rows(raw: pd.DataFrame) -> pd.DataFrame:
 def _without_summary_row(raw: pd.DataFrame) -> pd.DataFrame:
     """Leave out a last row that calls itself a total or a mean, if its figures bear that out."""
     last = raw.iloc[-1].dropna() if len(raw) > 2 else pd.Series()
-    if last.empty or not _SUMMARY_WORD.fullmatch(word := tidy(str(last.iloc[0]))):
+    if last.empty or not _SUMMARY_WORD.fullmatch(word := trimmed(str(last.iloc[0]))):
         return raw
     if (raw[last.index[0]] == last.iloc[0]).sum() > 1:
         return raw

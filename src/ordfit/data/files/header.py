@@ -8,8 +8,9 @@ from itertools import zip_longest
 
 import pandas as pd
 
-from ordfit.data.files.missing import PLACEHOLDERS, tidy
+from ordfit.data.files.missing import PLACEHOLDERS
 from ordfit.data.files.numbers import is_number, marks_shown, mostly_numbers
+from ordfit.data.labels import trimmed
 from ordfit.errors import OrdfitError, caution, listing
 
 HEAD_ROWS = 120
@@ -67,7 +68,7 @@ def numbered(names: Row) -> list[str]:
 
 def find_header(head: Sequence[Row]) -> Header:
     """The header of the table that begins with the rows `head`."""
-    clean = {cell: tidy(cell) for cell in set().union(*head)}
+    clean = {cell: trimmed(cell) for cell in set().union(*head)}
     tidied = {position: list(map(clean.__getitem__, row)) for position, row in enumerate(head)}
     filled = {position: row for position, row in tidied.items() if any(row)}
     if not filled:

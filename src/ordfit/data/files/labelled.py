@@ -12,8 +12,9 @@ import pandas as pd
 import pyreadstat
 
 from ordfit.data.files.columns import clean_numbers, clean_typed
-from ordfit.data.files.missing import Missing, MissingRules, tidy
+from ordfit.data.files.missing import Missing, MissingRules
 from ordfit.data.files.value_labels import categorical, names_categories
+from ordfit.data.labels import trimmed
 from ordfit.data.non_answers import non_answers
 from ordfit.data.precision import as_typed
 from ordfit.errors import OrdfitError, caution, listing, refusal
@@ -101,7 +102,7 @@ def read_labelled(
     for name in raw.columns:
         if meta.readstat_variable_types.get(name) == "float":
             raw[name] = _as_stored(raw[name])
-        labels = {code: tidy(label) for code, label in value_labels.get(name, {}).items()}
+        labels = {code: trimmed(label) for code, label in value_labels.get(name, {}).items()}
         ranges = meta.missing_ranges.get(name, ())
         decoded[name] = _decode(_Variable(raw[name], labels, ranges, rules.for_column(name)))
     blanked = [f"{label!r} in {name!r}" for name, d in decoded.items() for label in d.blanked]
@@ -118,7 +119,7 @@ def read_labelled(
         name: d.off_scale for name, d in decoded.items() if d.off_scale is not None
     }
     frame.attrs["labels"] = {
-        n: tidy(text) for n, text in meta.column_names_to_labels.items() if text
+        n: trimmed(text) for n, text in meta.column_names_to_labels.items() if text
     }
     return frame
 

@@ -1,6 +1,5 @@
 """Which cells are missing: the usual spellings, and those that the user adds or keeps."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from ordfit.data.files.numbers import MARKS, spelled_plainly
+from ordfit.data.labels import trimmed
 from ordfit.errors import refusal, suggestion
 from ordfit.messages import as_option
 
@@ -27,13 +27,6 @@ _AMONG_NUMBERS = frozenset({"na", "nan", "null", "missing", "..", "\\n", "n.d.",
 
 PLACEHOLDERS = _ALWAYS | _UNLESS_SIGNS | _AMONG_NUMBERS
 _NOTABLE = PLACEHOLDERS | _SIGNS
-
-
-def tidy(text: str) -> str:
-    """`text` without stray spaces, and with each accented letter in one spelling."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "")
-    return " ".join(text.split())
 
 
 @dataclass(frozen=True)
@@ -114,4 +107,4 @@ def _texts(values: Values | None, option: str) -> list[str]:
         raise refusal(
             "{option} takes text and numbers, such as [-999, 'Refused'].", option=as_option(option)
         )
-    return [tidy(f"{v:.15g}" if isinstance(v, float) else str(v)) for v in listed]
+    return [trimmed(f"{v:.15g}" if isinstance(v, float) else str(v)) for v in listed]

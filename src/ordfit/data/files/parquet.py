@@ -8,9 +8,10 @@ import pyarrow.parquet
 
 from ordfit.data.files.columns import clean_typed
 from ordfit.data.files.header import numbered
-from ordfit.data.files.missing import MissingRules, tidy
+from ordfit.data.files.missing import MissingRules
 from ordfit.data.files.numbers import EXACT_WHOLE
 from ordfit.data.frames import without_dictionary
+from ordfit.data.labels import trimmed
 from ordfit.errors import OrdfitError
 
 
@@ -22,7 +23,7 @@ def read_parquet(path: Path, rules: MissingRules) -> pd.DataFrame:
     except pyarrow.ArrowException as error:
         raise OrdfitError(f"It is not a whole Parquet file. {error}") from error
     raw = raw.reset_index(drop=not any(raw.index.names), allow_duplicates=True)
-    raw.columns = numbered([tidy(str(name)) for name in raw.columns])
+    raw.columns = numbered([trimmed(str(name)) for name in raw.columns])
     columns = {name: clean_typed(_plain(raw[name]), rules.for_column(name)) for name in raw.columns}
     return pd.DataFrame(columns, copy=False)
 

@@ -11,8 +11,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from ordfit.data.files.columns import clean_cells
 from ordfit.data.files.header import HEAD_ROWS, Header, find_header
 from ordfit.data.files.merged import Merge, is_opendocument, opendocument_merges
-from ordfit.data.files.missing import MissingRules, tidy
+from ordfit.data.files.missing import MissingRules
 from ordfit.data.files.numbers import EXACT_WHOLE, is_ambiguous
+from ordfit.data.labels import trimmed
 from ordfit.errors import OrdfitError, caution, suggestion
 from ordfit.messages import Message
 
@@ -90,7 +91,7 @@ def _fill_down(rows: list[list[Any]], merges: Sequence[Merge], header: Header) -
             for row in rows[top + 1 : bottom + 1]:
                 row[column] = rows[top][column]
         elif bottom == header.start - 1:
-            names[column] = names[column] or tidy(_text(rows[top][column]))
+            names[column] = names[column] or trimmed(_text(rows[top][column]))
     return replace(header, names=names)
 
 

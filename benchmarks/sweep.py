@@ -105,7 +105,7 @@ def outcome(seed, study):
     if not np.isfinite(table[["estimate", "std_error"]]).all(axis=None) and not fit.cautions:
         return "unexplained NaN", where
     if not fit.converged:
-        return ("no finite maximum" if fit.limits.any() else "not converged"), (
+        return ("no finite maximum" if fit.estimability.any() else "not converged"), (
             None if fit.cautions else f"{where}: no caution"
         )
     with np.errstate(all="ignore"):

@@ -36,5 +36,8 @@ GRID = 250_000
 SAMPLED_VALUES = 250_000_000
 """Parameters and group effects, over all the draws of a Bayesian fit."""
 
+ANSWERS = 25_000_000
+"""Answers that frequency weights may stand for, where each is taken singly."""
+
 SETTINGS = 10_000_000
 """Rows of a `datagrid`, and combinations of the settings in `at`."""

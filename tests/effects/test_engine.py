@@ -8,7 +8,7 @@ import pytest
 from studies import covariance, numerical_jacobian
 
 import ordfit as of
-from ordfit.core.estimation.uncertainty import Draws
+from ordfit.uncertainty import Bootstrap, Posterior, Unknown
 
 MODELS = [
     ("y ~ x + g", {"link": "probit", "threshold": "symmetric", "scale": "~ x"}),
@@ -23,7 +23,7 @@ MODELS = [
 
 
 def at(fit, parameters):
-    return replace(fit, parameters=parameters.copy(), uncertainty=None)
+    return replace(fit, parameters=parameters.copy(), uncertainty=Unknown())
 
 
 def assert_delta(result, fit, function, tolerance=2e-4):
@@ -37,7 +37,11 @@ def assert_delta(result, fit, function, tolerance=2e-4):
 def with_draws(fit, source, count=40):
     root = fit.uncertainty.root
     noise = np.random.default_rng(0).normal(size=(count, root.shape[1]))
-    return replace(fit, uncertainty=Draws(fit.parameters + 0.5 * noise @ root.T, source))
+    draws = fit.parameters + 0.5 * noise @ root.T
+    if source == "posterior":
+        return replace(fit, uncertainty=Posterior(parameters=draws))
+    known = Bootstrap(parameters=draws, method="parametric", estimability=0 * draws)
+    return replace(fit, uncertainty=known)
 
 
 @pytest.mark.parametrize(("formula", "options"), MODELS)

@@ -178,3 +178,13 @@ def test_marginal_means_of_two_factors_are_paired_in_the_order_of_emmeans():
     pairs = of.marginal_means(fit, ["temp", "contact"], type="latent").pairs().to_pandas()
     assert pairs["contrast"][[0, 3]].tolist() == ["cold no - warm no", "warm no - cold yes"]
     assert pairs["estimate"][3] == pytest.approx(fit.coef["temp[warm]"] - fit.coef["contact[yes]"])
+
+
+@pytest.mark.parametrize("rule", ["mean", "median"])
+def test_one_rule_holds_numbers_at_their_centre_and_factors_at_their_mode(plain, study, rule):
+    typical = {name: [study[name].agg(rule)] for name in ("x", "age", "d")} | {"g": ["a"]}
+    expected = plain.predict(typical).iloc[0].tolist()
+    assert of.avg_predictions(plain, at=rule).frame.estimate.tolist() == pytest.approx(expected)
+    older = plain.predict(typical | {"age": [typical["age"][0] + 10]}).iloc[0]
+    change = of.avg_comparisons(plain, variables={"age": 10}, at=rule).frame.estimate
+    assert change.tolist() == pytest.approx((older - expected).tolist())

@@ -130,8 +130,7 @@ def test_what_the_fit_cannot_estimate_its_bootstrap_cannot(formula):
         assert plain["std_error"].notna().any()
         assert again.isna().equals(plain.isna())
     assert drawn.predict(moved).equals(fit.predict(moved))
-    with pytest.raises(of.OrdfitError, match="data=True"):
-        replace(drawn, design=None).predict(moved)
+    assert replace(drawn, design=None).predict(moved).equals(fit.predict(moved))
 
 
 def test_a_lost_end_category_does_not_carry_off_the_latent_scale():

@@ -112,13 +112,14 @@ def test_a_continuous_response_equals_the_dense_fit(options, monkeypatch):
         for what, ours in zip(asked, found, strict=True):
             exact = of.predictions(dense, grid, **what).to_pandas()
             assert_allclose(ours["estimate"], exact["estimate"], rtol=1e-4)
-            assert_allclose(ours["std_error"], exact["std_error"], rtol=0.02)
+            assert_allclose(ours["std_error"], exact["std_error"], rtol=0.002)
 
 
-def test_a_continuous_fits_covariance_does_not_give_away_its_rows():
+def test_a_saved_continuous_fits_covariance_does_not_give_away_its_rows(tmp_path):
     data = ratings(1, people=100)
     data = data.assign(y=np.random.default_rng(2).normal(size=800)).sort_values("y")
-    fit = of.fit("y ~ x", data)
+    of.fit("y ~ x", data).save(tmp_path / "model.json")
+    fit = of.load(tmp_path / "model.json")
     bends = np.diff(np.diff(fit.uncertainty.root[:799, 0]) / np.diff(fit.thresholds))
     assert np.count_nonzero(np.abs(bends) > 1e-10) < 80
     assert abs(np.corrcoef(bends, data["x"].rolling(2).sum()[2:-1])[0, 1]) < 0.2

@@ -21,8 +21,8 @@ from ordfit.saving import envelope
         (lambda text: text[: len(text) // 2], "damaged.*cut short"),
         (lambda text: text[:30], "damaged.*cut short"),
         (lambda text: text.replace(b'"logit"', b'"probit"'), "damaged.*checksum"),
-        (lambda text: text.replace(b'"version": 1', b'"version": 2'), "newer.*version 2.*upgrade"),
-        (lambda text: text.replace(b'"version": 1', b'"version": "x"'), "damaged.*version"),
+        (lambda text: text.replace(b'"version": 2', b'"version": 3'), "newer.*version 3.*upgrade"),
+        (lambda text: text.replace(b'"version": 2', b'"version": "x"'), "damaged.*version"),
         (lambda text: text.replace(b'"content": ', b'"content": ' + b"[" * 10**5), "damaged"),
     ],
 )
@@ -80,9 +80,9 @@ def resized(stored, change):
 @pytest.mark.parametrize("name", ["survey", "nested", "continuous", "bootstrap", "bayes"])
 def test_an_array_of_the_wrong_length_is_refused(fits, path, name):
     fits(name).save(path, data=True)
-    content = envelope.read(path)
+    content = envelope.read(path)[1]
     arrays = [p for p in places(content) if isinstance(at(content, p), dict)]
-    arrays = [p for p in arrays if "base64" in at(content, p)]
+    arrays = [p for p in arrays if at(content, p).get("base64")]
     assert len(arrays) > 5
     for place in arrays:
         rewrite(path, content, place, resized(at(content, place), lambda values: values[:-1]))
@@ -93,7 +93,7 @@ def test_an_array_of_the_wrong_length_is_refused(fits, path, name):
 @pytest.mark.parametrize("name", ["transforms", "nested"])
 def test_any_other_value_is_refused_or_gives_a_working_model(fits, path, study, name):
     fits(name).save(path)
-    content, refused = envelope.read(path), 0
+    content, refused = envelope.read(path)[1], 0
     for place in list(places(content))[1:]:
         for value in (None, 10**6, "x", [], {}):
             rewrite(path, content, place, value)
@@ -113,14 +113,14 @@ def test_any_other_value_is_refused_or_gives_a_working_model(fits, path, study, 
         (("kind",), "collections:OrderedDict", "unknown name"),
         (("form", "blueprint", "offsets"), ["eval(x)"], "eval"),
         (("form", "blueprint", "constants"), {}, "lacks its constants"),
-        (("limits", "dtype"), "object", "unknown name"),
-        (("limits", "shape"), [10**15], "values for the shape"),
+        (("estimability", "dtype"), "object", "unknown name"),
+        (("estimability", "shape"), [10**15], "values for the shape"),
         (("parameters",), [0.5], "parameters has the wrong shape"),
     ],
 )
 def test_a_file_chooses_no_code_and_no_size(fits, path, place, value, message):
     fits("transforms").save(path)
-    rewrite(path, envelope.read(path), ("fit", *place), value)
+    rewrite(path, envelope.read(path)[1], ("fit", *place), value)
     with pytest.raises(of.OrdfitError, match=f"damaged.*{message}"):
         of.load(path)
 
@@ -131,6 +131,6 @@ def test_a_byte_order_mark_does_no_harm(fits, path, encoding):
     text = "\ufeff" + path.read_text()
     path.write_text(text, encoding)
     assert of.load(path).tidy().equals(fits("plain").tidy())
-    path.write_text(text.replace('"version": 1', '"version": 2'), encoding)
+    path.write_text(text.replace('"version": 2', '"version": 3'), encoding)
     with pytest.raises(of.OrdfitError, match="newer"):
         of.load(path)

@@ -18,6 +18,6 @@ def check_stored(record, stored):
 
 def test_every_field_is_stored(fit, path):
     fit.save(path)
-    stored = envelope.read(path)["fit"]
+    stored = envelope.read(path)[1]["fit"]
     assert stored.keys() - {"kind"} == {field.name for field in fields(fit)} - NOT_STORED
     check_stored(fit, stored)

@@ -20,7 +20,12 @@ def check_alike(loaded, fit, newdata):
     same(loaded.predict(newdata), fit.predict(newdata))
     rule = {"x": 0.1} if "twin" not in fit.formula else "kind"
     answers = (of.avg_comparisons(f, variables=rule, newdata=newdata) for f in (loaded, fit))
-    same(*(answer.to_pandas() for answer in answers))
+    frames = [answer.to_pandas() for answer in answers]
+    if fit.form.model.continuous:  # Its covariance is smoothed when it is saved without rows.
+        same(*(frame["estimate"] for frame in frames))
+        assert_frame_equal(*frames, rtol=1e-2)
+    else:
+        same(*frames)
     if fit.effects:
         same(loaded.ranef(), fit.ranef())
 

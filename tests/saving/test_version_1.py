@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ordfit as of
-from ordfit.saving import envelope
+from ordfit.saving import envelope, migration
 from ordfit.saving.records import KINDS
 
 FOLDER = Path(__file__).with_name("version_1")
@@ -23,9 +23,17 @@ def test_old_files_answer_as_they_did(name):
 
 
 @pytest.mark.parametrize("name", THEN["answers"])
-def test_what_is_written_today_has_the_same_fields_and_values(name, path):
-    of.load(FOLDER / f"{name}.json").save(path, data=name == "rows")
-    assert envelope.read(path) == envelope.read(FOLDER / f"{name}.json")
+def test_migration_gives_what_is_written_today(name, path):
+    model = of.load(FOLDER / f"{name}.json")
+    model.save(path, data=name == "rows")
+    (old, then), (new, now) = envelope.read(FOLDER / f"{name}.json"), envelope.read(path)
+    then = migration.from_version_1(then)
+    assert (old, new) == (1, 2)
+    if name == "continuous":  # Saving smooths its covariance.
+        assert_allclose(of.load(path).uncertainty.root, model.uncertainty.root, atol=1e-3)
+        for content in (then, now):
+            del content["fit"]["uncertainty"]["large_sample"]["root"]
+    assert now == then
 
 
 def test_every_kind_has_a_file():

@@ -7,9 +7,9 @@ from scipy import special, stats
 from studies import array_study
 
 import ordfit as of
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.core.likelihood.information import log_likelihood
 from ordfit.simulation.answers import draw_answers, draw_sample
+from ordfit.uncertainty import Posterior
 
 WINE = of.example("wine")
 
@@ -83,7 +83,7 @@ def test_a_posterior_gives_each_replicate_its_own_draw():
     fit = of.fit("rating ~ temp", WINE)
     draws = np.tile(fit.parameters, (2, 1))
     draws[:, :4] += [[50], [-50]]
-    answers = replace(fit, uncertainty=Draws(draws, "posterior")).simulate(20, seed=1)
+    answers = replace(fit, uncertainty=Posterior(parameters=draws)).simulate(20, seed=1)
     assert (answers.nunique() == 1).all()
     assert set(answers.iloc[0]) == {1, 5}
 

@@ -10,8 +10,8 @@ import numpy as np
 from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.bayesian.checks import assess, run_cautions
-from ordfit.bayesian.levels import anchors, widening, without_idle_levels
-from ordfit.bayesian.naming import Request, read_request
+from ordfit.bayesian.levels import anchors, threshold_prior_factor, without_empty_levels
+from ordfit.bayesian.naming import PriorRequest, read_request
 from ordfit.bayesian.priors import Anchor, Placement, choose_priors
 from ordfit.bayesian.propriety import check_proper, prior_cautions
 from ordfit.bayesian.record import BayesFit
@@ -35,6 +35,7 @@ from ordfit.record.form import Form, check_names, make_form
 from ordfit.record.sample import describe_sample
 from ordfit.runtime.threads import serial_blas
 from ordfit.simulation.answers import Seed, check_count, generator
+from ordfit.uncertainty import Posterior
 
 _SURVEY = "A posterior has no design-based errors: use of.fit for those"
 _NOT_BAYESIAN = {
@@ -104,7 +105,7 @@ def bayes(
     )
     form = make_form(design, family, link, threshold, keep_empty=True)
     if not prior_only:
-        form = without_idle_levels(form, describe_sample(design).counts)
+        form = without_empty_levels(form, describe_sample(design).counts)
     _check_supported(form, settings)
     request = read_request(priors, reported.labels(form))
     listed = (
@@ -170,15 +171,15 @@ def _listed_location(design: Design, data: object, weights: object) -> Floats:
     return design.matrices.location
 
 
-def _start(problem: Problem, likeliest: Estimate | None) -> Floats:
+def _start(problem: Problem, maximum: Estimate | None) -> Floats:
     """The maximum of the likelihood without random terms, where it has a plain one."""
     model = problem.model
-    if likeliest is None:
+    if maximum is None:
         even = model.link.quantile(np.arange(1, model.categories) / model.categories)
         start = model.thresholds.nearest(even)
         return np.append(start, np.zeros(model.fixed - len(start)))
-    if likeliest.diagnosis.converged:
-        return problem.whitening.from_user(likeliest.parameters)
+    if maximum.diagnosis.converged:
+        return problem.whitening.from_user(maximum.parameters)
     return offset_start(problem)
 
 
@@ -205,7 +206,7 @@ def _mean_effects(drawn: Floats) -> GroupEffects:
 def _sample_design(
     design: Design,
     form: Form,
-    request: Request,
+    request: PriorRequest,
     centre: Floats,
     prior_only: bool,
     settings: Settings,
@@ -218,29 +219,31 @@ def _sample_design(
             check_identified(form, prepare(model, rows))
         moved = {} if prior_only else anchors(model, rows)
         anchored = {j: Anchor(cut, form.cut_labels[cut]) for j, cut in moved.items()}
-        place = Placement(anchored, centre, 1.0 if prior_only else widening(model, rows))
+        place = Placement(
+            anchored, centre, 1.0 if prior_only else threshold_prior_factor(model, rows)
+        )
         whitening, numbers, described = choose_priors(model, rows, labels, request, place)
         whitened, order = whiten(whitening, merge_repeats(rows)[0])
         problem = Problem(model, whitened, order, whitening, None)
         marginal = problem.without_random()
-        likeliest = None if prior_only else estimate(marginal)
-        check_proper(described, likeliest)
-        target = find_target(model, whitened, numbers, _start(marginal, likeliest), prior_only)
+        maximum = None if prior_only else estimate(marginal)
+        check_proper(described, maximum)
+        target = find_target(model, whitened, numbers, _start(marginal, maximum), prior_only)
         chains = sample(problem, target, settings)
     drawn, facts = chains.draws, describe_sample(design)
     run = assess(settings, chains, reported.values(model, drawn.parameters))
     return BayesFit(
         form=form,
         parameters=_mean_parameters(model, drawn.parameters),
-        limits=np.zeros(model.size),
-        uncertainty=drawn,
+        estimability=np.zeros(model.size),
+        uncertainty=Posterior(parameters=drawn.parameters, effects=drawn.effects),
         effects=tuple(map(_mean_effects, drawn.effects)),
         sample=facts,
         design=design,
         cautions=(
             *design.cautions,
             *(() if prior_only else sample_cautions(form, facts)),
-            *prior_cautions(form, marginal, likeliest),
+            *prior_cautions(form, marginal, maximum),
             *run_cautions(run, labels),
         ),
         priors=described,

@@ -38,6 +38,19 @@ class Run:
         return int(self.diverging.sum())
 
     @property
+    def size(self) -> str:
+        """As in `4 chains of 1,000`."""
+        return f"{self.chains} chain{'s' * (self.chains > 1)} of {self.draws:,}"
+
+    @property
+    def checks(self) -> str:
+        """The worst of each diagnostic, in words."""
+        return (
+            f"R-hat at most {self.r_hat.max():.3f}, at least {self.ess_bulk.min():,.0f} effective "
+            f"draws, {self.divergences:,} divergent"
+        )
+
+    @property
     def mixed(self) -> Bools:
         return self.r_hat <= R_HAT
 

@@ -92,7 +92,7 @@ def _total(values: Floats, weights: Floats) -> tuple[float, float]:
     return float(values @ weights), math.sqrt(weights.sum() * spread)
 
 
-def _doubts(fit: BayesFit, pointwise: pd.DataFrame, name: str = "") -> list[str]:
+def _loo_cautions(fit: BayesFit, pointwise: pd.DataFrame, name: str = "") -> list[str]:
     """Warn of rows that importance sampling cannot leave out, and of a bad run."""
     limit = min(0.7, 1 - 1 / math.log10(len(fit.uncertainty.parameters)))
     rows, doubts = pointwise.index[~(pointwise["pareto_k"] <= limit)], []
@@ -119,7 +119,7 @@ def loo(fit: BayesFit) -> Loo:
     return Loo(
         pd.DataFrame(rows, columns=["term", "estimate", "std_error"]),
         "Leave-one-out cross-validation",
-        (_ROWS, *[_NOT_GROUPS] * bool(fit.effects), largest, *_doubts(fit, pointwise)),
+        (_ROWS, *[_NOT_GROUPS] * bool(fit.effects), largest, *_loo_cautions(fit, pointwise)),
         digits=1,
         pointwise=pointwise,
     )
@@ -179,6 +179,6 @@ def loo_compare(*fits: BayesFit | Mapping[str, BayesFit]) -> Table:
     notes = [_ROWS, "A difference of less than 4, or of less than twice se_diff, says little."]
     notes += [_NOT_GROUPS] * any(fit.effects for fit in models)
     for name, fit, table in zip(names, models, tables, strict=True):
-        notes += _doubts(fit, table, f" of {name!r}")
+        notes += _loo_cautions(fit, table, f" of {name!r}")
     ranked = frame.sort_values("elpd_loo", ascending=False, kind="stable", ignore_index=True)
     return Table(ranked, "Leave-one-out comparison", tuple(notes), digits=1)

@@ -20,7 +20,7 @@ def _few(counts: Floats) -> float:
     return max(2, math.sqrt(counts.sum()) / 4)
 
 
-def without_idle_levels(form: Form, counts: Floats) -> Form:
+def without_empty_levels(form: Form, counts: Floats) -> Form:
     """Give probability 0 to the empty levels with thresholds of their own, unless they are few."""
     needed = counts > 0
     if form.threshold == "equidistant":
@@ -34,7 +34,7 @@ def without_idle_levels(form: Form, counts: Floats) -> Form:
     return replace(form, seen=np.flatnonzero(needed).astype(np.int32))
 
 
-def widening(model: Model, rows: Rows) -> float:
+def threshold_prior_factor(model: Model, rows: Rows) -> float:
     """The factor on the width of the thresholds' default prior.
 
     Symmetric sequential thresholds keep their empty levels, whose cuts must be free to lie far out.

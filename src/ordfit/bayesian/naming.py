@@ -13,7 +13,7 @@ PRESETS = ("default", "brms")
 _LEVEL = re.compile(r"\[.*?\]")
 
 
-class Request(NamedTuple):
+class PriorRequest(NamedTuple):
     """What `priors=` asks for."""
 
     preset: str
@@ -55,7 +55,7 @@ def _names(labels: list[Label]) -> list[dict[str, list[Label]]]:
     return [parts, terms, columns, singles]
 
 
-def read_request(priors: object, labels: list[Label]) -> Request:
+def read_request(priors: object, labels: list[Label]) -> PriorRequest:
     """The more particular of two names for a parameter wins."""
     preset, named = _split(priors)
     check_choice("set of priors", preset, PRESETS)
@@ -80,4 +80,4 @@ def read_request(priors: object, labels: list[Label]) -> Request:
         for key, text in named.items()
         for label in tier.get(str(key), ())
     }
-    return Request(preset, given)
+    return PriorRequest(preset, given)

@@ -3,15 +3,15 @@
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.simulation.answers import given_effects
+from ordfit.uncertainty import Posterior
 
 
-def log_probabilities(model: Model, rows: Rows, draws: Draws) -> Floats:
+def log_probabilities(model: Model, rows: Rows, draws: Posterior) -> Floats:
     """(draws, rows): for one answer in each row, given that draw's group effects."""
     found, ones = np.empty((len(draws.parameters), len(rows))), np.ones(len(rows))
     for d, parameters in enumerate(draws.parameters):

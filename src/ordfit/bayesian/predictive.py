@@ -10,10 +10,10 @@ from ordfit import limits
 from ordfit.bayesian.record import BayesFit, require_bayes
 from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.record.tidy import tail_share
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.uncertainty import tail_share
 
 _COLUMNS = ("category", "count", "observed", "estimate", "std_error", "conf_low", "conf_high")
 _EFFECTS = {

@@ -13,7 +13,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.bayesian.distributions import Distribution
-from ordfit.bayesian.naming import Request
+from ordfit.bayesian.naming import PriorRequest
 from ordfit.core.estimation.whitening import Basis, Whitening, find_whitening
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
@@ -55,7 +55,7 @@ class Placement(NamedTuple):
     """For the default priors, by threshold parameter."""
     centre: Floats
     """For brms's priors: the values of the location columns."""
-    widening: float
+    threshold_prior_factor: float
     """For the default priors: a factor on their width."""
 
 
@@ -102,7 +102,7 @@ def _anchored(model: Model, anchors: dict[int, Anchor]) -> Floats:
 
 
 def _fixed_priors(
-    whitening: Whitening, rows: Rows, labels: list[Label], request: Request, place: Placement
+    whitening: Whitening, rows: Rows, labels: list[Label], request: PriorRequest, place: Placement
 ) -> tuple[Floats, list[Law], list[Distribution]]:
     """The functions that the laws are about, the laws, and each parameter's own distribution."""
     model = whitening.model
@@ -113,7 +113,7 @@ def _fixed_priors(
     if anchors:
         to_user[:] = np.linalg.solve(anchored.T, to_user.T).T
     each, widths = model.thresholds.size, _default_widths(model, rows)
-    widths[:each] *= place.widening
+    widths[:each] *= place.threshold_prior_factor
     shift = anchored[:each, :each] @ model.thresholds.shift
     functions, laws, shown, joint = to_user.copy(), [], [], []
     centring = place.centre @ to_user[model.blocks["location"]]
@@ -140,7 +140,12 @@ def _fixed_priors(
 
 
 def _term_priors(
-    model: Model, basis: Basis, z: Floats, weights: Floats, labels: list[Label], request: Request
+    model: Model,
+    basis: Basis,
+    z: Floats,
+    weights: Floats,
+    labels: list[Label],
+    request: PriorRequest,
 ) -> tuple[Basis, list[Law], float, list[Distribution]]:
     """One random term's basis, its SDs' laws, its η, and each label's distribution."""
     brms, sds, pairs = request.preset == "brms", labels[: len(z)], labels[len(z) :]
@@ -163,7 +168,7 @@ def _term_priors(
 
 
 def choose_priors(
-    model: Model, rows: Rows, labels: list[Label], request: Request, place: Placement
+    model: Model, rows: Rows, labels: list[Label], request: PriorRequest, place: Placement
 ) -> Chosen:
     """The priors for rows on the user's scale. Their answers enter only through `place`."""
     if request.preset != "default" or any(label.part == "threshold" for label in request.given):

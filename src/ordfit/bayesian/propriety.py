@@ -12,18 +12,18 @@ from ordfit.record import reported
 from ordfit.record.form import Form
 
 
-def check_proper(priors: tuple[Prior, ...], likeliest: Estimate | None) -> None:
+def check_proper(priors: tuple[Prior, ...], maximum: Estimate | None) -> None:
     """Refuse flat priors where the likelihood does not bound the parameter, or is left out."""
     loose = [
         reported.Label(prior.part, prior.term)
         for j, prior in enumerate(priors)
-        if prior.distribution == "flat" and (likeliest is None or likeliest.estimability[j] != 0)
+        if prior.distribution == "flat" and (maximum is None or maximum.estimability[j] != 0)
     ]
     if not loose:
         return
-    if likeliest is None:
+    if maximum is None:
         why = "a flat prior alone cannot be sampled"
-    elif likeliest.diagnosis.separated_rows:
+    elif maximum.diagnosis.separated_rows:
         why = "under this separation of the categories the posterior is improper"
     else:
         why = "the data leave that unbounded, so the posterior is improper"
@@ -33,9 +33,9 @@ def check_proper(priors: tuple[Prior, ...], likeliest: Estimate | None) -> None:
     )
 
 
-def prior_cautions(form: Form, problem: Problem, likeliest: Estimate | None) -> Iterator[str]:
+def prior_cautions(form: Form, problem: Problem, maximum: Estimate | None) -> Iterator[str]:
     """The coefficients that only the prior keeps finite."""
-    if likeliest is None:
+    if maximum is None:
         return
     labels, aliased = reported.labels(form), problem.whitening.aliased
     if aliased.any():
@@ -44,9 +44,9 @@ def prior_cautions(form: Form, problem: Problem, likeliest: Estimate | None) -> 
             f"{listing(labels[j].unique for j in np.flatnonzero(aliased))}. Only the prior settles "
             "that, and the coefficients that it is tied to. Consider dropping it."
         )
-    running = [labels[j] for j in np.flatnonzero(np.isinf(likeliest.estimability))]
+    running = [labels[j] for j in np.flatnonzero(np.isinf(maximum.estimability))]
     if slopes := [name.unique for name in running if name.part != "threshold"]:
-        cause = "Separation: the" if likeliest.diagnosis.separated_rows else "The"
+        cause = "Separation: the" if maximum.diagnosis.separated_rows else "The"
         yield (
             f"{cause} data bound {listing(slopes)} on one side only, so the prior decides how "
             "large the estimate is. Its sign can be trusted more than its size."

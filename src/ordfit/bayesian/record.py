@@ -1,18 +1,17 @@
 """The record of a Bayesian fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ordfit.bayesian.checks import Run
+from ordfit.bayesian.export import to_arviz
 from ordfit.bayesian.priors import Prior
-from ordfit.core.estimation.uncertainty import Draws
-from ordfit.errors import OrdfitError, check_choice
+from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
-from ordfit.record import reported
-from ordfit.render.tables import Summary, Table
+from ordfit.render.tables import Table
+from ordfit.uncertainty import Posterior
 
 _PRIOR_NOTES = {
     "default": "Default priors hold with the predictors centred. Those of the coefficients are the "
@@ -25,7 +24,9 @@ _PRIOR_NOTES = {
 class BayesFit(Fit):
     """What `of.bayes` returns. Its estimates are posterior means."""
 
-    uncertainty: Draws
+    _packages = ("nutpie",)
+
+    uncertainty: Posterior
     priors: tuple[Prior, ...]
     """One for each row of `tidy()`."""
     run: Run
@@ -42,7 +43,7 @@ class BayesFit(Fit):
         index = pd.MultiIndex.from_product(
             [range(self.run.chains), range(self.run.draws)], names=["chain", "draw"]
         )
-        values = reported.values(self.form.model, self.uncertainty.parameters)
+        values = self.uncertainty.draws(self._joint).copy()
         return pd.DataFrame(values, index, [name.unique for name in self._labels])
 
     def tidy(self, interval: str | None = None, level: float = 0.95) -> pd.DataFrame:
@@ -50,41 +51,58 @@ class BayesFit(Fit):
 
         `p_direction` is the probability of the more likely sign. `interval` is "quantile".
         """
-        check_choice("interval", interval or "quantile", ("quantile",))
-        table = super().tidy(interval, level).drop(columns=["statistic", "p_value"])
-        positive = (self.draws().to_numpy() > 0).mean(axis=0)
-        direction = np.where(table["part"] == "sd", np.nan, np.maximum(positive, 1 - positive))
-        run = self.run
-        return table.assign(
-            p_direction=direction, r_hat=run.r_hat, ess_bulk=run.ess_bulk, ess_tail=run.ess_tail
-        )
+        run, table = self.run, super().tidy(interval, level)
+        return table.assign(r_hat=run.r_hat, ess_bulk=run.ess_bulk, ess_tail=run.ess_tail)
 
     def to_arviz(self, log_likelihood: bool = True) -> Any:
         """The draws for ArviZ: an InferenceData under ArviZ 0.x, and a DataTree from 1.0 on.
 
         `log_likelihood` adds each observation's, which takes draws times observations of memory.
         """
-        from ordfit.bayesian.export import to_arviz
+        return to_arviz(self, self.uncertainty, self.run, self.prior_only, log_likelihood)
 
-        return to_arviz(self, log_likelihood)
+    @property
+    def _title(self) -> str:
+        return f"Bayesian {super()._title.lower()}"
 
-    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
-        run, source = self.run, "prior alone" if self.prior_only else "posterior"
-        chains = f"{run.chains} chain{'s' * (run.chains > 1)} of {run.draws:,}"
-        checks = (
-            f"R-hat at most {run.r_hat.max():.3f}, at least {run.ess_bulk.min():,.0f} effective "
-            f"draws, {run.divergences:,} divergent"
+    @property
+    def _method(self) -> str:
+        return f"NUTS on the {self._sampled}, seed {self.run.seed}"
+
+    @property
+    def _sampled(self) -> str:
+        return "prior alone" if self.prior_only else "posterior"
+
+    def _facts(self) -> list[tuple[str, str]]:
+        draws = f"{self.run.size}, after {self.run.warmup:,} of warm-up"
+        return [*super()._facts(), ("Draws", draws), ("Checks", self.run.checks)]
+
+    def _description(self) -> list[str]:
+        return []
+
+    def _methods_text(self) -> str:
+        run = self.run
+        return (
+            f"We sampled the {self._sampled} with the No-U-Turn sampler (Hoffman & Gelman, 2014), "
+            f"in {run.size} draws after {run.warmup:,} of warm-up (seed {run.seed}), under the "
+            f"priors listed above. The diagnostics (Vehtari et al., 2021) were: {run.checks}. We "
+            "report means of the draws with equal-tailed 95% credible intervals."
         )
-        facts = [
-            ("Method", f"NUTS on the {source}, seed {run.seed}"),
-            ("Draws", f"{chains}, after {run.warmup:,} of warm-up"),
-            ("Checks", checks),
-        ]
-        note = (
-            "Estimates are the means of the draws, with their SDs and equal-tailed intervals. "
-            "P(direction) is the probability of the more likely sign."
+
+    def _convergence(self) -> tuple[str, bool]:
+        meaning = (
+            "The chains agree and are long enough, so the draws can stand for the distribution."
+            if self.converged
+            else "The chains did not pass their checks, so the figures on this page are unreliable."
         )
-        return facts, [note]
+        return f"{self.run.checks}. {meaning}", not self.converged
+
+    def _statistics(self) -> dict[str, float]:
+        run = self.run
+        return {"Largest R-hat": run.r_hat.max(), "Smallest ESS": run.ess_bulk.round().min()}
+
+    def _further_tables(self) -> tuple[Table, ...]:
+        return (self.prior_summary(),)
 
     def prior_summary(self) -> Table:
         """Each parameter's prior, and where it came from."""
@@ -93,22 +111,6 @@ class BayesFit(Fit):
         if self.effects:
             notes.append("An SD's prior is cut off at zero.")
         return Table(frame, "Priors", tuple(notes))
-
-    def summary(self, level: float = 0.95) -> Summary:
-        """The model, its estimates, its priors, the sampler's checks and every caution."""
-        plain = super().summary(level)
-        headings = {"std_error": "SD", "p_direction": "P(direction)", "r_hat": "R-hat"}
-        tables = (
-            replace(
-                table,
-                frame=table.frame.assign(ess_bulk=table.frame["ess_bulk"].round().astype("Int64")),
-                headings={**table.headings, **headings, "ess_bulk": "ESS"},
-                hidden=(*table.hidden, "ess_tail"),
-            )
-            for table in plain.tables
-        )
-        title = f"Bayesian {plain.title[0].lower()}{plain.title[1:]}"
-        return replace(plain, title=title, tables=(*tables, self.prior_summary()))
 
 
 def require_bayes(fit: object, purpose: str) -> BayesFit:

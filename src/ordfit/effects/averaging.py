@@ -1,4 +1,4 @@
-"""Takes the engine over the cases in blocks: averages for subgroups, or a value for each row."""
+"""Evaluates predictions over blocks of rows: as averages of subgroups, or for each row."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ def narrowest_scale(cases: Cases, scenarios: Sequence[Scenario]) -> float:
 def _combine(engine: Engine, measure: Measure, joints: Sequence[Floats]) -> Floats:
     if measure.linear:
         return np.asarray(measure.combine(*joints))
-    return engine.source.apply(measure.combine, *joints)
+    return engine.uncertainty.apply(measure.combine, *joints)
 
 
 def _on_block(

@@ -7,21 +7,25 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
-from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.data import label
 from ordfit.effects import notes
 from ordfit.effects.predictors import Predictors, brief, reference_level
-from ordfit.effects.result import Estimates, check_fit
+from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown
-from ordfit.fitting.fit import Fit
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.formulas import Part
 from ordfit.formulas.components import Component, subject
 from ordfit.formulas.syntax import parse
-from ordfit.prediction.engine import parameter_joint
 from ordfit.record.direction import direction
-from ordfit.record.tidy import tail_share
-from ordfit.record.variance import effect_moments, why_no_latent_scale
-from ordfit.uncertainty.joint import DIFFERENCE, RATIO, Scale, Source
+from ordfit.record.variance import (
+    error_variance,
+    fixed_variance,
+    group_variances,
+    location_covariance,
+    why_no_latent_scale,
+)
+from ordfit.uncertainty import DIFFERENCE, RATIO, Scale, tail_share
+from ordfit.uncertainty.base import ParameterFunction
 
 
 class _Change(NamedTuple):
@@ -164,23 +168,26 @@ def odds_ratios(
             f"This model's coefficients are not log odds ratios: {reason}. Use "
             "of.avg_comparisons(fit, type='exceedance', comparison='odds_ratio')."
         )
-    source, joint = parameter_joint(fit, model.thresholds.size)
-    split = model.nominal * model.thresholds.size
-    by_cut = model.thresholds.expand(
-        joint[:, :split].reshape(len(joint), model.nominal, model.thresholds.size)
-    )
-    joint = source.apply(
-        np.exp,
-        np.hstack([joint[:, split : split + model.location], by_cut.reshape(len(joint), -1)]),
-    )
-    figures = source.summarise(joint, RATIO, tail_share(level))
-    limits = fit.limits[model.blocks["location"]]
-    if model.thresholds.flexible:  # Each cut's ratio then rests on one parameter.
-        limits = np.append(limits, fit.limits[model.blocks["nominal"]])
-    for name, values in figures.items():
-        values[: len(limits)][limits != 0] = (
-            np.exp(limits[limits != 0]) if name == "estimate" else np.nan
-        )
+    known, ends = fit._held, np.arange(model.size)
+    places = np.append(ends[model.blocks["location"]], ends[model.blocks["nominal"]])
+
+    def log_ratios(vectors: Floats) -> Floats:
+        by_cut = model.cut_table(vectors)[:, 1:].reshape(len(vectors), -1)
+        return np.hstack([vectors[:, model.blocks["location"]], by_cut])
+
+    def estimability(marks: Floats) -> Floats:
+        if model.thresholds.flexible:  # Each cut's ratio then rests on one parameter.
+            return marks[places]
+        by_cut = np.where(marks[model.blocks["nominal"]], np.nan, 0.0)
+        by_cut = by_cut.reshape(model.nominal, model.thresholds.size).sum(axis=1)
+        return np.append(marks[model.blocks["location"]], by_cut.repeat(model.thresholds.cuts))
+
+    function = ParameterFunction(log_ratios, lambda _, along: log_ratios(along.T).T, estimability)
+    joint = known.apply(np.exp, known.propagate(fit.parameters, function))
+    marks = estimability(fit.estimability)
+    joint[:, marks != 0] = np.nan
+    figures = known.summarise(joint, RATIO, tail_share(level))
+    figures["estimate"] = np.where(marks == 0, figures["estimate"], np.exp(marks))
     rows: list[tuple[str, _Change, int | None]] = [
         (name, change, None)
         for name, change in zip(
@@ -210,50 +217,20 @@ def odds_ratios(
         type="odds_ratio",
         quantity="Odds ratio",
         level=level,
-        source=source,
+        uncertainty=known,
         joint=joint,
     )
 
 
-def _error_variance(fit: Fit, source: Source, joint: Floats) -> Floats:
-    """The link's variance, from the joint array of the parameters after the thresholds."""
-    link, model = fit.form.model.link, fit.form.model
-    assert link.variance is not None
-    if not model.link.shaped:
-        variance = link.fixed_variance
-        return source.apply(lambda values: variance + 0 * values[:, 0], joint)
-    shapes = joint[:, model.blocks["shape"].start - model.thresholds.size]
-    if source.draws:
-        return np.asarray(link.variance(shapes))
-    low, high = link.variance(np.array(link.shapes_around(shapes[0])))
-    return np.append(link.variance(shapes[:1]), (high - low) / (2 * SHAPE_STEP) * shapes[1:])
-
-
-def _latent_sd(fit: Fit, source: Source, joint: Floats) -> tuple[Floats, Floats]:
+def _latent_sd(fit: Fit, joint: Floats) -> tuple[Floats, Floats]:
     """The joint SD of y*, and the SD of each location column, NaN for one with two values."""
     model, rows = fit.form.model, fit.fitted_rows("Standardising")
-    x = rows.location if rows.offset is None else np.vstack([rows.location, rows.offset])
-    counts = rows.weights / min(1.0, rows.weights.mean())
-    spread = np.atleast_2d(np.cov(x, aweights=counts, ddof=0)) * counts.sum() / (counts.sum() - 1)
-    moments, first = effect_moments(fit), model.thresholds.size
+    count = rows.weights.sum() / min(1.0, rows.weights.mean())
+    spread = location_covariance(rows) * count / (count - 1)
 
-    def total(values: Any, error: Any) -> Any:
-        def own(place: slice) -> Any:
-            return values[:, place.start - first : place.stop - first]
-
-        beta = np.hstack(
-            [own(model.blocks["location"]), np.ones((len(values), len(x) - model.location))]
-        )
-        if model.scale:
-            error = error * [
-                np.average(np.exp(2 * zeta @ rows.scale), weights=counts)
-                for zeta in own(model.blocks["scale"])
-            ]
-        variance = ((beta @ spread) * beta).sum(axis=1) + error
-        places = model.covariance_factors(np.arange(model.size) - first)
-        for moment, factors in zip(moments, (values[:, place] for place in places), strict=True):
-            variance = variance + (factors * (moment @ factors)).sum(axis=(1, 2))
-        return np.sqrt(variance)
+    def total(vectors: Any) -> Any:
+        fixed, groups = fixed_variance(model, spread, vectors), group_variances(fit, vectors)
+        return np.sqrt(fixed + groups.sum(axis=1) + error_variance(fit, vectors))
 
     varied = [
         ((column != column.min()) & (column != column.max())).any() for column in rows.location
@@ -264,7 +241,7 @@ def _latent_sd(fit: Fit, source: Source, joint: Floats) -> tuple[Floats, Floats]
         if all(piece.contrast is not None for piece, _ in coding):
             varied[span] = [np.False_] * (span.stop - span.start)
     sds = np.where(varied, np.sqrt(spread.diagonal()[: model.location]), np.nan)
-    return source.apply(total, joint, _error_variance(fit, source, joint)), sds
+    return fit._held.apply(total, joint), sds
 
 
 def _counted(fit: Fit) -> str:
@@ -296,12 +273,14 @@ def standardized(
         or f"the {form.link} link's latent error has no variance" * form.model.link.heavy_tailed
     ):
         raise OrdfitError(f"Coefficients cannot be standardised: {reason}. Use of.avg_comparisons.")
-    source, joint = parameter_joint(fit, form.model.thresholds.size)
-    sd, sds = _latent_sd(fit, source, joint)
-    beta = joint[:, : form.model.location]
-    by_y = source.apply(lambda b, unit: b / unit[:, None], beta, sd)
+    known = fit._held
+    joint = known.propagate(fit.parameters, ParameterFunction())
+    sd, sds = _latent_sd(fit, joint)
+    block = form.model.blocks["location"]
+    beta = np.where(fit.estimability[block] == 0, joint[:, block], np.nan)
+    by_y = known.apply(lambda b, unit: b / unit[:, None], beta, sd)
     joints = {"coefficient": beta, "std_x": beta * sds, "std_y": by_y, "std_xy": by_y * sds}
-    figures = {name: source.summarise(values, DIFFERENCE, tail) for name, values in joints.items()}
+    figures = {name: known.summarise(values, DIFFERENCE, tail) for name, values in joints.items()}
     sentences, name = [], latent or f"the latent {form.blueprint.response.name}"
     way = direction(form.blueprint.response)
     for place, change in enumerate(_changes(fit, form.blueprint.location)):
@@ -320,7 +299,7 @@ def standardized(
             side = f"further towards {form.blueprint.response.labels[-1 if value > 0 else 0]}"
         claim = f"{name} is {abs(value):.3g} {unit} {side}"
         sentences.append(_sentence(fit, change, value, claim))
-    size = source.summarise(sd[:, None], Scale(), tail)["estimate"][0]
+    size = known.summarise(sd[:, None], Scale(), tail)["estimate"][0]
     said = f"The SD of y* is {size:.3f}. Its variance counts {_counted(fit)}. "
     said += f"The estimate and its interval are those of std_{which}."
     said += f" A positive one means {way.categories}." * (not way.rising)
@@ -337,6 +316,6 @@ def standardized(
         type="standardized",
         quantity="Standardised coefficient",
         level=level,
-        source=source,
+        uncertainty=known,
         joint=joints[f"std_{which}"],
     )

@@ -19,7 +19,7 @@ from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import listed, whole_distribution
 from ordfit.record.direction import direction
-from ordfit.uncertainty.joint import DIFFERENCE, PROBABILITY, RATIO, Scale
+from ordfit.uncertainty import DIFFERENCE, PROBABILITY, RATIO, Scale
 
 _STEPS = ("sd", "2sd", "iqr", "minmax")
 _PAIRINGS = ("reference", "pairwise", "sequential")

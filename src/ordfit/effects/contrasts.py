@@ -12,7 +12,7 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
 from ordfit.prediction.readout import listed, numbers
-from ordfit.uncertainty.joint import Source
+from ordfit.uncertainty import Uncertainty
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
 
@@ -93,7 +93,7 @@ def _value(node: ast.expr, estimates: Any) -> Any:
     raise SyntaxError
 
 
-def evaluate(hypothesis: object, joint: Floats, source: Source) -> Floats:
+def evaluate(hypothesis: object, joint: Floats, uncertainty: Uncertainty) -> Floats:
     """The joint values of an equation's left side less its right, or of a weighted sum."""
     if not isinstance(hypothesis, str):
         weights = numbers("A hypothesis that is not text", hypothesis)
@@ -105,7 +105,7 @@ def evaluate(hypothesis: object, joint: Floats, source: Source) -> Floats:
     sides = re.split("==?", hypothesis.replace("^", "**"), maxsplit=1)
     try:
         tree = ast.parse(" - ".join(f"({side})" for side in sides), mode="eval").body
-        return source.apply(
+        return uncertainty.apply(
             lambda estimates: _value(tree, estimates) + np.zeros(len(estimates)), joint
         )
     except (SyntaxError, RecursionError, MemoryError, OverflowError):

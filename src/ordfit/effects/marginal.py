@@ -89,7 +89,7 @@ def marginal_means(
             raise OrdfitError(f"{name!r} is in both variables and by. Choose one.")
         if name not in request.at:
             request.at[name] = np.asarray(
-                predictors.decode(name, predictors.showcase(name))
+                predictors.decode(name, predictors.focal_values(name))
             ).tolist()
     for name in predictors.names:
         if name not in focal and name not in request.at:

@@ -14,7 +14,7 @@ from ordfit.errors import OrdfitError, listing
 Nests = dict[str, list[str]]
 """For each nested factor, those that it lies within."""
 
-_GLANCE = 500
+_FIRST_ROWS = 500
 
 
 def _determines(inner: Floats, outer: Floats) -> bool:
@@ -27,10 +27,10 @@ def _determines(inner: Floats, outer: Floats) -> bool:
 
 def _samples(predictors: Predictors) -> pd.DataFrame:
     """The factors and two-valued numbers, on rows that can show what is nested."""
-    fit, rows = predictors.fit, predictors.stand_in
+    fit, rows = predictors.fit, predictors.other_rows
     names = [name for name in predictors.names if predictors.has_sample(name)]
     if fit.design is None:  # New rows may lack cells by chance, but nesting leaves columns aliased.
-        if rows is None or not np.isnan(fit.limits).any():
+        if rows is None or not np.isnan(fit.estimability).any():
             return pd.DataFrame()
         predictors = Predictors(fit, rows.dropna(subset=names))
     factors = (name for name in names if predictors.few_values(name, 2) is not None)
@@ -50,7 +50,9 @@ def find_nests(predictors: Predictors) -> tuple[Nests, pd.DataFrame]:
         held = [outer in term for term in terms if inner in term]
         written = bool(held) and all(held) and any(outer in t and inner not in t for t in terms)
         if written or (
-            finer and _determines(own[:_GLANCE], other[:_GLANCE]) and _determines(own, other)
+            finer
+            and _determines(own[:_FIRST_ROWS], other[:_FIRST_ROWS])
+            and _determines(own, other)
         ):
             nests.setdefault(inner, []).append(outer)
     family = [n for n in names if n in nests or any(n in outers for outers in nests.values())]

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats, Ints
-from ordfit.core.estimation.uncertainty import Draws, Pooled
 from ordfit.data import label
 from ordfit.effects.cases import Observed
 from ordfit.effects.grid import HELD
@@ -16,7 +15,7 @@ from ordfit.errors import listing
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import Readout
 from ordfit.record.direction import direction
-from ordfit.uncertainty.joint import Source
+from ordfit.uncertainty import Uncertainty
 
 _NOUNS = {
     "prob": "probability",
@@ -126,14 +125,14 @@ def random_effects(fit: Fit, random: str, codes: Sequence[Ints]) -> str:
     new = listing(dict.fromkeys(group for group, own in terms if own.min() < 0))
     if not known:
         return f"Population values: the random effects of {new} are integrated over."
-    drawn = isinstance(fit.uncertainty, Draws) and fit.uncertainty.effects
+    drawn = fit.uncertainty.covers_group_effects
     fixed = "" if drawn else ", which the intervals take as known"
     rest = f" New groups of {new} are integrated over." if new else ""
     return f"Known groups of {known} have their own effects{fixed}.{rest}"
 
 
-def lost(source: Source, figures: Mapping[str, Floats]) -> str:
-    count = int(np.isnan(figures["estimate"]).sum()) if source.flat else 0
+def lost(uncertainty: Uncertainty, figures: Mapping[str, Floats]) -> str:
+    count = int(np.isnan(figures["estimate"]).sum()) if uncertainty.flat.size else 0
     if not count:
         return ""
     return (
@@ -143,20 +142,5 @@ def lost(source: Source, figures: Mapping[str, Floats]) -> str:
 
 
 def intervals(fit: Fit, level: float) -> str:
-    known, share = fit.uncertainty, f"{100 * level:.4g}%"
-    if known is None:
-        return "The model carries no uncertainty, so there are no intervals."
-    doubt = " Some coefficients have no finite estimate: see the fit's cautions." * bool(
-        fit.limits.any()
-    )
-    if isinstance(known, Draws):
-        draws = f"{len(known.parameters):,} {known.source} draws"
-        if known.source == "posterior":
-            return f"Means, SDs and central {share} intervals of {draws}."
-        return f"Standard errors and {share} percentile intervals from {draws}.{doubt}"
-    errors = "robust errors" if fit.sample is not None and fit.sample.robust else "the delta method"
-    if isinstance(fit, Pooled):
-        errors += ", with t on Rubin's degrees of freedom"
-    if np.isnan(known.root).any():
-        doubt += " What depends on a parameter whose error is unknown has none: use of.bootstrap."
-    return f"{share} intervals from {errors}.{doubt}"
+    doubt = " Some coefficients have no finite estimate: see the fit's cautions."
+    return fit.uncertainty.interval_note(level) + doubt * bool(fit.estimability.any())

@@ -13,7 +13,7 @@ from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import Readout
-from ordfit.uncertainty.joint import PROBABILITY, Scale
+from ordfit.uncertainty import PROBABILITY, Scale
 
 _MOST_LINES = 100_000
 _ITSELF = Measure(lambda prediction: prediction)
@@ -33,7 +33,9 @@ def prediction_lines(request: Request, variables: object, cross: bool) -> list[L
         if wanted is None and not request.at_all:
             wanted = request.at.get(name)
         values = (
-            predictors.showcase(name) if wanted is None else predictors.setting(name, wanted).values
+            predictors.focal_values(name)
+            if wanted is None
+            else predictors.setting(name, wanted).values
         )
         moves.append([Move(name, "set", value) for value in values])
     if moves and not cross:

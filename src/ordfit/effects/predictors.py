@@ -55,10 +55,10 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Predictors:
-    """Statistics come from the fitted rows, or from `stand_in` where the model has none."""
+    """Statistics come from the fitted rows, or from `other_rows` where the model has none."""
 
     fit: Fit
-    stand_in: pd.DataFrame | None = None
+    other_rows: pd.DataFrame | None = None
 
     @property
     def names(self) -> list[str]:
@@ -87,7 +87,9 @@ class Predictors:
         return 0
 
     def has_sample(self, name: str) -> bool:
-        return self.fit.design is not None or (self.stand_in is not None and name in self.stand_in)
+        return self.fit.design is not None or (
+            self.other_rows is not None and name in self.other_rows
+        )
 
     def sample(self, name: str) -> tuple[Floats, Floats | None]:
         """A predictor's values on the sample's rows, and their weights."""
@@ -97,7 +99,7 @@ class Predictors:
                 "pass newdata that has the column."
             )
         design = self.fit.design
-        frame = self.stand_in if design is None else design.frame
+        frame = self.other_rows if design is None else design.frame
         assert frame is not None
         column = read_columns(frame, [name])[name]
         present = slice(None) if column.missing is None else ~column.missing
@@ -131,7 +133,7 @@ class Predictors:
 
     def is_indicator(self, name: str) -> bool:
         """Whether a number is always 0 or 1."""
-        if self.fit.design is None and self.fit.sample is not None:
+        if self.fit.design is None and self.fit.sample.rows:
             return name in self.fit.sample.indicators
         found = self.few_values(name, 2) if self.has_sample(name) else None
         return found is not None and found.tolist() == [0, 1]
@@ -229,7 +231,7 @@ class Predictors:
         """The rule for the average unit."""
         return "mean" if self[name].numeric else "mode"
 
-    def showcase(self, name: str) -> Floats:
+    def focal_values(self, name: str) -> Floats:
         """The values at which to show a focal predictor: all of few, or else five quantiles."""
         few = self.few_values(name)
         return np.unique(self.quantiles(name, np.linspace(0, 1, 5))) if few is None else few

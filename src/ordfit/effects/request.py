@@ -17,13 +17,12 @@ from ordfit.effects.averaging import Measure, averages, each_row, narrowest_scal
 from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, observe, subgroups
 from ordfit.effects.grid import HELD, check_crossing
 from ordfit.effects.predictors import RULES, Predictors, Setting, by_name, frame_values
-from ordfit.effects.result import FIGURES, Estimates, check_fit
+from ordfit.effects.result import FIGURES, Estimates
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
-from ordfit.fitting.fit import Fit
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.prediction.engine import Engine
 from ordfit.prediction.readout import RANDOM, Readout, make_readout
-from ordfit.record.tidy import tail_share
-from ordfit.uncertainty.joint import Scale
+from ordfit.uncertainty import Scale, tail_share
 
 _JOINT_CELLS = 20_000_000
 """A result for each row keeps its joint uncertainty up to this size."""
@@ -180,10 +179,10 @@ class Request:
                 "Average over the rows with the avg_ form of this call, or pass fewer."
             )
         places, kept, figures = np.arange(len(cases)), [], []
-        if engine.source.draws:
+        if engine.uncertainty.draw_count:
             cases, places = cases.merged()
         for joint in each_row(engine, cases, [line.scenarios for line in lines], measure):
-            found = engine.source.summarise(joint.reshape(len(joint), -1), scale, self.tail)
+            found = engine.uncertainty.summarise(joint.reshape(len(joint), -1), scale, self.tail)
             figures.append(
                 {name: values.reshape(joint.shape[1:]) for name, values in found.items()}
             )
@@ -235,10 +234,10 @@ class Request:
         kept: Floats | None
         heads, averaged = self._line_labels(lines), wording.averaged or bool(by)
         if averaged:
-            if engine.source.draws or cases.combinations > 1 or not free:
+            if engine.uncertainty.draw_count or cases.combinations > 1 or not free:
                 cases = cases.merged()[0]
             joint = averages(engine, cases, groups, measure).reshape(engine.versions, -1)
-            figures, kept = engine.source.summarise(joint, scale, self.tail), joint
+            figures, kept = engine.uncertainty.summarise(joint, scale, self.tail), joint
             labels = labels.rename(
                 columns=lambda n: f"{n} (observed)" if free_name(n) in heads else free_name(n)
             )
@@ -276,7 +275,7 @@ class Request:
             codes, names = pd.factorize(pd.Index(readout.labels))
             name = "quantile" if readout.type == "quantile" else "category"
             keys[name] = pd.Categorical.from_codes(codes[output], names, ordered=True).copy()
-        if problem := notes.lost(engine.source, figures):
+        if problem := notes.lost(engine.uncertainty, figures):
             caution(problem)
         latent = (
             readout.type == "latent"
@@ -299,7 +298,7 @@ class Request:
             response=self.fit.form.blueprint.response.name,
             thresholds=thresholds,
             category_name=notes.category_name(readout),
-            source=engine.source,
+            uncertainty=engine.uncertainty,
         )
 
 

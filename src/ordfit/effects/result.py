@@ -12,22 +12,12 @@ from ordfit.data import label
 from ordfit.effects import contrasts
 from ordfit.effects.predictors import brief, by_name
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.fitting.fit import Fit
-from ordfit.record.tidy import tail_share
 from ordfit.render.tables import Table
-from ordfit.uncertainty.joint import DIFFERENCE, Scale, Source
+from ordfit.uncertainty import DIFFERENCE, Scale, Uncertainty, tail_share
 
-FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "p_value", "p_direction")
+FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "p_value", "p_direction", "df")
 _OUTPUTS = ("category", "quantile")
 _MOST_PAIRS = 100_000
-
-
-def check_fit(verb: str, fit: object) -> None:
-    if not isinstance(fit, Fit):
-        raise OrdfitError(
-            f"{verb}() takes a model from of.fit, of.bayes or of.specify first, not a "
-            f"{type(fit).__name__}."
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,8 +47,14 @@ class Estimates(Table):
     """For predictions on the latent scale: the cuts, shifted as the estimates are."""
     scale: Scale = field(default_factory=Scale)
     """The quantity's range, its `null` value, and whether it is read on a log scale."""
-    source: Source
+    uncertainty: Uncertainty
     joint: Floats | None = None
+    """The rows' joint array under `uncertainty`, unless that is too large to keep."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if "df" in self.frame and not np.isfinite(self.frame["df"].to_numpy()).any():
+            object.__setattr__(self, "hidden", tuple(dict.fromkeys((*self.hidden, "df"))))
 
     @property
     def note(self) -> str:
@@ -115,6 +111,7 @@ class Estimates(Table):
                 return across, [name for name in self.keys if name in shared]
         raise OrdfitError("There are no two rows to compare. Ask for more with variables= or by=.")
 
+    @np.errstate(invalid="ignore")  # Bootstrap draws may be infinite.
     def pairs(self, adjust: str = "tukey", *, by: object = None, **unknown: object) -> "Estimates":
         """Every difference `a - b` between rows of the same category and term.
 
@@ -125,7 +122,7 @@ class Estimates(Table):
         """
         refuse_unknown("pairs", unknown, ("adjust", "by"))
         check_choice("adjust", adjust, contrasts.ADJUSTMENTS)
-        if self.source.draws == "posterior" or self.source == Source():
+        if not self.uncertainty.has_tests:
             adjust = "none"
         joint, (across, shared), frame = self._joint(), self._compared(by), self.frame
         family = (
@@ -147,7 +144,7 @@ class Estimates(Table):
             seconds.append(second)
             tail = contrasts.adjusted_tail(tail_share(self.level), adjust, len(members))
             pieces.append(
-                self.source.summarise(joint[:, first] - joint[:, second], DIFFERENCE, tail)
+                self.uncertainty.summarise(joint[:, first] - joint[:, second], DIFFERENCE, tail)
             )
             if "p_value" in pieces[-1]:
                 pieces[-1]["p_value"] = contrasts.adjusted_p(
@@ -167,6 +164,7 @@ class Estimates(Table):
         )
         return replace(result, focal=tuple(name for name in self.focal if name in shared))
 
+    @np.errstate(invalid="ignore")
     def hypothesis(self, hypothesis: object) -> "Estimates":
         """Test functions of the estimates against zero.
 
@@ -176,9 +174,9 @@ class Estimates(Table):
         """
         named = contrasts.name_hypotheses(hypothesis)
         joint = np.stack(
-            [contrasts.evaluate(h, self._joint(), self.source) for h in named.values()], axis=1
+            [contrasts.evaluate(h, self._joint(), self.uncertainty) for h in named.values()], axis=1
         )
-        figures = self.source.summarise(joint, DIFFERENCE, tail_share(self.level))
+        figures = self.uncertainty.summarise(joint, DIFFERENCE, tail_share(self.level))
         return self._contrasts(
             pd.DataFrame({"term": list(named)}), figures, joint, "Hypotheses", ""
         )

@@ -15,10 +15,12 @@ from ordfit.fitting.cautions import estimate_cautions, sample_cautions
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_identified
 from ordfit.formulas import Design, build_design
+from ordfit.record.absorption import estimability_of
 from ordfit.record.form import Form, check_names, make_form
 from ordfit.record.sample import case_weights, describe_sample, sampling_units
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas
+from ordfit.uncertainty import from_covariance
 
 
 def fit(
@@ -139,8 +141,8 @@ def fit_design(
     return LikelihoodFit(
         form=form,
         parameters=found.parameters,
-        limits=found.estimability,
-        uncertainty=found.covariance,
+        estimability=estimability_of(form, found),
+        uncertainty=from_covariance(found.covariance, sample.robust),
         effects=found.effects,
         sample=sample,
         design=design,

@@ -36,7 +36,7 @@ def sample_cautions(form: Form, sample: Sample) -> Iterator[str]:
         yield f"With only {sample.clusters} clusters, robust errors tend to be too small."
 
 
-def _limits(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
+def _inestimable(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
     """Aliased columns, separation, and whatever else has no finite estimate."""
     if not found.estimability.any():
         return
@@ -50,17 +50,19 @@ def _limits(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
             f"{listing(columns[j] for j in aliased)}. Predictions that would need "
             f"{'it' if len(aliased) == 1 else 'them'} are marked as not estimable."
         )
-    if (overlap := absorbed(form, found.parameters, found.estimability, found.covariance)).any():
+    if (overlap := absorbed(form, found)).any():
         marks = zip(
-            reported.labels(form), reported.limits_of(model, overlap.astype(float)), strict=True
+            reported.labels(form), reported.estimability(model, overlap.astype(float)), strict=True
         )
         yield (
             f"The data cannot tell {listing(name.unique for name, mark in marks if mark)} from "
             "what was dropped, so these have no estimate. Compare levels with of.marginal_means, "
             "or fit the inner factor as a random term."
         )
-    limits = reported.limits_of(model, np.where(whitening.aliased, 0.0, found.estimability))
-    lost = [pair for pair in zip(reported.labels(form), limits, strict=True) if pair[1] != 0]
+    estimability = reported.estimability(
+        model, np.where(whitening.aliased, 0.0, found.estimability)
+    )
+    lost = [pair for pair in zip(reported.labels(form), estimability, strict=True) if pair[1] != 0]
     running = [(name, limit) for name, limit in lost if np.isinf(limit)]
     slopes = [(name, limit) for name, limit in running if name.part != "threshold"] or running
     undetermined = listing(name.unique for name, limit in lost if np.isnan(limit))
@@ -148,6 +150,6 @@ def _search(form: Form, found: Estimate) -> Iterator[str]:
 
 
 def estimate_cautions(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
-    yield from _limits(form, problem, found)
+    yield from _inestimable(form, problem, found)
     yield from _boundaries(form, found)
     yield from _search(form, found)

@@ -3,25 +3,44 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pandas as pd
 
+from ordfit.core.integration.integrators import Integrator
+from ordfit.errors import OrdfitError
 from ordfit.fitting import summary
 from ordfit.prediction import rowwise
 from ordfit.record.base import FitRecord
-from ordfit.record.tidy import tail_share
 from ordfit.record.variance import intraclass_correlations
-from ordfit.render.tables import Summary
+from ordfit.render.tables import Summary, Table
 from ordfit.simulation import answers, residuals
+from ordfit.uncertainty import tail_share
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit(FitRecord):
     """An ordinal model with values for its parameters. It never changes."""
 
+    _packages: ClassVar[tuple[str, ...]] = ()
+    """The optional packages that made it, for a report to name."""
+
+    firth: bool = False
+    """Whether the estimates are bias-reduced."""
+
     def icc(self, level: float = 0.95) -> pd.DataFrame:
         """Each grouping factor's share of the latent variance that the predictors leave."""
         return intraclass_correlations(self, tail_share(level))
+
+    @property
+    def integrator(self) -> Integrator | None:
+        """How the random effects were integrated out. None leaves a refit to choose."""
+        return None
+
+    @property
+    def has_ratio_tests(self) -> bool:
+        """Whether likelihood ratios and information criteria are valid for it."""
+        return False
 
     predict = rowwise.predict
     simulate = answers.simulate
@@ -48,19 +67,63 @@ class Fit(FitRecord):
 
         save(self, path, data=data, group_labels=group_labels, **unknown)
 
-    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
-        """The summary's facts and notes on how the parameters were found."""
-        return [], []
+    @property
+    def _title(self) -> str:
+        return summary.model_name(self.form)
+
+    @property
+    def _method(self) -> str:
+        """How the parameters were found, in a few words."""
+        return "specified, not fitted"
+
+    def _facts(self) -> list[tuple[str, str]]:
+        """The same for a summary, with the outcome."""
+        return [("Method", self._method)]
+
+    def _description(self) -> list[str]:
+        """The same for the line under a table of several models."""
+        return [self._method]
+
+    def _methods_text(self) -> str:
+        """The same for a paper's methods."""
+        return f"The parameters' source was: {self._method}."
+
+    def _convergence(self) -> tuple[str, bool | None]:
+        """A report's verdict on the search, and whether that is a concern, if there was one."""
+        return f"There is no single search to check: {self._method}.", None
+
+    def _statistics(self) -> dict[str, float]:
+        """Figures of the whole fit for the foot of a table, by name."""
+        return {}
+
+    def _further_tables(self) -> tuple[Table, ...]:
+        """What a summary or report shows after the estimates."""
+        return ()
 
     def summary(self, level: float = 0.95) -> Summary:
         """The model, its estimates and every caution: text in a terminal, HTML in a notebook."""
-        return summary.summarise(self, self.tidy(level=level), level, *self._method())
+        known, names = self._held, [name.unique for name in self._labels]
+        return Summary(
+            self._title,
+            (*summary.facts(self), *self._facts(), *known.summary_facts()),
+            (*summary.tables(self, level), *self._further_tables()),
+            (*summary.notes(self), *known.summary_notes(self._joint, names)),
+            self.cautions,
+        )
 
     def __repr__(self) -> str:
         return repr(self.summary())
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+def check_fit(function: str, fit: object) -> None:
+    if not isinstance(fit, Fit):
+        raise OrdfitError(
+            f"{function}() takes a model from of.fit, of.bayes or of.specify first, not a "
+            f"{type(fit).__name__}."
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

@@ -3,9 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from ordfit.arrays import Floats
+import numpy as np
+
 from ordfit.core.estimation.estimate import Diagnosis
+from ordfit.core.integration.integrators import Integrator
+from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
+from ordfit.fitting.profile import profile_intervals
+from ordfit.uncertainty import Figures
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -16,7 +21,6 @@ class LikelihoodFit(Fit):
     df: int
     """The number of estimated parameters."""
     diagnosis: Diagnosis
-    firth: bool = False
 
     @property
     def aic(self) -> float:
@@ -40,23 +44,86 @@ class LikelihoodFit(Fit):
     def _intervals(self) -> tuple[str, ...]:
         return (*super()._intervals, "profile")
 
-    def _limits(self, interval: str | None, tail: float) -> Floats:
+    def _figures(self, interval: str | None, tail: float) -> Figures:
         if interval != "profile":
-            return super()._limits(interval, tail)
-        from ordfit.fitting.profile import profile_limits
+            return super()._figures(interval, tail)
+        with_likelihood(self, "A profile likelihood")
+        low, high = profile_intervals(self, self.loglik, self.integrator, tail)
+        return super()._figures("wald", tail) | {"conf_low": low, "conf_high": high}
 
-        return profile_limits(self, tail)
+    @property
+    def integrator(self) -> Integrator:
+        return self.diagnosis.integrator
 
-    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
-        method = "bias-reduced maximum likelihood" if self.firth else "maximum likelihood"
-        facts = [
-            ("Method", f"{method}, {'converged' if self.converged else 'no verified maximum'}")
-        ]
+    @property
+    def has_ratio_tests(self) -> bool:
+        return not self.firth and not self.sample.robust
+
+    @property
+    def _method(self) -> str:
+        return f"{'bias-reduced ' * self.firth}maximum likelihood"
+
+    def _facts(self) -> list[tuple[str, str]]:
+        outcome = "converged" if self.converged else "no verified maximum"
+        facts = [("Method", f"{self._method}, {outcome}")]
         if self.form.model.random:
-            facts.append(
-                ("Integration", self.diagnosis.integrator.description.removeprefix("the "))
-            )
-        if self.sample is not None and self.sample.sampling_weights:
-            return [*facts, ("Pseudo log-likelihood", f"{self.loglik:.2f}")], []
+            facts.append(("Integration", self.integrator.description.removeprefix("the ")))
+        if self.sample.sampling_weights:
+            return [*facts, ("Pseudo log-likelihood", f"{self.loglik:.2f}")]
         criteria = f"({self.df:,} parameters; AIC {self.aic:.2f}, BIC {self.bic:.2f})"
-        return [*facts, ("Log-likelihood", f"{self.loglik:.2f} {criteria}")], []
+        return [*facts, ("Log-likelihood", f"{self.loglik:.2f} {criteria}")]
+
+    def _description(self) -> list[str]:
+        return [self._method, *[self.integrator.description] * bool(self.form.model.random)]
+
+    def _methods_text(self) -> str:
+        method = f"maximum {'pseudo-' * self.sample.sampling_weights}likelihood"
+        method += " with bias reduction (Firth, 1993)" * self.firth
+        method += f", integrating by {self.integrator.description}" * bool(self.form.model.random)
+        errors = dict(self.summary().facts).get("Standard errors", "from the observed information")
+        return f"Parameters were estimated by {method}. {self.uncertainty.methods_sentence(errors)}"
+
+    def _convergence(self) -> tuple[str, bool]:
+        if self.converged:
+            said = "The search reached an optimum, as the gradient and curvature there confirm."
+        elif np.isinf(self.estimability).any():
+            said = (
+                "Some estimates are infinite, so the likelihood has no finite maximum. Their "
+                "errors and tests do not exist, and the checks below are approximate."
+            )
+        else:
+            said = "No maximum was verified, so the figures on this page are unreliable."
+        return said, not self.converged
+
+    def _statistics(self) -> dict[str, float]:
+        """Nothing, unless the log-likelihood is a maximum that describes the sample."""
+        if self.firth or self.sample.sampling_weights:
+            return {}
+        return {
+            "Parameters": self.df,
+            "Log-likelihood": self.loglik,
+            "AIC": self.aic,
+            "BIC": self.bic,
+        }
+
+
+def with_likelihood(fit: object, purpose: str) -> LikelihoodFit:
+    """The fit, if its likelihood is one that ratios and criteria can rest on."""
+    if not isinstance(fit, LikelihoodFit):
+        raise OrdfitError(
+            f"{purpose} needs a maximised likelihood, as of.fit gives, not a "
+            f"{type(fit).__name__}. Compare Bayesian fits with of.loo_compare, and test terms of "
+            "a pooled one with of.anova(fit)."
+        )
+    if fit.sample.robust:
+        raise OrdfitError(
+            f"{purpose} is not valid with sampling weights, clusters, strata or robust errors, "
+            "because the likelihood does not describe such a sample. Use the Wald tests and "
+            "intervals, which do: of.anova(fit), of.brant(fit) and fit.tidy()."
+        )
+    if fit.firth:
+        raise OrdfitError(
+            f"{purpose} needs the likelihood's maximum, which firth=True moves away from. "
+            "Refit without it, or use of.anova(fit) and fit.tidy()."
+        )
+    return fit

@@ -16,36 +16,14 @@ from ordfit.core.estimation.profile import (
     Quantity,
     profile_origin,
 )
-from ordfit.errors import OrdfitError, caution, listing
-from ordfit.fitting.fit import Fit
-from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.core.integration.integrators import Integrator
+from ordfit.errors import caution, listing
 from ordfit.record import reported
+from ordfit.record.base import FitRecord
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas
 
 _FIGURES = ["estimate", "std_error"]
-
-
-def with_likelihood(fit: object, purpose: str) -> LikelihoodFit:
-    """The fit, if its likelihood is one that ratios and criteria can rest on."""
-    if not isinstance(fit, LikelihoodFit):
-        raise OrdfitError(
-            f"{purpose} needs a maximised likelihood, as of.fit gives, not a "
-            f"{type(fit).__name__}. Compare Bayesian fits with of.loo_compare, and test terms of "
-            "a pooled one with of.anova(fit)."
-        )
-    if fit.sample is not None and fit.sample.robust:
-        raise OrdfitError(
-            f"{purpose} is not valid with sampling weights, clusters, strata or robust errors, "
-            "because the likelihood does not describe such a sample. Use the Wald tests and "
-            "intervals, which do: of.anova(fit), of.brant(fit) and fit.tidy()."
-        )
-    if fit.firth:
-        raise OrdfitError(
-            f"{purpose} needs the likelihood's maximum, which firth=True moves away from. "
-            "Refit without it, or use of.anova(fit) and fit.tidy()."
-        )
-    return fit
 
 
 def _quantity(origin: ProfileOrigin, place: int) -> Quantity:
@@ -55,7 +33,7 @@ def _quantity(origin: ProfileOrigin, place: int) -> Quantity:
 
     def evaluate(whitened: Floats) -> tuple[float, Floats]:
         user, moved = whitening.to_user(whitened), whitening.push_forward(whitened, directions)
-        gradient = np.nan_to_num(reported.changes(model, user, moved)[place])
+        gradient = np.nan_to_num(reported.derivatives(model, user, moved)[place])
         return float(reported.values(model, user)[place]), np.append(np.zeros(first), gradient)
 
     if model.scale or place + first >= model.fixed:
@@ -64,7 +42,7 @@ def _quantity(origin: ProfileOrigin, place: int) -> Quantity:
     return lambda whitened: (float(line @ whitened), line)
 
 
-def _bounds(fit: Fit, part: str) -> tuple[float, float]:
+def _bounds(fit: FitRecord, part: str) -> tuple[float, float]:
     least = {"sd": 0.0, "corr": -1.0, "link": fit.form.model.link.least_shape}.get(part, -np.inf)
     return least, 1.0 if part == "corr" else np.inf
 
@@ -91,15 +69,14 @@ def _depth_without_an_sd(origin: ProfileOrigin, tidy: pd.DataFrame, place: int) 
 
 
 def _tracers(
-    fit: LikelihoodFit, places: Sequence[int]
+    fit: FitRecord, loglik: float, integrator: Integrator, places: Sequence[int]
 ) -> Iterator[tuple[int, int, ProfileTracer, float]]:
     """For each side of each parameter with a finite estimate: its place, side, tracer and bound."""
-    purpose = "A profile likelihood"
-    problem = prepare(fit.form.model, with_likelihood(fit, purpose).fitted_rows(purpose))
+    problem = prepare(fit.form.model, fit.fitted_rows("A profile likelihood"))
     tidy = fit.tidy(interval="wald")
     places = [place for place in places if np.isfinite(tidy["estimate"].iloc[place])]
     with serial_blas(), progress("Profiling", len(places), "parameter") as tick:
-        origin = profile_origin(problem, fit.parameters, fit.loglik, fit.diagnosis.integrator)
+        origin = profile_origin(problem, fit.parameters, loglik, integrator)
         for place in places:
             quantity, (estimate, error) = _quantity(origin, place), tidy.iloc[place][_FIGURES]
             part, deepest = tidy["part"].iloc[place], _depth_without_an_sd(origin, tidy, place)
@@ -110,27 +87,32 @@ def _tracers(
             tick()
 
 
-def profile_limits(fit: LikelihoodFit, tail: float) -> Floats:
+def profile_intervals(fit: FitRecord, loglik: float, integrator: Integrator, tail: float) -> Floats:
     """(2, labels): where each profile has fallen enough to leave `tail` beyond it."""
-    limits = np.full((2, len(reported.labels(fit.form))), np.nan)
+    ends = np.full((2, len(reported.labels(fit.form))), np.nan)
     lost: list[str] = []
-    for place, side, tracer, bound in _tracers(fit, range(limits.shape[1])):
-        limits[side, place] = tracer.confidence_limit(-special.ndtri(tail), bound)
-        lost += [reported.labels(fit.form)[place].unique] * bool(np.isnan(limits[side, place]))
+    for place, side, tracer, bound in _tracers(fit, loglik, integrator, range(ends.shape[1])):
+        ends[side, place] = tracer.confidence_limit(-special.ndtri(tail), bound)
+        lost += [reported.labels(fit.form)[place].unique] * bool(np.isnan(ends[side, place]))
     if lost:
         caution(
             f"The profile of {listing(dict.fromkeys(lost))} could not be followed to its limit, "
             "which is left blank. Use of.bootstrap for an interval."
         )
-    return limits
+    return ends
 
 
 def profile_curves(
-    fit: LikelihoodFit, places: Sequence[int], tail: float, steps: int
+    fit: FitRecord,
+    loglik: float,
+    integrator: Integrator,
+    places: Sequence[int],
+    tail: float,
+    steps: int,
 ) -> dict[int, list[ProfilePoint]]:
     """Each profile from its lower limit to its upper, in `steps` steps on each side."""
     curves: dict[int, list[ProfilePoint]] = {}
-    for place, _, tracer, bound in _tracers(fit, places):
+    for place, _, tracer, bound in _tracers(fit, loglik, integrator, places):
         curve = curves.setdefault(place, [ProfilePoint(tracer.estimate, 0.0, 0.0)])
         span = tracer.confidence_limit(-special.ndtri(tail), bound) - tracer.estimate
         if not np.isfinite(span):

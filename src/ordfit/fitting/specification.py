@@ -28,11 +28,8 @@ _OPTIONS = (
 class SpecifiedFit(Fit):
     """What `of.specify` returns."""
 
-    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
-        return [("Method", "specified, not fitted")], []
 
-
-def _stand_in(
+def _template_rows(
     formulas: Sequence[str | None], levels: list[object], factors: Mapping[str, Any], data: object
 ) -> pd.DataFrame:
     """Rows from which to settle the terms: the user's, or made up to hold every level."""
@@ -75,7 +72,7 @@ def _stand_in(
     return frame
 
 
-def _check_learnt(design: Design) -> None:
+def _check_needs_no_rows(design: Design) -> None:
     """Made-up rows must not settle a centre, a unit or a knot."""
     blueprint = design.blueprint
     parts = (
@@ -166,7 +163,7 @@ def _thresholds(form: Form, given: object) -> Floats:
     return found
 
 
-def _factors(blueprint: Blueprint, sd: object, corr: object) -> list[Floats]:
+def _covariance_factors(blueprint: Blueprint, sd: object, corr: object) -> list[Floats]:
     """Each random term's Λ. Correlations that are not given are 0."""
     pairs = [list(combinations(range(len(p.columns)), 2)) * p.correlated for p in blueprint.random]
     terms = list(zip(blueprint.random, pairs, strict=True))
@@ -235,7 +232,7 @@ def specify(
             "specify() takes a formula as text, and factors like {'group': ['a', 'b']}."
         )
     order = _levels(levels, thresholds, threshold)
-    frame = _stand_in([formula, scale, nominal], order, factors or {}, data)
+    frame = _template_rows([formula, scale, nominal], order, factors or {}, data)
     design = build_design(
         formula,
         frame,
@@ -247,7 +244,7 @@ def specify(
     )
     blueprint = design.blueprint
     if data is None:
-        _check_learnt(design)
+        _check_needs_no_rows(design)
         blueprint = replace(blueprint, scale=replace(blueprint.scale, centres={}))
     form = Form(blueprint, family, link, threshold, np.arange(len(order), dtype=np.int32))
     check_size(form)
@@ -263,9 +260,7 @@ def specify(
             _thresholds(form, thresholds),
             _by_label("coef", coef, names),
             shapes,
-            *_factors(blueprint, sd, corr),
+            *_covariance_factors(blueprint, sd, corr),
         ]
     )
-    return SpecifiedFit(
-        form=form, parameters=parameters, limits=np.zeros(len(parameters)), uncertainty=None
-    )
+    return SpecifiedFit(form=form, parameters=parameters, estimability=np.zeros(len(parameters)))

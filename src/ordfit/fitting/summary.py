@@ -1,6 +1,6 @@
 """Lays out a fit for reading."""
 
-import pandas as pd
+import numpy as np
 
 from ordfit.errors import listing
 from ordfit.record.base import FitRecord
@@ -8,7 +8,7 @@ from ordfit.record.direction import direction
 from ordfit.record.form import Form
 from ordfit.record.sample import Sample
 from ordfit.record.variance import intraclass_correlations, why_no_icc
-from ordfit.render.tables import Summary, Table
+from ordfit.render.tables import Table
 
 _SECTIONS = {
     "Coefficients": ("location",),
@@ -17,6 +17,12 @@ _SECTIONS = {
     "Link shape": ("link",),
     "Thresholds": ("threshold",),
     "Random effects": ("sd", "corr"),
+}
+_POSTERIOR_HEADINGS = {
+    "std_error": "SD",
+    "p_direction": "P(direction)",
+    "r_hat": "R-hat",
+    "ess_bulk": "ESS",
 }
 
 
@@ -55,7 +61,7 @@ def _sample_facts(sample: Sample, nobs: float) -> list[tuple[str, str]]:
     return facts
 
 
-def _facts(fit: FitRecord) -> list[tuple[str, str]]:
+def facts(fit: FitRecord) -> list[tuple[str, str]]:
     form, blueprint = fit.form, fit.form.blueprint
     facts = [("Formula", fit.formula)]
     for name, part in (("Scale", blueprint.scale), ("Nominal", blueprint.nominal)):
@@ -63,7 +69,7 @@ def _facts(fit: FitRecord) -> list[tuple[str, str]]:
             centres = listing(f"{term} at {mean:.6g}" for term, mean in part.column_centres.items())
             facts.append((name, f"{part.formula}{f' (centred: {centres})' if centres else ''}"))
     facts += [("Response", _response(form)), ("Link", f"{form.link}, {form.threshold} thresholds")]
-    if fit.sample is not None:
+    if fit.sample.rows:
         facts += _sample_facts(fit.sample, fit.nobs)
         sizes = {part.group: part.size for part in blueprint.random}
         if sizes:
@@ -71,21 +77,27 @@ def _facts(fit: FitRecord) -> list[tuple[str, str]]:
     return facts
 
 
-def _tables(tidy: pd.DataFrame, level: float) -> list[Table]:
-    tail = 50 * (1 - level)
+def tables(fit: FitRecord, level: float) -> list[Table]:
+    tidy = fit.tidy(level=level)
+    tail, by_t = 50 * (1 - level), "df" in tidy and np.isfinite(tidy["df"]).any()
     headings = {"conf_low": f"{tail:g}%", "conf_high": f"{100 - tail:g}%", "statistic": "z"}
+    headings |= {"statistic": "t"} if by_t else {}
+    if "ess_bulk" in tidy:
+        tidy["ess_bulk"] = tidy["ess_bulk"].round().astype("Int64")
+        headings |= _POSTERIOR_HEADINGS
     tables = []
     for title, parts in _SECTIONS.items():
         rows = tidy[tidy["part"].isin(parts)].reset_index(drop=True)
         hidden = [] if len(parts) > 1 else ["part"]
         hidden += ["statistic", "p_value"] if parts == ("threshold",) else []
         hidden += [name for name in rows.columns[3:] if rows[name].isna().all()]
+        hidden += [name for name in ("ess_tail", *["df"] * (not by_t)) if name in rows]
         if len(rows):
             tables.append(Table(rows, title, headings=headings, hidden=tuple(hidden)))
     return tables
 
 
-def _notes(fit: FitRecord) -> list[str]:
+def notes(fit: FitRecord) -> list[str]:
     model, response = fit.form.model, fit.form.blueprint.response
     notes = []
     if model.location or model.nominal:
@@ -109,16 +121,3 @@ def _notes(fit: FitRecord) -> list[str]:
             f"Latent intraclass correlation: {listing(f'{s:.3f} for {g}' for g, s in pairs)}."
         )
     return notes
-
-
-def summarise(
-    fit: FitRecord, tidy: pd.DataFrame, level: float, facts: list[tuple[str, str]], notes: list[str]
-) -> Summary:
-    """`facts` and `notes` say how this kind of fit found its parameters."""
-    return Summary(
-        model_name(fit.form),
-        (*_facts(fit), *facts),
-        tuple(_tables(tidy, level)),
-        (*_notes(fit), *notes),
-        fit.cautions,
-    )

@@ -137,7 +137,7 @@ def one_of(variants: Mapping[str, tuple[type, Codec]]) -> Codec:
         return {
             name: codec.dump(given)
             for name, (kind, codec) in variants.items()
-            if isinstance(given, kind)
+            if type(given) is kind
         }
 
     def load(stored: Any) -> Any:

@@ -7,13 +7,6 @@ from ordfit.errors import OrdfitError, suggestion
 from ordfit.fitting.fit import Fit
 
 
-def check_fit(fit: object, function: str) -> None:
-    if not isinstance(fit, Fit):
-        raise OrdfitError(
-            f"{function}() takes a fit first, as of.fit gives, not a {type(fit).__name__}."
-        )
-
-
 def check_discrete(fit: Fit, function: str) -> None:
     if fit.form.model.continuous:
         raise OrdfitError(

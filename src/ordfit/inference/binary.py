@@ -16,14 +16,17 @@ from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.errors import OrdfitError, listing, refuse_unknown
-from ordfit.fitting.fit import Fit
-from ordfit.inference.arguments import check_discrete, check_fit
+from ordfit.fitting.fit import Fit, check_fit
+from ordfit.inference.arguments import check_discrete
 from ordfit.inference.refits import Setup, renumbered, units_of
-from ordfit.inference.wald import aliased, wald_statistic
+from ordfit.inference.wald import aliased
+from ordfit.record.absorption import estimability_of
 from ordfit.record.form import Form
 from ordfit.render.tables import Table, format_number
 from ordfit.render.tables.blocks import Block
 from ordfit.runtime.progress import progress
+from ordfit.uncertainty import from_covariance
+from ordfit.uncertainty.base import wald_statistic
 
 
 class Split(NamedTuple):
@@ -79,7 +82,7 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
     `to_pandas()` has the columns of `tidy()` and `cut`, which is "all" for the ordinal fit.
     """
     refuse_unknown("dichotomized", unknown, ["level"])
-    check_fit(fit, "dichotomized")
+    check_fit("dichotomized", fit)
     check_discrete(fit, "dichotomized")
     rows, whole = fit.fitted_rows("dichotomized()"), fit.tidy(level=level)
     tables = {"all": whole[~whole["part"].isin(["threshold", "nominal"])]}
@@ -88,8 +91,8 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
         binary = Fit(
             form=form,
             parameters=found.parameters,
-            limits=found.estimability,
-            uncertainty=found.covariance,
+            estimability=estimability_of(form, found),
+            uncertainty=from_covariance(found.covariance),
         )
         (cut,), table = form.cut_labels, binary.tidy(level=level)
         table.loc[table["part"] == "threshold", "term"] = "threshold"
@@ -190,7 +193,7 @@ def brant(fit: Fit, **unknown: object) -> Table:
     Its first row, `all`, tests every column together.
     """
     refuse_unknown("brant", unknown, ["fit"])
-    check_fit(fit, "brant")
+    check_fit("brant", fit)
     check_discrete(fit, "brant")
     model, rows = fit.form.model, fit.fitted_rows("brant()")
     if not model.location or len(np.unique(rows.y)) < 3:
@@ -206,7 +209,7 @@ def brant(fit: Fit, **unknown: object) -> Table:
     steps.insert(0, (np.concatenate([s for s, _ in steps]), np.vstack([r for _, r in steps])))
     statistic = np.array([wald_statistic(*step) for step in steps])
     df = np.array([len(differences) for differences, _ in steps])
-    statistic[1:][np.isnan(fit.limits[model.blocks["location"]][columns])] = np.nan
+    statistic[1:][np.isnan(fit.estimability[model.blocks["location"]][columns])] = np.nan
     names = ["all", *(fit.form.blueprint.location.columns[j] for j in columns)]
     p = _p_values(statistic, df, units)
     frame = pd.DataFrame({"term": names, "statistic": statistic, "df": df, "p_value": p})

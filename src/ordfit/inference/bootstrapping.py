@@ -1,7 +1,7 @@
 """The parametric and the cluster bootstrap."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -10,89 +10,33 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.estimation.sandwich import Units
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.core.estimation.whitening import find_whitening
 from ordfit.core.likelihood.rows import Rows
 from ordfit.data.rows import usable_rows
-from ordfit.errors import OrdfitError, caution, check_choice, listing, refuse_unknown
+from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.refits import Setup, copy_clusters
 from ordfit.inference.replicates import replicate
-from ordfit.record import reported
 from ordfit.record.sample import sampling_units
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies
+from ordfit.uncertainty import Bootstrap
 
 _MANY_FAILURES = 0.01
 
 Draw = tuple[Floats, Floats] | None
-"""A replicate's parameters and their limits, or None if it failed."""
+"""A replicate's parameters and their estimability, or None if it failed."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BootstrapFit(LikelihoodFit):
     """A fit whose errors and intervals come from bootstrap replicates."""
 
-    failed: int
-    """The replicates that gave no estimate, and are not among the draws."""
-    draw_limits: Floats
-    """(draws, parameters): each draw's `limits`."""
+    uncertainty: Bootstrap
 
-    @cached_property
-    def _flat(self) -> Floats:
-        if self.design is None:
-            raise OrdfitError(
-                "Some of this bootstrap's coefficients have no finite estimate, and only the "
-                "fitted rows show what else that leaves open. Save it with data=True."
-            )
-        found = Setup.of(self, self.fitted_rows("A refit")).fit()
-        known = None if found is None else found.covariance
-        return np.eye(len(self.limits))[:, self.limits != 0] if known is None else known.flat
-
-    def flat_directions(self) -> Floats:
-        """The directions that the data leave open, which the replicates do not show."""
-        return self._flat
-
-    @cached_property
-    def _draws(self) -> Floats:
-        """(draws, labels), infinite or NaN where a replicate's estimate is."""
-        assert isinstance(self.uncertainty, Draws)
-        model, parameters = self.form.model, self.uncertainty.parameters
-        limits = [reported.limits_of(model, limits) for limits in self.draw_limits]
-        return reported.values(model, parameters) + np.array(limits)
-
-    @cached_property
-    def _whole_root(self) -> Floats:
-        finite = np.isfinite(self._draws)
-        counts = finite.sum(axis=0)
-        counts = np.where(counts > 1, counts, np.nan)
-        values = np.where(finite, self._draws, 0.0)
-        root: Floats = ((values - values.sum(axis=0) / counts) * finite / np.sqrt(counts - 1)).T
-        return root
-
-    def _limits(self, interval: str | None, tail: float) -> Floats:
-        if interval not in (None, "quantile"):
-            return super()._limits(interval, tail)
-        limits = np.full((2, len(self._labels)), np.nan)
-        known = ~np.isnan(self._draws).all(axis=0)
-        bounded = self._draws[:, known].clip(-1e300, 1e300)
-        limits[:, known] = np.nanquantile(bounded, [tail, 1 - tail], axis=0)
-        return np.where(np.abs(limits) > 1e200, np.copysign(np.inf, limits), limits)
-
-    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
-        assert isinstance(self.uncertainty, Draws)
-        facts, notes = super()._method()
-        source, infinite = self.uncertainty.source, np.isinf(self._draws)
-        count = f"{len(infinite) + self.failed:,} replicates, of which {self.failed:,} failed"
-        facts.append(("Uncertainty", f"{source}, {count}"))
-        notes.append("Standard errors are the replicates' SDs, and intervals their quantiles.")
-        if infinite.any():
-            names = listing(self._labels[j].unique for j in np.flatnonzero(infinite.any(axis=0)))
-            notes.append(
-                f"In {infinite.any(axis=1).sum():,} replicates, an empty end category or "
-                f"separation made an estimate infinite ({names}). Such values count in intervals, "
-                "but not in standard errors."
-            )
-        return facts, notes
+    @property
+    def failed(self) -> int:
+        """The replicates that gave no estimate, and are not among the draws."""
+        return self.uncertainty.failed
 
 
 def _draw(found: Estimate | None) -> Draw:
@@ -181,7 +125,7 @@ def bootstrap(
     if not isinstance(fit, LikelihoodFit):
         raise OrdfitError(f"bootstrap() takes a fit from of.fit, not a {type(fit).__name__}.")
     check_count("draws", draws, least=2)
-    clustered = cluster is not None or (fit.sample is not None and fit.sample.robust)
+    clustered = cluster is not None or fit.sample.robust
     method = ("cluster" if clustered else "parametric") if method is None else method
     check_choice("method", method, ("parametric", "cluster"))
     setup = Setup.of(fit, fit.fitted_rows("bootstrap()"))
@@ -207,7 +151,15 @@ def bootstrap(
     if failed > _MANY_FAILURES * draws:
         cautions += (f"{message} Intervals from the rest may be too narrow.",)
         caution(cautions[-1])
-    parameters, limits = np.array(good).transpose(1, 0, 2).copy()
+    parameters, estimability = np.array(good).transpose(1, 0, 2).copy()
+    estimability[:, fit.estimability != 0] = 0.0
+    known = Bootstrap(
+        flat=fit.uncertainty.flat,
+        parameters=parameters,
+        method=method,
+        estimability=estimability,
+        failed=failed,
+    )
     kept = {field.name: getattr(fit, field.name) for field in fields(LikelihoodFit)}
-    kept |= {"uncertainty": Draws(parameters, f"{method} bootstrap"), "cautions": cautions}
-    return BootstrapFit(**kept, failed=failed, draw_limits=limits)
+    kept |= {"uncertainty": known, "cautions": cautions}
+    return BootstrapFit(**kept)

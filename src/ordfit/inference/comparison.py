@@ -19,16 +19,15 @@ from ordfit.core.integration.integrators import (
     with_nodes,
 )
 from ordfit.errors import OrdfitError, caution, refuse_unknown
-from ordfit.fitting.fit import Fit
-from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.profile import with_likelihood
-from ordfit.inference.arguments import check_fit
+from ordfit.fitting.fit import Fit, check_fit
+from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
 from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.uncertainty import Uncertainty
 
 _ROUNDING = 1e-4
 """Likelihood-ratio statistics that differ by less are equal."""
@@ -49,7 +48,7 @@ def _setup(fit: LikelihoodFit) -> Setup:
 
 def _common_integrator(mixed: list[LikelihoodFit]) -> Integrator:
     """The finest integrator that any fit has, as far as all of them can take it."""
-    used = {fit.diagnosis.integrator for fit in mixed}
+    used = {fit.integrator for fit in mixed}
     if len(used) == 1:
         return used.pop()
     ladders = [refinements(find_structure(_setup(fit).rows.random)) for fit in mixed]
@@ -88,7 +87,7 @@ def _comparable(
         common = _common_integrator(list(mixed.values()))
         notes.append(f"Random effects are integrated by {common.description} in every model.")
         for name, fit in mixed.items():
-            if (own := fit.diagnosis.integrator) != common:
+            if (own := fit.integrator) != common:
                 found = _setup(fit)._replace(integrator=common).fit()
                 if found is None:
                     raise OrdfitError(
@@ -146,10 +145,10 @@ def _bootstrap_test(
     )
 
 
-def _chi_square_test(statistic: float, df: int, edges: int) -> tuple[float, str]:
-    p = float(special.chdtrc(df, statistic))
+def _ratio_test(known: Uncertainty, statistic: float, df: int, edges: int) -> tuple[float, str]:
+    p = known.ratio_p_value(statistic, df)
     if edges == 1:
-        fewer = special.chdtrc(df - 1, statistic) if df > 1 else statistic < _ROUNDING
+        fewer = known.ratio_p_value(statistic, df - 1) if df > 1 else statistic < _ROUNDING
         return (p + float(fewer)) / 2, (
             "one parameter is tested at its boundary, so the p-value is from a 50:50 mixture of "
             f"chi-squares with {df - 1} and {df} df"
@@ -197,7 +196,7 @@ def anova(
     if type is not None:
         raise OrdfitError("type= is for the terms of one fit. Leave it out to compare several.")
     if fits and not isinstance(fits[0], Mapping | list | tuple):
-        check_fit(fits[0], "anova")
+        check_fit("anova", fits[0])
     named, notes = _comparable(fits, "anova")
     named = dict(sorted(named.items(), key=lambda item: item[1].df))
     tests, rng = [(np.nan, np.nan, np.nan)], generator(seed)
@@ -216,7 +215,9 @@ def anova(
         if bootstrap:
             p, how = _bootstrap_test(small, large, bootstrap, rng, jobs)
         else:
-            p, how = _chi_square_test(statistic, df, boundaries(_setup(small), _setup(large)))
+            p, how = _ratio_test(
+                large.uncertainty, statistic, df, boundaries(_setup(small), _setup(large))
+            )
         tests.append((statistic, df, p))
         notes += [f"{second} against {first}: {how}."] * bool(how)
     frame = _criteria(named).join(pd.DataFrame(tests, columns=["statistic", "df", "p_value"]))

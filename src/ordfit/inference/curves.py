@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ordfit.errors import refuse_unknown
-from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.profile import profile_curves, with_likelihood
+from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
+from ordfit.fitting.profile import profile_curves
 from ordfit.inference.arguments import choose
 from ordfit.record import reported
-from ordfit.record.tidy import tail_share
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import check_count
+from ordfit.uncertainty import tail_share
 
 
 def profile(
@@ -37,7 +37,9 @@ def profile(
         terms = [label.unique for label in labels if label.part != "threshold"]
     places = choose(terms, [label.unique for label in labels])
     records = []
-    for place, curve in profile_curves(fit, places, tail_share(level), steps).items():
+    for place, curve in profile_curves(
+        fit, fit.loglik, fit.integrator, places, tail_share(level), steps
+    ).items():
         estimate, error = tidy.iloc[place][["estimate", "std_error"]]
         for value, depth, _ in curve:
             root, wald = np.sign(value - estimate) * depth, (value - estimate) / (error or np.nan)

@@ -16,14 +16,13 @@ from ordfit.core.integration.structure import Structure, add_transposed, times
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
-from ordfit.fitting.fit import Fit
-from ordfit.inference.arguments import check_fit
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.refits import units_of
 from ordfit.prediction.readout import make_readout
 from ordfit.record.direction import direction
-from ordfit.record.tidy import tail_share
 from ordfit.render.tables import Table
 from ordfit.runtime.threads import serial_blas
+from ordfit.uncertainty import DIFFERENCE, tail_share
 
 
 class Linear(NamedTuple):
@@ -31,7 +30,7 @@ class Linear(NamedTuple):
 
     coefficients: Floats
     root: Floats
-    freedom: float
+    df: float
 
 
 def _decorrelate(structure: Structure, a: Floats, w: Floats, data: Floats) -> tuple[Floats, float]:
@@ -45,7 +44,7 @@ def _decorrelate(structure: Structure, a: Floats, w: Floats, data: Floats) -> tu
     return out, 2 * factor.half_log_determinant()
 
 
-def _by_reml(problem: Problem, data: Floats, freedom: float) -> Floats:
+def _by_reml(problem: Problem, data: Floats, df: float) -> Floats:
     """V⁻¹ times `data`, the columns and then the scores, at the REML estimate of V."""
     from scipy.optimize import minimize
 
@@ -61,7 +60,7 @@ def _by_reml(problem: Problem, data: Floats, freedom: float) -> Floats:
         solved, log_determinant = solve(entries)
         products = solved @ data.T
         whole, columns = (np.linalg.slogdet(m)[1] for m in (products, products[:-1, :-1]))
-        return float(log_determinant + columns + freedom * (whole - columns))
+        return float(log_determinant + columns + df * (whole - columns))
 
     for factor in model.covariance_factors(parameters):
         factor += 0.5 * np.eye(len(factor))
@@ -73,23 +72,23 @@ def fit_linear(problem: Problem, scores: Floats, units: Units | None) -> Linear:
     rows, basis = problem.rows, problem.whitening.linear
     y = scores[problem.order] - scores.mean()
     data = np.vstack([np.ones(len(rows)), rows.location[~basis.aliased], y])
-    freedom = rows.weights.sum() - (len(data) - 1)
-    if freedom <= 0:
+    df = rows.weights.sum() - (len(data) - 1)
+    if df <= 0:
         raise OrdfitError("The linear model needs more observations than coefficients.")
-    solved = _by_reml(problem, data, freedom) if rows.random else data * rows.weights
+    solved = _by_reml(problem, data, df) if rows.random else data * rows.weights
     products = solved @ data.T
     root = np.linalg.inv(np.linalg.cholesky(products[:-1, :-1])).T
     slopes = root @ (products[-1, :-1] @ root)
     residual = y - slopes @ data[:-1]
     if units is None:
-        root = root * np.sqrt(max(solved[-1] @ residual, 0.0) / freedom)
+        root = root * np.sqrt(max(solved[-1] @ residual, 0.0) / df)
     else:
         own = units._replace(of_row=units.of_row[problem.order])
         root = sandwich(root, root.T @ solved[:-1] * residual, own)
     back = basis.matrix[~basis.aliased].T
     plain = units is None and not rows.random
     coefficients = np.where(basis.aliased, np.nan, back @ slopes[1:])
-    return Linear(coefficients, back @ root[1:], freedom if plain else np.inf)
+    return Linear(coefficients, back @ root[1:], df if plain else np.inf)
 
 
 def _scores(fit: Fit, scores: Sequence[float] | None) -> Floats:
@@ -125,8 +124,24 @@ def _tests(name: str, model: Linear, contrasts: Floats) -> dict[str, Floats]:
     with np.errstate(invalid="ignore", divide="ignore"):
         estimate = np.array([weights @ model.coefficients[used] for weights, used in pairs])
         error = np.array([np.linalg.norm(weights @ model.root[used]) for weights, used in pairs])
-        p = 2 * special.stdtr(model.freedom, -np.abs(estimate / error))
+        p = 2 * special.stdtr(model.df, -np.abs(estimate / error))
     return {f"{name}estimate": estimate, f"{name}std_error": error, f"{name}p_value": p}
+
+
+def _ordinal_tests(fit: Fit, own: list[bool], contrasts: Floats) -> dict[str, Floats]:
+    """The same for the fit's parameters `own`, under its uncertainty."""
+    known, values, joint = fit._held, fit._estimates[own], fit._joint[:, own]
+    with np.errstate(invalid="ignore"):
+        estimate = np.array([c[c != 0] @ values[c != 0] for c in contrasts])
+        joint = np.column_stack([joint[:, c != 0] @ c[c != 0] for c in contrasts])
+        figures = known.summarise(joint, DIFFERENCE, 0.025)
+        error = np.where(np.isfinite(estimate), figures["std_error"], np.nan)
+        p_value = figures.get("p_value", 2 * special.ndtr(-np.abs(estimate / error)))
+    return {
+        "estimate": estimate,
+        "std_error": error,
+        "p_value": np.where(error > 0, p_value, np.nan),
+    }
 
 
 def _verdicts(frame: pd.DataFrame, alpha: float) -> list[str]:
@@ -155,7 +170,7 @@ def compare_linear(
         level: a test is significant below 1 − level.
     """
     refuse_unknown("compare_linear", unknown, ("scores", "level"))
-    check_fit(fit, "compare_linear")
+    check_fit("compare_linear", fit)
     model, rows, alpha = fit.form.model, fit.fitted_rows("compare_linear()"), 2 * tail_share(level)
     if not model.location or rows.offset is not None:
         raise OrdfitError(
@@ -169,17 +184,16 @@ def compare_linear(
         problem = prepare(
             plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns)
         )
-        slopes, root, freedom = fit_linear(problem, values, units_of(fit, rows))
+        slopes, root, df = fit_linear(problem, values, units_of(fit, rows))
     own = [name.part == "location" for name in fit._labels]
-    ordinal = Linear(fit._estimates[own], fit._root[own], np.inf)
-    linear = Linear(slopes[model.nominal :], root[model.nominal :], freedom)
-    pairs = dict(_reversals(fit, ordinal.coefficients, linear.coefficients))
+    linear = Linear(slopes[model.nominal :], root[model.nominal :], df)
+    pairs = dict(_reversals(fit, fit._estimates[own], linear.coefficients))
     contrasts = np.vstack([np.eye(model.location), *pairs.values()])
     frame = pd.DataFrame(
         {
             "kind": ["coefficient"] * model.location + ["reversed pair"] * len(pairs),
             "term": [*fit.form.blueprint.location.columns, *pairs],
-            **_tests("", ordinal, contrasts),
+            **_ordinal_tests(fit, own, contrasts),
             **_tests("linear_", linear, contrasts),
         }
     )

@@ -3,14 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from ordfit.core.likelihood.cuts import linear_predictor
 from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, refuse_unknown
-from ordfit.fitting.fit import Fit
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.inference.arguments import check_fit
 from ordfit.inference.refits import PARTS, Setup, term_name
-from ordfit.record.variance import effect_moments, why_no_latent_scale
+from ordfit.record.variance import (
+    error_variance,
+    fixed_variance,
+    group_variances,
+    location_covariance,
+    why_no_latent_scale,
+)
 from ordfit.render.tables import Table
 
 
@@ -31,13 +35,10 @@ def _from_likelihood(fit: LikelihoodFit, rows: Rows) -> dict[str, float]:
 
 
 def _from_latent_scale(fit: Fit, rows: Rows) -> dict[str, float]:
-    model, shares = fit.form.model, rows.weights / rows.weights.sum()
-    eta = linear_predictor(model, rows, fit.parameters)
-    fixed = shares @ (eta - shares @ eta) ** 2
-    terms = zip(model.covariance_factors(fit.parameters), effect_moments(fit), strict=True)
-    groups = sum((factor * (moments @ factor)).sum() for factor, moments in terms)
-    spread = shares @ np.exp(2 * fit.parameters[model.blocks["scale"]] @ rows.scale)
-    total = fixed + groups + (model.link.fixed_variance or np.nan) * spread
+    model, vectors = fit.form.model, fit.parameters[None]
+    (fixed,) = fixed_variance(model, location_covariance(rows), vectors)
+    groups = group_variances(fit, vectors).sum()
+    total = fixed + groups + error_variance(fit, vectors)[0]
     if not model.random:
         return {"McKelvey-Zavoina": fixed / total}
     return {"marginal": fixed / total, "conditional": (fixed + groups) / total}
@@ -46,7 +47,7 @@ def _from_latent_scale(fit: Fit, rows: Rows) -> dict[str, float]:
 def r_squared(fit: Fit, **unknown: object) -> Table:
     """Pseudo-R² measures: from the likelihood, and as shares of the latent variance."""
     refuse_unknown("r_squared", unknown, ["fit"])
-    check_fit(fit, "r_squared")
+    check_fit("r_squared", fit)
     form, rows = fit.form, fit.fitted_rows("r_squared()")
     measures: dict[str, float] = {}
     notes = []
@@ -57,7 +58,7 @@ def r_squared(fit: Fit, **unknown: object) -> Table:
     reason = why_no_latent_scale(form)
     if form.model.link.fixed_variance is None:
         reason = f"the {form.link} link's latent error has no fixed variance"
-    elif np.isinf(fit.limits).any():
+    elif np.isinf(fit.estimability).any():
         reason = "an estimate is infinite"
     if reason and not measures:
         raise OrdfitError(f"There is no R² without a maximised likelihood, since {reason}.")
@@ -96,8 +97,8 @@ def _inflations(fit: Fit, name: str) -> list[tuple[str, int, float]]:
 def collinearity(fit: Fit, **unknown: object) -> Table:
     """Variance inflation of each term, from the covariance of the slopes without the thresholds."""
     refuse_unknown("collinearity", unknown, ["fit"])
-    check_fit(fit, "collinearity")
-    if fit.uncertainty is None:
+    check_fit("collinearity", fit)
+    if np.isnan(fit._whole_root).all():
         raise OrdfitError("collinearity() needs a fit with standard errors, as of.fit gives.")
     parts = [name for name in ("location", "scale") if getattr(fit.form.blueprint, name).width]
     records = [record for name in parts for record in _inflations(fit, name)]

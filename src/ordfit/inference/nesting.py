@@ -16,7 +16,7 @@ def _same_rows(first: Fit, second: Fit) -> bool:
     if first.nobs != second.nobs:
         return False
     if a is None or b is None:
-        counts = [f.sample.counts[f.sample.counts > 0] for f in (first, second) if f.sample]
+        counts = [f.sample.counts[f.sample.counts > 0] for f in (first, second)]
         return np.array_equal(counts[0], counts[-1])
     ranks = [(np.bincount(design.y) > 0).cumsum()[design.y] for design in (a, b)]
     weights = [np.ones(len(d.y)) if d.weights is None else d.weights for d in (a, b)]

@@ -16,8 +16,8 @@ from ordfit.arrays import Bools, Floats, Ints
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown, suggestion
-from ordfit.fitting.fit import Fit
-from ordfit.inference.arguments import check_fit, choose
+from ordfit.fitting.fit import Fit, check_fit
+from ordfit.inference.arguments import choose
 from ordfit.inference.refits import PARTS, Setup, copy_clusters
 from ordfit.inference.replicates import replicate
 from ordfit.inference.terms import Change, droppable
@@ -31,11 +31,13 @@ from ordfit.simulation.answers import (
     generator,
     new_rows,
 )
+from ordfit.uncertainty import DIFFERENCE, from_covariance
+from ordfit.uncertainty.base import ParameterFunction
 
 Sizes = int | Iterable[int] | Mapping[str, int | Iterable[int]] | None
 
 
-def _spread_picks(
+def _systematic_sample(
     rows: Rows, codes: Ints, shares: Floats, count: int, rng: Generator
 ) -> NDArray[np.intp]:
     """Evenly spaced picks among units sorted by their predictors, which keeps them balanced."""
@@ -53,13 +55,13 @@ def resized(rows: Rows, sizes: Mapping[int | None, int], rng: Generator) -> Rows
     """The design with so many groups of each of these random terms; None stands for single rows."""
     for term, count in sizes.items():
         if term is None:
-            picks = _spread_picks(
+            picks = _systematic_sample(
                 rows, np.arange(len(rows), dtype=np.int32), rows.weights, count, rng
             )
             rows = replace(rows.take(picks), weights=np.ones(count))
         else:
             codes, _, levels = rows.random[term]
-            picks = _spread_picks(rows, codes, np.ones(levels), count, rng)
+            picks = _systematic_sample(rows, codes, np.ones(levels), count, rng)
             rows = copy_clusters(rows, codes, picks)[0]
     return rows
 
@@ -67,7 +69,9 @@ def resized(rows: Rows, sizes: Mapping[int | None, int], rng: Generator) -> Rows
 def _ratio_p_value(found: Estimate, null: Estimate | None) -> float:
     if null is None or null.df == found.df:
         return np.nan
-    return float(special.chdtrc(found.df - null.df, max(2 * (found.loglik - null.loglik), 0)))
+    return from_covariance(found.covariance).ratio_p_value(
+        max(2 * (found.loglik - null.loglik), 0), found.df - null.df
+    )
 
 
 @dataclass(frozen=True)
@@ -89,16 +93,17 @@ class Study:
         if found is not None and self.drops:
             smaller = (drop(truth._replace(rows=rows)) for drop in self.drops)
             return np.array([_ratio_p_value(found, null.refit(null.rows)) for null in smaller])
-        if found is None or found.covariance is None:
+        if found is None:
             return np.full(len(self.coefficients) + len(self.drops), np.nan)
-        errors = np.linalg.norm(found.covariance.root[self.coefficients], axis=1)
-        usable = (found.estimability[self.coefficients] == 0) & (errors > 0)
-        z = found.parameters[self.coefficients] / np.where(usable, errors, np.nan)
-        return 2 * special.ndtr(-np.abs(z))
+        known = from_covariance(found.covariance)
+        known = replace(known, flat=known.flat[:, :0])
+        joint = known.propagate(found.parameters, ParameterFunction())[:, self.coefficients]
+        p_values = known.summarise(joint, DIFFERENCE, 0.025)["p_value"]
+        return np.where(found.estimability[self.coefficients] == 0, p_values, np.nan)
 
 
 def _template(fit: Fit, data: object) -> Rows:
-    if fit.sample is not None and fit.sample.robust:
+    if fit.sample.robust:
         raise OrdfitError(
             "power() simulates from the model, which knows nothing of a survey's design or of "
             "clusters. Fit the clusters as random terms instead."
@@ -163,7 +168,9 @@ def _targets(
     drops, first = droppable(fit.form.blueprint), reported.first_reported(fit.form.model)
     labels = enumerate(reported.labels(fit.form), first)
     places = {label.unique: place for place, label in labels if label.part in PARTS}
-    places = {name: place for name, place in places.items() if not np.isnan(fit.limits[place])}
+    places = {
+        name: place for name, place in places.items() if not np.isnan(fit.estimability[place])
+    }
     offered = list(places if test == "wald" else drops)
     names = [offered[place] for place in choose(terms, offered)]
     if not names:
@@ -201,12 +208,12 @@ def power(
     """
     options = ("sizes", "data", "terms", "test", "alpha", "nsim", "seed", "jobs")
     refuse_unknown("power", unknown, options)
-    check_fit(fit, "power")
+    check_fit("power", fit)
     check_choice("test", test, ("wald", "lr"))
     check_count("nsim", nsim)
     if not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise OrdfitError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
-    if np.isinf(fit.limits).any():
+    if np.isinf(fit.estimability).any():
         raise OrdfitError("An estimate is infinite. State plausible effects with of.specify.")
     truth = Setup.of(fit, _template(fit, data))
     names, coefficients, drops = _targets(fit, test, terms)

@@ -2,77 +2,34 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-import pandas as pd
-from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import GroupEffects
-from ordfit.core.estimation.uncertainty import Covariance
-from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
+from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.api import fit_design
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.formulas import Matrices
 from ordfit.inference.refits import settled
 from ordfit.record import reported
-from ordfit.record.tidy import wald_limits
-
-_MOST_FREEDOM = 1e9
+from ordfit.uncertainty import LargeSample, Rubin
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PooledFit(Fit):
-    """What `of.pool` returns. Its covariance's last `imputations` directions lie between them."""
+    """What `of.pool` returns."""
 
-    imputations: int
+    uncertainty: Rubin
 
-    @cached_property
-    def _missing_share(self) -> Floats:
-        """The share of each variance that is due to the missing values."""
-        squares = self._whole_root**2
-        share: Floats = squares[:, -self.imputations :].sum(axis=1) / squares.sum(axis=1).clip(
-            1e-300
-        )
-        return share
+    @property
+    def imputations(self) -> int:
+        return self.uncertainty.imputations
 
-    @cached_property
-    def _freedom(self) -> Floats:
-        return (self.imputations - 1) / np.maximum(self._missing_share**2, 1 / _MOST_FREEDOM)
-
-    def term_freedom(self, parts: Sequence[str]) -> list[float]:
-        """For each term of these parts, the least of its coefficients' degrees of freedom."""
-        found = []
-        for name in parts:
-            part = getattr(self.form.blueprint, name)
-            own = self._freedom[[label.part == name for label in self._labels]]
-            by_column = own.reshape(part.width, -1)
-            found += [float(np.fmin.reduce(by_column[span], axis=None)) for span in part.spans]
-        return found
-
-    def _limits(self, interval: str | None, tail: float) -> Floats:
-        check_choice("interval", interval or "wald", ("wald",))
-        errors, critical = np.linalg.norm(self._root, axis=1), -special.stdtrit(self._freedom, tail)
-        return wald_limits(self._labels, self._estimates, errors, critical.astype(float))
-
-    def tidy(self, interval: str | None = None, level: float = 0.95) -> pd.DataFrame:
-        """With t tests on Rubin's `df`, and `fmi`, the fraction of missing information."""
-        table, df, share = super().tidy(interval, level), self._freedom, self._missing_share
-        table["p_value"] = 2 * special.stdtr(df, -np.abs(table["statistic"].to_numpy()))
-        exact = df >= (self.imputations - 1) * _MOST_FREEDOM * 0.999
-        table = table.assign(df=np.where(exact, np.inf, df), fmi=share + (1 - share) * 2 / (df + 3))
-        table.loc[~np.isfinite(self._estimates), ["df", "fmi"]] = np.nan
-        return table
-
-    def _method(self) -> tuple[list[tuple[str, str]], list[str]]:
-        method = f"maximum likelihood, pooled over {self.imputations} imputations by Rubin's rules"
-        note = (
-            "Tests and intervals here use t with Rubin's df; fmi is the fraction of missing "
-            "information. Counts, and averages over rows, use the first imputation's rows."
-        )
-        return [("Method", method)], [note]
+    @property
+    def _method(self) -> str:
+        return f"maximum likelihood, pooled over {self.imputations} imputations by Rubin's rules"
 
 
 def _arrays(matrices: Matrices) -> list[Floats]:
@@ -81,7 +38,7 @@ def _arrays(matrices: Matrices) -> list[Floats]:
     return [matrices.location, matrices.scale, matrices.nominal, *offset, *effects]
 
 
-def _outline(fit: Fit) -> dict[str, object]:
+def _what_must_match(fit: Fit) -> dict[str, object]:
     form, blueprint = fit.form, fit.form.blueprint
     return {
         "formula": blueprint.parsed,
@@ -94,7 +51,9 @@ def _outline(fit: Fit) -> dict[str, object]:
 
 def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> LikelihoodFit:
     """The fit with the first one's transforms, since `scale(x)` or a spline moves with the data."""
-    for (what, wanted), found in zip(_outline(first).items(), _outline(fit).values(), strict=True):
+    for (what, wanted), found in zip(
+        _what_must_match(first).items(), _what_must_match(fit).values(), strict=True
+    ):
         if found != wanted:
             raise OrdfitError(
                 f"Fits 1 and {number} differ in their {what}, so their parameters do not match. "
@@ -105,13 +64,12 @@ def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> Likel
     if all(map(np.array_equal, _arrays(matrices), _arrays(design.matrices))):
         return fit
     design = replace(design, blueprint=blueprint, matrices=matrices)
-    robust = fit.sample is not None and fit.sample.robust
     for start in (fit.parameters, None):
         again = fit_design(
             design,
             first.form,
             integrator=fit.diagnosis.integrator,
-            robust=robust,
+            robust=fit.sample.robust,
             firth=fit.firth,
             start=start,
         )
@@ -125,20 +83,17 @@ def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> Likel
     return again
 
 
-def _aligned(fit: Fit) -> tuple[Floats, Covariance]:
+def _aligned(fit: Fit) -> tuple[Floats, LargeSample]:
     """The estimates with each Λ turned into the Cholesky factor of ΛΛᵀ, which is unique."""
     known, model = fit.uncertainty, fit.form.model
-    if not isinstance(known, Covariance):
+    if not isinstance(known, LargeSample):
         raise OrdfitError("pool() needs fits with a covariance: converged, and not bootstrapped.")
-    stacked = np.column_stack([fit.parameters, known.root, known.flat])
-    places = (place.ravel() for place in model.covariance_factors(np.arange(model.size)))
-    for factor, place in zip(model.covariance_factors(fit.parameters), places, strict=True):
-        turn, upper = np.linalg.qr(factor.T)
-        turn *= np.where(upper.diagonal() < 0, -1.0, 1.0)
-        turned = np.einsum("jpd,pq->jqd", stacked[place].reshape(*factor.shape, -1), turn)
-        stacked[place] = turned.reshape(factor.size, -1)
-    root, flat = np.hsplit(stacked[:, 1:], [known.root.shape[1]])
-    return stacked[:, 0], Covariance(root, flat, known.band)
+    stacked = np.vstack([fit.parameters, known.root.T, known.flat.T])
+    for factors in model.covariance_factors(stacked):
+        turn, upper = np.linalg.qr(factors[0].T)
+        factors[:] = factors @ (turn * np.where(upper.diagonal() < 0, -1.0, 1.0))
+    root, flat = np.hsplit(stacked[1:].T, [known.root.shape[1]])
+    return stacked[0], replace(known, root=root, flat=flat)
 
 
 def _between(estimates: Floats) -> Floats:
@@ -168,7 +123,7 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
     root = np.hstack([*(known.root / np.sqrt(count) for known in within), _between(estimates).T])
     band = None if within[0].band is None else np.mean([known.band for known in within], axis=0)
     with np.errstate(invalid="ignore"):
-        limits = np.sum([fit.limits for fit in each], axis=0)
+        estimability = np.sum([fit.estimability for fit in each], axis=0)
     messages = [message for fit in each for message in fit.cautions]
     cautions = [
         f"In {messages.count(m)} of {count} imputations: {m}" for m in dict.fromkeys(messages)
@@ -179,11 +134,16 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
     return PooledFit(
         form=first.form,
         parameters=estimates.mean(axis=0),
-        limits=limits,
-        uncertainty=Covariance(root, np.hstack([known.flat for known in within]), band),
+        estimability=estimability,
+        uncertainty=Rubin(
+            root=root,
+            flat=np.hstack([known.flat for known in within]),
+            band=band,
+            robust=first.sample.robust,
+            imputations=count,
+        ),
         effects=tuple(map(_pooled_effects, zip(*(fit.effects for fit in each), strict=True))),
         sample=first.sample,
         design=first.design,
         cautions=tuple(cautions),
-        imputations=count,
     )

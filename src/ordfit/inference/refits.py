@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
+from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.estimate import Estimate, estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.sandwich import Units
-from ordfit.core.estimation.uncertainty import Covariance
 from ordfit.core.integration.integrators import Integrator
 from ordfit.core.likelihood.cuts import linear_predictor
 from ordfit.core.likelihood.model import Model
@@ -50,8 +50,7 @@ def columns_of(design: Design, part: Part) -> Floats:
 
 def units_of(fit: Fit, rows: Rows) -> Units | None:
     """The sample's independent units, if the fit's errors are robust."""
-    robust = fit.sample is not None and fit.sample.robust
-    return sampling_units(fit.fitted_design("A refit"), rows, robust)
+    return sampling_units(fit.fitted_design("A refit"), rows, fit.sample.robust)
 
 
 def settled(found: Estimate | LikelihoodFit) -> bool:
@@ -73,9 +72,7 @@ class Setup(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit, rows: Rows) -> "Setup":
-        if isinstance(fit, LikelihoodFit):
-            return cls(fit.form.model, rows, fit.parameters, fit.diagnosis.integrator, fit.firth)
-        return cls(fit.form.model, rows, fit.parameters, None)
+        return cls(fit.form.model, rows, fit.parameters, fit.integrator, fit.firth)
 
     def _search(self, start: Floats | None, errors: bool, units: Units | None) -> Estimate | None:
         try:
@@ -157,7 +154,7 @@ def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Es
     end = smaller.model.blocks["nominal"].stop
     table = np.arange(end).reshape(1 + model.nominal, -1)
     places = np.append(table[:, source], np.arange(end, smaller.model.size))
-    parameters, limits, known = (
+    parameters, estimability, known = (
         found.parameters[places],
         found.estimability[places],
         found.covariance,
@@ -167,12 +164,12 @@ def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Es
     reach = (ends[1] - ends[0]) * spread + np.ptp(linear_predictor(model, setup.rows, parameters))
     side = 1.0 * (cuts >= seen[-1]) - (cuts < seen[0])
     parameters[model.blocks["thresholds"]] += side * reach
-    limits[: model.blocks["nominal"].stop].reshape(len(table), -1)[:, side != 0] = np.nan
-    limits[cuts[side != 0]] = side[side != 0] * np.inf
+    estimability[: model.blocks["nominal"].stop].reshape(len(table), -1)[:, side != 0] = np.nan
+    estimability[cuts[side != 0]] = side[side != 0] * np.inf
     if known is not None:
         known = Covariance(known.root[places], known.flat[places])
         known.root[model.blocks["thresholds"]] = np.nan
-    return replace(found, parameters=parameters, estimability=limits, covariance=known)
+    return replace(found, parameters=parameters, estimability=estimability, covariance=known)
 
 
 def renumbered(rows: Rows, copies: tuple[NDArray[np.intp] | None, ...] = ()) -> Rows:

@@ -11,12 +11,12 @@ from ordfit.arrays import Floats
 from ordfit.core.likelihood.rows import Rows
 from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.fitting.fit import Fit
-from ordfit.inference.arguments import check_discrete, check_fit
-from ordfit.record.tidy import tail_share
+from ordfit.fitting.fit import Fit, check_fit
+from ordfit.inference.arguments import check_discrete
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.uncertainty import tail_share
 
 _MOST_VALUES = 12
 _COLUMNS = ("category", "n", "observed", "expected", "difference", "band_low", "band_high")
@@ -81,7 +81,7 @@ def observed_expected(
         level: the share of those samples that the band holds.
     """
     refuse_unknown("observed_expected", unknown, ("by", "random", "bins", "nsim", "level", "seed"))
-    check_fit(fit, "observed_expected")
+    check_fit("observed_expected", fit)
     check_discrete(fit, "observed_expected")
     check_choice("random", random, ("population", "fitted"))
     check_count("bins", bins, least=2)
@@ -102,7 +102,7 @@ def observed_expected(
     if fit.form.model.random:
         held = "are those fitted" if random == "fitted" else "are integrated over"
         notes.append(f"The random effects {held}.")
-    if fit.sample is not None and fit.sample.robust:
+    if fit.sample.robust:
         notes.append("There is no band, since the model cannot simulate the sampling design.")
     elif nsim:
         samples = _simulated(fit, rows, subgroup, random == "fitted", nsim, generator(seed))

@@ -5,13 +5,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ordfit import limits
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.errors import refuse_unknown
-from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.profile import with_likelihood
+from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.formulas import Blueprint, Design, Part, Term
 from ordfit.formulas.formula import by_degree
 from ordfit.formulas.parts import code_terms, make_part
@@ -97,7 +95,7 @@ def _remark(fit: LikelihoodFit, found: Estimate) -> str:
         return "no convergence"
     if found.diagnosis.tied_cuts:
         return "tied cuts"
-    return "separation" if np.isinf([*found.estimability, *fit.limits]).any() else ""
+    return "separation" if np.isinf([*found.estimability, *fit.estimability]).any() else ""
 
 
 def _test(fit: LikelihoodFit, changed: Setup) -> tuple[float, float, float, float, float, str]:
@@ -111,7 +109,7 @@ def _test(fit: LikelihoodFit, changed: Setup) -> tuple[float, float, float, floa
     df, remark = abs(found.df - fit.df), _remark(fit, found)
     statistic = 2 * abs(found.loglik - fit.loglik) if not remark.startswith("no ") else np.nan
     aic = 2 * (found.df - found.loglik)
-    return statistic, df, float(special.chdtrc(df, statistic)), found.loglik, aic, remark
+    return statistic, df, fit.uncertainty.ratio_p_value(statistic, df), found.loglik, aic, remark
 
 
 def _table(
@@ -132,8 +130,7 @@ def _table(
     notes = [
         meaning if records else "The model has no term to test.",
         f"The fit itself has log-likelihood {fit.loglik:.2f} and AIC {fit.aic:.2f}.",
-        *[f"Every model uses {fit.diagnosis.integrator.description}."]
-        * bool(fit.form.model.random),
+        *[f"Every model uses {fit.integrator.description}."] * bool(fit.form.model.random),
     ]
     remarks = [f"{k.capitalize()}: {v}." for k, v in _REMARKS.items() if k in set(frame["remark"])]
     return Table(frame, title, (*notes, *remarks), hidden=() if remarks else ("remark",))

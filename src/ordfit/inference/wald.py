@@ -4,30 +4,36 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import linalg
 
 from ordfit.arrays import Bools, Floats
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.data.labels import as_values
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.formulas import Part
 from ordfit.formulas.components import Component
 from ordfit.formulas.contrasts import make_contrast
-from ordfit.inference.pooling import PooledFit
 from ordfit.inference.refits import PARTS, columns_of, term_name
-from ordfit.prediction.rowwise import flat_directions
 from ordfit.record.absorption import dropped, moves
 from ordfit.render.tables import Table
+from ordfit.uncertainty import WaldTest
 
 
-def wald_statistic(values: Floats, root: Floats) -> float:
-    """vᵀ(RRᵀ)⁻¹v, or NaN if the covariance is singular or unknown."""
+def _adjusted(values: Floats, root: Floats, given: int, df: int) -> tuple[Floats, Floats]:
+    """`df` of the later quantities, less their regression on the first `given` ones.
+
+    Their Wald statistic is what they add to that of the first.
+    """
+    if not given or not df:
+        return values[given:][:df], root[given:][:df]
     errors = np.linalg.norm(root, axis=1)
-    if not len(values) or not np.isfinite([values, errors]).all() or not errors.all():
-        return np.nan
-    solution, _, rank, _ = np.linalg.lstsq(root / errors[:, None], values / errors, rcond=1e-7)
-    return float(solution @ solution) if rank == len(values) else np.nan
+    if not np.isfinite(values).all() or not (errors > 0).all():
+        return np.full(df, np.nan), root[:df]
+    both = np.column_stack([values, root]) / errors[:, None]
+    slopes = np.linalg.lstsq(both[:given, 1:].T, both[given:, 1:].T)[0]
+    left = both[given:] - slopes.T @ both[:given]
+    left = left[linalg.qr(left[:, 1:].T, mode="r", pivoting=True)[1][:df]]
+    return np.where(np.linalg.norm(left[:, 1:], axis=1) > 1e-7, left[:, 0], np.nan), left[:, 1:]
 
 
 def _sum_coded(piece: Component) -> Component:
@@ -84,14 +90,14 @@ def _coefficients(fit: Fit, name: str) -> tuple[Floats, Floats, Floats]:
     One that another term absorbs keeps its value, since some contrasts of such values do exist.
     """
     place, own = fit.form.model.blocks[name], [x.part == name for x in fit._labels]
-    values, root, limits = fit.parameters[place], fit._whole_root[own], fit.limits[place]
-    lost = dropped(fit.parameters, fit.limits)
-    if not lost.any():
-        return values + limits, root, np.zeros((len(values), 0))
-    flat = flat_directions(fit)
+    values, root, marks = fit.parameters[place], fit._whole_root[own], fit.estimability[place]
+    lost = dropped(fit.parameters, fit.estimability)
+    if not lost.any() or not fit.uncertainty.flat.size:
+        return values + marks, root, np.zeros((len(values), 0))
+    flat = fit.uncertainty.flat
     aliasing, moved = flat[lost].any(axis=0), moves(flat[place], np.linalg.norm(root, axis=1))
-    usable = np.isnan(limits) & moved[:, aliasing].any(axis=1) & ~moved[:, ~aliasing].any(axis=1)
-    return values + np.where(usable, 0.0, limits), root, (flat[place] * moved)[:, aliasing]
+    usable = np.isnan(marks) & moved[:, aliasing].any(axis=1) & ~moved[:, ~aliasing].any(axis=1)
+    return values + np.where(usable, 0.0, marks), root, (flat[place] * moved)[:, aliasing]
 
 
 def _testable(chosen: Bools, kept: Bools, open_: Floats, errors: Floats) -> Floats:
@@ -107,7 +113,7 @@ def _testable(chosen: Bools, kept: Bools, open_: Floats, errors: Floats) -> Floa
     return hypothesis
 
 
-def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
+def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int, float, float]]:
     part: Part = getattr(fit.form.blueprint, name)
     each = fit.form.model.thresholds.size if name == "nominal" else 1
     kept = (~aliased(fit, name)).repeat(each)
@@ -116,13 +122,12 @@ def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
     if kind == 3 and name != "scale":
         root = root - np.outer(np.where(np.isfinite(values), values, 0.0), _unit_root(fit))
 
-    def statistic(hypothesis: Floats) -> float:
+    def evaluate(hypothesis: Floats) -> tuple[Floats, Floats]:
         sizes = np.abs(hypothesis).max(axis=0, initial=0.0)
         # Rounding must not bring in an estimate that is infinite.
         used = sizes > np.where(np.isfinite(values), 0.0, 1e-9 * sizes.max(initial=0.0))
-        if not np.isfinite(values[used]).all():
-            return np.nan
-        return wald_statistic(hypothesis[:, used] @ values[used], hypothesis[:, used] @ root[used])
+        finite = np.where(np.isfinite(values), values, np.nan)
+        return hypothesis[:, used] @ finite[used], hypothesis[:, used] @ root[used]
 
     owner = np.repeat(np.arange(len(part.terms)), [each * (s.stop - s.start) for s in part.spans])
     interacting = any(len(coding) > 1 for coding in part.codings)
@@ -137,16 +142,16 @@ def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int]]:
         )
         if recoded is not None:
             whole = np.kron(recoded[j], np.eye(each)).astype(float)
-        value = statistic(whole) - (statistic(given) if len(given) else 0)
         df = len(whole) - len(given)
-        tests.append((term_name(name, term), max(value, 0.0) if df else np.nan, df))
+        tested = _adjusted(*evaluate(np.vstack([given, whole])), len(given), df)
+        tests.append((term_name(name, term), *fit.uncertainty.wald_test(*tested)))
     return tests
 
 
 def aliased(fit: Fit, name: str) -> Bools:
     """Which of a part's columns were dropped as combinations of others."""
     place, part = fit.form.model.blocks[name], getattr(fit.form.blueprint, name)
-    lost = dropped(fit.parameters, fit.limits)[place]
+    lost = dropped(fit.parameters, fit.estimability)[place]
     found: Bools = np.all(lost.reshape(part.width, -1), axis=1)
     return found
 
@@ -154,30 +159,24 @@ def aliased(fit: Fit, name: str) -> Bools:
 def wald_table(fit: Fit, kind: object) -> Table:
     if kind not in (2, 3):
         raise OrdfitError(f"type must be 2 or 3, not {kind!r}.")
-    known = fit.uncertainty
-    if known is None or (isinstance(known, Draws) and known.source == "posterior"):
+    if not fit.uncertainty.has_tests:
         raise OrdfitError(
             "Wald tests need a fit with standard errors, as of.fit gives. "
             "Compare Bayesian fits with of.loo_compare."
         )
     present = [name for name in PARTS if getattr(fit.form.blueprint, name).width]
     tests = [test for name in present for test in _part_tests(fit, name, 2 if kind == 2 else 3)]
-    frame = pd.DataFrame(tests, columns=["term", "statistic", "df"]).astype({"statistic": float})
-    statistic, df = frame["statistic"].to_numpy(float), frame["df"].to_numpy(float)
-    frame["p_value"] = special.chdtrc(df, statistic)
+    frame = pd.DataFrame(tests, columns=["term", *WaldTest._fields])
+    statistic, df, df_error = (frame[name].to_numpy(float) for name in WaldTest._fields[:3])
+    frame = frame[["term", "statistic", "df", "p_value"]].astype({"statistic": float})
+    if np.isfinite(df_error).any():
+        frame["df_error"] = df_error
     notes = [
         "Each term is tested after all others but those that contain it."
         if kind == 2
         else "Each term is tested after all others, under sum contrasts and with numbers at 0."
     ]
-    if isinstance(fit, PooledFit):
-        frame["df_error"] = fit.term_freedom(present)
-        frame["p_value"] = special.fdtrc(df, frame["df_error"].to_numpy(), statistic / df)
-        notes.append("The p-values refer statistic / df to F, with the term's least Rubin df.")
-    elif isinstance(known, Draws):
-        notes.append(f"The covariance is that of the {known.source}.")
-    elif fit.sample is not None and fit.sample.robust:
-        notes.append("The covariance is robust.")
+    notes += fit.uncertainty.test_notes()
     if (df == 0).any():
         notes.append("A term with 0 df has no test, because the other terms absorb it.")
     if np.isnan(statistic[df > 0]).any():

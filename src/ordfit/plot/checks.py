@@ -49,7 +49,7 @@ def _table(
 
 def _replicates(source: object, usual: int) -> int:
     """Fewer for a large sample, whose band is too narrow for their number to show."""
-    rows = source.sample.rows if isinstance(source, Fit) and source.sample else 1
+    rows = max(source.sample.rows, 1) if isinstance(source, Fit) else 1
     return max(40, min(usual, _SIMULATED_ANSWERS // rows))
 
 

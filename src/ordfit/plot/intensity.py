@@ -15,7 +15,6 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.bayesian import BayesFit
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.result import Estimates
@@ -86,8 +85,7 @@ class _Baseline(NamedTuple):
         if (draws := _draws(found)) is not None:
             changes = np.vstack([np.zeros(draws.shape[1]), draws])
             draws = mixture.average(mixture.mean + changes, *curve)
-            if isinstance(fit, BayesFit):
-                figures[:, 0] = draws.mean(axis=1)
+            figures[:, 0] = found.uncertainty.estimates(np.vstack([figures[:, 0], draws.T]))
         return _Spread(list(map(str, self.values)), figures, draws, found.held)
 
 
@@ -112,9 +110,8 @@ def _baselines(
 
 
 def _draws(result: Estimates) -> Floats | None:
-    if not result.source.draws or result.joint is None:
-        return None
-    return result.joint[1 : len(result.joint) - result.source.flat].T
+    draws = None if result.joint is None else result.uncertainty.draws(result.joint)
+    return None if draws is None else draws.T
 
 
 def _ridges(sheet: Sheet, ax: Axes, spread: _Spread, colours: list[str]) -> None:

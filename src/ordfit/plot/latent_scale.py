@@ -12,9 +12,8 @@ from ordfit.arrays import Floats
 from ordfit.effects import avg_comparisons
 from ordfit.effects.mixture import Mixture
 from ordfit.effects.predictors import Predictors
-from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError
-from ordfit.fitting.fit import Fit
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.formulas.formula import variables_of
 from ordfit.plot.held import LATENT_OPTIONS, panels
 from ordfit.plot.predicted import draw_predictions, settings, verb_options

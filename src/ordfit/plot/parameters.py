@@ -9,14 +9,13 @@ from scipy import special
 
 from ordfit import effects
 from ordfit.effects.predictors import by_name
-from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.fitting.fit import Fit
-from ordfit.record.tidy import tail_share
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.render.figures.chart import Chart, Gauge
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import draw_estimates
 from ordfit.render.figures.sheet import Drawn, Look, split_options
+from ordfit.uncertainty import tail_share
 
 _PARTS = ("location", "nominal", "scale", "threshold", "sd", "corr", "link")
 

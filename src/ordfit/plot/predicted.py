@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.data import to_pandas
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.request import Options
-from ordfit.effects.result import Estimates, check_fit
+from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
-from ordfit.fitting.fit import Fit
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import ROLES, arrange, draw_estimates
 from ordfit.render.figures.sheet import Drawn, Look, split_options
@@ -68,14 +67,8 @@ def verb_options(options: Mapping[str, object]) -> tuple[dict[str, Any], dict[st
 
 def _with_fewer_draws(fit: Fit) -> Fit:
     """A curve averages every row under every draw at each point. A picture needs fewer draws."""
-    known = fit.uncertainty
-    if not isinstance(known, Draws) or fit.sample is None:
-        return fit
-    step = max(1, len(known.parameters) // max(_FEWEST_DRAWS, _DRAWN_ROWS // fit.sample.rows))
-    effects = tuple(effect[::step] for effect in known.effects)
-    return replace(
-        fit, uncertainty=replace(known, parameters=known.parameters[::step], effects=effects)
-    )
+    count = max(_FEWEST_DRAWS, _DRAWN_ROWS // max(fit.sample.rows, 1))
+    return replace(fit, uncertainty=fit.uncertainty.thinned(count))
 
 
 def draw_predictions(

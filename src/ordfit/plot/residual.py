@@ -10,8 +10,7 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.data.columns import Column, read_columns
 from ordfit.effects.predictors import by_name
-from ordfit.effects.result import check_fit
-from ordfit.fitting.fit import Fit
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.plot.answers import FEW_VALUES
 from ordfit.record.variance import why_no_latent_scale
 from ordfit.render.figures import palette

@@ -1,15 +1,13 @@
-"""The one engine: a readout totalled over rows, as a joint array under the fit's uncertainty."""
+"""Weighted sums of predictions over rows, as joint arrays under the fit's uncertainty."""
 
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve_banded
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.uncertainty import Covariance, Draws, Pooled, Resampled
 from ordfit.core.likelihood.links import SHAPE_STEP
-from ordfit.core.likelihood.rows import Rows, row_blocks
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.prediction.compression import (
     Reduction,
     ThresholdMap,
@@ -20,77 +18,19 @@ from ordfit.core.prediction.compression import (
 from ordfit.core.prediction.jacobian import Totals, linearise
 from ordfit.core.prediction.probabilities import Positions, effect_sd, effect_shift, locate
 from ordfit.prediction.readout import Readout
-from ordfit.prediction.rowwise import by_draw, flat_directions, own_effects
+from ordfit.prediction.rowwise import by_draw, own_effects
 from ordfit.record.base import FitRecord
-from ordfit.uncertainty.joint import FLAT_STEP, Source
 
 _KNOTS = 65
 
 
-def _carry_over(known: Covariance, links: ThresholdMap, old: int) -> tuple[Floats, Floats]:
-    """The root and flat directions where new thresholds are linear in the `old` ones."""
+def _sparse(links: ThresholdMap | None, columns: int) -> Any:
+    """The matrix that takes the model's thresholds to a reduced model's."""
+    if links is None:
+        return None
     from scipy.sparse import csr_array
 
-    new = int(links[1][0].max(initial=0)) + 1
-    matrix: Any = csr_array(links, shape=(new, old))
-    root, flat = (np.vstack([matrix @ part[:old], part[old:]]) for part in (known.root, known.flat))
-    if known.band is None:
-        return root, flat
-    solved = (
-        matrix @ cho_solve_banded((known.band, True), matrix[some].toarray().T, check_finite=False)
-        for some in row_blocks(new, 16)
-    )
-    covariance = np.hstack(list(solved))
-    sizes = np.sqrt(covariance.diagonal())
-    variances, axes = np.linalg.eigh(covariance / np.outer(sizes, sizes))
-    extra = np.zeros((len(root), new))
-    extra[:new] = sizes[:, None] * axes * np.sqrt(np.maximum(variances, 0.0))
-    return np.hstack([root, extra]), flat
-
-
-def _directions(
-    fit: FitRecord, known: Covariance, root: Floats, flat: Floats
-) -> tuple[Source, Floats]:
-    """(parameters, directions) for derivatives to be taken along, and what they are."""
-    unknown = np.flatnonzero(np.isnan(root).any(axis=1))
-    own = 1.0 * (np.arange(len(root))[:, None] == unknown)
-    last = known.root.shape[1]
-    between = tuple(range(last - fit.imputations, last)) if isinstance(fit, Pooled) else ()
-    source = Source(None, root.shape[1], flat.shape[1], between)
-    return source, np.hstack([np.nan_to_num(root), flat, own])
-
-
-def _hold_lost_cuts(fit: FitRecord, draws: Floats, limits: Floats) -> None:
-    """Put an end cut that a replicate lost at its fitted distance from the nearest one left.
-
-    The latent scale is measured from the mean threshold, which such a cut would carry off.
-    """
-    place = fit.form.model.blocks["thresholds"]
-    fitted, finite = fit.parameters[place], ~np.isinf(limits[:, place])
-    for draw in np.flatnonzero(finite.any(axis=1) & ~finite.all(axis=1)):
-        nearest = np.arange(len(fitted)).clip(*np.flatnonzero(finite[draw])[[0, -1]])
-        draws[draw, place] = draws[draw, place][nearest] + (fitted - fitted[nearest])
-
-
-def _versions(fit: FitRecord, known: Draws, latent: bool = False) -> tuple[Source, Floats]:
-    """(versions, parameters): the estimates, the draws, and a step along each flat direction."""
-    flat = flat_directions(fit)
-    vectors = np.vstack([fit.parameters, known.parameters, fit.parameters + FLAT_STEP * flat.T])
-    if latent and fit.form.threshold == "flexible" and isinstance(fit, Resampled):
-        _hold_lost_cuts(fit, vectors[1:], np.where(fit.limits == 0, fit.draw_limits, 0.0))
-    return Source(known.source, flat=flat.shape[1]), vectors
-
-
-def parameter_joint(fit: FitRecord, first: int) -> tuple[Source, Floats]:
-    """The parameters from `first` on, which is past the thresholds, as a joint array."""
-    known, point = fit.uncertainty, fit.parameters[None, first:]
-    if isinstance(known, Draws):
-        source, vectors = _versions(fit, known)
-        return source, vectors[:, first:]
-    if known is None:
-        return Source(), point.copy()
-    source, along = _directions(fit, known, known.root[first:], known.flat[first:])
-    return source, np.vstack([point, along.T])
+    return csr_array(links, shape=(int(links[1][0].max(initial=0)) + 1, columns))
 
 
 class Engine:
@@ -100,22 +40,18 @@ class Engine:
         self, fit: FitRecord, readout: Readout, random: str, narrowest: float = 1.0
     ) -> None:
         self.fit, self.readout, self.random = fit, readout, random
-        known, self._draws, self._effects = fit.uncertainty, fit.parameters[None], own_effects(fit)
-        self.source, self.versions, self._along = Source(), 1, None
-        if isinstance(known, Draws):
-            self.source, self._draws = _versions(fit, known, readout.type == "latent")
-            self.versions = len(self._draws)
-            if known.effects and random == "fitted":
-                self._effects = [
-                    np.vstack(b) for b in zip(self._effects, known.effects, strict=True)
-                ]
-        elif known is not None:
+        self.uncertainty = known = fit.uncertainty
+        model = fit.form.model
+        anchored = readout.type == "latent" and model.thresholds.flexible
+        self._draws = known.vectors(
+            fit.parameters, model.blocks["thresholds"] if anchored else None
+        )
+        self._effects = known.group_effects(own_effects(fit)) if random == "fitted" else []
+        self.versions, self._along = len(self._draws), None
+        if known.linearised:
             self._small = self._reduce(narrowest)
-            parts, links = (known.root, known.flat), self._small.derivatives
-            if links is not None:
-                parts = _carry_over(known, links, fit.form.model.thresholds.size)
-            self.source, self._along = _directions(fit, known, *parts)
-            self.versions = 1 + self._along.shape[1]
+            self._along = known.directions(_sparse(self._small.derivatives, model.thresholds.size))
+            self.versions += self._along.shape[1]
 
     def _reduce(self, narrowest: float) -> Reduction:
         model, parameters, type = self.fit.form.model, self.fit.parameters, self.readout.type
@@ -134,7 +70,7 @@ class Engine:
         return model.categories * (1 if model.family.latent else model.categories)
 
     def total(self, rows: Rows, totals: Totals) -> Floats:
-        """(versions, runs, outputs)"""
+        """The joint array of each run of rows' weighted sum, as (joint, runs, outputs)."""
         joint = np.empty((self.versions, len(totals.starts), self.readout.size))
         if self._along is None:
             for batch, values in by_draw(

@@ -33,6 +33,8 @@ _OPTION_TYPES = {
 
 @dataclass(frozen=True, eq=False)
 class Readout:
+    """The quantity to predict for each row: the user's `type` with its options."""
+
     form: Form
     type: str
     labels: tuple[object, ...] = ()

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
-from ordfit.core.estimation.uncertainty import Covariance, Draws, Resampled
 from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.prediction.probabilities import effect_sd, effect_shift, expectations, locate
 from ordfit.data import to_pandas
@@ -37,15 +36,6 @@ def group_codes(fit: FitRecord, frame: pd.DataFrame, random: str) -> list[Ints]:
 def own_effects(fit: FitRecord) -> list[Floats]:
     """Each term's estimated b, as a single draw."""
     return [effects.estimate[None] for effects in fit.effects]
-
-
-def flat_directions(fit: FitRecord) -> Floats:
-    """(parameters, directions) that aliased columns or separation leave open."""
-    if isinstance(fit.uncertainty, Covariance):
-        return fit.uncertainty.flat
-    if fit.limits.any() and isinstance(fit, Resampled):
-        return fit.flat_directions()
-    return np.empty((len(fit.parameters), 0))
 
 
 def _at_draws(
@@ -84,13 +74,11 @@ def by_draw(
 
 def _point(fit: FitRecord, readout: Readout, rows: Rows, random: str) -> Floats:
     """(outputs, rows): posterior means, or else the estimates, with NaN where there are none."""
-    known, draws, effects = fit.uncertainty, fit.parameters[None], own_effects(fit)
-    if isinstance(known, Draws) and known.source == "posterior":
-        draws, effects = known.parameters, list(known.effects) or effects
+    draws, effects = fit.uncertainty.predictive(fit.parameters, own_effects(fit))
     total = np.zeros((readout.size, len(rows)))
     for _, values in by_draw(readout, rows, draws, effects, random):
         total += values.sum(axis=1) / len(draws)
-    if (flat := flat_directions(fit)).size:
+    if (flat := fit.uncertainty.flat).size:
         # An irrational mixture of the flat directions moves whatever any one of them moves.
         mixture = np.exp(np.linspace(0.0, 1.0, flat.shape[1]))
         nudged = draws + _NUDGE * (flat @ mixture) / np.linalg.norm(mixture)

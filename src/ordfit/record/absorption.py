@@ -8,13 +8,13 @@ order of its levels. What these overlap with then has no estimate.
 import numpy as np
 
 from ordfit.arrays import Bools, Floats, Ints
-from ordfit.core.estimation.uncertainty import Covariance
+from ordfit.core.estimation.estimate import Estimate
 from ordfit.record.form import Form
 
 
-def dropped(parameters: Floats, limits: Floats) -> Bools:
+def dropped(parameters: Floats, estimability: Floats) -> Bools:
     """The parameters of columns that were dropped as combinations of others."""
-    found: Bools = np.isnan(limits) & (parameters == 0)
+    found: Bools = np.isnan(estimability) & (parameters == 0)
     return found
 
 
@@ -35,10 +35,11 @@ def _owners(form: Form) -> Ints:
     return owners
 
 
-def absorbed(form: Form, parameters: Floats, limits: Floats, known: object) -> Bools:
+def absorbed(form: Form, fitted: Estimate) -> Bools:
     """The kept coefficients that a partly dropped term leaves without an estimate."""
-    found, lost = np.zeros(len(limits), dtype=bool), dropped(parameters, limits)
-    if not lost.any() or not isinstance(known, Covariance):
+    parameters, estimability, known = fitted.parameters, fitted.estimability, fitted.covariance
+    found, lost = np.zeros(len(estimability), dtype=bool), dropped(parameters, estimability)
+    if not lost.any() or known is None:
         return found
     owners = _owners(form)
     kept = ~lost & (owners >= 0)
@@ -47,5 +48,10 @@ def absorbed(form: Form, parameters: Floats, limits: Floats, known: object) -> B
         overlap = moved[:, known.flat[j] != 0].any(axis=1)
         if (owners[overlap] != owners[j]).any():  # Else the dropped column is just a reference.
             found |= overlap
-    found &= limits == 0
+    found &= estimability == 0
     return found
+
+
+def estimability_of(form: Form, fitted: Estimate) -> Floats:
+    """Each parameter's estimability, with those that are absorbed as undetermined."""
+    return np.where(absorbed(form, fitted), np.nan, fitted.estimability)

@@ -1,45 +1,46 @@
 """The record that every kind of fit shares: a model, its parameters and their uncertainty."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import GroupEffects
-from ordfit.core.estimation.uncertainty import Covariance, Draws
 from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.formulas import Design
 from ordfit.record import reported
-from ordfit.record.absorption import absorbed
 from ordfit.record.form import Form
-from ordfit.record.sample import Sample, case_weights
-from ordfit.record.tidy import parameter_table, tail_share, wald_limits
+from ordfit.record.sample import NO_SAMPLE, Sample, case_weights
+from ordfit.uncertainty import DIFFERENCE, Figures, Scale, Uncertainty, Unknown, tail_share
+from ordfit.uncertainty.base import ParameterFunction
+
+_SCALES = {"sd": Scale(0.0, np.inf, None, "sd"), "corr": Scale(-1.0, 1.0, 0.0, "fisher")}
+_UNTESTED = ("sd", "corr", "link")
+"""Zero is an SD's boundary and no null value of a shape, so these parts get no Wald test."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FitRecord:
-    """An ordinal model with values for its parameters. It never changes."""
+    """A model with values for its parameters. `Fit` adds prediction, simulation and saving."""
 
     form: Form
     parameters: Floats
     """On the user's scale, in the order of `form.model.blocks`. Always finite."""
-    limits: Floats
-    """For each parameter: 0 if it is estimated, ±∞ if it runs there, NaN if it is undetermined."""
-    uncertainty: Covariance | Draws | None
+    estimability: Floats
+    """For each parameter: 0 if it is estimated, ±∞ if it diverges, NaN if it is undetermined."""
+    uncertainty: Uncertainty = field(default_factory=Unknown)
     effects: tuple[GroupEffects, ...] = ()
-    sample: Sample | None = None
+    sample: Sample = NO_SAMPLE
     design: Design | None = None
     """The fitted rows, where the fit has them."""
     cautions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.parameters.flags.writeable = False
-        if (lost := absorbed(self.form, self.parameters, self.limits, self.uncertainty)).any():
-            object.__setattr__(self, "limits", np.where(lost, np.nan, self.limits))
 
     @property
     def formula(self) -> str:
@@ -53,7 +54,7 @@ class FitRecord:
     @property
     def nobs(self) -> float:
         """The number of observations: the rows, each counted as often as its frequency weight."""
-        total = 0.0 if self.sample is None else float(self.sample.counts.sum())
+        total = float(self.sample.counts.sum())
         return round(total) if np.isclose(total, round(total), rtol=1e-12) else total
 
     def fitted_design(self, purpose: str) -> Design:
@@ -75,25 +76,28 @@ class FitRecord:
         return reported.labels(self.form)
 
     @cached_property
+    def _held(self) -> Uncertainty:
+        """The uncertainty with dropped columns held at 0, as tables of coefficients take them."""
+        flat = self.uncertainty.flat
+        return replace(self.uncertainty, flat=flat[:, :0]) if flat.size else self.uncertainty
+
+    @cached_property
+    def _joint(self) -> Floats:
+        """The joint array of the parameters in `tidy()`, under `_held`."""
+        parts = reported.values, reported.derivatives, reported.estimability
+        values, derivatives, estimability = (partial(part, self.form.model) for part in parts)
+        function = ParameterFunction(values, derivatives, estimability)
+        return self._held.propagate(self.parameters, function)
+
+    @cached_property
     def _estimates(self) -> Floats:
-        model = self.form.model
-        if isinstance(self.uncertainty, Draws) and self.uncertainty.source == "posterior":
-            means: Floats = reported.values(model, self.uncertainty.parameters).mean(axis=0)
-        else:
-            means = reported.values(model, self.parameters)
-        return means + reported.limits_of(model, self.limits)
+        marks = reported.estimability(self.form.model, self.estimability)
+        return self._held.estimates(self._joint) + marks
 
     @cached_property
     def _whole_root(self) -> Floats:
-        """R with RRᵀ the covariance of the reported parameters, dropped columns being held at 0."""
-        model, known = self.form.model, self.uncertainty
-        if isinstance(known, Covariance):
-            return reported.changes(model, self.parameters, known.root)
-        if isinstance(known, Draws):
-            draws = reported.values(model, known.parameters)
-            root: Floats = (draws - draws.mean(axis=0)).T / np.sqrt(len(draws) - 1)
-            return root
-        return np.full((len(self._labels), 1), np.nan)
+        """R, such that RRᵀ is the covariance of the parameters in `tidy()`."""
+        return self._held.root_of(self._joint)
 
     @cached_property
     def _root(self) -> Floats:
@@ -113,10 +117,10 @@ class FitRecord:
         """The real cut-points, whatever their structure."""
         model = self.form.model
         cuts = model.cut_table(self.parameters)[0]
-        if self.limits[model.blocks["thresholds"]].any():
-            limits, basis = self.limits[model.blocks["thresholds"]], model.thresholds
+        if self.estimability[model.blocks["thresholds"]].any():
+            marks, basis = self.estimability[model.blocks["thresholds"]], model.thresholds
             with np.errstate(invalid="ignore"):
-                shares = limits[None] if basis.flexible else limits[:, None] * basis.basis
+                shares = marks[None] if basis.flexible else marks[:, None] * basis.basis
                 cuts = cuts + np.where(basis.flexible or basis.basis != 0, shares, 0.0).sum(axis=0)
         return pd.Series(
             cuts, pd.Index(self.form.cut_labels, name="term"), name="estimate", copy=True
@@ -132,26 +136,35 @@ class FitRecord:
         """One row for each parameter, with an interval that covers it with probability `level`.
 
         `interval` is "wald"; "profile" for a fit by maximum likelihood; or "quantile" for a fit
-        with draws, where that is the default.
+        with draws, where that is the default. `df` is infinite for a z test. A pooled fit adds
+        `fmi`, the fraction of missing information.
         """
-        limits = self._limits(interval, tail_share(level))
-        limits = np.where(np.isfinite(self._estimates), limits, np.nan)
-        errors = np.linalg.norm(self._root, axis=1)
-        return parameter_table(self._labels, self._estimates, errors, limits)
+        figures = self._figures(interval, tail_share(level))
+        parts, terms = ([name[k] for name in self._labels] for k in range(2))
+        columns: dict[str, Any] = {"part": parts, "term": terms}
+        columns |= {"estimate": self._estimates.copy(), "std_error": figures.pop("std_error")}
+        if "p_value" in figures:
+            tested = np.array([part not in _UNTESTED for part in parts], dtype=bool)
+            columns["statistic"] = np.where(tested, self._estimates / columns["std_error"], np.nan)
+            columns["p_value"] = np.where(tested, figures.pop("p_value"), np.nan)
+        return pd.DataFrame(columns | figures, copy=False)
 
     @property
     def _intervals(self) -> tuple[str, ...]:
-        return ("wald", "quantile") if isinstance(self.uncertainty, Draws) else ("wald",)
+        return self.uncertainty.intervals
 
-    def _limits(self, interval: str | None, tail: float) -> Floats:
-        """(2, parameters): the ends of the intervals."""
-        known = self.uncertainty
-        if isinstance(known, Draws) and interval in (None, "quantile"):
-            draws = reported.values(self.form.model, known.parameters)
-            return np.quantile(draws, [tail, 1 - tail], axis=0)
-        check_choice("interval", interval or "wald", self._intervals)
-        errors = np.linalg.norm(self._root, axis=1)
-        return wald_limits(self._labels, self._estimates, errors, -special.ndtri(tail))
+    def _figures(self, interval: str | None, tail: float) -> Figures:
+        """The columns of `tidy()` that the uncertainty gives. They are NaN without an estimate."""
+        check_choice("interval", interval or self._intervals[0], self._intervals)
+        known, joint = self._held, self._joint
+        figures = known.summarise(joint, DIFFERENCE, tail, interval) | known.diagnostics(joint)
+        for part, scale in _SCALES.items():
+            if own := [j for j, name in enumerate(self._labels) if name.part == part]:
+                found = known.summarise(joint[:, own], scale, tail, interval)
+                for name in figures.keys() & {"conf_low", "conf_high", "p_direction"}:
+                    figures[name][own] = found.get(name, np.nan)
+        finite = np.isfinite(self._estimates)
+        return {n: np.where(finite, v, np.nan) for n, v in figures.items() if n != "estimate"}
 
     def ranef(self) -> pd.DataFrame:
         """Each group's effects, with their standard deviations given the data."""

@@ -21,6 +21,8 @@ from ordfit.formulas import Blueprint, Design, Matrices
 
 @dataclass(frozen=True, eq=False)
 class Form:
+    """All that defines a model but the values of its parameters."""
+
     blueprint: Blueprint
     family: str
     link: str

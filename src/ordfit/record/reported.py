@@ -58,7 +58,7 @@ def values(model: Model, parameters: Floats) -> Floats:
     return np.concatenate(pieces, axis=-1)
 
 
-def changes(model: Model, parameters: Floats, directions: Floats) -> Floats:
+def derivatives(model: Model, parameters: Floats, directions: Floats) -> Floats:
     """The Jacobian of `values` times (parameters, directions); NaN for a value on its boundary."""
     pieces = [directions[first_reported(model) : model.fixed]]
     factors = map(model.covariance_factors, (parameters, directions.T))
@@ -77,10 +77,10 @@ def changes(model: Model, parameters: Floats, directions: Floats) -> Floats:
     return np.vstack(pieces)
 
 
-def limits_of(model: Model, limits: Floats) -> Floats:
-    """For each label, 0, ±∞ or NaN, from the same for each parameter."""
-    pieces = [limits[first_reported(model) : model.fixed]]
-    for term, factor in zip(model.random, model.covariance_factors(limits), strict=True):
+def estimability(model: Model, marks: Floats) -> Floats:
+    """Each label's estimability (0, ±∞ or NaN), from each parameter's."""
+    pieces = [marks[first_reported(model) : model.fixed]]
+    for term, factor in zip(model.random, model.covariance_factors(marks), strict=True):
         sd = np.where(factor.any(axis=1), np.nan, 0.0)
         pieces += [sd, np.array([sd[j] + sd[k] for j, k in _pairs(term)])]
     return np.concatenate(pieces)

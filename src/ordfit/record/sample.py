@@ -30,6 +30,10 @@ class Sample:
     """In a loaded model, the mean of zzᵀ for each random term."""
 
 
+NO_SAMPLE = Sample(0, np.zeros(0), Dropped(0, {}, 0))
+"""That of a model which was specified, and not fitted."""
+
+
 def case_weights(design: Design) -> Floats | None:
     """Frequencies times sampling weights, of which the second are scaled to average one."""
     if design.sampling_weights is None:
@@ -40,7 +44,7 @@ def case_weights(design: Design) -> Floats | None:
     return scaled if design.weights is None else scaled * design.weights
 
 
-def _holds_all(rows: Rows, codes: Ints) -> bool:
+def _encloses_all_groups(rows: Rows, codes: Ints) -> bool:
     clusters = Groups(codes, np.empty(0), int(codes.max()) + 1)
     return all(enclosing(groups, clusters) is not None for groups in rows.random)
 
@@ -54,7 +58,7 @@ def _clusters(design: Design, rows: Rows) -> Ints | None:
         if design.strata is not None:  # A cluster label in two strata is two clusters.
             cells = design.strata * np.int64(codes.max() + 1) + codes
             codes = np.unique(cells, return_inverse=True)[1].astype(np.int32)
-        if _holds_all(rows, codes):
+        if _encloses_all_groups(rows, codes):
             return codes
     raise OrdfitError(
         "Robust errors need clusters that contain every grouping factor: no group may span two "

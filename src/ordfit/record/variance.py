@@ -1,14 +1,22 @@
-"""How the latent variance divides between the groups and the error."""
+"""How the latent variance divides between the fixed terms, the groups and the error.
+
+Each part is averaged over the fitted rows, and is an analytic function of (vectors, parameters).
+"""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.uncertainty import Covariance, Draws
+from ordfit.core.likelihood.links import SHAPE_STEP
+from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError
 from ordfit.record.base import FitRecord
 from ordfit.record.form import Form
+from ordfit.uncertainty import PROBABILITY
+from ordfit.uncertainty.base import ParameterFunction
 
 
 def why_no_latent_scale(form: Form) -> str | None:
@@ -26,9 +34,10 @@ def why_no_icc(fit: FitRecord) -> str | None:
         return "the model has no random terms"
     if form.model.link.fixed_variance is None:
         return f"the {form.link} link's latent error has no variance"
-    if form.model.scale:
+    if form.model.scale or form.model.random_predictors > 1:
         return "with scale terms, it differs from row to row"
-    if fit.sample is None and any(part.slopes.width for part in form.blueprint.random):
+    described = fit.design is not None or fit.sample.effect_moments
+    if not described and any(part.slopes.width for part in form.blueprint.random):
         return (
             "with random slopes it is averaged over the fitted rows, which this model does not hold"
         )
@@ -39,52 +48,75 @@ def effect_moments(fit: FitRecord) -> list[Floats]:
     """For each random term, the mean of zzᵀ over the fitted rows."""
     if not any(part.slopes.width for part in fit.form.blueprint.random):
         return [np.ones((1, 1)) for _ in fit.form.model.random]
-    if fit.sample is not None and fit.sample.effect_moments:
+    if fit.sample.effect_moments:
         return list(fit.sample.effect_moments)
     rows = fit.fitted_rows("The variance due to random slopes")
     return [groups.z * (rows.weights / rows.weights.sum()) @ groups.z.T for groups in rows.random]
 
 
+def location_covariance(rows: Rows) -> Floats:
+    """Of the location columns and then any offset, over the weighted rows."""
+    x = rows.location if rows.offset is None else np.vstack([rows.location, rows.offset])
+    centred = x - np.average(x, axis=1, weights=rows.weights)[:, None]
+    return np.asarray(centred * (rows.weights / rows.weights.sum()) @ centred.T)
+
+
+def fixed_variance(model: Model, covariance: Floats, vectors: Any) -> Any:
+    """(vectors,): the variance of x·β + offset, from `location_covariance`."""
+    ones = np.ones((len(vectors), len(covariance) - model.location))
+    beta = np.hstack([vectors[:, model.blocks["location"]], ones])
+    return ((beta @ covariance) * beta).sum(axis=1)
+
+
+def group_variances(fit: FitRecord, vectors: Any) -> Any:
+    """(vectors, random terms): zᵀΛΛᵀz over the effects that act on the location."""
+    model = fit.form.model
+    variances = np.zeros((len(vectors), len(model.random)), vectors.dtype)
+    terms = zip(model.random, effect_moments(fit), model.covariance_factors(vectors), strict=True)
+    for t, (term, moments, factor) in enumerate(terms):
+        own = term.predictors == LOCATION
+        moved = moments[np.ix_(own, own)] @ factor[:, own]
+        variances[:, t] = (factor[:, own] * moved).sum(axis=(1, 2))
+    return variances
+
+
+def _link_variance(model: Model, vectors: Any) -> Any:
+    link = model.link
+    if not link.shaped or link.variance is None:
+        return np.full(len(vectors), link.fixed_variance or np.nan)
+    shapes = vectors[:, model.blocks["shape"].start]
+    if not np.iscomplexobj(shapes):
+        return link.variance(shapes)
+    low, high = link.variance(np.array(link.shapes_around(shapes[0].real)))
+    return link.variance(shapes.real) + 1j * shapes.imag * (high - low) / (2 * SHAPE_STEP)
+
+
+def error_variance(fit: FitRecord, vectors: Any) -> Any:
+    """(vectors,): the link's variance times the mean squared scale, E exp(2 s·ζ + 2 w·b)."""
+    model = fit.form.model
+    if not model.scale and model.random_predictors == 1:
+        return _link_variance(model, vectors)
+    rows, squares = fit.fitted_rows("The latent variance"), []
+    for vector in vectors:
+        exponent = vector[model.blocks["scale"]] @ rows.scale
+        factors = model.covariance_factors(vector)
+        for term, groups, factor in zip(model.random, rows.random, factors, strict=True):
+            if (own := term.predictors == LOG_SCALE).any():
+                exponent = exponent + ((factor[own].T @ groups.z[own]) ** 2).sum(axis=0)
+        squares.append(np.average(np.exp(2 * exponent), weights=rows.weights))
+    return _link_variance(model, vectors) * np.array(squares)
+
+
 def intraclass_correlations(fit: FitRecord, tail: float) -> pd.DataFrame:
-    """A term's variance is zᵀΛΛᵀz, averaged over the rows. Intervals are on the logit scale."""
+    """Each grouping factor's share of the variance of the groups and the error together."""
     if reason := why_no_icc(fit):
         raise OrdfitError(f"There is no latent intraclass correlation: {reason}.")
-    model, known = fit.form.model, fit.uncertainty
-    owners = [part.group for part in fit.form.blueprint.random]
+    owners, known = [part.group for part in fit.form.blueprint.random], fit._held
     groups = list(dict.fromkeys(owners))
-    draws = known.parameters if isinstance(known, Draws) else np.empty((0, model.size))
-    vectors = np.vstack([fit.parameters, draws])
-    variances, slopes = (
-        np.zeros((len(vectors), len(groups))),
-        np.zeros((len(groups), model.size)),
-    )
-    for owner, moments, place in zip(
-        owners, effect_moments(fit), model.covariance_factors(np.arange(model.size)), strict=True
-    ):
-        factors = vectors[:, place]
-        variances[:, groups.index(owner)] += (factors * (moments @ factors)).sum(axis=(1, 2))
-        slopes[groups.index(owner), place] = 2 * moments @ factors[0]
-    totals = variances.sum(axis=1, keepdims=True) + (model.link.fixed_variance or np.nan)
-    shares = variances / totals
-    estimate, error = shares[0], np.full(len(groups), np.nan)
-    if isinstance(known, Draws):
-        estimate = shares[1:].mean(axis=0) if known.source == "posterior" else estimate
-        error, limits = (
-            shares[1:].std(axis=0, ddof=1),
-            np.quantile(shares[1:], [tail, 1 - tail], axis=0),
-        )
-    else:
-        if isinstance(known, Covariance):
-            jacobian = (slopes - np.outer(estimate, slopes.sum(axis=0))) / totals[0]
-            used = jacobian.any(axis=0)
-            root = jacobian[:, used] @ known.root[used]
-            error = np.where(estimate > 0, np.linalg.norm(root, axis=1), np.nan)
-        reach = special.ndtri([[tail], [1 - tail]]) * error / (estimate * (1 - estimate))
-        limits = special.expit(special.logit(estimate) + reach)
-    columns = {
-        "estimate": estimate,
-        "std_error": error,
-        "conf_low": limits[0],
-        "conf_high": limits[1],
-    }
-    return pd.DataFrame({"group": groups, **columns})
+
+    def shares(vectors: Any) -> Any:
+        variances = group_variances(fit, vectors) @ (np.array(owners)[:, None] == groups)
+        return variances / (variances.sum(axis=1) + error_variance(fit, vectors))[:, None]
+
+    joint = known.apply(shares, known.propagate(fit.parameters, ParameterFunction()))
+    return pd.DataFrame({"group": groups, **known.summarise(joint, PROBABILITY, tail)})

@@ -11,7 +11,7 @@ from ordfit.errors import OrdfitError, check_choice
 from ordfit.prediction.readout import listed
 from ordfit.render.tables import Table
 from ordfit.reporting.style import STARS_NOTE, Style, headings
-from ordfit.uncertainty.joint import PROBABILITY
+from ordfit.uncertainty import PROBABILITY
 
 MOST_ACROSS = 12
 """More categories than this stay in rows, unless they are asked for."""
@@ -54,7 +54,7 @@ def _in_rows(result: Estimates, style: Style) -> Table:
     others = [name for name in others if frame[name].notna().any()]
     cells = style.cells(frame)
     shown = _stub(frame[keys], style) | {name: frame[name].tolist() for name in others} | cells
-    titles = headings(result.level, result.source.draws == "posterior")
+    titles = headings(result.level, result.uncertainty)
     titles["estimate"] = result.quantity if result.type == "odds_ratio" else "Estimate"
     return Table(
         frame[[*keys, *others, *style.columns(frame)]],
@@ -81,9 +81,8 @@ def _beneath(name: str, text: str) -> str:
 
 
 def _legend(result: Estimates, names: Sequence[str]) -> list[str]:
-    posterior = result.source.draws == "posterior"
     words = {
-        "std_error": f"{'posterior SDs' if posterior else 'standard errors'} in parentheses",
+        "std_error": f"{result.uncertainty.error_name}s in parentheses",
         "interval": f"{100 * result.level:g}% intervals in brackets",
         "p_direction": "P, the probability of the more likely sign",
     }

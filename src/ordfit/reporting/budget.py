@@ -6,10 +6,9 @@ A unit is about a microsecond.
 import numpy as np
 import pandas as pd
 
-from ordfit.core.estimation.uncertainty import Draws
+from ordfit.core.integration.integrators import LAPLACE
 from ordfit.effects.predictors import Predictors
 from ordfit.fitting.fit import Fit
-from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.record.sample import case_weights
 
 _EACH_CHECK = 4e6
@@ -33,7 +32,7 @@ def _distinct_rows(fit: Fit, most: int) -> float:
 def rows_to_average(fit: Fit) -> pd.DataFrame | None:
     """A sample of the rows, drawn by their weights, if averaging over all would take long."""
     design, model = fit.fitted_design("The report"), fit.form.model
-    draws = len(fit.uncertainty.parameters) if isinstance(fit.uncertainty, Draws) else 1
+    draws = max(fit.uncertainty.draw_count, 1)
     each = draws * min(model.categories, 200) * (8 if model.random else 1) + model.location
     most = int(np.clip(_EACH_AVERAGE // each, _FEWEST_ROWS, _MOST_ROWS))
     count = len(design.y)
@@ -55,7 +54,7 @@ def refits(fit: Fit, by_cut: bool = False, columns: int = 1) -> int:
     dense = 0
     if model.random:
         effects = sum(len(part.columns) for part in blueprint.random)
-        nodes = fit.nagq if isinstance(fit, LikelihoodFit) else 1
+        nodes = (fit.integrator or LAPLACE).nodes
         each_row *= 10 * effects + 2 * nodes**effects
         dense = sum(sorted(len(part.columns) * part.size for part in blueprint.random)[:-1])
         dense *= nodes == 1

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from ordfit import inference
@@ -13,7 +12,7 @@ from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.api import fit_design
 from ordfit.fitting.fit import Fit
-from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.refits import PARTS
 from ordfit.record.form import make_form
 from ordfit.record.variance import why_no_icc
@@ -48,29 +47,6 @@ def _shown(found: Table) -> Table:
     return replace(found, digits=2, headings=_HEADINGS | dict(found.headings), hidden=hidden)
 
 
-def _convergence(fit: Fit) -> Iterator[Item]:
-    if isinstance(fit, BayesFit):
-        checks = dict(fit.summary().facts)["Checks"]
-        meaning = (
-            "The chains agree and are long enough, so the draws can stand for the distribution."
-            if fit.converged
-            else "The chains did not pass their checks, so the figures on this page are unreliable."
-        )
-        yield Finding(f"{checks}. {meaning}", not fit.converged)
-    elif not isinstance(fit, LikelihoodFit):
-        yield f"There is no single search to check: {dict(fit.summary().facts)['Method']}."
-    elif fit.converged:
-        yield Finding("The search reached an optimum, as the gradient and curvature there confirm.")
-    elif np.isinf(fit.limits).any():
-        yield Finding(
-            "Some estimates are infinite, so the likelihood has no finite maximum. Their errors "
-            "and tests do not exist, and the checks below are approximate.",
-            True,
-        )
-    else:
-        yield Finding("No maximum was verified, so the figures on this page are unreliable.", True)
-
-
 def _verdict(fit: Fit, tests: pd.DataFrame, claim: str, remedy: str) -> Finding:
     tests = tests.dropna(subset="p_value")
     if tests.empty:
@@ -90,7 +66,7 @@ def _verdict(fit: Fit, tests: pd.DataFrame, claim: str, remedy: str) -> Finding:
     return Finding(said, True)
 
 
-def _ratio_tests(fit: LikelihoodFit, part: str, claim: str, remedy: str) -> Iterator[Item]:
+def _ratio_tests(fit: Fit, part: str, claim: str, remedy: str) -> Iterator[Item]:
     """Add each term to the nominal or the scale `part`, as far as the budget goes."""
     blueprint, call = fit.form.blueprint, f"of.{part}_test(fit)"
     parts = [getattr(blueprint, name) for name in PARTS]
@@ -110,17 +86,12 @@ def _ratio_tests(fit: LikelihoodFit, part: str, claim: str, remedy: str) -> Iter
     if not terms:
         yield f"Not checked: refitting a model of this size would take long. Run {call}."
         return
-    found = (inference.nominal_test if part == "nominal" else inference.scale_test)(fit, terms)
+    test = inference.nominal_test if part == "nominal" else inference.scale_test
+    found = test(with_likelihood(fit, call), terms)
     yield _verdict(fit, found.frame, claim, remedy)
     if len(terms) < len(widths):
         yield f"For speed, {len(terms)} of {len(widths):,} terms are tested. {call} tests all."
     yield _shown(replace(found, notes=(found.notes[0].partition(" A small")[0], *found.notes[2:])))
-
-
-def _has_ratios(fit: Fit) -> bool:
-    return (
-        isinstance(fit, LikelihoodFit) and not fit.firth and not (fit.sample and fit.sample.robust)
-    )
 
 
 def _equal_effects(fit: Fit) -> Iterator[Item]:
@@ -130,7 +101,7 @@ def _equal_effects(fit: Fit) -> Iterator[Item]:
         yield "With two categories there is one cut, so the model does not assume this."
     elif fit.form.model.continuous:
         yield "A continuous response has a cut at every value, too many to compare."
-    elif isinstance(fit, LikelihoodFit) and _has_ratios(fit):
+    elif fit.has_ratio_tests:
         yield from _ratio_tests(fit, "nominal", claim, remedy)
     elif not isinstance(fit, LikelihoodFit):
         yield _needs_likelihood(fit, "nominal")
@@ -157,7 +128,7 @@ def _needs_likelihood(fit: Fit, part: str) -> str:
 def _equal_spread(fit: Fit) -> Iterator[Item]:
     if fit.form.model.categories < 3:
         yield "With two categories, a change of spread can hardly be told from one of location."
-    elif isinstance(fit, LikelihoodFit) and _has_ratios(fit):
+    elif fit.has_ratio_tests:
         remedy = "Unequal spread can distort or reverse a coefficient. Consider a scale term."
         yield from _ratio_tests(fit, "scale", "the latent spread varies with a term", remedy)
     else:
@@ -272,7 +243,8 @@ def checks_section(fit: Fit) -> Iterator[Item]:
     if model.random:
         checks["Differences between groups"] = _clustering
     yield Heading("Convergence")
-    yield from _convergence(fit)
+    verdict, concern = fit._convergence()
+    yield verdict if concern is None else Finding(verdict, concern)
     if fit.design is None:
         yield "The other checks need the fitted rows, which this model does not hold."
         return

@@ -21,7 +21,6 @@ _MOST_PREDICTORS = 50
 
 
 def _answers(fit: Fit) -> Iterator[Item]:
-    assert fit.sample is not None
     response, counts = fit.form.blueprint.response, fit.sample.counts
     way, names, measured = direction(response), response.labels, is_measured(fit)
     order = "From highest to lowest." if way.falling else "In the model's order."
@@ -69,7 +68,7 @@ def _predictors(fit: Fit) -> Iterator[Item]:
         (name, "number" if predictors[name].numeric else "factor", _distribution(predictors, name))
         for name in names
     ]
-    notes = ["With the sampling weights."] * bool(fit.sample and fit.sample.sampling_weights)
+    notes = ["With the sampling weights."] * bool(fit.sample.sampling_weights)
     if more := len(predictors.names) - len(names):
         notes.append(f"{more:,} more predictors are not listed.")
     if rows:
@@ -89,7 +88,7 @@ def _groups(fit: Fit) -> Iterator[Item]:
 
 
 def data_section(fit: Fit) -> Iterator[Item]:
-    if fit.sample is None:
+    if not fit.sample.rows:
         yield "This model was specified, not fitted, so there are no data to describe."
         return
     facts = {"Dropped rows": "none", **dict(fit.summary().facts)}

@@ -5,9 +5,8 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ordfit.effects.result import check_fit
 from ordfit.errors import OrdfitError, OrdfitWarning, refuse_unknown
-from ordfit.fitting.fit import Fit
+from ordfit.fitting.fit import Fit, check_fit
 from ordfit.render.tables import Table
 from ordfit.runtime.atomic import is_stream
 from ordfit.runtime.progress import progress

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ordfit.bayesian import BayesFit
 from ordfit.effects import odds_ratios
 from ordfit.fitting.fit import Fit
 from ordfit.reporting import pictures
@@ -42,7 +41,6 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
     if model.location + model.nominal:
         yield from pictures.coefficients(fit)
         yield from _odds_ratios(fit)
-    if isinstance(fit, BayesFit):
-        priors = fit.prior_summary()  # Its names were written when the model was sampled.
-        frame = priors.frame.map(lambda c: without_values(c, fit) if isinstance(c, str) else c)
-        yield replace(priors, frame=frame) if is_measured(fit) else priors
+    for further in fit._further_tables():  # Their names were written when the model was fitted.
+        frame = further.frame.map(lambda c: without_values(c, fit) if isinstance(c, str) else c)
+        yield replace(further, frame=frame) if is_measured(fit) else further

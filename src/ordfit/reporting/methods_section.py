@@ -5,12 +5,8 @@ from collections.abc import Iterator
 from importlib.metadata import PackageNotFoundError, version
 
 import ordfit
-from ordfit.bayesian import BayesFit
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.errors import listing
 from ordfit.fitting.fit import Fit
-from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.summary import model_name
 from ordfit.render.tables.blocks import Heading
 from ordfit.reporting.model_section import structure
 from ordfit.reporting.page import Item
@@ -38,42 +34,13 @@ _WORKS = {
 
 
 def _sample(fit: Fit) -> Iterator[str]:
-    if fit.sample is None:
+    if not fit.sample.rows:
         return
     sizes = {part.group: part.size for part in fit.form.blueprint.random}
     groups = listing(f"{size:,} groups of {name}" for name, size in sizes.items())
     yield f"The analysis used {round(fit.nobs, 2):,} observations{f' in {groups}' * bool(groups)}."
     if missing := fit.sample.dropped.missing:
         yield f"{missing:,} incomplete {'rows were' if missing > 1 else 'row was'} excluded."
-
-
-def _estimation(fit: Fit) -> Iterator[str]:
-    facts = dict(fit.summary().facts)
-    if isinstance(fit, BayesFit):
-        run, source = fit.run, "prior alone" if fit.prior_only else "posterior"
-        yield (
-            f"We sampled the {source} with the No-U-Turn sampler (Hoffman & Gelman, 2014), in "
-            f"{run.chains} chain{'s' * (run.chains > 1)} of {run.draws:,} draws after "
-            f"{run.warmup:,} of warm-up (seed {run.seed}), under the priors listed above. "
-            f"The diagnostics (Vehtari et al., 2021) were: {facts['Checks']}. We report means of "
-            "the draws with equal-tailed 95% credible intervals."
-        )
-        return
-    if not isinstance(fit, LikelihoodFit):
-        yield f"The parameters' source was: {facts['Method']}."
-        return
-    weighted = fit.sample is not None and fit.sample.sampling_weights
-    method = f"maximum {'pseudo-' * weighted}likelihood"
-    method += " with bias reduction (Firth, 1993)" * fit.firth
-    method += f", integrating by {fit.diagnosis.integrator.description}" * bool(
-        fit.form.model.random
-    )
-    yield f"Parameters were estimated by {method}."
-    if isinstance(fit.uncertainty, Draws):
-        yield f"Errors and 95% percentile intervals are from the {facts['Uncertainty']}."
-    else:
-        errors = facts.get("Standard errors", "from the observed information")
-        yield f"Standard errors are {errors}, and the coefficients' 95% intervals are Wald's."
 
 
 def _version(package: str) -> str:
@@ -87,14 +54,14 @@ def methods_section(fit: Fit, checks: list[str]) -> Iterator[Item]:
     """`checks` are the titles of the tables of checks that were run."""
     form = fit.form
     origin = f"{form.model.family.source}; " * bool(form.model.family.source)
-    name = ("Bayesian " * isinstance(fit, BayesFit)) + model_name(form).lower()
+    name = fit._title.lower().replace("bayesian", "Bayesian")
     said = [
         f"Because {form.blueprint.response.name} is ordinal, and treating such answers as numbers "
         f"can mislead (Liddell & Kruschke, 2018), we used a{'n' * name.startswith('a')} {name} "
         f"with the {form.link} link ({origin}Bürkner & Vuorre, 2019).",
         *structure(form),
         *_sample(fit),
-        *_estimation(fit),
+        fit._methods_text(),
     ]
     if fit.design is not None and form.blueprint.variables:
         over = ", integrating over the random effects" * bool(form.model.random)
@@ -102,7 +69,7 @@ def methods_section(fit: Fit, checks: list[str]) -> Iterator[Item]:
     tests = [t[0].lower() + t[1:] for t in checks if t.startswith("Likelihood-ratio")]
     tests += [f"{title} (Brant, 1990)" for title in checks if title.startswith("Brant")]
     said += [f"We checked the model with {listing(tests)}."] * bool(tests)
-    packages = ["numpy", "scipy", "numba", "pandas", *["nutpie"] * isinstance(fit, BayesFit)]
+    packages = ["numpy", "scipy", "numba", "pandas", *fit._packages]
     said.append(
         f"This report was computed with ordfit {ordfit.__version__} on Python "
         f"{platform.python_version()}, with {listing(map(_version, packages))}."

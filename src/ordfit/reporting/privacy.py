@@ -86,7 +86,7 @@ def predictor_spread(fit: Fit, name: str) -> tuple[Floats, Spread]:
 def is_measured(fit: Fit) -> bool:
     """Whether the response's levels are participants' own numbers rather than a scale's points."""
     response = fit.form.blueprint.response
-    if fit.sample is None or not response.numeric:
+    if not response.numeric:
         return False
     if len(response.levels) > MOST_ANSWERS:
         return True

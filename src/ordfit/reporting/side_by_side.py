@@ -5,11 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.effects import odds_ratios
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.fit import Fit
-from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.summary import model_name
 from ordfit.inference import aic_table
 from ordfit.inference.nesting import check_same_rows
@@ -34,10 +32,6 @@ _AS_RATIOS = {"location": "Odds ratios", "nominal": "Category-specific odds rati
 Fits = dict[str, Fit]
 
 
-def is_posterior(fit: Fit) -> bool:
-    return isinstance(fit.uncertainty, Draws) and fit.uncertainty.source == "posterior"
-
-
 def parameters(fit: Fit, level: float, interval: str | None, ratios: bool) -> pd.DataFrame:
     """`fit.tidy()` by part and term, with odds ratios in place of coefficients if `ratios`."""
     tidy, model = fit.tidy(interval, level).set_index(_KEYS), fit.form.model
@@ -54,27 +48,20 @@ def parameters(fit: Fit, level: float, interval: str | None, ratios: bool) -> pd
     return pd.concat([found, tidy[~tidy.index.isin(list(_AS_RATIOS), level="part")]])
 
 
-def _has_likelihood(fit: Fit) -> bool:
-    """Whether its log-likelihood is a maximum that describes the sample."""
-    weighted = fit.sample is not None and fit.sample.sampling_weights
-    return isinstance(fit, LikelihoodFit) and not fit.firth and not weighted
-
-
 def _same_rows(fits: Fits) -> bool:
     try:
-        if fitted := {name: fit for name, fit in fits.items() if fit.sample is not None}:
+        if fitted := {name: fit for name, fit in fits.items() if fit.sample.rows}:
             check_same_rows(fitted)
     except OrdfitError:
         return False
     return True
 
 
-def _criteria(fits: Fits) -> tuple[dict[str, tuple[float, float, float]], list[str]]:
-    """Each likelihood fit's log-likelihood, AIC and BIC, under one integration where possible."""
-    own = {n: f for n, f in fits.items() if isinstance(f, LikelihoodFit) and _has_likelihood(f)}
-    criteria = {name: (fit.loglik, fit.aic, fit.bic) for name, fit in own.items()}
-    mixed = {name: fit for name, fit in own.items() if fit.form.model.random}
-    if len({fit.nagq for fit in mixed.values()}) < 2 or not _same_rows(dict(mixed)):
+def _criteria(fits: Fits) -> tuple[dict[str, dict[str, float]], list[str]]:
+    """Each fit's statistics, with likelihoods under one integration where possible."""
+    criteria = {name: fit._statistics() for name, fit in fits.items()}
+    mixed = {n: f for n, f in fits.items() if f.form.model.random and "AIC" in criteria[n]}
+    if len({fit.integrator for fit in mixed.values()}) < 2 or not _same_rows(mixed):
         return criteria, []
     try:
         common = aic_table(mixed)
@@ -83,24 +70,18 @@ def _criteria(fits: Fits) -> tuple[dict[str, tuple[float, float, float]], list[s
             "The methods of integration differ, so log-likelihoods, AIC and BIC cannot be compared."
         ]
     for name, *figures in common.frame[["model", "loglik", "aic", "bic"]].itertuples(index=False):
-        criteria[name] = tuple(figures)
+        criteria[name] |= zip(("Log-likelihood", "AIC", "BIC"), figures, strict=True)
     lead = "The methods of integration differ, so log-likelihoods, AIC and BIC are from one method."
     how = (note for note in common.notes if "integrated by" in note or "was refitted" in note)
     return criteria, [" ".join([lead, *how, "The estimates are each model's own."])]
 
 
-def _statistics(fit: Fit, criteria: tuple[float, float, float] | None) -> pd.Series:
+def _statistics(fit: Fit, criteria: dict[str, float]) -> pd.Series:
     found: dict[tuple[str, str], float] = {}
-    if fit.sample is not None:
+    if fit.sample.rows:
         found |= {("groups", part.group): part.size for part in fit.form.blueprint.random}
         found["fit", "Observations"] = fit.nobs
-    if criteria is not None and isinstance(fit, LikelihoodFit):
-        names = ("Parameters", "Log-likelihood", "AIC", "BIC")
-        found |= {("fit", n): value for n, value in zip(names, (fit.df, *criteria), strict=True)}
-    if is_posterior(fit):
-        tidy = fit.tidy()
-        found["fit", "Largest R-hat"] = tidy["r_hat"].max()
-        found["fit", "Smallest ESS"] = tidy["ess_bulk"].round().min()
+    found |= {("fit", name): value for name, value in criteria.items()}
     return pd.Series(list(found.values()), pd.MultiIndex.from_tuples(found, names=_KEYS), float)
 
 
@@ -114,15 +95,8 @@ def _description(fit: Fit) -> str:
     form, known = fit.form, fit.uncertainty
     words = [f"{model_name(form).lower()} of {form.blueprint.response.name}", f"{form.link} link"]
     words += [f"{form.threshold} thresholds"] * (form.threshold != "flexible")
-    if is_posterior(fit):
-        words.append("means of the draws with equal-tailed credible intervals")
-    elif isinstance(fit, LikelihoodFit):
-        words.append(f"{'bias-reduced ' * fit.firth}maximum likelihood")
-        words += [fit.diagnosis.integrator.description] * bool(form.model.random)
-        words += [f"{known.source} errors and intervals"] if isinstance(known, Draws) else []
-    else:
-        words.append(dict(fit.summary().facts)["Method"])
-    if fit.sample is not None and fit.sample.robust:
+    words += fit._description() + known.description()
+    if fit.sample.robust:
         words.append("sampling weights and " * fit.sample.sampling_weights + "robust errors")
     return ", ".join(words)
 
@@ -169,7 +143,7 @@ def side_by_side(
     criteria, remarks = _criteria(fits)
     figures = {}
     for name, fit in fits.items():
-        statistics = _statistics(fit, criteria.get(name)).to_frame("estimate")
+        statistics = _statistics(fit, criteria[name]).to_frame("estimate")
         figures[name] = pd.concat([parameters(fit, level, interval, ratios), statistics])
     keys = dict.fromkeys(key for own in figures.values() for key in own.index)
     kept = [part for part in _SECTIONS if thresholds or part != "threshold"]
@@ -194,7 +168,7 @@ def side_by_side(
         values |= {lead + column: own[column].to_numpy() for column in style.columns(own)}
         for column, texts in cells.items():
             shown[lead + column], spanners[lead + column] = texts, name
-            titles[lead + column] = headings(level, is_posterior(fit))[column]
+            titles[lead + column] = headings(level, fit.uncertainty)[column]
     notes = [*_notes(fits, interval, ratios), *remarks, *[STARS_NOTE] * style.stars]
     notes += ["n.e.: not estimable."] * any("n.e." in texts for texts in shown.values())
     responses = dict.fromkeys(style.label(f.form.blueprint.response.name) for f in fits.values())

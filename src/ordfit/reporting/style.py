@@ -7,6 +7,7 @@ import pandas as pd
 
 from ordfit.render.tables import format_number, format_p_value
 from ordfit.render.tables.cells import format_label
+from ordfit.uncertainty import Uncertainty
 
 UNCERTAINTIES = {
     "se": ("std_error",),
@@ -51,7 +52,7 @@ class Style:
         return format_number(value, self.digits)
 
     def cells(self, figures: pd.DataFrame) -> dict[str, list[str]]:
-        """The text of those columns, with the two limits as one `interval`."""
+        """The text of those columns, with the two ends as one `interval`."""
         cells = {}
         for name in self.columns(figures):
             cells[name] = [self._figure(name, value) for value in figures[name]]
@@ -64,12 +65,12 @@ class Style:
         return {"interval" if name == "conf_low" else name: own for name, own in cells.items()}
 
 
-def headings(level: float, posterior: bool) -> dict[str, str]:
+def headings(level: float, uncertainty: Uncertainty) -> dict[str, str]:
     """A heading for each of the columns that `Style.cells` gives."""
     return {
         "estimate": "Estimate",
-        "std_error": "SD" if posterior else "SE",
-        "interval": f"{100 * level:g}% {'CrI' if posterior else 'CI'}",
+        "std_error": uncertainty.headings["std_error"],
+        "interval": f"{100 * level:g}% {uncertainty.headings['interval']}",
         "p_value": "p",
         "p_direction": "P(direction)",
     }

@@ -8,9 +8,9 @@ from typing import Any
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.formulas.codecs import Codec, fields
 from ordfit.record.base import FitRecord
-from ordfit.saving import envelope
-from ordfit.saving.consistency import check_fit
-from ordfit.saving.privacy import without_group_labels, without_quotes
+from ordfit.saving import envelope, migration
+from ordfit.saving.consistency import check_consistent
+from ordfit.saving.privacy import smoothed_uncertainty, without_group_labels, without_quotes
 from ordfit.saving.records import described_sample, dump_fit, load_fit
 from ordfit.saving.rows import dump_rows, load_rows
 
@@ -40,21 +40,24 @@ def save(
     fit = replace(fit, sample=described_sample(fit))
     fit = fit if group_labels else without_group_labels(fit)
     if rows is None:
-        fit = replace(fit, cautions=without_quotes(fit, group_labels))
+        fit = replace(
+            fit, cautions=without_quotes(fit, group_labels), uncertainty=smoothed_uncertainty(fit)
+        )
     envelope.write(path, _CONTENT.dump({"fit": fit, "rows": rows}))
 
 
 def read_fit(path: str | os.PathLike[str]) -> Any:
     """What `of.load` does."""
     _check_path(path)
-    content = envelope.read(path)
+    version, content = envelope.read(path)
     try:
+        content = migration.from_version_1(content) if version == 1 else content
         fit, rows = _CONTENT.load(content).values()
-        check_fit(fit)
+        check_consistent(fit)
         loaded: FitRecord = fit if rows is None else replace(fit, design=load_rows(rows, fit))
     except (OverflowError, ValueError) as error:
         raise envelope.damaged(path, str(error)) from None
-    return loaded
+    return migration.with_flat_directions(loaded) if version == 1 else loaded
 
 
 def _check_path(path: object) -> None:

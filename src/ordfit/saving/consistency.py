@@ -1,17 +1,17 @@
 """Whether the parts of a loaded fit agree. Compiled loops trust shapes and codes blindly."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit import limits
-from ordfit.core.estimation.uncertainty import Covariance, Draws
 from ordfit.formulas.codecs import require
 from ordfit.record import reported
 from ordfit.record.base import FitRecord
 from ordfit.record.form import Form, check_size
 from ordfit.saving.records import kind_of
+from ordfit.uncertainty import Bootstrap, LargeSample, Posterior, Rubin, Unknown
 
 
 def check_shape(name: str, values: NDArray[Any], *wanted: int | None) -> None:
@@ -38,21 +38,26 @@ def _check_by_term(name: str, form: Form, arrays: Any, *leading: int) -> None:
         check_shape(name, values, *leading, len(term.columns), term.size)
 
 
-def _check_uncertainty(form: Form, known: Covariance | Draws | None) -> None:
-    model = form.model
-    if isinstance(known, Covariance):
-        check_shape("root", known.root, model.size, None)
-        check_shape("flat", known.flat, model.size, None)
-        if known.band is not None:
-            check_shape("band", known.band, 2, model.thresholds.size)
-    elif isinstance(known, Draws):
-        check_shape("draws", known.parameters, None, model.size)
-        require(len(known.parameters) > 1, "there are too few draws")
-        require(np.isfinite(known.parameters).all(), "a draw is not finite")
-        _check_by_term("the draws of group effects", form, known.effects, len(known.parameters))
+def _check_uncertainty(form: Form, held: dict[str, Any]) -> None:
+    """Each array that the uncertainty holds, by its name in the format."""
+    size, draws = form.model.size, len(held.get("parameters", ()))
+    shapes: dict[str, tuple[int | None, ...]] = {
+        "flat": (size if held["flat"].shape != (0, 0) or "root" in held else 0, None),
+        "root": (size, None),
+        "band": (2, form.model.thresholds.size),
+        "parameters": (None, size),
+        "estimability": (draws, size),
+    }
+    for name, shape in shapes.items():
+        if held.get(name) is not None:
+            check_shape(name, held[name], *shape)
+    require(draws > 1 or "parameters" not in held, "there are too few draws")
+    require(np.isfinite(held.get("parameters", 0.0)).all(), "a draw is not finite")
+    _check_by_term("the draws of group effects", form, held.get("effects", ()), draws)
 
 
-def _check_sample(form: Form, sample: Any) -> None:
+def _check_sample(fit: FitRecord) -> None:
+    form, sample = fit.form, fit.sample
     check_shape("counts", sample.counts, len(form.blueprint.response.levels))
     total = sample.counts.sum()
     require(sample.counts.min() >= 0 and 0 < total < np.inf, "the counts are impossible")
@@ -73,31 +78,34 @@ def _check_posterior(fit: Any) -> None:
     require(whole, "the draws of group effects are missing")
 
 
-def _check_kind(fit: Any) -> None:
-    kind, known = kind_of(fit), fit.uncertainty
-    source = known.source if isinstance(known, Draws) else ""
-    wanted = {"bayes": "posterior", "bootstrap": "bootstrap"}.get(kind, "")
-    require(source.rpartition(" ")[2] == wanted, f"a {kind} fit has the wrong uncertainty")
-    require((fit.sample is None) == (kind == "specified"), "the sample does not fit the kind")
-    if kind in ("likelihood", "bootstrap"):
-        require(1 <= fit.nagq <= limits.NODES, "the number of nodes is impossible")
-    if kind == "bootstrap":
-        check_shape("draw_limits", fit.draw_limits, *known.parameters.shape)
-    elif kind == "pooled":
-        most = known.root.shape[1] if known else 0
-        require(2 <= fit.imputations <= most, "the imputations do not fit the covariance")
-    elif kind == "bayes":
-        _check_posterior(fit)
+def _check_pooled(fit: Any) -> None:
+    most = fit.uncertainty.root.shape[1]
+    require(2 <= fit.imputations <= most, "the imputations do not fit the covariance")
 
 
-def check_fit(fit: FitRecord) -> None:
+def _check_no_sample(fit: Any) -> None:
+    require(not (fit.sample.rows or fit.sample.counts.size), "a specified model has a sample")
+
+
+_KINDS: dict[str, tuple[list[type], list[Callable[[Any], None]]]] = {
+    "likelihood": ([LargeSample, Unknown], [_check_sample]),
+    "bootstrap": ([Bootstrap], [_check_sample]),
+    "pooled": ([Rubin], [_check_sample, _check_pooled]),
+    "bayes": ([Posterior], [_check_sample, _check_posterior]),
+    "specified": ([Unknown], [_check_no_sample]),
+}
+"""For each kind of fit, the uncertainties that it may have, and its own checks."""
+
+
+def check_consistent(fit: FitRecord) -> None:
     form = fit.form
     _check_form(form)
     check_shape("parameters", fit.parameters, form.model.size)
-    check_shape("limits", fit.limits, form.model.size)
-    _check_uncertainty(form, fit.uncertainty)
+    check_shape("estimability", fit.estimability, form.model.size)
+    _check_uncertainty(form, vars(fit.uncertainty))
     for arrays in zip(*fit.effects, strict=True):
         _check_by_term("the group effects", form, arrays)
-    if fit.sample is not None:
-        _check_sample(form, fit.sample)
-    _check_kind(fit)
+    uncertainties, checks = _KINDS[kind_of(fit)]
+    require(type(fit.uncertainty) in uncertainties, "the fit has the wrong kind of uncertainty")
+    for check in checks:
+        check(fit)

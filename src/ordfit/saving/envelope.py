@@ -10,7 +10,7 @@ from ordfit import __version__
 from ordfit.errors import OrdfitError
 from ordfit.runtime.atomic import atomic_write, expanded
 
-VERSION = 1
+VERSION = 2
 
 _OPENING = re.compile(r'\s*\{\s*"format"\s*:\s*"ordfit-model"(?:\s*,\s*"version"\s*:\s*([0-9]+))?')
 _OPENING_BYTES = 1024
@@ -61,8 +61,8 @@ def _check_opening(path: str | os.PathLike[str], opening: bytes) -> None:
         )
 
 
-def read(path: str | os.PathLike[str]) -> Any:
-    """The content of a whole and unaltered file."""
+def read(path: str | os.PathLike[str]) -> tuple[int, Any]:
+    """The format version and the content of a whole and unaltered file."""
     try:
         with expanded(path).open("rb") as stream:
             opening = stream.read(_OPENING_BYTES)
@@ -76,8 +76,8 @@ def read(path: str | os.PathLike[str]) -> Any:
         checksum = hashlib.sha256(_compact(document.get("content"))).hexdigest()
     except (RecursionError, ValueError):
         raise damaged(path, "it is cut short, or is no longer JSON") from None
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         raise damaged(path, "it has no known version")
     if document.get("sha256") != checksum:
         raise damaged(path, "its content does not match its checksum")
-    return document.get("content")
+    return document["version"], document.get("content")

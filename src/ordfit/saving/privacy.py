@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.core.estimation.estimate import GroupEffects
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.data.quotations import anonymous
 from ordfit.errors import OrdfitError
 from ordfit.record.base import FitRecord
+from ordfit.uncertainty import LargeSample, Uncertainty
 
 
 def without_quotes(fit: FitRecord, group_labels: bool) -> tuple[str, ...]:
@@ -18,6 +18,23 @@ def without_quotes(fit: FitRecord, group_labels: bool) -> tuple[str, ...]:
     held += [name for term in blueprint.random for name in term.grouping if group_labels]
     harmless = tuple(f"{name!r} has labels" for name in held)
     return tuple(text if text.startswith(harmless) else anonymous(text) for text in fit.cautions)
+
+
+def smoothed_uncertainty(fit: FitRecord) -> Uncertainty:
+    """With a continuous response's covariance kept only at every tenth threshold.
+
+    From one threshold to the next, its covariance with the slopes bends by the predictors of the
+    row between them. Straight lines between the kept ones hide that, and hardly change an error.
+    """
+    known = fit.uncertainty
+    if not isinstance(known, LargeSample) or known.band is None:
+        return known
+    thresholds = fit.parameters[fit.form.model.blocks["thresholds"]]
+    kept = np.linspace(0, len(thresholds) - 1, len(thresholds) // 10).astype(int)
+    root, flat = np.copy(known.root), np.copy(known.flat)
+    for column in (*root.T, *flat.T):
+        column[: len(thresholds)] = np.interp(thresholds, thresholds[kept], column[kept])
+    return replace(known, root=root, flat=flat)
 
 
 def without_group_labels(fit: FitRecord) -> FitRecord:
@@ -46,14 +63,10 @@ def without_group_labels(fit: FitRecord) -> FitRecord:
         orders.append(np.lexsort(cells[::-1]))
         values = tuple(labels[name] for name in term.grouping)
         terms.append(replace(term, values=values, cells=cells[:, orders[-1]]))
-    known = fit.uncertainty
-    if isinstance(known, Draws):
-        drawn = zip(known.effects, orders, strict=False)
-        known = replace(known, effects=tuple(b[..., order] for b, order in drawn))
     return replace(
         fit,
         form=replace(fit.form, blueprint=replace(blueprint, random=tuple(terms))),
-        uncertainty=known,
+        uncertainty=fit.uncertainty.with_groups_in(orders),
         effects=tuple(
             GroupEffects(estimate[:, order], error[:, order])
             for (estimate, error), order in zip(fit.effects, orders, strict=False)

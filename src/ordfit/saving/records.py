@@ -1,13 +1,13 @@
-"""What a file holds of each kind of fit. The names here are the format's, and never change."""
+"""What a file holds of each kind of fit. A change to these names takes a new format version."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ordfit import limits
 from ordfit.core.estimation.estimate import Diagnosis, GroupEffects
-from ordfit.core.estimation.uncertainty import Covariance, Draws
-from ordfit.core.integration.integrators import with_nodes
+from ordfit.core.integration.integrators import Integrator, Laplace, Quadrature
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.thresholds import STRUCTURES
@@ -39,12 +39,7 @@ from ordfit.record.base import FitRecord
 from ordfit.record.form import Form
 from ordfit.record.sample import Sample
 from ordfit.record.variance import effect_moments
-
-
-def _renamed(stored: Any, old: str, new: str) -> Any:
-    require(isinstance(stored, dict), "not a record")
-    return {new if name == old else name: value for name, value in stored.items()}
-
+from ordfit.uncertainty import Bootstrap, LargeSample, Posterior, Rubin, Unknown
 
 _FORM = record(
     Form,
@@ -54,13 +49,31 @@ _FORM = record(
     blueprint=Codec(Blueprint.to_dict, Blueprint.from_dict),
     seen=CODES,
 )
-_COVARIANCE = record(Covariance, root=MATRIX, flat=MATRIX, band=optional(MATRIX))
-_DRAWS = record(
-    Draws,
-    source=choice(("posterior", "parametric bootstrap", "cluster bootstrap")),
-    parameters=MATRIX,
-    effects=each(array(3, "float64")),
-)
+_COVARIANCE = {"root": MATRIX, "band": optional(MATRIX), "robust": FLAG}
+_UNCERTAINTIES: dict[str, tuple[type, dict[str, Codec]]] = {
+    "unknown": (Unknown, {}),
+    "large_sample": (LargeSample, _COVARIANCE),
+    "rubin": (Rubin, _COVARIANCE | {"imputations": COUNT}),
+    "posterior": (Posterior, {"parameters": MATRIX, "effects": each(array(3, "float64"))}),
+    "bootstrap": (
+        Bootstrap,
+        {
+            "parameters": MATRIX,
+            "method": choice(("parametric", "cluster")),
+            "estimability": MATRIX,
+            "failed": COUNT,
+        },
+    ),
+}
+"""Each kind's class, and what it holds beyond `flat`."""
+_INTEGRATORS = {kind.name: kind for kind in (Laplace, Quadrature)}
+
+
+def _integrator(name: str, nodes: int) -> Integrator:
+    require(1 <= nodes <= limits.NODES, "the number of nodes is impossible")
+    return _INTEGRATORS[name](nodes)
+
+
 _SAMPLE = record(
     Sample,
     rows=COUNT,
@@ -73,12 +86,12 @@ _SAMPLE = record(
     indicators=each(TEXT),
     effect_moments=each(MATRIX),
 )
-_FIELDS = record(
+_DIAGNOSIS = record(
     Diagnosis,
     converged=FLAG,
     iterations=COUNT,
     distance=NUMBER,
-    integrator=Codec(lambda given: given.nodes, lambda nodes: with_nodes(COUNT.load(nodes))),
+    integrator=record(_integrator, name=choice(_INTEGRATORS), nodes=COUNT),
     capped=FLAG,
     saddle=FLAG,
     separated_rows=COUNT,
@@ -86,10 +99,6 @@ _FIELDS = record(
     ranks=each(COUNT),
     other_optimum=optional(NUMBER),
     laplace_error=optional(pair(COUNT, NUMBER)),
-)
-_DIAGNOSIS = Codec(
-    lambda given: _renamed(_FIELDS.dump(given), "integrator", "nodes"),
-    lambda stored: _FIELDS.load(_renamed(stored, "nodes", "integrator")),
 )
 _PRIOR = record(
     "ordfit.bayesian.priors:Prior", part=TEXT, term=TEXT, distribution=TEXT, source=TEXT
@@ -111,23 +120,24 @@ _RUN = record(
 _SHARED = {
     "form": _FORM,
     "parameters": Codec(np.ndarray.tolist, lambda values: np.array(each(FINITE).load(values))),
-    "limits": VECTOR,
-    "uncertainty": optional(
-        one_of({"covariance": (Covariance, _COVARIANCE), "draws": (Draws, _DRAWS)})
+    "estimability": VECTOR,
+    "uncertainty": one_of(
+        {
+            name: (kind, record(kind, flat=MATRIX, **own))
+            for name, (kind, own) in _UNCERTAINTIES.items()
+        }
     ),
     "effects": each(record(GroupEffects, estimate=MATRIX, std_error=MATRIX)),
-    "sample": optional(_SAMPLE),
+    "sample": _SAMPLE,
+    "firth": FLAG,
     "cautions": each(TEXT),
 }
-_MAXIMUM = {"loglik": NUMBER, "df": COUNT, "diagnosis": _DIAGNOSIS, "firth": FLAG}
+_MAXIMUM = {"loglik": NUMBER, "df": COUNT, "diagnosis": _DIAGNOSIS}
 
 KINDS: dict[str, tuple[str, dict[str, Codec]]] = {
     "likelihood": ("ordfit.fitting.maximum:LikelihoodFit", _MAXIMUM),
-    "bootstrap": (
-        "ordfit.inference.bootstrapping:BootstrapFit",
-        _MAXIMUM | {"failed": COUNT, "draw_limits": MATRIX},
-    ),
-    "pooled": ("ordfit.inference.pooling:PooledFit", {"imputations": COUNT}),
+    "bootstrap": ("ordfit.inference.bootstrapping:BootstrapFit", _MAXIMUM),
+    "pooled": ("ordfit.inference.pooling:PooledFit", {}),
     "bayes": (
         "ordfit.bayesian.record:BayesFit",
         {"priors": each(_PRIOR), "run": _RUN, "prior_only": FLAG},
@@ -149,9 +159,9 @@ def _codec(kind: str) -> Codec:
     return record(place, **_SHARED, **own)
 
 
-def described_sample(fit: FitRecord) -> Sample | None:
+def described_sample(fit: FitRecord) -> Sample:
     """The fit's sample, with what must be taken from the rows before they are left out."""
-    if fit.sample is None or fit.design is None:
+    if fit.design is None:
         return fit.sample
     numeric = [name for name, variable in fit.form.blueprint.variables.items() if variable.numeric]
     columns = {n: c.numbers() for n, c in read_columns(fit.design.frame, numeric).items()}

@@ -15,7 +15,6 @@ from ordfit.formulas.codecs import (
     VALUES,
     VECTOR,
     Codec,
-    Damaged,
     array,
     choice,
     each,
@@ -119,8 +118,7 @@ def _check_options(options: dict[str, Any], count: int) -> None:
 
 def load_rows(stored: Any, fit: FitRecord) -> Design:
     sample, blueprint = fit.sample, fit.form.blueprint
-    if sample is None or not sample.rows:
-        raise Damaged("it has rows but no sample")
+    require(sample.counts.any(), "it has rows but no answers")
     options = _ROWS.load(stored)
     frame = _frame(options.pop("index"), options.pop("columns"), sample.rows)
     _check_options(options, sample.rows)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.core.likelihood.cuts import linear_predictor, log_scale
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups, Rows, row_blocks
@@ -21,6 +20,7 @@ from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.formulas import RandomPart
 from ordfit.prediction.readout import check_order
+from ordfit.prediction.rowwise import own_effects
 from ordfit.record.base import FitRecord
 
 Seed = int | Generator | None
@@ -28,10 +28,8 @@ Seed = int | Generator | None
 _BLOCK_CELLS = 1 << 21
 _MOST_COUNTED = 2.0**53
 """Past this, a float skips whole numbers."""
-_MOST_ANSWERS = 25_000_000
-"""Answers that frequency weights may stand for, where each is taken singly."""
 _MOST_REPEATED_CELLS = 250_000_000
-"""Values in the rows of those answers, where all are held at once: 2 GB."""
+"""Values in the rows of single answers, where all are held at once: 2 GB."""
 
 
 def generator(seed: Seed) -> Generator:
@@ -78,7 +76,7 @@ def _width(rows: Rows) -> int:
 
 
 def _check_repeats(purpose: str, rows: Rows, answers: int) -> None:
-    most = min(_MOST_ANSWERS, _MOST_REPEATED_CELLS // _width(rows))
+    most = min(limits.ANSWERS, _MOST_REPEATED_CELLS // _width(rows))
     _check_answers(purpose, answers, max(most, len(rows)))
 
 
@@ -100,7 +98,7 @@ def answer_index(fit: FitRecord, purpose: str) -> pd.Index:
     index, counts = fit.fitted_design(purpose).frame.index, frequencies(fit, purpose)
     if counts is None:
         return index
-    _check_answers(purpose, counts.sum(), max(_MOST_ANSWERS, len(index)))
+    _check_answers(purpose, counts.sum(), max(limits.ANSWERS, len(index)))
     return index.repeat(counts)
 
 
@@ -204,16 +202,16 @@ def new_rows(fit: FitRecord, newdata: object, kept: bool = False) -> Rows:
     return replace(rows, random=random)
 
 
-def _truths(fit: FitRecord, count: int, rng: Generator) -> list[tuple[Floats, list[Floats]]]:
+def _true_values(fit: FitRecord, count: int, rng: Generator) -> list[tuple[Floats, list[Floats]]]:
     """The parameters and fitted effects behind each replicate."""
-    known = fit.uncertainty
-    if not isinstance(known, Draws) or known.source != "posterior":
-        return [(fit.parameters, [effects.estimate for effects in fit.effects])] * count
-    picks = rng.choice(len(known.parameters), count, replace=count > len(known.parameters))
-    return [(known.parameters[d], [b[d] for b in known.effects]) for d in picks]
+    vectors, effects = fit.uncertainty.predictive(fit.parameters, own_effects(fit))
+    picks = np.zeros(count, dtype=int)
+    if len(vectors) > 1:
+        picks = rng.choice(len(vectors), count, replace=count > len(vectors))
+    return [(vectors[d], [b[d % len(b)] for b in effects]) for d in picks]
 
 
-def _room(nsim: int, rows: int, kind: np.dtype[np.generic]) -> NDArray[np.generic]:
+def _allocate(nsim: int, rows: int, kind: np.dtype[np.generic]) -> NDArray[np.generic]:
     """An empty (nsim, rows) array, or a refusal before any answer is drawn."""
     cells = int(nsim) * rows
     if cells > limits.DESIGN_CELLS:
@@ -262,9 +260,9 @@ def simulate(
     numbers = response.numeric and np.array_equal(response.levels, np.sort(response.levels))
     codes = np.arange(len(response.levels), dtype=np.min_scalar_type(-len(response.levels)))
     values = (response.levels if numbers else codes)[fit.form.seen]
-    answers = _room(nsim, len(index), values.dtype)
+    answers = _allocate(nsim, len(index), values.dtype)
     width = _width(rows) + (0 if model.continuous else model.categories)
-    for out, (parameters, fitted) in zip(answers, _truths(fit, nsim, rng), strict=True):
+    for out, (parameters, fitted) in zip(answers, _true_values(fit, nsim, rng), strict=True):
         effects = [] if random == "zero" else draw_effects(model, rows, parameters, rng)
         for b, kept in zip(effects, fitted if random == "fitted" else (), strict=False):
             b[:, : kept.shape[1]] = kept

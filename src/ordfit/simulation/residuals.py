@@ -48,7 +48,7 @@ def _plausible_effects(fit: FitRecord, rng: Generator) -> list[Floats]:
     return [factor @ u[structure.index[span, g.one_row_each()]] for g, span, factor in terms]
 
 
-def _thirds(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:
+def _shares_around_answer(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:
     """The probabilities of a lower answer than each row's own, of the same, and of a higher."""
     if not model.family.latent:
         shares, side = probabilities(model, rows, parameters), np.arange(model.categories)[:, None]
@@ -89,7 +89,7 @@ def residuals(
     effects = [effects.estimate for effects in fit.effects]
     if model.random and random == "drawn":
         effects = _plausible_effects(fit, rng)
-    thirds = _thirds(model, given_effects(rows, effects), fit.parameters)
+    thirds = _shares_around_answer(model, given_effects(rows, effects), fit.parameters)
     values = np.empty(len(index))
     for block, which in answer_blocks(frequencies(fit, "residuals()"), width=10):
         lower, same, higher = (third[which] for third in thirds)

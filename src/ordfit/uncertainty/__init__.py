@@ -1,1 +1,27 @@
-"""What is known about the parameters."""
+"""What is known about a fit's parameters, and so about any function of them.
+
+Every error, interval and test of an estimate comes from an `Uncertainty`. A new kind is one more
+subclass, with an entry in `saving/records.py`.
+"""
+
+from ordfit.uncertainty.base import Figures, Uncertainty, Unknown, WaldTest
+from ordfit.uncertainty.delta import LargeSample, Rubin, from_covariance
+from ordfit.uncertainty.draws import Bootstrap, Posterior
+from ordfit.uncertainty.scales import DIFFERENCE, PROBABILITY, RATIO, Scale, tail_share
+
+__all__ = [
+    "DIFFERENCE",
+    "PROBABILITY",
+    "RATIO",
+    "Bootstrap",
+    "Figures",
+    "LargeSample",
+    "Posterior",
+    "Rubin",
+    "Scale",
+    "Uncertainty",
+    "Unknown",
+    "WaldTest",
+    "from_covariance",
+    "tail_share",
+]

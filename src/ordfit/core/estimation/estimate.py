@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.curvature import Directions, classify_directions
 from ordfit.core.estimation.divergence import find_divergence
 from ordfit.core.estimation.firth import fit_firth
@@ -15,7 +16,6 @@ from ordfit.core.estimation.mixed import SINGULAR, MixedOptimum, fit_mixed
 from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.sandwich import Units, fixed_scores, sandwich
-from ordfit.core.estimation.uncertainty import Covariance
 from ordfit.core.integration.integrators import LAPLACE, Integrator
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.laplace_error import laplace_error
@@ -107,17 +107,6 @@ def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[in
     return parameters, tuple(ranks)
 
 
-def _blur(thresholds: Floats, by_threshold: Floats) -> None:
-    """Keep how every tenth threshold of a continuous response follows the slopes.
-
-    From one threshold to the next, that bends by the predictors of the row between them, which a
-    saved model must not give away. Straight lines between the kept ones hardly change an error.
-    """
-    kept = np.linspace(0, len(thresholds) - 1, len(thresholds) // 10).astype(int)
-    for column in by_threshold.T:
-        column[:] = np.interp(thresholds, thresholds[kept], column[kept])
-
-
 def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> Covariance:
     whitening, aliased = problem.whitening, np.flatnonzero(problem.whitening.aliased)
     lost = np.zeros((len(whitened), len(aliased)))
@@ -125,7 +114,6 @@ def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> C
     root, flat, _, band = directions
     moved = whitening.push_forward(whitened, np.hstack([root, flat, lost]))
     if band is not None:
-        _blur(whitened[: band.shape[1]], moved[: band.shape[1]])
         band = band / whitening.stretch(whitening.to_user(whitened))
     return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band)
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from ordfit.arrays import Bools, Floats
 from ordfit.core.estimation.problem import Problem
-from ordfit.core.estimation.uncertainty import Draws
 from ordfit.core.likelihood.model import LOCATION
 from ordfit.core.likelihood.rows import row_blocks
 from ordfit.core.sampling.density import Target, log_density
@@ -41,6 +40,15 @@ class Settings:
     seed: int
     target_accept: float | None
     """None tries each of `ACCEPTANCES`."""
+
+
+class Draws(NamedTuple):
+    """On the user's scale."""
+
+    parameters: Floats
+    """(draws, parameters)"""
+    effects: tuple[Floats, ...]
+    """For each random term, b as (draws, width, groups)."""
 
 
 class Chains(NamedTuple):
@@ -98,7 +106,7 @@ def _on_user_scale(problem: Problem, states: Floats) -> Draws:
         for term, basis, b in zip(model.random, whitening.random, effects, strict=True):
             unit = np.where(term.predictors == LOCATION, stretch[block], 1.0)
             b[block] = basis.matrix.T * unit @ b[block]
-    return Draws(np.ascontiguousarray(parameters.T), "posterior", effects)
+    return Draws(np.ascontiguousarray(parameters.T), effects)
 
 
 def _run(

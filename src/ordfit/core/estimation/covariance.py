@@ -1,0 +1,22 @@
+"""The covariance of the estimates, as a root."""
+
+from dataclasses import dataclass
+
+from ordfit.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """V = root · rootᵀ, on the user's scale.
+
+    A root keeps the digits that V itself loses with badly scaled columns, such as a squared year.
+    """
+
+    root: Floats
+    """(parameters, directions). Rows of NaN belong to parameters whose errors are not known."""
+    flat: Floats
+    """(parameters, directions) in which the data say nothing, from aliased columns or separation.
+    A quantity cannot be estimated if it moves along one. Each is about one latent unit long."""
+    band: Floats | None = None
+    """For a continuous response, (2, thresholds): the diagonal and subdiagonal of L, where
+    (LLᵀ)⁻¹ is what the thresholds' block of V has beyond root · rootᵀ."""

@@ -10,7 +10,7 @@ from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.effects import notes
 from ordfit.effects.predictors import Predictors, brief, reference_level
-from ordfit.effects.result import Estimates
+from ordfit.effects.result import Estimates, idle_columns
 from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.formulas import Part
@@ -133,7 +133,7 @@ def _table(
         kind="coefficient",
         response=response,
         scale=scale,
-        hidden=("sentence",),
+        hidden=("sentence", *idle_columns(columns)),
         **details,
     )
 

@@ -17,7 +17,7 @@ from ordfit.effects.averaging import Measure, averages, each_row, narrowest_scal
 from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, observe, subgroups
 from ordfit.effects.grid import HELD, check_crossing
 from ordfit.effects.predictors import RULES, Predictors, Setting, by_name, frame_values
-from ordfit.effects.result import FIGURES, Estimates
+from ordfit.effects.result import FIGURES, Estimates, idle_columns
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.prediction.engine import Engine
@@ -299,6 +299,7 @@ class Request:
             thresholds=thresholds,
             category_name=notes.category_name(readout),
             uncertainty=engine.uncertainty,
+            hidden=idle_columns(figures),
         )
 
 

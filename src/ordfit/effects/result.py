@@ -20,6 +20,11 @@ _OUTPUTS = ("category", "quantile")
 _MOST_PAIRS = 100_000
 
 
+def idle_columns(figures: Mapping[str, Floats]) -> tuple[str, ...]:
+    """The columns that say nothing in print: `df`, where none is finite."""
+    return ("df",) if "df" in figures and not np.isfinite(figures["df"]).any() else ()
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Estimates(Table):
     """A table of quantities with their joint uncertainty, and a note of what they are."""
@@ -50,11 +55,6 @@ class Estimates(Table):
     uncertainty: Uncertainty
     joint: Floats | None = None
     """The rows' joint array under `uncertainty`, unless that is too large to keep."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if "df" in self.frame and not np.isfinite(self.frame["df"].to_numpy()).any():
-            object.__setattr__(self, "hidden", tuple(dict.fromkeys((*self.hidden, "df"))))
 
     @property
     def note(self) -> str:
@@ -90,7 +90,7 @@ class Estimates(Table):
             thresholds=None,
             scale=DIFFERENCE,
             joint=joint,
-            hidden=(),
+            hidden=idle_columns(figures),
         )
 
     def _compared(self, by: object) -> tuple[list[str], list[str]]:

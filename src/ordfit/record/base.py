@@ -163,8 +163,10 @@ class FitRecord:
                 found = known.summarise(joint[:, own], scale, tail, interval)
                 for name in figures.keys() & {"conf_low", "conf_high", "p_direction"}:
                     figures[name][own] = found.get(name, np.nan)
-        finite = np.isfinite(self._estimates)
-        return {n: np.where(finite, v, np.nan) for n, v in figures.items() if n != "estimate"}
+        del figures["estimate"]
+        if (finite := np.isfinite(self._estimates)).all():
+            return figures
+        return {name: np.where(finite, values, np.nan) for name, values in figures.items()}
 
     def ranef(self) -> pd.DataFrame:
         """Each group's effects, with their standard deviations given the data."""

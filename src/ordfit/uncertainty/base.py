@@ -144,7 +144,8 @@ class Uncertainty(ABC):
         """Each quantity's estimate, error, df and interval, and its test if `scale` has a null."""
         with np.errstate(all="ignore"):
             figures = self._figures(joint, scale, tail, interval or self.intervals[0])
-        known = figures["std_error"] > 0
+        if (known := figures["std_error"] > 0).all():
+            return figures
         return {
             name: values if name == "estimate" else np.where(known, values, np.nan)
             for name, values in figures.items()

@@ -9,6 +9,7 @@ the `band` if the function needs it. A subclass with finite degrees of freedom o
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,8 @@ class LargeSample(Uncertainty):
 
     def _parts(self, joint: Floats) -> list[Floats]:
         """The derivatives along the root, the flat directions, the unknown one and the band."""
-        sizes = np.cumsum([self.root.shape[1], self.flat.shape[1], self._incomplete])
-        return np.split(joint[1:], sizes)
+        ends = accumulate([1, self.root.shape[1], self.flat.shape[1], self._incomplete, len(joint)])
+        return [joint[start:stop] for start, stop in pairwise(ends)]
 
     def root_of(self, joint: Floats) -> Floats:
         along_root, _, unknown, banded = self._parts(joint)
@@ -97,11 +98,15 @@ class LargeSample(Uncertainty):
 
     def _figures(self, joint: Floats, scale: Scale, tail: float, interval: str) -> Figures:
         parts = self._parts(joint)
-        variance, drift, unknown, banded = (np.einsum("dq,dq->q", part, part) for part in parts)
-        variance += banded
-        estimate, error = where_estimable(joint[0], np.sqrt(variance), np.sqrt(drift))
+        variance = np.einsum("dq,dq->q", parts[0], parts[0])
+        estimate, error = joint[0], np.sqrt(variance)
+        if len(joint) > 1 + len(parts[0]):
+            drift, unknown, banded = (np.einsum("dq,dq->q", part, part) for part in parts[1:])
+            variance += banded
+            estimate, error = where_estimable(estimate, np.sqrt(variance), np.sqrt(drift))
+            error[unknown > 1e-18 * variance] = np.nan
         estimate = estimate.clip(scale.low, scale.high)
-        error = np.where((unknown > 1e-18 * variance) | np.isnan(estimate), np.nan, error)
+        error[np.isnan(estimate)] = np.nan
         df = self.degrees_of_freedom(parts[0], variance)
         low, high = scale.wald_interval(estimate, error, df, tail)
         figures = {"estimate": estimate, "std_error": error, "conf_low": low, "conf_high": high}

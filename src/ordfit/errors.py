@@ -4,7 +4,7 @@ import difflib
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import LiteralString
 
 from ordfit.messages import Message, spelled_out
@@ -49,6 +49,12 @@ def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     if len(words) > most:
         return f"{', '.join(words[:most])} and {len(words) - most:,} more"
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def message_listing(items: Sequence[Message], most: int = 8) -> Message:
+    """A `listing` in which each item keeps its fields."""
+    joints = listing("\0" * len(items), most).split("\0")[1:]
+    return Message("").then(*(text for pair in zip(items, joints, strict=False) for text in pair))
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

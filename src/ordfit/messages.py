@@ -26,10 +26,12 @@ _STAND_INS = {
     "row": "some rows",
     "values": "some values",
     "labels": "some labels",
-    "cuts": "some cuts",
+    "cut": "a cut",
     "words_found": "words",
     "detail": "",
-    "saved_text": "The saved model has a caution that may quote its data: see its summary.",
+    **dict.fromkeys(
+        ("text", "saved_text"), "This may quote the data, so only the model's summary shows it."
+    ),
 }
 _COMMANDS = {
     "of.bayes": "--bayes",
@@ -153,6 +155,16 @@ def as_option(name: str) -> Message:
 def for_shell(text: str) -> str:
     """`text` as the command line words it. Plain text is the same everywhere."""
     return text.for_shell() if isinstance(text, Message) else text
+
+
+def code_of(text: str) -> str:
+    """The code of a message, or nothing for plain text."""
+    return text.code if isinstance(text, Message) else ""
+
+
+def as_caution(text: str) -> Message:
+    """A caution as a record. Plain text does not say what it quotes, so all of it is private."""
+    return text if isinstance(text, Message) else Message("{text}", text=text)
 
 
 def _fill(template: str, fields: Mapping[str, object]) -> Iterator[Segment]:

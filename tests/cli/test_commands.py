@@ -13,7 +13,6 @@ import pytest
 
 import ordfit as of
 from ordfit.cli import main
-from ordfit.cli.wording import reworded
 
 FORMULA = "rating ~ temp + contact"
 PROGRAM = [sys.executable, "-m", "ordfit"]
@@ -167,22 +166,12 @@ def test_a_data_file_is_no_saved_model_and_a_saved_model_takes_no_link(wine, cap
     assert "--link does not apply" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("use firth=True, or of.bayes.", "use --firth, or --bayes."),
-        ("with levels=[...], or na=.", "with --levels ..., or --na."),
-        ('na=[-999, "Don\'t"] when', "--na '-999,Don'\"'\"'t' when"),
-        ("levels=['a, b', 'c]']", "--levels '\"a, b\",c]'"),
-        (
-            "the model's 'type=1' and scale(x, scale=2)",
-            "the model's 'type=1' and scale(x, scale=2)",
-        ),
-        ("priors={'sd': 'normal(0, 1)'}.", "--priors 'sd=normal(0, 1)'."),
-    ],
-)
-def test_options_read_as_flags(message, expected):
-    assert reworded(message) == expected
+def test_a_report_advises_in_flags(wine):
+    assert main(["report", wine, "rating ~ temp", "--nominal", "~ temp", "-o", "page.html"]) == 0
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "use --firth" in page
+    assert "adding it to --scale." in page
+    assert "firth=True" not in page
 
 
 def test_a_terminal_that_lacks_a_label_shows_escapes():

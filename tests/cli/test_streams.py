@@ -12,7 +12,7 @@ import pytest
 
 import ordfit as of
 from ordfit.cli import main
-from ordfit.cli.wording import reworded
+from ordfit.messages import Message
 
 FORMULA = "rating ~ temp"
 posix = pytest.mark.skipif(os.name != "posix", reason="POSIX names for descriptors")
@@ -100,7 +100,7 @@ def test_no_control_character_reaches_the_terminal(tmp_path, monkeypatch, capsys
 @pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="needs bash")
 def test_advice_with_a_control_character_can_be_pasted():
     label = "\x1b[2J it's \\ é \x9b\u202e"
-    flag = reworded(f"levels={['low', label]!r}")
+    flag = Message("{levels=order}", order=["low", label]).for_shell()
     assert flag.isascii()
     assert flag.isprintable()
     read = subprocess.run(["bash", "-c", f"printf '%s|' {flag}"], capture_output=True).stdout

@@ -26,10 +26,11 @@ from ordfit.core.sampling.rows import merge_repeats
 from ordfit.core.sampling.tuning import find_target
 from ordfit.data.frames import to_pandas
 from ordfit.data.rows import usable_rows
-from ordfit.errors import OrdfitError, caution, refuse_unknown
+from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.cautions import sample_cautions
 from ordfit.fitting.refusals import check_identified
 from ordfit.formulas import Design, build_design
+from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.form import Form, check_names, make_form
 from ordfit.record.sample import describe_sample
@@ -37,12 +38,14 @@ from ordfit.runtime.threads import serial_blas
 from ordfit.simulation.answers import Seed, check_count, generator
 from ordfit.uncertainty import Posterior
 
-_SURVEY = "A posterior has no design-based errors: use of.fit for those"
+_SURVEY = Message("A posterior has no design-based errors: use {of.fit} for those")
 _NOT_BAYESIAN = {
-    "sampling_weights": f"{_SURVEY}. If the weights count rows, pass them as weights=.",
-    "cluster": f"{_SURVEY}, or model the clusters with a term (1 | cluster).",
-    "strata": f"{_SURVEY}, or use the strata as a predictor.",
-    "robust": f"{_SURVEY}.",
+    "sampling_weights": _SURVEY.then(
+        Message(". If the weights count rows, pass them as {weights=}.")
+    ),
+    "cluster": _SURVEY.then(", or model the clusters with a term (1 | cluster)."),
+    "strata": _SURVEY.then(", or use the strata as a predictor."),
+    "robust": _SURVEY.then("."),
     "nagq": "The group effects are sampled, so there is no quadrature.",
     "firth": "The default priors already keep the estimates finite.",
 }
@@ -86,7 +89,7 @@ def bayes(
     for name, reason in _NOT_BAYESIAN.items():
         value = unknown.pop(name, None)
         if value is not None and value is not False:
-            raise OrdfitError(f"of.bayes does not take {name}. {reason}")
+            raise refusal("{of.bayes} does not take {name}. {words}", name=name, words=reason)
     refuse_unknown("bayes", unknown, _OPTIONS)
     check_names(family, link, threshold)
     if prior_only not in (True, False):
@@ -135,15 +138,19 @@ def _settings(chains: int, draws: int, warmup: int, seed: Seed, accept: float | 
 def _check_supported(form: Form, settings: Settings) -> None:
     model = form.model
     if model.link.shaped:
-        raise OrdfitError(
-            f"of.bayes needs a link of fixed shape, and the {form.link} link's is fitted. "
-            "Use of.fit, or choose cloglog or loglog, which are the skewed ones."
+        raise refusal(
+            "{of.bayes} needs a link of fixed shape, and the {name} link's is fitted. Use "
+            "{of.fit}, or choose cloglog or loglog, which are the skewed ones.",
+            name=form.link,
         )
     if model.continuous:
-        raise OrdfitError(
-            f"The response {form.blueprint.response.name!r} has {model.categories:,} different "
-            f"values. Above {limits.DISCRETE_CATEGORIES} it is continuous, which of.bayes does not "
-            "sample. Round it, cut it into bands, or use of.fit."
+        raise refusal(
+            "The response {name!r} has {count:,} different values. Above {total} it is "
+            "continuous, which {of.bayes} does not sample. Round it, cut it into bands, or use "
+            "{of.fit}.",
+            name=form.blueprint.response.name,
+            count=model.categories,
+            total=limits.DISCRETE_CATEGORIES,
         )
     if not model.fixed:
         raise OrdfitError("The model has no free threshold or coefficient. Add a predictor.")

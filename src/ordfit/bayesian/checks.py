@@ -7,7 +7,8 @@ import numpy as np
 
 from ordfit.arrays import Bools, Floats
 from ordfit.core.sampling.nuts import Chains, Settings
-from ordfit.errors import listing
+from ordfit.errors import message_listing
+from ordfit.messages import Message
 from ordfit.record.reported import Label
 
 R_HAT = 1.01
@@ -75,32 +76,48 @@ def assess(settings: Settings, chains: Chains, values: Floats) -> Run:
     return Run(*sizes, *chains[1:], r_hat, bulk, tail)
 
 
-def run_cautions(run: Run, labels: list[Label]) -> Iterator[str]:
-    def names(sound: Bools) -> str:
-        return listing((labels[j].unique for j in np.flatnonzero(~sound)), most=4)
+def run_cautions(run: Run, labels: list[Label]) -> Iterator[Message]:
+    def names(sound: Bools) -> Message:
+        return message_listing([labels[j].mention for j in np.flatnonzero(~sound)], most=4)
 
-    total, longer = run.chains * run.draws, f"draws={max(1000, 4 * run.draws)}"
+    total, longer = run.chains * run.draws, Message("{draws=count}", count=max(1000, 4 * run.draws))
     if run.divergences:
-        steps = "target_accept=0.99, " if run.target_accept < 0.99 else ""
-        yield (
-            f"{run.divergences:,} of {total:,} transitions diverged: the sampler could not follow "
-            f"part of the posterior, so the estimates may be biased. Try {steps}tighter priors on "
-            "the SDs and scale terms, or fewer such terms."
+        steps = Message("{target_accept=0.99}, " if run.target_accept < 0.99 else "")
+        yield Message(
+            "{count:,} of {total:,} transitions diverged: the sampler could not follow part of "
+            "the posterior, so the estimates may be biased. Try {steps}tighter priors on the SDs "
+            "and scale terms, or fewer such terms.",
+            code="divergences",
+            count=run.divergences,
+            total=total,
+            steps=steps,
         )
     if not run.mixed.all():
-        yield (
-            f"The chains disagree about {names(run.mixed)}: R-hat is up to {run.r_hat.max():.3f}, "
-            f"and should be at most {R_HAT}. Do not rely on this run. Try {longer} and "
-            f"warmup={max(1000, 2 * run.warmup)}, or else tighter priors or a simpler model."
+        yield Message(
+            "The chains disagree about {terms}: R-hat is up to {statistic:.3f}, and should be at "
+            "most {other}. Do not rely on this run. Try {longer} and {warmup=count}, or else "
+            "tighter priors or a simpler model.",
+            code="r_hat",
+            terms=names(run.mixed),
+            statistic=run.r_hat.max(),
+            other=R_HAT,
+            longer=longer,
+            count=max(1000, 2 * run.warmup),
         )
     if not run.precise.all():
-        yield (
-            f"There are too few effective draws of {names(run.precise)}: as few as "
-            f"{np.minimum(run.ess_bulk, run.ess_tail).min():.0f}, where steady means and intervals "
-            f"take {EFFECTIVE_DRAWS}. Try {longer}."
+        yield Message(
+            "There are too few effective draws of {terms}: as few as {statistic:.0f}, where "
+            "steady means and intervals take {count}. Try {longer}.",
+            code="effective_draws",
+            terms=names(run.precise),
+            statistic=np.minimum(run.ess_bulk, run.ess_tail).min(),
+            count=EFFECTIVE_DRAWS,
+            longer=longer,
         )
     if run.saturated.mean() > 0.01:
-        yield (
-            f"{run.saturated.mean():.0%} of the trajectories were cut off at their greatest "
-            "length, so the chains move slowly. Tighter priors usually mend that."
+        yield Message(
+            "{statistic:.0%} of the trajectories were cut off at their greatest length, so the "
+            "chains move slowly. Tighter priors usually mend that.",
+            code="tree_depth",
+            statistic=run.saturated.mean(),
         )

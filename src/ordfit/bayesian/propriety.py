@@ -7,7 +7,8 @@ import numpy as np
 from ordfit.bayesian.priors import Prior
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.estimation.problem import Problem
-from ordfit.errors import OrdfitError, listing
+from ordfit.errors import listing, message_listing, refusal
+from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.form import Form
 
@@ -27,27 +28,34 @@ def check_proper(priors: tuple[Prior, ...], maximum: Estimate | None) -> None:
         why = "under this separation of the categories the posterior is improper"
     else:
         why = "the data leave that unbounded, so the posterior is improper"
-    raise OrdfitError(
-        f"The prior is flat on {listing(name.unique for name in loose)}, and {why}. Use the "
-        f"default priors, or a proper one, as in priors={{{loose[0].part!r}: 'normal(0, 2.5)'}}."
+    raise refusal(
+        "The prior is flat on {loose}, and {words}. Use the default priors, or a proper one, as "
+        "in {priors=example}.",
+        loose=listing(name.unique for name in loose),
+        words=why,
+        example={loose[0].part: "normal(0, 2.5)"},
     )
 
 
-def prior_cautions(form: Form, problem: Problem, maximum: Estimate | None) -> Iterator[str]:
+def prior_cautions(form: Form, problem: Problem, maximum: Estimate | None) -> Iterator[Message]:
     """The coefficients that only the prior keeps finite."""
     if maximum is None:
         return
     labels, aliased = reported.labels(form), problem.whitening.aliased
     if aliased.any():
-        yield (
-            "Constant or a combination of other columns: "
-            f"{listing(labels[j].unique for j in np.flatnonzero(aliased))}. Only the prior settles "
-            "that, and the coefficients that it is tied to. Consider dropping it."
+        yield Message(
+            "Constant or a combination of other columns: {terms}. Only the prior settles that, "
+            "and the coefficients that it is tied to. Consider dropping it.",
+            code="aliased",
+            terms=message_listing([labels[j].mention for j in np.flatnonzero(aliased)]),
         )
     running = [labels[j] for j in np.flatnonzero(np.isinf(maximum.estimability))]
-    if slopes := [name.unique for name in running if name.part != "threshold"]:
+    if slopes := [name.mention for name in running if name.part != "threshold"]:
         cause = "Separation: the" if maximum.diagnosis.separated_rows else "The"
-        yield (
-            f"{cause} data bound {listing(slopes)} on one side only, so the prior decides how "
-            "large the estimate is. Its sign can be trusted more than its size."
+        yield Message(
+            "{words} data bound {terms} on one side only, so the prior decides how large the "
+            "estimate is. Its sign can be trusted more than its size.",
+            code="prior_bound",
+            words=cause,
+            terms=message_listing(slopes),
         )

@@ -11,8 +11,8 @@ import ordfit
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.cli.output import Output, check_targets
 from ordfit.cli.quantities import Effects, Quantity
-from ordfit.cli.source import Source, give_cautions
-from ordfit.cli.wording import as_typed, reworded
+from ordfit.cli.source import ModelSource, give_cautions
+from ordfit.messages import for_shell, shell_word
 from ordfit.runtime.atomic import is_stream
 
 app = App(
@@ -31,7 +31,7 @@ Formula = Annotated[
     Parameter(help='Such as "rating ~ temp + (1 | judge)". A saved model needs none.'),
 ]
 
-_SOURCE, _OUTPUT, _QUANTITY, _EFFECTS = Source(), Output(), Quantity(), Effects()
+_SOURCE, _OUTPUT, _QUANTITY, _EFFECTS = ModelSource(), Output(), Quantity(), Effects()
 _FOR_PROGRAMS = ("csv", "json")
 _FIRST_COMMANDS = {
     "wine": '"rating ~ temp + contact + (1 | judge)"',
@@ -48,7 +48,7 @@ def fit(
     *,
     level: float = 0.95,
     out: Output = _OUTPUT,
-    source: Source = _SOURCE,
+    source: ModelSource = _SOURCE,
 ) -> None:
     """Fit a model and print its summary.
 
@@ -66,7 +66,7 @@ def fit(
     summary = model.summary(level)
     names = [name for name in ("nobs", "loglik", "aic", "bic", "converged") if hasattr(model, name)]
     statistics = {name: getattr(model, name) for name in names}
-    notes = tuple(map(reworded, summary.notes))
+    notes = tuple(map(for_shell, summary.notes))
     return out.write(replace(summary, notes=notes, statistics=statistics), format)
 
 
@@ -80,7 +80,7 @@ def effects(
     wanted: Effects = _EFFECTS,
     quantity: Quantity = _QUANTITY,
     out: Output = _OUTPUT,
-    source: Source = _SOURCE,
+    source: ModelSource = _SOURCE,
 ) -> None:
     """Estimate how the answers change with the predictors.
 
@@ -91,7 +91,7 @@ def effects(
     give_cautions(model)
     rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
     found = wanted.estimate(model, quantity, rows)
-    found = replace(found, notes=tuple(map(reworded, found.notes)))
+    found = replace(found, notes=tuple(map(for_shell, found.notes)))
     out.write(found if format in ("text", *_FOR_PROGRAMS) else ordfit.table(found), format)
 
 
@@ -105,7 +105,7 @@ def predict(
     intervals: Annotated[bool, Parameter(negative=())] = False,
     quantity: Quantity = _QUANTITY,
     out: Output = _OUTPUT,
-    source: Source = _SOURCE,
+    source: ModelSource = _SOURCE,
 ) -> None:
     """Predict the answer in each row of a new file.
 
@@ -131,7 +131,7 @@ def report(
     output: Annotated[Path, Parameter(alias="-o", group="Output")],
     title: Annotated[str | None, Parameter(group="Output")] = None,
     format: Annotated[Literal["html"], Parameter(show=False)] = "html",
-    source: Source = _SOURCE,
+    source: ModelSource = _SOURCE,
 ) -> None:
     """Write one self-contained HTML page: data, model, estimates, effects, checks and methods.
 
@@ -144,7 +144,7 @@ def report(
     check_path(output)
     model = source.obtain(file, formula, output)
     give_cautions(model)
-    page = compose(model, title)
+    page = compose(model, title).for_shell()
     with cleaning_up():
         page.save(output)
 
@@ -162,5 +162,5 @@ def example(name: Literal["wine", "housing", "pillok"], /, *, out: Output = _OUT
     data = ordfit.example(name)
     out.write(Table(data, name, (data.attrs["credit"],)), out.chosen("csv"))
     file = f"{name}.csv" if out.output is None or is_stream(out.output) else out.output
-    command = f"ordfit fit {as_typed(file)} {_FIRST_COMMANDS[name]}"
+    command = f"ordfit fit {shell_word(file)} {_FIRST_COMMANDS[name]}"
     print(f"Source: {data.attrs['credit']}.\nTry: {command}", file=sys.stderr)

@@ -21,7 +21,7 @@ def _stop(*_: object) -> None:
 
 
 def stop_at_once() -> None:
-    """Unless the signal is ignored, as it is for a job in the background."""
+    """Make Ctrl-C end the process at once, unless it is ignored, as for a background job."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _stop)
 

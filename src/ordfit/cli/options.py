@@ -20,7 +20,7 @@ _FOR_COLUMN = re.compile(r"(?!-?\d+\s*=\s*[^\W\d])([^=]*)(?<![<>])=")
 
 
 def split(given: list[str] | None) -> list[str] | None:
-    """A repeated flag gives one value each time; a single one, values between commas."""
+    """A flag's values: one for each time that it is repeated, or else split at commas."""
     if given is None or len(given) > 1:
         return given
     return next(csv.reader(given, skipinitialspace=True)) or given
@@ -50,12 +50,12 @@ def named(flag: str, given: str, example: str) -> tuple[str, str]:
 @dataclass(frozen=True)
 class Flags:
     def given(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
+        """The flags whose values differ from their defaults, by name."""
         own = ((field, getattr(self, field.name)) for field in fields(self))
         return {field.name: value for field, value in own if value != field.default}
 
     def refuse(self, reason: str, but: tuple[str, ...] = ()) -> None:
-        """Refuse any that were given, rather than ignore them."""
+        """Raise an error for any flag that was given, except those in `but`."""
         for name in (name for name in self.given() if name not in but):
             raise OrdfitError(f"--{name.replace('_', '-')} {reason}")
 

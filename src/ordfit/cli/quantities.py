@@ -21,7 +21,7 @@ _PREFIXES = {"cumulative": "<=", "exceedance": ">"}
 
 
 def _number(text: str) -> float | str:
-    """What is no number stays text, for the library to take as a rule or a label, or to refuse."""
+    """`text` as a number, or else unchanged, for the library to read as a rule or a label."""
     try:
         return float(text)
     except ValueError:

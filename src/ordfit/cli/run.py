@@ -26,12 +26,12 @@ def _run(arguments: Sequence[str] | None) -> int:
     from cyclopts import CycloptsError
 
     from ordfit.cli.commands import app
-    from ordfit.cli.wording import reworded
 
     said: set[str] = set()
 
     def show(message: object, *_: object, **__: object) -> None:
-        if (text := reworded(str(message))) not in said:
+        text = message.message.for_shell() if isinstance(message, OrdfitWarning) else str(message)
+        if text not in said:
             said.add(text)
             print(spelled_out(f"Caution: {text}"), file=sys.stderr)
 
@@ -44,7 +44,7 @@ def _run(arguments: Sequence[str] | None) -> int:
     except CycloptsError as error:
         return _fail(f"{error} See ordfit --help.", MISUSED)
     except OrdfitError as error:
-        return _fail(reworded(str(error)), FAILED)
+        return _fail(error.message.for_shell(), FAILED)
     return 0
 
 

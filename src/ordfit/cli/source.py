@@ -11,7 +11,6 @@ import ordfit
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.cli.options import Modelling, Reading, Sampling, split
 from ordfit.cli.output import check_targets
-from ordfit.cli.wording import reworded
 from ordfit.errors import OrdfitError, OrdfitWarning, caution
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
 @Parameter(name="*", negative=())
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     model: Modelling = field(default_factory=Modelling)
     sampling: Sampling = field(default_factory=Sampling)
     reading: Reading = field(default_factory=Reading)
@@ -42,7 +41,7 @@ class Source:
         if self.save is not None:
             with cleaning_up():
                 fit.save(self.save, data=self.save_data)
-        return replace(fit, cautions=tuple(map(reworded, fit.cautions)))
+        return replace(fit, cautions=tuple(message.for_shell() for message in fit.cautions))
 
     def _fit(self, file: Path, formula: str) -> "ordfit.Fit":
         from ordfit.formulas import parse_formula
@@ -71,7 +70,7 @@ class Source:
                 fit = ordfit.load(file)
         except OrdfitError as error:
             hint = 'To fit a model to a data file, add a formula, such as "rating ~ temp".'
-            raise OrdfitError(f"{error} {hint}") from error
+            raise OrdfitError(error.message.then(" ", hint)) from error
         for flags in (self.model, self.sampling, *[self.reading] * (newdata is None)):
             flags.refuse("does not apply to a saved model. To refit, give a file and a formula.")
         return fit

@@ -61,7 +61,7 @@ class Response:
 
 
 def settle_response(
-    column: Column, index: pd.Index, levels: object, reverse: bool, cautions: list[str]
+    column: Column, index: pd.Index, levels: object, reverse: bool, cautions: list[Message]
 ) -> tuple[Response, Ints]:
     """Decide the order of a complete column's answers, code them, and add any `cautions`."""
     if column.kind == "number":

@@ -12,6 +12,7 @@ from ordfit.data.columns import Column, as_series, read_column, read_columns
 from ordfit.data.labels import label
 from ordfit.data.screening import first_row, screen_spellings
 from ordfit.errors import OrdfitError, listing, refusal
+from ordfit.messages import Message
 
 _WEIGHTS = ("weights", "sampling_weights")
 _COPIES_ON_WRITE = not pd.__version__.startswith("2.")
@@ -85,7 +86,7 @@ class UsableRows:
         """The weights given as `option`."""
         return self.options[option].numbers().copy() if option in self.options else None
 
-    def codes(self, option: str, cautions: list[str]) -> Ints | None:
+    def codes(self, option: str, cautions: list[Message]) -> Ints | None:
         """The labels given as `option`, numbered from 0."""
         if option not in self.options:
             return None

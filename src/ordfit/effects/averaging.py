@@ -34,7 +34,7 @@ def _rows(cases: Cases, scenario: Scenario, block: slice, combinations: slice) -
         rows, index = cases.rows(scenario, block, combinations)
     except OrdfitError as error:
         hint = " A slope needs it on both sides of each value; a comparison does not." * nudged
-        raise OrdfitError(f"{error}{hint}") from None
+        raise OrdfitError(error.message.then(hint)) from None
     # A nudge may step just past a row on which the fitted cuts meet.
     check_order(fit.form, fit.parameters, rows, index, 1e-2 * nudged)
     return rows

@@ -11,11 +11,12 @@ from ordfit.data import label
 from ordfit.effects import notes
 from ordfit.effects.predictors import Predictors, brief, reference_level
 from ordfit.effects.result import Estimates, idle_columns
-from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown
+from ordfit.errors import OrdfitError, check_choice, listing, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.formulas import Part
 from ordfit.formulas.components import Component, subject
 from ordfit.formulas.syntax import parse
+from ordfit.messages import Message
 from ordfit.record.direction import direction
 from ordfit.record.variance import (
     error_variance,
@@ -88,7 +89,11 @@ def _changes(fit: Fit, part: Part) -> Iterator[_Change]:
 
 def _sentence(fit: Fit, change: _Change, value: float, claim: str) -> str:
     if not change.plain:
-        return f"{change.words}, so it has no effect by itself: use of.avg_comparisons."
+        return Message(
+            "{terms}, so it has no effect by itself: use {of.avg_comparisons}.",
+            code="no_own_effect",
+            terms=change.words,
+        )
     if not np.isfinite(value):
         return f"The effect of {change.words} cannot be estimated."
     groups = listing(dict.fromkeys(part.group for part in fit.form.blueprint.random))
@@ -164,9 +169,13 @@ def odds_ratios(
             if model.scale
             else f"its link is {form.link}, not logit"
         )
-        raise OrdfitError(
-            f"This model's coefficients are not log odds ratios: {reason}. Use "
-            "of.avg_comparisons(fit, type='exceedance', comparison='odds_ratio')."
+        raise refusal(
+            "This model's coefficients are not log odds ratios: {words}. Use {call}.",
+            words=reason,
+            call=Message.worded(
+                "of.avg_comparisons(fit, type='exceedance', comparison='odds_ratio')",
+                "ordfit effects with --type exceedance --comparison odds_ratio",
+            ),
         )
     known, ends = fit._held, np.arange(model.size)
     places = np.append(ends[model.blocks["location"]], ends[model.blocks["nominal"]])
@@ -272,7 +281,9 @@ def standardized(
         reason := why_no_latent_scale(form)
         or f"the {form.link} link's latent error has no variance" * form.model.link.heavy_tailed
     ):
-        raise OrdfitError(f"Coefficients cannot be standardised: {reason}. Use of.avg_comparisons.")
+        raise refusal(
+            "Coefficients cannot be standardised: {words}. Use {of.avg_comparisons}.", words=reason
+        )
     known = fit._held
     joint = known.propagate(fit.parameters, ParameterFunction())
     sd, sds = _latent_sd(fit, joint)

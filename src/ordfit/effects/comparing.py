@@ -15,7 +15,7 @@ from ordfit.effects.predicting import prediction_scale
 from ordfit.effects.predictors import Predictors, brief, by_name
 from ordfit.effects.request import Line, Options, Request
 from ordfit.effects.result import Estimates
-from ordfit.errors import OrdfitError, check_choice
+from ordfit.errors import OrdfitError, check_choice, refusal
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import listed, whole_distribution
 from ordfit.record.direction import direction
@@ -103,9 +103,11 @@ def _measure(request: Request, comparison: str, averaged: bool) -> tuple[Measure
         wording = Wording("comparison", averaged, "difference in {}")
         return _DIFFERENCE, Scale(low - high, high - low, 0.0), wording
     if readout.type == "latent" or (name == "odds_ratio" and not readout.probability):
-        raise OrdfitError(
-            f"comparison={comparison!r} means nothing for {readout.type!r}. Take a difference, "
-            "or compare probabilities."
+        raise refusal(
+            "{comparison=given} means nothing for {words!r}. Take a difference, or compare "
+            "probabilities.",
+            given=comparison,
+            words=readout.type,
         )
     combine, pattern = _NONLINEAR[name]
     first = name != comparison

@@ -15,7 +15,7 @@ from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.data.columns import Column, read_columns
 from ordfit.data.labels import as_values, match, shown
-from ordfit.errors import OrdfitError, listing, suggestion
+from ordfit.errors import OrdfitError, listing, refusal, suggestion
 from ordfit.fitting.fit import Fit
 from ordfit.formulas import Variable, bases
 from ordfit.formulas.components import Component, subject
@@ -94,9 +94,10 @@ class Predictors:
     def sample(self, name: str) -> tuple[Floats, Floats | None]:
         """A predictor's values on the sample's rows, and their weights."""
         if not self.has_sample(name):
-            raise OrdfitError(
-                f"This model holds no rows to describe {name!r}. Give its values, or "
-                "pass newdata that has the column."
+            raise refusal(
+                "This model holds no rows to describe {name!r}. Give its values, or pass "
+                "{newdata} that has the column.",
+                name=name,
             )
         design = self.fit.design
         frame = self.other_rows if design is None else design.frame
@@ -153,8 +154,11 @@ class Predictors:
         codes = match(as_values(values), as_values(levels))
         if (codes < 0).any():
             unknown = values[codes.argmin()]
-            raise OrdfitError(
-                f"{name!r} has no level {shown(unknown)}. {suggestion(unknown, levels)}"
+            raise refusal(
+                "{name!r} has no level {value}. {hint}",
+                name=name,
+                value=shown(unknown),
+                hint=suggestion(unknown, levels),
             )
         return codes.astype(float)
 
@@ -188,8 +192,9 @@ class Predictors:
                 f"{name!r} is a factor and has no {rule!r}. Use 'mode', 'balanced' or levels."
             )
         if rule == "local_mean":
-            raise OrdfitError(
-                f"'local_mean' for {name!r} goes in at=, with by= to name the subgroups."
+            raise refusal(
+                "'local_mean' for {name!r} goes in {at=}, with {by=} to name the subgroups.",
+                name=name,
             )
         if rule == "steps":
             low, high = self.quantiles(name, [0.05, 0.95])

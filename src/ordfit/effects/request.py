@@ -18,8 +18,9 @@ from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, ob
 from ordfit.effects.grid import HELD, check_crossing
 from ordfit.effects.predictors import RULES, Predictors, Setting, by_name, frame_values
 from ordfit.effects.result import FIGURES, Estimates, idle_columns
-from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
+from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.messages import Message
 from ordfit.prediction.engine import Engine
 from ordfit.prediction.readout import RANDOM, Readout, make_readout
 from ordfit.uncertainty import Scale, tail_share
@@ -67,9 +68,10 @@ def _readout(fit: Fit, options: Options) -> Readout:
     extras = {name: given.get(name) for name in ("categories", "scores", "values", "q")}
     readout = make_readout(fit.form, options.get("type"), **extras)
     if readout.type == "quantile" and not fit.form.model.continuous:
-        raise OrdfitError(
-            "A quantile of a few categories has no standard error. Use type='cumulative' here, or "
-            "fit.predict(type='quantile')."
+        raise refusal(
+            "A quantile of a few categories has no standard error. Use {type='cumulative'} here, "
+            "or {predict}.",
+            predict=Message.worded("fit.predict(type='quantile')", "ordfit predict"),
         )
     if readout.type in ("cumulative", "exceedance") and extras["values"] is None:
         assert readout.scores is not None  # The last category's chance is always 1, or always 0.

@@ -11,7 +11,7 @@ from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.effects import contrasts
 from ordfit.effects.predictors import brief, by_name
-from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
 from ordfit.render.tables import Table
 from ordfit.uncertainty import DIFFERENCE, Scale, Uncertainty, tail_share
 
@@ -109,7 +109,7 @@ class Estimates(Table):
                 across, shared = ["term", "contrast"], [n for n in shared if n != "contrast"]
             if across and (self.frame.duplicated(shared).any() if shared else len(self.frame) > 1):
                 return across, [name for name in self.keys if name in shared]
-        raise OrdfitError("There are no two rows to compare. Ask for more with variables= or by=.")
+        raise refusal("There are no two rows to compare. Ask for more with {variables=} or {by=}.")
 
     @np.errstate(invalid="ignore")  # Bootstrap draws may be infinite.
     def pairs(self, adjust: str = "tukey", *, by: object = None, **unknown: object) -> "Estimates":

@@ -10,7 +10,7 @@ from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.integration.integrators import Integrator, with_nodes
-from ordfit.errors import OrdfitError, caution, refuse_unknown
+from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.cautions import estimate_cautions, sample_cautions
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_identified
@@ -124,9 +124,10 @@ def fit_design(
     """The fit, with its cautions collected but not given as warnings."""
     model = form.model
     if firth and (model.random or model.link.shaped or model.continuous):
-        raise OrdfitError(
-            "firth=True serves models with no random terms, a link of fixed shape and at most "
-            f"{limits.DISCRETE_CATEGORIES} categories. With random terms, use of.bayes."
+        raise refusal(
+            "{firth=True} serves models with no random terms, a link of fixed shape and at most "
+            "{count} categories. With random terms, use {of.bayes}.",
+            count=limits.DISCRETE_CATEGORIES,
         )
     rows = form.rows(design.matrices, design.y, case_weights(design))
     units = sampling_units(design, rows, robust)

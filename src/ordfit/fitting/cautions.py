@@ -6,7 +6,8 @@ import numpy as np
 
 from ordfit.core.estimation.estimate import CONVERGED, Estimate
 from ordfit.core.estimation.problem import Problem
-from ordfit.errors import listing
+from ordfit.errors import listing, message_listing
+from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.absorption import absorbed
 from ordfit.record.form import Form
@@ -18,25 +19,38 @@ LAPLACE_ERROR = 0.25
 """The standard errors by which Laplace may be off before that is said."""
 
 
-def sample_cautions(form: Form, sample: Sample) -> Iterator[str]:
+def sample_cautions(form: Form, sample: Sample) -> Iterator[Message]:
     """Empty categories, and too few groups or clusters."""
     response = form.blueprint.response
     if len(empty := np.flatnonzero(sample.counts == 0)):
         names = listing((response.labels[k] for k in empty), last="or")
         kept = len(form.seen) == len(response.levels)
         result = "keeps its place among the thresholds" if kept else "has probability 0"
-        yield f"Nobody chose {names} of {response.name!r}. An empty category {result}."
+        yield Message(
+            "Nobody chose {terms} of {name!r}. An empty category {words}.",
+            code="empty_category",
+            terms=names,
+            name=response.name,
+            words=result,
+        )
     for group, size in {part.group: part.size for part in form.blueprint.random}.items():
         if size < FEW_GROUPS:
-            yield (
-                f"{group!r} has only {size} groups, which say little about a variance. "
-                "Consider it as a predictor instead."
+            yield Message(
+                "{name!r} has only {count} groups, which say little about a variance. Consider it "
+                "as a predictor instead.",
+                code="few_groups",
+                name=group,
+                count=size,
             )
     if 0 < sample.clusters < FEW_CLUSTERS:
-        yield f"With only {sample.clusters} clusters, robust errors tend to be too small."
+        yield Message(
+            "With only {count} clusters, robust errors tend to be too small.",
+            code="few_clusters",
+            count=sample.clusters,
+        )
 
 
-def _inestimable(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
+def _inestimable(form: Form, problem: Problem, found: Estimate) -> Iterator[Message]:
     """Aliased columns, separation, and whatever else has no finite estimate."""
     if not found.estimability.any():
         return
@@ -45,19 +59,22 @@ def _inestimable(form: Form, problem: Problem, found: Estimate) -> Iterator[str]
     columns += tuple(f"scale({column})" for column in blueprint.scale.columns)
     aliased = np.flatnonzero(np.append(whitening.linear.aliased, whitening.scale.aliased))
     if len(aliased):
-        yield (
-            f"Dropped as constant or a combination of other columns: "
-            f"{listing(columns[j] for j in aliased)}. Predictions that would need "
-            f"{'it' if len(aliased) == 1 else 'them'} are marked as not estimable."
+        yield Message(
+            "Dropped as constant or a combination of other columns: {terms}. Predictions that "
+            "would need {words} are marked as not estimable.",
+            code="aliased",
+            terms=listing(columns[j] for j in aliased),
+            words="it" if len(aliased) == 1 else "them",
         )
     if (overlap := absorbed(form, found)).any():
         marks = zip(
             reported.labels(form), reported.estimability(model, overlap.astype(float)), strict=True
         )
-        yield (
-            f"The data cannot tell {listing(name.unique for name, mark in marks if mark)} from "
-            "what was dropped, so these have no estimate. Compare levels with of.marginal_means, "
-            "or fit the inner factor as a random term."
+        yield Message(
+            "The data cannot tell {terms} from what was dropped, so these have no estimate. "
+            "Compare levels with {of.marginal_means}, or fit the inner factor as a random term.",
+            code="absorbed",
+            terms=message_listing([name.mention for name, mark in marks if mark]),
         )
     estimability = reported.estimability(
         model, np.where(whitening.aliased, 0.0, found.estimability)
@@ -65,46 +82,59 @@ def _inestimable(form: Form, problem: Problem, found: Estimate) -> Iterator[str]
     lost = [pair for pair in zip(reported.labels(form), estimability, strict=True) if pair[1] != 0]
     running = [(name, limit) for name, limit in lost if np.isinf(limit)]
     slopes = [(name, limit) for name, limit in running if name.part != "threshold"] or running
-    undetermined = listing(name.unique for name, limit in lost if np.isnan(limit))
+    undetermined = message_listing([name.mention for name, limit in lost if np.isnan(limit)])
     if rows := found.diagnosis.separated_rows:
         where = f"Separation in {rows:,} of {len(problem.rows):,} rows"
         where = "Complete separation" if found.loglik > -1e-3 else where
-        ways = listing(
-            f"{name.unique} goes to {'+' if limit > 0 else '-'}infinity" for name, limit in slopes
-        )
-        remedy = "of.bayes" if model.random else "firth=True"
-        yield (
-            f"{where}: {ways}, which separates the categories, so no finite estimate exists. "
-            "Estimates that are shown still hold. "
-            f"For finite ones, use {remedy}, or merge sparse categories."
+        ways = [n.mention.then(f" goes to {'+' if to > 0 else '-'}infinity") for n, to in slopes]
+        remedy = Message("{of.bayes}" if model.random else "{firth=True}")
+        yield Message(
+            "{words}: {ways}, which separates the categories, so no finite estimate exists. "
+            "Estimates that are shown still hold. For finite ones, use {remedy}, or merge sparse "
+            "categories.",
+            code="separation",
+            words=where,
+            ways=message_listing(ways),
+            remedy=remedy,
         )
     else:
         for name, limit in running:
             what = "The link's shape lambda" if name.part == "link" else f"The scale of {name.term}"
             end = "infinity" if limit > 0 else "minus infinity" if name.part == "link" else "zero"
-            remedy = (
-                "Choose a link of fixed shape" if name.part == "link" else "Drop that scale term"
-            )
-            yield (
-                f"{what} goes to {end}: the categories in use do not settle it. "
-                f"Estimates that are shown still hold. {remedy}, or use of.bayes."
+            cure = "Choose a link of fixed shape" if name.part == "link" else "Drop that scale term"
+            yield Message(
+                "{terms} goes to {other}: the categories in use do not settle it. Estimates that "
+                "are shown still hold. {words}, or use {of.bayes}.",
+                code="unbounded",
+                terms=what,
+                other=end,
+                words=cure,
             )
     if undetermined:
-        yield f"The data do not determine {undetermined}: the likelihood is flat there."
+        yield Message(
+            "The data do not determine {terms}: the likelihood is flat there.",
+            code="undetermined",
+            terms=undetermined,
+        )
 
 
-def _boundaries(form: Form, found: Estimate) -> Iterator[str]:
+def _boundaries(form: Form, found: Estimate) -> Iterator[Message]:
     model, diagnosis = form.model, found.diagnosis
     if diagnosis.tied_cuts:
-        cuts = form.cut_labels
-        pairs = listing(f"{cuts[k]} and {cuts[k + 1]}" for k in diagnosis.tied_cuts)
-        yield (
-            f"The constraint that keeps the cuts in order binds: {pairs} are tied on some rows, "
-            "where the category between them has probability 0. Standard errors condition on that. "
-            "The sequential and adjacent families need no such constraint."
+        cuts = [Message("{cut}", cut=cut) for cut in form.cut_labels]
+        pairs = [cuts[k].then(" and ", cuts[k + 1]) for k in diagnosis.tied_cuts]
+        yield Message(
+            "The constraint that keeps the cuts in order binds: {cuts} are tied on some rows, "
+            "where the category between them has probability 0. Standard errors condition on "
+            "that. The sequential and adjacent families need no such constraint.",
+            code="tied_cuts",
+            cuts=message_listing(pairs),
         )
     if model.shape(found.parameters) < model.link.least_shape + 1e-7:
-        yield "lambda is at its boundary of 0, which is the cloglog link. Errors condition on that."
+        yield Message(
+            "lambda is at its boundary of 0, which is the cloglog link. Errors condition on that.",
+            code="shape_boundary",
+        )
     factors = model.covariance_factors(found.parameters)
     for part, factor, rank in zip(form.blueprint.random, factors, diagnosis.ranks, strict=True):
         zero = [name for name, row in zip(part.columns, factor, strict=True) if not row.any()]
@@ -115,41 +145,57 @@ def _boundaries(form: Form, found: Estimate) -> Iterator[str]:
         else:
             detail = "a correlation of ±1" if len(factor) == 2 else f"rank {rank} of {len(factor)}"
             what = f"The covariance of the effects of {part.group!r} is singular ({detail})"
-        yield f"{what}: a boundary fit. The other estimates and errors hold, given that boundary."
+        yield Message(
+            "{words}: a boundary fit. The other estimates and errors hold, given that boundary.",
+            code="singular",
+            words=what,
+        )
 
 
-def _search(form: Form, found: Estimate) -> Iterator[str]:
+def _search(form: Form, found: Estimate) -> Iterator[Message]:
     diagnosis = found.diagnosis
     if not diagnosis.converged and not np.isinf(found.estimability).any():
         if diagnosis.saddle or found.covariance is None:
-            yield "The fit did not converge: it is not at a verified maximum. Try a simpler model."
+            yield Message(
+                "The fit did not converge: it is not at a verified maximum. Try a simpler model.",
+                code="not_converged",
+            )
         elif diagnosis.distance >= CONVERGED:
-            yield (
-                f"The fit did not converge: an estimate may still be off by "
-                f"{diagnosis.distance:.2g} standard errors. Try a simpler model."
+            yield Message(
+                "The fit did not converge: an estimate may still be off by {statistic:.2g} "
+                "standard errors. Try a simpler model.",
+                code="not_converged",
+                statistic=diagnosis.distance,
             )
     if diagnosis.other_optimum is not None:
-        yield (
-            f"The likelihood has another optimum, at {diagnosis.other_optimum:.2f}; the best one "
-            f"found, at {found.loglik:.2f}, is reported. A few rows may decide between them."
+        yield Message(
+            "The likelihood has another optimum, at {other:.2f}; the best one found, at "
+            "{statistic:.2f}, is reported. A few rows may decide between them.",
+            code="other_optimum",
+            other=diagnosis.other_optimum,
+            statistic=found.loglik,
         )
     if diagnosis.capped:
-        yield (
-            f"Quadrature reached its cap of {diagnosis.integrator.nodes} nodes before the "
-            "estimates were seen to settle. The random effects are large or far from normal: "
-            "compare with of.bayes."
+        yield Message(
+            "Quadrature reached its cap of {count} nodes before the estimates were seen to "
+            "settle. The random effects are large or far from normal: compare with {of.bayes}.",
+            code="node_cap",
+            count=diagnosis.integrator.nodes,
         )
     if diagnosis.laplace_error is not None and diagnosis.laplace_error[1] > LAPLACE_ERROR:
         term, size = diagnosis.laplace_error
         group = form.blueprint.random[term].group
-        yield (
-            f"The Laplace approximation is rough here: quadrature over {group!r} would move an "
-            f"estimate by about {size:.1f} standard errors, because its groups say little each. "
-            "of.bayes needs no such approximation."
+        yield Message(
+            "The Laplace approximation is rough here: quadrature over {name!r} would move an "
+            "estimate by about {statistic:.1f} standard errors, because its groups say little "
+            "each. {of.bayes} needs no such approximation.",
+            code="rough_laplace",
+            name=group,
+            statistic=size,
         )
 
 
-def estimate_cautions(form: Form, problem: Problem, found: Estimate) -> Iterator[str]:
+def estimate_cautions(form: Form, problem: Problem, found: Estimate) -> Iterator[Message]:
     yield from _inestimable(form, problem, found)
     yield from _boundaries(form, found)
     yield from _search(form, found)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ordfit.errors import listing
+from ordfit.messages import Message
 from ordfit.record.base import FitRecord
 from ordfit.record.direction import direction
 from ordfit.record.form import Form
@@ -113,7 +114,11 @@ def notes(fit: FitRecord) -> list[str]:
             "the mean, so thresholds and coefficients are in the latent unit of an ordinary row."
         )
     if model.continuous:
-        notes.append(f"The {model.thresholds.cuts:,} thresholds are in fit.thresholds.")
+        notes.append(
+            Message(
+                "The {count:,} thresholds are in {fit.thresholds}.", count=model.thresholds.cuts
+            )
+        )
     if why_no_icc(fit) is None:
         shares = intraclass_correlations(fit, 0.025)
         pairs = zip(shares["group"], shares["estimate"], strict=True)

@@ -50,7 +50,7 @@ class Design:
     strata: Ints | None
     matrices: Matrices
     dropped: Dropped
-    cautions: tuple[str, ...]
+    cautions: tuple[Message, ...]
     """Not yet given as warnings."""
 
     def centred(self, scale: Part) -> Part:
@@ -105,7 +105,7 @@ def build_design(
     rows = usable_rows(frame, list(dict.fromkeys((main.response, *inputs))), options)
     index, frequencies = rows.frame.index, rows.frequencies()
 
-    cautions: list[str] = []
+    cautions: list[Message] = []
     if not (main.intercept and scaled.intercept and specific.intercept):
         cautions.append(
             Message(
@@ -189,7 +189,9 @@ def _with_answers(frame: pd.DataFrame, response: Response, y: Ints) -> pd.DataFr
     return frame
 
 
-def _variables(pieces: Sequence[str], rows: Evaluator, cautions: list[str]) -> dict[str, Variable]:
+def _variables(
+    pieces: Sequence[str], rows: Evaluator, cautions: list[Message]
+) -> dict[str, Variable]:
     """Screen the columns that the expressions `pieces` read, and class each as number or factor."""
     used_as_is = set(variables_of(text for text in pieces if declared_factor(text) is None))
     bare = {node.text for node in map(parse, pieces) if node.kind == "name"}
@@ -268,7 +270,7 @@ def _fixed_parts(
 
 
 def _random_parts(
-    main: Formula, rows: UsableRows, components: Mapping[str, Component], cautions: list[str]
+    main: Formula, rows: UsableRows, components: Mapping[str, Component], cautions: list[Message]
 ) -> tuple[tuple[RandomPart, ...], list[Ints]]:
     """The random terms, and each one's group codes."""
     coded = {}

@@ -18,12 +18,13 @@ from ordfit.formulas.evaluation import Evaluator
 from ordfit.formulas.formula import Formula
 from ordfit.formulas.functions import FACTOR_FUNCTIONS, arguments, conversions
 from ordfit.formulas.syntax import Node, parse
+from ordfit.messages import Message
 
 _SEQUENCES = (list, tuple, np.ndarray, pd.Series, pd.Index)
 
 
 def read_response(
-    formula: Formula, rows: UsableRows, levels: object, reverse: bool, cautions: list[str]
+    formula: Formula, rows: UsableRows, levels: object, reverse: bool, cautions: list[Message]
 ) -> tuple[Response, Ints]:
     """The response's categories, and each row's place among them."""
     name, index = str(formula.response), rows.frame.index
@@ -48,7 +49,7 @@ def _zero_weight_levels(used: Column, zero_weight: Column) -> Values:
         return spare[:0]
 
     def doubt(values: Values) -> int:
-        said: list[str] = []
+        said: list[Message] = []
         try:
             settle_response(
                 replace(used, values=values), pd.RangeIndex(len(values)), None, False, said
@@ -64,7 +65,7 @@ def _zero_weight_levels(used: Column, zero_weight: Column) -> Values:
 
 
 def _convert(
-    tree: Node, column: Column, index: pd.Index, levels: object, cautions: list[str]
+    tree: Node, column: Column, index: pd.Index, levels: object, cautions: list[Message]
 ) -> tuple[Column, object]:
     """The column after the calls around it, from the inside out, and its declared levels."""
     calls = conversions(tree)[1]

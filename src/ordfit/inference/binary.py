@@ -15,7 +15,7 @@ from ordfit.core.estimation.sandwich import Units, sandwich
 from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
-from ordfit.errors import OrdfitError, listing, refuse_unknown
+from ordfit.errors import OrdfitError, listing, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.arguments import check_discrete
 from ordfit.inference.refits import Setup, renumbered, units_of
@@ -151,9 +151,10 @@ def _separate_slopes(fit: Fit, setup: Setup, units: Units | None) -> tuple[Float
     """The slopes as (columns, cuts), and their root with the directions along a third axis."""
     splits, failed = _splits(fit, setup._replace(firth=False), None)
     if failed:
-        raise OrdfitError(
-            f"The binary model at {listing(failed)} did not converge, so there is no test. "
-            "Test one term at a time with of.nominal_test(fit)."
+        raise refusal(
+            "The binary model at {cut} did not converge, so there is no test. Test one term at a "
+            "time with {of.nominal_test(fit)}.",
+            cut=listing(failed),
         )
     slopes = np.array([split.found.parameters + split.found.estimability for split in splits])
     root = _joint_root(splits, units).reshape(*slopes.shape, -1)
@@ -169,9 +170,9 @@ def _joint_slopes(setup: Setup, units: Units | None) -> tuple[Floats, Floats]:
     )
     found, cuts = freed.fit(units=units, warm=False), freed.model.thresholds.size
     if found is None or found.covariance is None:
-        raise OrdfitError(
-            "The model with every effect free at every cut did not converge. "
-            "Test one term at a time with of.nominal_test(fit)."
+        raise refusal(
+            "The model with every effect free at every cut did not converge. Test one term at a "
+            "time with {of.nominal_test(fit)}."
         )
     place, shape = slice(cuts, cuts * (1 + model.location)), (model.location, cuts)
     slopes = (found.parameters + found.estimability)[place].reshape(shape)

@@ -13,10 +13,11 @@ from ordfit.core.estimation.sandwich import Units
 from ordfit.core.estimation.whitening import find_whitening
 from ordfit.core.likelihood.rows import Rows
 from ordfit.data.rows import usable_rows
-from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
+from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.refits import Setup, copy_clusters
 from ordfit.inference.replicates import replicate
+from ordfit.messages import Message
 from ordfit.record.sample import sampling_units
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies
 from ordfit.uncertainty import Bootstrap
@@ -89,9 +90,10 @@ def _units(fit: LikelihoodFit, rows: Rows, cluster: str | None) -> Units:
     try:
         units = sampling_units(design, rows, robust=True)
     except OrdfitError as error:
-        raise OrdfitError(
-            f"A cluster bootstrap needs the same clusters as robust errors do. {error} "
-            "For crossed random terms, use method='parametric'."
+        raise refusal(
+            "A cluster bootstrap needs the same clusters as robust errors do. {cause} For crossed "
+            "random terms, use method='parametric'.",
+            cause=error.message,
         ) from None
     assert units is not None
     if (units.repeats != 1).any():
@@ -149,7 +151,13 @@ def bootstrap(
         raise OrdfitError(f"{message} Merge rare levels, or fit a simpler model.")
     cautions = fit.cautions
     if failed > _MANY_FAILURES * draws:
-        cautions += (f"{message} Intervals from the rest may be too narrow.",)
+        cautions += (
+            Message(
+                "{words} Intervals from the rest may be too narrow.",
+                code="failed_replicates",
+                words=message,
+            ),
+        )
         caution(cautions[-1])
     parameters, estimability = np.array(good).transpose(1, 0, 2).copy()
     estimability[:, fit.estimability != 0] = 0.0

@@ -25,6 +25,7 @@ from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
 from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
+from ordfit.messages import Message
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
 from ordfit.uncertainty import Uncertainty
@@ -85,7 +86,13 @@ def _comparable(
     ]
     if mixed := {name: fit for name, fit in fits.items() if fit.form.model.random}:
         common = _common_integrator(list(mixed.values()))
-        notes.append(f"Random effects are integrated by {common.description} in every model.")
+        notes.append(
+            Message(
+                "Random effects are integrated by {words} in every model.",
+                code="integration",
+                words=common.description,
+            )
+        )
         for name, fit in mixed.items():
             if (own := fit.integrator) != common:
                 found = _setup(fit)._replace(integrator=common).fit()
@@ -97,7 +104,14 @@ def _comparable(
                 fits[name] = replace(
                     fit, parameters=found.parameters, loglik=found.loglik, diagnosis=found.diagnosis
                 )
-                notes.append(f"{name} was refitted for that: it had {own.description}.")
+                notes.append(
+                    Message(
+                        "{name} was refitted for that: it had {words}.",
+                        code="integration",
+                        name=name,
+                        words=own.description,
+                    )
+                )
     return fits, notes
 
 

@@ -13,6 +13,7 @@ from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.formulas import Matrices
 from ordfit.inference.refits import settled
+from ordfit.messages import Message, as_caution
 from ordfit.record import reported
 from ordfit.uncertainty import LargeSample, Rubin
 
@@ -124,12 +125,24 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
     band = None if within[0].band is None else np.mean([known.band for known in within], axis=0)
     with np.errstate(invalid="ignore"):
         estimability = np.sum([fit.estimability for fit in each], axis=0)
-    messages = [message for fit in each for message in fit.cautions]
+    messages = [message for fit in each for message in map(as_caution, fit.cautions)]
     cautions = [
-        f"In {messages.count(m)} of {count} imputations: {m}" for m in dict.fromkeys(messages)
+        Message(
+            "In {count} of {total} imputations: {caution}",
+            count=messages.count(m),
+            total=count,
+            code=m.code,
+            caution=m,
+        )
+        for m in dict.fromkeys(messages)
     ]
     if (estimates == estimates[0]).all():
-        cautions.append("All the fits are the same. Check that each used its own imputation.")
+        cautions.append(
+            Message(
+                "All the fits are the same. Check that each used its own imputation.",
+                code="same_fits",
+            )
+        )
         caution(cautions[-1])
     return PooledFit(
         form=first.form,

@@ -22,6 +22,7 @@ from ordfit.inference.refits import (
     settled,
     term_name,
 )
+from ordfit.messages import Message
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 
@@ -155,9 +156,9 @@ def nominal_test(
     """Test, term by term, that an effect is the same at every cut: proportional odds, for logit."""
     refuse_unknown("nominal_test", unknown, ["terms"])
     check_discrete(with_likelihood(fit, "nominal_test()"), "nominal_test")
-    meaning = (
+    meaning = Message(
         "Each row lets one term's effect differ from cut to cut. A small p-value speaks for "
-        "adding it to nominal=."
+        "adding it to {nominal=}."
     )
     title = "Likelihood-ratio tests of equal effects at every cut"
     return _table(fit, _additions(fit, "nominal"), terms, title, meaning)
@@ -169,8 +170,8 @@ def scale_test(
     """Test, term by term, that the latent spread does not depend on it."""
     refuse_unknown("scale_test", unknown, ["terms"])
     changes = _additions(with_likelihood(fit, "scale_test()"), "scale")
-    meaning = (
+    meaning = Message(
         "Each row lets the latent spread depend on one term. A small p-value speaks for adding it "
-        "to scale=."
+        "to {scale=}."
     )
     return _table(fit, changes, terms, "Likelihood-ratio tests of equal spread", meaning)

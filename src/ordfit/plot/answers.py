@@ -18,12 +18,13 @@ from ordfit.data.rows import usable_rows
 from ordfit.effects.predictors import by_name
 from ordfit.errors import OrdfitError, caution, check_choice, listing
 from ordfit.fitting.fit import Fit
+from ordfit.messages import Message
 from ordfit.record.sample import case_weights
 from ordfit.render.figures import palette
-from ordfit.render.figures.chart import Chart, Gauge, Key
+from ordfit.render.figures.chart import Chart, Key, ValueAxis
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.scales import plain_numbers
-from ordfit.render.figures.sheet import Drawn, Look, Sheet, split_options
+from ordfit.render.figures.sheet import Drawn, PlotOptions, Sheet, split_options
 
 FEW_VALUES = 12
 """A number with more distinct values is binned, or shown along an axis."""
@@ -49,7 +50,10 @@ def _answers(source: object, response: object, levels: object, weights: object) 
         return _Answers(own, design.y, case_weights(design), design.frame)
     if not isinstance(response, str):
         raise OrdfitError(f"Name the column of answers after the data, not {response!r}.")
-    rows, cautions = usable_rows(to_pandas(source), [response], {"weights": weights}), list[str]()
+    rows, cautions = (
+        usable_rows(to_pandas(source), [response], {"weights": weights}),
+        list[Message](),
+    )
     found, codes = settle_response(
         rows.columns[response], rows.frame.index, levels, False, cautions
     )
@@ -155,7 +159,7 @@ def counts(
     by: object = None,
     levels: object = None,
     weights: object = None,
-    **look: Unpack[Look],
+    **look: Unpack[PlotOptions],
 ) -> Drawn:
     """How often each category was chosen, empty ones included. A continuous response is binned.
 
@@ -175,7 +179,7 @@ def counts(
             return sheet.finish()
     frame, groups, words = _tallied(source, response, by, levels, weights)
     chart = Chart(
-        frame.assign(estimate=frame["n"]), Gauge("Count"), ["category"], (), groups, words
+        frame.assign(estimate=frame["n"]), ValueAxis("Count"), ["category"], (), groups, words
     )
     return draw("bars", [chart], look)
 
@@ -189,7 +193,7 @@ def shares(
     sort: bool = False,
     levels: object = None,
     weights: object = None,
-    **look: Unpack[Look],
+    **look: Unpack[PlotOptions],
 ) -> Drawn:
     """Each category's share of the answers, by group or item. See also `counts`.
 
@@ -207,14 +211,14 @@ def shares(
         frame[groups[0]] = pd.Categorical(
             frame[groups[0]].tolist(), first.values.iloc[order, 0].tolist()
         )
-    frame, gauge = (
+    frame, axis_spec = (
         frame.assign(estimate=frame["share"]),
-        Gauge("Share of answers", shares=True, percent=True),
+        ValueAxis("Share of answers", shares=True, percent=True),
     )
     along, series = (
         (groups[:1], ["category"]) if groups or kind != "grouped" else (["category"], [])
     )
-    chart = Chart(frame, gauge, along, series, groups[1:], words)
+    chart = Chart(frame, axis_spec, along, series, groups[1:], words)
     return draw("bars" if kind == "grouped" else kind, [chart], look)
 
 
@@ -240,7 +244,7 @@ def _distribution(sheet: Sheet, ax: Axes, column: Column, weights: Floats | None
         else:
             ax.bar(np.arange(len(values)), totals, 0.7, color=colour)
         ax.set_xlim(-0.6, len(values) - 0.4)
-        names = Key(np.arange(len(values)), pd.DataFrame({"": values})).names(sheet.say)
+        names = Key(np.arange(len(values)), pd.DataFrame({"": values})).names(sheet.relabel)
         sheet.ticks(ax, "x", np.arange(len(values)), names)
     plain_numbers(ax, "y", sheet, whole=True)
     ax.grid(axis="y", color=palette.FAINT, linewidth=0.7)
@@ -250,7 +254,7 @@ def _distribution(sheet: Sheet, ax: Axes, column: Column, weights: Floats | None
 
 
 def predictors(
-    source: object, variables: object = None, *, weights: object = None, **look: Unpack[Look]
+    source: object, variables: object = None, *, weights: object = None, **look: Unpack[PlotOptions]
 ) -> Drawn:
     """The distribution of each predictor, in its original units.
 

@@ -12,10 +12,10 @@ from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.plot.parameters import chosen_terms, unique_terms
 from ordfit.render.figures import palette
-from ordfit.render.figures.chart import Chart, Gauge
+from ordfit.render.figures.chart import Chart, ValueAxis
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.scales import plain_numbers
-from ordfit.render.figures.sheet import Drawn, Look, Sheet, split_options
+from ordfit.render.figures.sheet import Drawn, PlotOptions, Sheet, split_options
 from ordfit.render.tables import Table
 
 _SIMULATED_ANSWERS = 20_000_000
@@ -27,8 +27,8 @@ def _table(
     column: str,
     options: dict[str, Any],
     **defaults: object,
-) -> tuple[pd.DataFrame, Look]:
-    """The frame of `maker`'s table, made here if `source` is a fit. Only it has `column`."""
+) -> tuple[pd.DataFrame, PlotOptions]:
+    """The frame of `maker`'s table, known by `column`, or made here if `source` is a fit."""
     name, known = (
         maker.__name__,
         [n for n in signature(maker).parameters if n not in ("fit", "unknown")],
@@ -48,7 +48,7 @@ def _table(
 
 
 def _replicates(source: object, usual: int) -> int:
-    """Fewer for a large sample, whose band is too narrow for their number to show."""
+    """How many studies to simulate: fewer for a large sample, whose band is narrow."""
     rows = max(source.sample.rows, 1) if isinstance(source, Fit) else 1
     return max(40, min(usual, _SIMULATED_ANSWERS // rows))
 
@@ -56,12 +56,12 @@ def _replicates(source: object, usual: int) -> int:
 def _share_chart(source: object, frame: pd.DataFrame, model: str) -> Chart:
     groups = list(frame.columns[: list(frame).index("category")])
     response = source.form.blueprint.response.name if isinstance(source, Fit) else "Category"
-    gauge = Gauge("Share of answers", shares=True, percent=True)
+    axis_spec = ValueAxis("Share of answers", shares=True, percent=True)
     words = {"category": response}
-    return Chart(frame, gauge, ["category"], (), groups, words, legend=(model, "Observed"))
+    return Chart(frame, axis_spec, ["category"], (), groups, words, legend=(model, "Observed"))
 
 
-def expected_chart(source: object, options: dict[str, Any]) -> tuple[Chart, Look]:
+def expected_chart(source: object, options: dict[str, Any]) -> tuple[Chart, PlotOptions]:
     nsim = _replicates(source, 200)
     frame, look = _table(source, inference.observed_expected, "expected", options, nsim=nsim)
     names = {"expected": "estimate", "band_low": "conf_low", "band_high": "conf_high"}
@@ -69,7 +69,7 @@ def expected_chart(source: object, options: dict[str, Any]) -> tuple[Chart, Look
     return _share_chart(source, frame, "Expected"), look
 
 
-def replicated_chart(source: object, options: dict[str, Any]) -> tuple[Chart, Look]:
+def replicated_chart(source: object, options: dict[str, Any]) -> tuple[Chart, PlotOptions]:
     from ordfit import bayesian
 
     nsim = _replicates(source, 1000)
@@ -108,7 +108,7 @@ def dichotomized(source: Fit | Table, terms: object = None, **options: object) -
     names = {"estimate": "common", "conf_low": "common_low", "conf_high": "common_high"}
     whole = frame[frame["cut"] == "all"].set_index("term")[list(names)].rename(columns=names)
     cuts = frame[frame["cut"] != "all"].join(whole, on="term")
-    chart = Chart(cuts, Gauge("Coefficient", null=0.0), ["cut"], (), ["term"], {"cut": "Cut"})
+    chart = Chart(cuts, ValueAxis("Coefficient", null=0.0), ["cut"], (), ["term"], {"cut": "Cut"})
     return draw("dots", [replace(chart, free=True, legend=("Binary fit", "Ordinal fit"))], look)
 
 
@@ -138,7 +138,7 @@ def profile(source: Fit | Table, terms: object = None, **options: object) -> Dra
             sheet.name(ax, "x", "Value")
         if sheet.outer(ax, "y"):
             sheet.name(ax, "y", "Root of the LR statistic")
-    sheet.legend(handles, [sheet.say(name) for name in ("Profile", "Wald", "95% limit")])
+    sheet.legend(handles, [sheet.relabel(name) for name in ("Profile", "Wald", "95% limit")])
     return sheet.finish()
 
 
@@ -156,10 +156,12 @@ def power(
     factors = sorted(frame.columns[: list(frame).index("term")], key=lambda n: -frame[n].nunique())
     others = [name for name in factors[1:] if frame[name].nunique() > 1]
     marks = [] if target is None else [(f"{target:.0%}", target)]
-    gauge = Gauge("Power", shares=True, percent=True, marks=marks)
+    axis_spec = ValueAxis("Power", shares=True, percent=True, marks=marks)
     series, panels = (others, ["term"]) if others else (["term"], [])
     words = {
         name: f"Number of {name}" if name == "rows" else f"{name} (number)" for name in factors
     }
-    chart = Chart(frame.assign(estimate=frame["power"]), gauge, factors[:1], series, panels, words)
+    chart = Chart(
+        frame.assign(estimate=frame["power"]), axis_spec, factors[:1], series, panels, words
+    )
     return draw("lines", [chart], look)

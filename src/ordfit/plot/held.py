@@ -26,25 +26,25 @@ LATENT_OPTIONS = ("newdata", "at", "random", "weights", "level")
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
+class Conditions:
     """A fit with the options of the verbs, and the values that a panel sets on every row."""
 
     fit: Fit
     options: Mapping[str, Any]
     values: Mapping[str, object]
 
-    def setting(self, name: str, value: object) -> "Held":
+    def setting(self, name: str, value: object) -> "Conditions":
         return replace(self, values={**self.values, name: value})
 
     def arguments(self, spared: object = None) -> dict[str, Any]:
-        """For a verb, with the panel's values in `at`, and the predictor `spared` left out."""
+        """A verb's arguments, with the panel's values in `at`, except that of `spared`."""
         given: Any = {"at": self.options.get("at")}
         at = Request("plot", self.fit, self.options.get("newdata"), given).at
         at |= {name: [value] for name, value in self.values.items()}
         return {**self.options, "at": {name: own for name, own in at.items() if name != spared}}
 
     def predict(self, type: str) -> Estimates:
-        """Its note leaves out the panel's own values, which the heading gives."""
+        """Average predictions for a panel. The note omits the values that the heading gives."""
         variables = {name: [value] for name, value in self.values.items()}
         return avg_predictions(self.fit, variables=variables, type=type, **self.arguments())
 
@@ -60,7 +60,7 @@ class Held:
     def heading(self, sheet: Sheet) -> str:
         if not self.values:
             return ""
-        return Key(np.zeros(1, np.intp), pd.DataFrame([self.values])).names(sheet.say, True)[0]
+        return Key(np.zeros(1, np.intp), pd.DataFrame([self.values])).names(sheet.relabel, True)[0]
 
 
 def _nearest(predictors: Predictors, name: str, values: Floats) -> Floats:
@@ -72,7 +72,7 @@ def _nearest(predictors: Predictors, name: str, values: Floats) -> Floats:
     return spots[np.searchsorted((spots[1:] + spots[:-1]) / 2, own)]
 
 
-def observed_shares(held: Held, name: str, values: list[object]) -> Floats | None:
+def observed_shares(held: Conditions, name: str, values: list[object]) -> Floats | None:
     """(values, categories): the answers of the fitted rows that have each value and the panel's.
 
     Rows also match what `at` sets a factor to. None if the average is over other rows or weights.
@@ -104,9 +104,9 @@ def values_of(fit: Fit, wanted: object, newdata: object) -> pd.DataFrame:
     return cross_values(predictors, chosen)
 
 
-def panels(fit: Fit, by: object, options: Mapping[str, Any]) -> list[Held]:
+def panels(fit: Fit, by: object, options: Mapping[str, Any]) -> list[Conditions]:
     grid = values_of(fit, by, options.get("newdata"))
     return [
-        Held(fit, options, {str(name): grid[name].tolist()[row] for name in grid})
+        Conditions(fit, options, {str(name): grid[name].tolist()[row] for name in grid})
         for row in range(len(grid))
     ]

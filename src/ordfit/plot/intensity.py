@@ -20,20 +20,20 @@ from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
-from ordfit.plot.held import LATENT_OPTIONS, Held, observed_shares, panels, values_of
+from ordfit.plot.held import LATENT_OPTIONS, Conditions, observed_shares, panels, values_of
 from ordfit.plot.latent_scale import check_latent, error_distribution
 from ordfit.render.figures import lettering, palette
-from ordfit.render.figures.chart import Chart, Key, Say
+from ordfit.render.figures.chart import Chart, Key, Relabel
 from ordfit.render.figures.charting import draw_within, series_colours
 from ordfit.render.figures.estimates import arrange
-from ordfit.render.figures.scales import far_side, mark_lines
-from ordfit.render.figures.sheet import LABEL_ROOM, Drawn, Look, Sheet, split_options
+from ordfit.render.figures.scales import mark_lines, secondary_axis
+from ordfit.render.figures.sheet import LABEL_ROOM, Drawn, PlotOptions, Sheet, split_options
 
 _FIGURES = ["estimate", "conf_low", "conf_high"]
 _WIDTH = 4.6
 
 
-class _Spread(NamedTuple):
+class _Intensities(NamedTuple):
     """Quantities on the 0 to 1 scale."""
 
     names: list[str]
@@ -46,31 +46,33 @@ class _Spread(NamedTuple):
 
 
 class _Baseline(NamedTuple):
-    held: Held
+    held: Conditions
     name: str | None
     values: list[object]
 
     @property
-    def first(self) -> Held:
+    def first(self) -> Conditions:
         return self.held if self.name is None else self.held.setting(self.name, self.values[0])
 
     @property
     def level(self) -> float:
         return float(self.held.options.get("level", 0.95))
 
-    def cuts(self, say: Say) -> _Spread:
-        """A threshold's place is the baseline's probability of an answer before it."""
+    def cuts(self, relabel: Relabel) -> _Intensities:
+        """The thresholds on the 0 to 1 scale: the baseline's cumulative probabilities."""
         found, form = self.first.predict("cumulative"), self.held.fit.form
         kept, draws = form.seen[:-1], _draws(found)
         figures = found.frame[_FIGURES].to_numpy()[kept]
         note = found.held
         if self.name is not None:
-            value = Key(np.zeros(1, np.intp), pd.DataFrame({"": self.values[:1]})).names(say)[0]
-            note = f"Baseline: {say(self.name)} at {value}. {note}"
-        return _Spread(list(form.cut_labels), figures, None if draws is None else draws[kept], note)
+            value = Key(np.zeros(1, np.intp), pd.DataFrame({"": self.values[:1]})).names(relabel)[0]
+            note = f"Baseline: {relabel(self.name)} at {value}. {note}"
+        return _Intensities(
+            list(form.cut_labels), figures, None if draws is None else draws[kept], note
+        )
 
-    def intensities(self) -> _Spread:
-        """The baseline's, which is fixed, and then that of each other value."""
+    def intensities(self) -> _Intensities:
+        """The latent intensity at the baseline, which is fixed, and at each other value."""
         if self.name is None or len(self.values) < 2:
             raise OrdfitError(
                 "A change needs a predictor with at least two values. Use plot.cutpoints."
@@ -86,13 +88,13 @@ class _Baseline(NamedTuple):
             changes = np.vstack([np.zeros(draws.shape[1]), draws])
             draws = mixture.average(mixture.mean + changes, *curve)
             figures[:, 0] = found.uncertainty.estimates(np.vstack([figures[:, 0], draws.T]))
-        return _Spread(list(map(str, self.values)), figures, draws, found.held)
+        return _Intensities(list(map(str, self.values)), figures, draws, found.held)
 
 
 def _baselines(
     plot: str, fit: Fit, variable: object, by: object, options: dict[str, object]
-) -> tuple[list[_Baseline], Look]:
-    """One for each panel that `by` makes."""
+) -> tuple[list[_Baseline], PlotOptions]:
+    """The baseline of each panel that `by` makes."""
     check_latent(plot, fit, cuts=True)
     look, own = split_options(plot, options, *LATENT_OPTIONS)
     groups, at = by_name("by", by), own.get("at")
@@ -114,7 +116,7 @@ def _draws(result: Estimates) -> Floats | None:
     return None if draws is None else draws.T
 
 
-def _ridges(sheet: Sheet, ax: Axes, spread: _Spread, colours: list[str]) -> None:
+def _ridges(sheet: Sheet, ax: Axes, spread: _Intensities, colours: list[str]) -> None:
     """A row for each quantity: its interval, under the density of its draws if it has any."""
     for row, ((estimate, low, high), colour) in enumerate(
         zip(spread.figures, colours, strict=True)
@@ -131,9 +133,9 @@ def _ridges(sheet: Sheet, ax: Axes, spread: _Spread, colours: list[str]) -> None
     sheet.ticks(ax, "y", range(len(colours)), spread.names)
 
 
-def _draw_cuts(sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Spread) -> None:
+def _draw_cuts(sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Intensities) -> None:
     sheet.head(ax, base.held.heading(sheet), cuts.note)
-    named = cuts._replace(names=list(map(sheet.say, cuts.names)))
+    named = cuts._replace(names=list(map(sheet.relabel, cuts.names)))
     _ridges(sheet, ax, named, sheet.colours(palette.ordered(len(cuts.names))))
     ax.grid(axis="x", color=palette.FAINT, linewidth=0.7)
     sheet.name(ax, "x", "Cut-point on the 0 to 1 scale")
@@ -145,16 +147,21 @@ def _change_in_words(estimate: float, low: float, high: float) -> str:
     return f"{estimate:+.2f}" + f" [{low:.2f}, {high:.2f}]" * bool(np.isfinite(low))
 
 
-def _draw_change(sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Spread, moved: _Spread) -> None:
+def _draw_change(
+    sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Intensities, moved: _Intensities
+) -> None:
     sheet.head(ax, base.held.heading(sheet), moved.note)
     key = Key(np.arange(len(base.values)), pd.DataFrame({"": base.values}))
     _ridges(
-        sheet, ax, moved._replace(names=key.names(sheet.say)), sheet.colours(series_colours(key))
+        sheet,
+        ax,
+        moved._replace(names=key.names(sheet.relabel)),
+        sheet.colours(series_colours(key)),
     )
     mark_lines(sheet, ax, "x", list(zip(cuts.names, cuts.figures[:, 0], strict=True)))
     changes = moved.figures[1:] - moved.figures[0, 0]
-    words = [sheet.say("baseline"), *(_change_in_words(*change) for change in changes)]
-    sheet.ticks(ax, "y", range(len(words)), words, far_side(ax, "y"))
+    words = [sheet.relabel("baseline"), *(_change_in_words(*change) for change in changes)]
+    sheet.ticks(ax, "y", range(len(words)), words, secondary_axis(ax, "y"))
     sheet.name(ax, "x", f"Latent intensity, and its change with {100 * base.level:g}% interval")
     sheet.name(ax, "y", str(base.name))
 
@@ -175,7 +182,7 @@ def cutpoints(fit: Fit, variable: object = None, *, by: object = None, **options
     bases, look = _baselines("cutpoints", fit, variable, by, options)
     sheet = Sheet(look, len(bases), (_WIDTH, _height(fit.form.cut_labels)), 1 + (len(bases) > 3))
     for ax, base in zip(sheet.axes, bases, strict=True):
-        _draw_cuts(sheet, ax, base, base.cuts(sheet.say))
+        _draw_cuts(sheet, ax, base, base.cuts(sheet.relabel))
     return sheet.finish()
 
 
@@ -187,7 +194,7 @@ def latent_change(
     changes = [base.intensities() for base in bases]
     sheet = Sheet(look, len(bases), (_WIDTH, _height(changes[0].names)), 1 + (len(bases) > 3))
     for ax, base, moved in zip(sheet.axes, bases, changes, strict=True):
-        _draw_change(sheet, ax, base, base.cuts(sheet.say), moved)
+        _draw_change(sheet, ax, base, base.cuts(sheet.relabel), moved)
     return sheet.finish()
 
 
@@ -200,10 +207,10 @@ def _answers(base: _Baseline) -> tuple[Chart, str]:
     observed = observed_shares(held, name, base.values)
     if observed is None:
         return chart, found.held
-    gauge = replace(chart.gauge, name="Share of answers", percent=True)
+    axis_spec = replace(chart.axis_spec, name="Share of answers", percent=True)
     note = f"{found.held} Circles are the rows that have each value."
     frame = chart.frame.assign(observed=observed.ravel())
-    return replace(chart, frame=frame, gauge=gauge, legend=("Model", "Observed")), note
+    return replace(chart, frame=frame, axis_spec=axis_spec, legend=("Model", "Observed")), note
 
 
 def triptych(fit: Fit, variable: object = None, *, by: object = None, **options: object) -> Drawn:
@@ -217,7 +224,7 @@ def triptych(fit: Fit, variable: object = None, *, by: object = None, **options:
     sheet = Sheet(look, 3 * count, (_WIDTH, height), columns=count)
     for column, (base, moved) in enumerate(zip(bases, changes, strict=True)):
         top, middle, bottom = sheet.axes[column::count]
-        (chart, note), cuts = _answers(base), base.cuts(sheet.say)
+        (chart, note), cuts = _answers(base), base.cuts(sheet.relabel)
         draw_within(sheet, top, "lines", chart)
         sheet.head(top, base.held.heading(sheet), note)
         _draw_cuts(sheet, middle, base, cuts)

@@ -28,7 +28,7 @@ _SHARES = special.expit(np.linspace(-14, 14, 5601))
 
 
 def check_latent(name: str, fit: Fit, cuts: bool = False) -> None:
-    """`cuts` says that the plot cannot do without a few thresholds."""
+    """Refuse a fit without a latent scale, or, if `cuts`, with too many thresholds to draw."""
     check_fit(name, fit)
     if reason := why_no_latent_scale(fit.form):
         raise OrdfitError(f"plot.{name}() is not available: {reason}. Use plot.probabilities.")
@@ -77,7 +77,7 @@ def latent_differences(
         gap, estimates = float(np.diff(cuts).mean()), chart.frame["estimate"]
         marks = [("−1 category", -gap)] * bool((estimates < 0).any())
         marks += [("+1 category", gap)] * bool((estimates > 0).any())
-        chart = replace(chart, gauge=replace(chart.gauge, marks=marks))
+        chart = replace(chart, axis_spec=replace(chart.axis_spec, marks=marks))
     return draw(kind, [chart], look)
 
 
@@ -140,7 +140,9 @@ def latent_density(fit: Fit, by: object = None, **options: object) -> Drawn:
     edges, x = np.array([span.min(), *cuts, span.max()]), np.linspace(span.min(), span.max(), 1500)
     densities = [m.average(x, errors, np.gradient(below, errors), density=True) for m in mixtures]
     colours = sheet.colours(palette.ordered(len(fit.levels)))
-    short = max(len(sheet.say(cut)) for cut in cuts.index) <= SHORT_CUT  # Else the legend serves.
+    short = (
+        max(len(sheet.relabel(cut)) for cut in cuts.index) <= SHORT_CUT
+    )  # Else the legend serves.
     for place, (ax, held, density) in enumerate(zip(sheet.axes, shown, densities, strict=True)):
         found = held.predict("prob")
         shares = found.frame["estimate"].to_numpy()[seen]
@@ -154,5 +156,7 @@ def latent_density(fit: Fit, by: object = None, **options: object) -> Drawn:
         if sheet.outer(ax, "x"):
             sheet.name(ax, "x", "Latent scale", found.held)
     response = fit.form.blueprint.response
-    sheet.legend([Patch(color=c) for c in colours], list(map(sheet.say, fit.levels)), response.name)
+    sheet.legend(
+        [Patch(color=c) for c in colours], list(map(sheet.relabel, fit.levels)), response.name
+    )
     return sheet.finish()

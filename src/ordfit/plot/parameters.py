@@ -11,10 +11,10 @@ from ordfit import effects
 from ordfit.effects.predictors import by_name
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.fit import Fit, check_fit
-from ordfit.render.figures.chart import Chart, Gauge
+from ordfit.render.figures.chart import Chart, ValueAxis
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import draw_estimates
-from ordfit.render.figures.sheet import Drawn, Look, split_options
+from ordfit.render.figures.sheet import Drawn, PlotOptions, split_options
 from ordfit.uncertainty import tail_share
 
 _PARTS = ("location", "nominal", "scale", "threshold", "sd", "corr", "link")
@@ -46,7 +46,7 @@ def coefficients(
     parts: object = ("location", "nominal", "scale"),
     interval: str | None = None,
     level: float = 0.95,
-    **look: Unpack[Look],
+    **look: Unpack[PlotOptions],
 ) -> Drawn:
     """Each coefficient with its interval. An infinite one is an arrowhead at the edge.
 
@@ -72,13 +72,13 @@ def coefficients(
     if not sum(map(len, frames)):
         raise OrdfitError("There are no such coefficients to draw. Try parts='threshold'.")
     frame = chosen_terms(unique_terms(pd.concat(frames, ignore_index=True)), terms)
-    gauge = Gauge(f"Estimate with {100 * level:g}% interval", null=0.0)
-    chart = Chart(frame, gauge, ["term"], ["model"] * (len(named) > 1), words={"model": ""})
+    axis_spec = ValueAxis(f"Estimate with {100 * level:g}% interval", null=0.0)
+    chart = Chart(frame, axis_spec, ["term"], ["model"] * (len(named) > 1), words={"model": ""})
     return draw("dots", [chart], look)
 
 
 def odds_ratios(
-    fit: Fit, terms: object = None, *, level: float = 0.95, **look: Unpack[Look]
+    fit: Fit, terms: object = None, *, level: float = 0.95, **look: Unpack[PlotOptions]
 ) -> Drawn:
     """`of.odds_ratios` on a logarithmic axis."""
     split_options("odds_ratios", look)
@@ -87,7 +87,12 @@ def odds_ratios(
 
 
 def standardized(
-    fit: Fit, terms: object = None, *, which: str = "y", level: float = 0.95, **look: Unpack[Look]
+    fit: Fit,
+    terms: object = None,
+    *,
+    which: str = "y",
+    level: float = 0.95,
+    **look: Unpack[PlotOptions],
 ) -> Drawn:
     """`of.standardized`. With "x" or "xy", factors and 0/1 columns have no figure."""
     split_options("standardized", look)
@@ -104,7 +109,7 @@ def standardized(
 
 
 def group_effects(
-    fit: Fit, group: str | None = None, *, level: float = 0.95, **look: Unpack[Look]
+    fit: Fit, group: str | None = None, *, level: float = 0.95, **look: Unpack[PlotOptions]
 ) -> Drawn:
     """Each group's effects, ranked by the first, with intervals from their SDs given the data.
 
@@ -125,7 +130,7 @@ def group_effects(
         key = f"by {name}"
         own = own.assign(**{key: pd.Categorical(own["level"], order)})
         panels = ["term"] * (len(first) < len(frame))
-        gauge = Gauge(f"Effect with {100 * level:g}% interval", null=0.0)
-        charts.append(Chart(own, gauge, [key], (), panels, {key: str(name)}, free=True))
+        axis_spec = ValueAxis(f"Effect with {100 * level:g}% interval", null=0.0)
+        charts.append(Chart(own, axis_spec, [key], (), panels, {key: str(name)}, free=True))
     words = {key: word for chart in charts for key, word in chart.words.items()}
     return draw("dots", [replace(chart, words=words) for chart in charts], look)

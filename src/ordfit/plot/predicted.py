@@ -15,7 +15,7 @@ from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import ROLES, arrange, draw_estimates
-from ordfit.render.figures.sheet import Drawn, Look, split_options
+from ordfit.render.figures.sheet import Drawn, PlotOptions, split_options
 
 VERB_OPTIONS = ("newdata", *(name for name in Options.__annotations__ if name != "by"))
 _POINTS = 41
@@ -72,7 +72,7 @@ def _with_fewer_draws(fit: Fit) -> Fit:
 
 
 def draw_predictions(
-    fit: Fit, variables: object, by: object, look: Look, options: Mapping[str, Any]
+    fit: Fit, variables: object, by: object, look: PlotOptions, options: Mapping[str, Any]
 ) -> Drawn:
     """Average predictions against the first of `variables`, or against each predictor in turn."""
     verb, form = verb_options(options)

@@ -16,7 +16,7 @@ from ordfit.record.variance import why_no_latent_scale
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Key
 from ordfit.render.figures.scales import plain_numbers, rule
-from ordfit.render.figures.sheet import Drawn, Look, Sheet, split_options
+from ordfit.render.figures.sheet import Drawn, PlotOptions, Sheet, split_options
 from ordfit.simulation.answers import Seed, frequencies
 
 _MOST_DOTS = 3000
@@ -58,7 +58,7 @@ def _scatter(sheet: Sheet, ax: Axes, column: Column, values: Floats, colours: li
     else:
         x, spots = codes.astype(float), codes[some] + rng.uniform(-0.2, 0.2, len(some))
         ax.set_xlim(-0.5, len(found) - 0.5)
-        names = Key(np.arange(len(found)), pd.DataFrame({"": found})).names(sheet.say)
+        names = Key(np.arange(len(found)), pd.DataFrame({"": found})).names(sheet.relabel)
         sheet.ticks(ax, "x", np.arange(len(found)), names)
     alpha = float(np.clip(12 / np.sqrt(len(some)), 0.2, 0.7))
     ax.plot(spots, values[some], "o", color=colours[0], ms=2.8, mew=0, alpha=alpha, rasterized=True)
@@ -75,7 +75,12 @@ def _scatter(sheet: Sheet, ax: Axes, column: Column, values: Floats, colours: li
 
 
 def residuals(
-    fit: Fit, against: object = None, *, random: str = "drawn", seed: Seed = 0, **look: Unpack[Look]
+    fit: Fit,
+    against: object = None,
+    *,
+    random: str = "drawn",
+    seed: Seed = 0,
+    **look: Unpack[PlotOptions],
 ) -> Drawn:
     """A normal plot of the residuals, and their quartiles along the prediction or some columns.
 

@@ -15,7 +15,8 @@ from ordfit.core.prediction.probabilities import Positions
 from ordfit.data import Response
 from ordfit.data.labels import as_values, match, shown
 from ordfit.data.precision import typed_items
-from ordfit.errors import OrdfitError, check_choice, listing, suggestion
+from ordfit.errors import OrdfitError, check_choice, listing, message_listing, refusal, suggestion
+from ordfit.messages import Message, as_option
 from ordfit.record.form import Form
 from ordfit.record.variance import why_no_latent_scale
 
@@ -174,10 +175,17 @@ def make_readout(form: Form, type: str | None, **options: object) -> Readout:
     for name in given:
         if type not in _OPTION_TYPES[name]:
             wanted = listing(map(repr, _OPTION_TYPES[name]), last="or")
-            raise OrdfitError(f"{name}= goes with type={wanted}, not {type!r}.")
+            raise OrdfitError(
+                as_option(name).then(
+                    Message.worded(" goes with type=", " goes with --type "),
+                    f"{wanted}, not {type!r}.",
+                )
+            )
     if type == "latent":
         if reason := why_no_latent_scale(form):
-            raise OrdfitError(f"type='latent' is not available: {reason}. Use 'prob' or 'mean'.")
+            raise refusal(
+                "{type='latent'} is not available: {words}. Use 'prob' or 'mean'.", words=reason
+            )
         return Readout(form, type)
     if type == "mean":
         return Readout(form, type, (), _scores(response, given.get("scores"))[None, form.seen])
@@ -189,9 +197,11 @@ def make_readout(form: Form, type: str | None, **options: object) -> Readout:
         labels = tuple(shares.tolist()) if isinstance(q, Iterable) else ()
         return Readout(form, type, labels, shares=shares)
     if len(response.levels) > limits.COLUMNS and "values" not in given:
-        raise OrdfitError(
-            f"{response.name!r} has {len(response.levels):,} values, too many to list. Use "
-            "type='mean' or 'quantile', or 'cumulative' or 'exceedance' with values=[...]."
+        raise refusal(
+            "{name!r} has {count:,} values, too many to list. Use {type='mean'} or 'quantile', or "
+            "'cumulative' or 'exceedance' with {values=[...]}.",
+            name=response.name,
+            count=len(response.levels),
         )
     if type == "prob":
         return _pooled(form, given.get("categories"))
@@ -220,9 +230,12 @@ def check_order(
         if low <= high and slope[cut] != 0:
             ranges.append(f"{name} from {low:.6g} to {high:.6g}")
     valid = f"The valid range there is {listing(ranges, last='or')}. " if ranges else ""
-    raise OrdfitError(
-        f"The cuts {form.cut_labels[cut]} and {form.cut_labels[cut + 1]} cross in row "
-        f"{shown(index[row])}, where {listing(held)}, so a probability would be negative. {valid}"
-        "Choose values or steps where the cuts are in order, or fit family='sequential' or "
-        "'adjacent', whose cuts may cross."
+    raise refusal(
+        "The cuts {cuts} cross in {row}{detail}, so a probability would be negative. "
+        "{valid}Choose values or steps where the cuts are in order, or fit {family='sequential'} "
+        "or 'adjacent', whose cuts may cross.",
+        cuts=message_listing([Message("{cut}", cut=c) for c in form.cut_labels[cut : cut + 2]]),
+        row=f"row {shown(index[row])}",
+        detail=f", where {listing(held)}",
+        valid=Message("{detail}", detail=valid),
     )

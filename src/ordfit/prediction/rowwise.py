@@ -13,7 +13,7 @@ from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.prediction.probabilities import effect_sd, effect_shift, expectations, locate
 from ordfit.data import to_pandas
 from ordfit.data.columns import read_columns
-from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown
+from ordfit.errors import caution, check_choice, refusal, refuse_unknown
 from ordfit.prediction.readout import RANDOM, TYPES, Readout, check_order, make_readout
 from ordfit.record.base import FitRecord
 
@@ -114,9 +114,12 @@ def _on_frame(
 ) -> Floats:
     blueprint = fit.form.blueprint
     if len(frame) * readout.size > limits.DESIGN_CELLS:
-        raise OrdfitError(
-            f"{len(frame):,} rows by {readout.size:,} categories is more than the limit of "
-            f"{limits.DESIGN_CELLS:,} cells. Predict fewer rows at a time, or use type='mean'."
+        raise refusal(
+            "{count:,} rows by {total:,} categories is more than the limit of {most:,} cells. "
+            "Predict fewer rows at a time, or use {type='mean'}.",
+            count=len(frame),
+            total=readout.size,
+            most=limits.DESIGN_CELLS,
         )
     out = np.full((readout.size, len(frame)), np.nan)
     usable = np.arange(len(frame)) if fitted else np.flatnonzero(blueprint.complete(frame))
@@ -175,7 +178,7 @@ def predict(
     check_choice("random", random, RANDOM)
     check_choice("type", "prob" if type is None else type, (*TYPES, "class"))
     if type == "class" and categories is not None:
-        raise OrdfitError("categories= goes with type='prob', not 'class'.")
+        raise refusal("{categories=} goes with {type='prob'}, not 'class'.")
     options = {"scores": scores, "categories": categories, "values": values, "q": q}
     asked = make_readout(fit.form, "prob" if type == "class" else type, **options)
     frame = fit.fitted_design("predict").frame if newdata is None else to_pandas(newdata)

@@ -10,8 +10,9 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import GroupEffects
 from ordfit.core.likelihood.rows import Rows
-from ordfit.errors import OrdfitError, check_choice
+from ordfit.errors import OrdfitError, check_choice, refusal
 from ordfit.formulas import Design
+from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.form import Form
 from ordfit.record.sample import NO_SAMPLE, Sample, case_weights
@@ -37,7 +38,7 @@ class FitRecord:
     sample: Sample = NO_SAMPLE
     design: Design | None = None
     """The fitted rows, where the fit has them."""
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[Message, ...] = ()
 
     def __post_init__(self) -> None:
         self.parameters.flags.writeable = False
@@ -60,9 +61,10 @@ class FitRecord:
     def fitted_design(self, purpose: str) -> Design:
         """The fitted rows, or an error that says that `purpose` needs them."""
         if self.design is None:
-            raise OrdfitError(
-                f"{purpose} needs the fitted rows, which this model does not hold. Pass newdata "
-                "where the call takes it, or save the fit with data=True."
+            raise refusal(
+                "{words} needs the fitted rows, which this model does not hold. Pass {newdata} "
+                "where the call takes it, or save the fit with {data=True}.",
+                words=purpose,
             )
         return self.design
 

@@ -15,8 +15,9 @@ from ordfit.core.likelihood.model import Model, RandomTerm
 from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.core.likelihood.thresholds import STRUCTURES, Thresholds
 from ordfit.data import label
-from ordfit.errors import OrdfitError, check_choice, listing
+from ordfit.errors import OrdfitError, check_choice, listing, refusal
 from ordfit.formulas import Blueprint, Design, Matrices
+from ordfit.messages import Message
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,13 +102,17 @@ def _point_to_our_names(family: object, link: object) -> None:
         ours = next(filter(None, inside), ours)
         if words[0] == "cratio":  # It models going on, where the sequential family models stopping.
             ours = {"cloglog": "loglog", "loglog": "cloglog"}.get(str(ours), ours)
-        also = "" if ours in (None, link) else f" and link={ours!r}"
-        raise OrdfitError(
-            f"Unknown family {family!r}. For that model write "
-            f"family={_OTHER_FAMILIES[words[0]]!r}{also}."
+        also = "" if ours in (None, link) else Message(" and {link=name}", name=ours)
+        raise refusal(
+            "Unknown family {given!r}. For that model write {family=name}{also}.",
+            given=family,
+            name=_OTHER_FAMILIES[words[0]],
+            also=also,
         )
     if ours not in (None, link):
-        raise OrdfitError(f"Unknown link {link!r}. For that link write link={ours!r}.")
+        raise refusal(
+            "Unknown link {given!r}. For that link write {link=name}.", given=link, name=ours
+        )
 
 
 def check_names(family: str, link: str, threshold: str) -> None:
@@ -133,10 +138,13 @@ def _check_spacing(form: Form) -> None:
         steps, steps[0], rtol=0.02, atol=0
     ):
         user = f"The {form.family} family uses" if counted else "These thresholds use"
-        raise OrdfitError(
-            f"{user} each category's position, and the codes of {response.name!r} are unevenly "
-            f"spaced: {listing(response.labels, most=12)}. List every category of the scale with "
-            "levels=[...], including any that nobody chose."
+        raise refusal(
+            "{words} each category's position, and the codes of {name!r} are unevenly spaced: "
+            "{labels}. List every category of the scale with {levels=[...]}, including any that "
+            "nobody chose.",
+            words=user,
+            name=response.name,
+            labels=listing(response.labels, most=12),
         )
 
 

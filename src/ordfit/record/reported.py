@@ -7,6 +7,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import Model, RandomTerm
+from ordfit.messages import Message
 from ordfit.record.form import Form
 
 
@@ -18,6 +19,13 @@ class Label(NamedTuple):
     def unique(self) -> str:
         """A name that no parameter of another part has."""
         return f"{self.part}({self.term})" if self.part in ("scale", "sd", "corr") else self.term
+
+    @property
+    def mention(self) -> Message:
+        """`unique` as a field. A cut's name is private, as it holds values of the response."""
+        if self.part in ("threshold", "nominal"):
+            return Message("{cut}", cut=self.unique)
+        return Message("{terms}", terms=self.unique)
 
 
 def first_reported(model: Model) -> int:

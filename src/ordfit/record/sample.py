@@ -7,7 +7,7 @@ import numpy as np
 from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing
-from ordfit.errors import OrdfitError
+from ordfit.errors import OrdfitError, refusal
 from ordfit.formulas import Design, Dropped
 
 
@@ -60,18 +60,18 @@ def _clusters(design: Design, rows: Rows) -> Ints | None:
             codes = np.unique(cells, return_inverse=True)[1].astype(np.int32)
         if _encloses_all_groups(rows, codes):
             return codes
-    raise OrdfitError(
+    raise refusal(
         "Robust errors need clusters that contain every grouping factor: no group may span two "
-        "clusters or strata. Name a cluster= that encloses them, or leave robust errors out."
+        "clusters or strata. Name a {cluster=} that encloses them, or leave robust errors out."
     )
 
 
 def sampling_units(design: Design, rows: Rows, robust: bool) -> Units | None:
     """The independent units, or None where the errors are the model's own."""
     if design.sampling_weights is not None and rows.random:
-        raise OrdfitError(
+        raise refusal(
             "Sampling weights cannot be used with random terms, which would need a weight at each "
-            "level. Drop the random terms and name the groups with cluster= instead."
+            "level. Drop the random terms and name the groups with {cluster=} instead."
         )
     given = (design.sampling_weights, design.cluster, design.strata)
     if not robust and all(option is None for option in given):

@@ -20,7 +20,7 @@ _EACH_AVERAGE = 1e6
 
 
 def _distinct_rows(fit: Fit, most: int) -> float:
-    """At most this many. The verbs evaluate rows with the same predictors once."""
+    """An upper bound on the rows with distinct predictors, each of which is evaluated once."""
     predictors, count = Predictors(fit), 1
     for name in predictors.names:
         values = predictors.few_values(name)

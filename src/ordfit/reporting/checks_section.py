@@ -14,6 +14,7 @@ from ordfit.fitting.api import fit_design
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.refits import PARTS
+from ordfit.messages import Message
 from ordfit.record.form import make_form
 from ordfit.record.variance import why_no_icc
 from ordfit.render.tables import Table, format_p_value
@@ -21,7 +22,7 @@ from ordfit.render.tables.blocks import Heading
 from ordfit.reporting import budget
 from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Finding, Item
-from ordfit.reporting.privacy import is_measured, predictor_spread, without_values
+from ordfit.reporting.privacy import for_report, is_measurement, predictor_counts
 
 _ALPHA = 0.05
 _LARGE_SAMPLE = 10_000
@@ -42,12 +43,14 @@ _HEADINGS = {
 }
 
 
-def _shown(found: Table) -> Table:
+def _shown(found: Table, code: str = "") -> Table:
+    """The table as the page sets it. Its title's `code` tells the methods which test it was."""
+    found = replace(found, title=Message("{words}", code, words=found.title))
     hidden = (*found.hidden, "loglik", "aic")
     return replace(found, digits=2, headings=_HEADINGS | dict(found.headings), hidden=hidden)
 
 
-def _verdict(fit: Fit, tests: pd.DataFrame, claim: str, remedy: str) -> Finding:
+def _test_finding(fit: Fit, tests: pd.DataFrame, claim: str, remedy: str) -> Finding:
     tests = tests.dropna(subset="p_value")
     if tests.empty:
         return Finding("No test could be computed, so this assumption is unchecked.", True)
@@ -68,7 +71,8 @@ def _verdict(fit: Fit, tests: pd.DataFrame, claim: str, remedy: str) -> Finding:
 
 def _ratio_tests(fit: Fit, part: str, claim: str, remedy: str) -> Iterator[Item]:
     """Add each term to the nominal or the scale `part`, as far as the budget goes."""
-    blueprint, call = fit.form.blueprint, f"of.{part}_test(fit)"
+    blueprint = fit.form.blueprint
+    call = Message("{of.nominal_test(fit)}" if part == "nominal" else "{of.scale_test(fit)}")
     parts = [getattr(blueprint, name) for name in PARTS]
     widths = {
         term.label: span.stop - span.start
@@ -84,14 +88,18 @@ def _ratio_tests(fit: Fit, part: str, claim: str, remedy: str) -> Iterator[Item]
     for term, most in allowed:
         terms += [term] * (len(terms) < most)
     if not terms:
-        yield f"Not checked: refitting a model of this size would take long. Run {call}."
+        yield Message(
+            "Not checked: refitting a model of this size would take long. Run {call}.", call=call
+        )
         return
     test = inference.nominal_test if part == "nominal" else inference.scale_test
     found = test(with_likelihood(fit, call), terms)
-    yield _verdict(fit, found.frame, claim, remedy)
+    yield _test_finding(fit, found.frame, claim, remedy)
     if len(terms) < len(widths):
-        yield f"For speed, {len(terms)} of {len(widths):,} terms are tested. {call} tests all."
-    yield _shown(replace(found, notes=(found.notes[0].partition(" A small")[0], *found.notes[2:])))
+        yield Message.worded(f"For speed, {len(terms)} of {len(widths):,} terms are tested. ").then(
+            call, " tests all."
+        )
+    yield _shown(replace(found, notes=(found.notes[0], *found.notes[2:])), "ratio_test")
 
 
 def _equal_effects(fit: Fit) -> Iterator[Item]:
@@ -108,20 +116,26 @@ def _equal_effects(fit: Fit) -> Iterator[Item]:
     elif not fit.form.model.location:
         yield "Every term is already a nominal term, so the model does not assume this."
     elif not budget.refits(fit, True, fit.form.model.location):
-        yield "Not checked: refitting a model of this size would take long. Run of.brant(fit)."
+        yield Message(
+            "Not checked: refitting a model of this size would take long. Run {of.brant(fit)}."
+        )
     else:
         found = inference.brant(fit)
         overall = found.frame["term"].mask(found.frame.index == 0, "all terms together")
-        yield _verdict(fit, found.frame.assign(term=overall), claim, remedy)
-        yield _shown(found)
+        yield _test_finding(fit, found.frame.assign(term=overall), claim, remedy)
+        yield _shown(found, "brant_test")
 
 
 def _needs_likelihood(fit: Fit, part: str) -> str:
     if isinstance(fit, BayesFit):
-        return f"Not checked. Fit the model with {part} terms, and compare by of.loo_compare."
-    return (
-        "Likelihood-ratio tests do not hold for robust, bias-reduced or pooled estimates. To check "
-        f"this, fit the model with {part} terms and test them with of.anova(fit)."
+        return Message(
+            "Not checked. Fit the model with {words} terms, and compare by {of.loo_compare}.",
+            words=part,
+        )
+    return Message(
+        "Likelihood-ratio tests do not hold for robust, bias-reduced or pooled estimates. To "
+        "check this, fit the model with {words} terms and test them with {of.anova(fit)}.",
+        words=part,
     )
 
 
@@ -139,7 +153,7 @@ def _with_subgroups(fit: Fit, name: str) -> tuple[Fit, str]:
     """The fit and a column to group its rows by: `name`, in bands unless its values may show."""
     if not Predictors(fit)[name].numeric:
         return fit, name
-    design, (column, spread) = fit.fitted_design("The report"), predictor_spread(fit, name)
+    design, (column, spread) = fit.fitted_design("The report"), predictor_counts(fit, name)
     if len(spread.shared) == len(spread.values) <= _MOST_SUBGROUPS:
         return fit, name
     frame = design.frame.copy(deep=False)
@@ -148,8 +162,10 @@ def _with_subgroups(fit: Fit, name: str) -> tuple[Fit, str]:
 
 
 def _shares(fit: Fit) -> Iterator[Item]:
-    if len(fit.levels) > MOST_ACROSS or is_measured(fit):
-        yield "There are too many categories to compare one by one. Plot fit.residuals() instead."
+    if len(fit.levels) > MOST_ACROSS or is_measurement(fit):
+        yield Message(
+            "There are too many categories to compare one by one. Plot {fit.residuals()} instead."
+        )
         return
     predictors = Predictors(fit)
     few = [name for name in predictors.names if len(predictors[name].levels) <= 6]
@@ -257,6 +273,6 @@ def checks_section(fit: Fit) -> Iterator[Item]:
         try:
             yield from check(subject)
         except OrdfitError as error:
-            yield f"Not checked. {without_values(str(error), fit)}"
+            yield Message("Not checked. {why}", why=for_report(error.message, fit))
     if not fit.form.blueprint.variables:
         yield "Without predictors, there are no effects, spreads or overlaps to check."

@@ -14,7 +14,7 @@ from ordfit.render.tables import Table
 from ordfit.render.tables.blocks import Facts
 from ordfit.reporting import pictures
 from ordfit.reporting.page import Item
-from ordfit.reporting.privacy import MOST_ANSWERS, Spread, is_measured
+from ordfit.reporting.privacy import MOST_ANSWERS, ValueCounts, is_measurement
 
 _BANDS = 8
 _MOST_PREDICTORS = 50
@@ -22,13 +22,13 @@ _MOST_PREDICTORS = 50
 
 def _answers(fit: Fit) -> Iterator[Item]:
     response, counts = fit.form.blueprint.response, fit.sample.counts
-    way, names, measured = direction(response), response.labels, is_measured(fit)
+    way, names, measured = direction(response), response.labels, is_measurement(fit)
     order = "From highest to lowest." if way.falling else "In the model's order."
     if measured:
         yield f"{response.name} has {len(counts):,} values, which are counted in bands."
         values = response.levels.astype(float)
         # Sampling weights are not in these counts, so each is a number of observations.
-        bands = Spread.of(values, counts).bands(values, _BANDS)
+        bands = ValueCounts.of(values, counts).bands(values, _BANDS)
         names = tuple(bands.categories)
         counts = np.bincount(bands.codes, counts, len(names)).astype(float)
     elif len(counts) > MOST_ANSWERS:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ordfit.errors import OrdfitError, OrdfitWarning, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.messages import Message
 from ordfit.render.tables import Table
 from ordfit.runtime.atomic import is_stream
 from ordfit.runtime.progress import progress
@@ -51,7 +52,7 @@ def compose(fit: Fit, title: str | None = None) -> "Page":
                 tick()
     checks = [item.title for item in sections["Checks"] if isinstance(item, Table)]
     sections["Methods"] = list(methods_section(fit, checks))
-    opening: list[Item] = [Finding(f"Caution: {caution}", True) for caution in fit.cautions]
+    opening: list[Item] = [Finding(Message("Caution: {it}", it=c), True) for c in fit.cautions]
     if title is None:
         title = f"{fit.summary().title} of {fit.form.blueprint.response.name}"
     return Page(str(title), opening, sections)

@@ -13,12 +13,13 @@ from ordfit.effects.predictors import Predictors
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.fit import Fit
+from ordfit.messages import Message
 from ordfit.render.tables import Table
 from ordfit.render.tables.blocks import Heading
 from ordfit.reporting import budget, pictures
 from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Item
-from ordfit.reporting.privacy import is_measured, predictor_spread, without_values
+from ordfit.reporting.privacy import for_report, is_measurement, predictor_counts
 from ordfit.reporting.publication import table
 
 _MOST_PREDICTORS = 6
@@ -74,7 +75,7 @@ def _steps(predictors: Predictors, name: str) -> list[list[float]]:
     if levels := predictors[name].levels:
         base = predictors.reference(name)
         return [[base, code] for code in range(len(levels)) if code != base]
-    spread = predictor_spread(predictors.fit, name)[1]
+    spread = predictor_counts(predictors.fit, name)[1]
     ends = spread.rounded(predictors.quantiles(name, [0.25, 0.75]))
     if len(ends) < 2 or len(spread.values) == 2:
         ends = spread.quantiles([0, 1])
@@ -85,7 +86,7 @@ def _values(predictors: Predictors, name: str, count: int) -> list[float] | None
     """Where to show a number: at its few values, or evenly over all but its extremes."""
     if not predictors[name].numeric:
         return None
-    spread = predictor_spread(predictors.fit, name)[1]
+    spread = predictor_counts(predictors.fit, name)[1]
     if len(spread.shared) == len(spread.values) <= count:
         return list(spread.values.tolist())
     shares = [0.1, 0.5, 0.9] if count == _PANEL_VALUES else [0.025, 0.975]
@@ -95,14 +96,17 @@ def _values(predictors: Predictors, name: str, count: int) -> list[float] | None
 
 
 def _fitting_table(fit: Fit, result: Estimates) -> Table:
-    """With the categories across the columns, if the page has room for them."""
+    """The result as a table, with the categories across the columns if the page has room."""
     return table(result, digits=3, across=None if len(fit.levels) <= _MOST_COLUMNS else [])
 
 
 def _one_predictor(fit: Fit, name: str, options: dict[str, Any]) -> Iterator[Item]:
     predictors = Predictors(fit)
     if (levels := len(predictors[name].levels)) > _MOST_LEVELS:
-        yield f"Its {levels:,} levels are too many to show. of.avg_comparisons(fit) compares them."
+        yield Message(
+            "Its {count:,} levels are too many to show. {of.avg_comparisons(fit)} compares them.",
+            count=levels,
+        )
         return
     steps = _steps(predictors, name)
     change = avg_comparisons(fit, variables={name: "reference" if levels else steps}, **options)
@@ -133,11 +137,11 @@ def _interaction(fit: Fit, pair: tuple[str, ...], options: dict[str, Any]) -> It
     yield from pictures.predictions(avg_predictions(fit, variables=values, **options))
 
 
-def _or_reason(fit: Fit, items: Iterator[Item]) -> Iterator[Item]:
+def _or_why_not(fit: Fit, items: Iterator[Item]) -> Iterator[Item]:
     try:
         yield from items
     except OrdfitError as error:
-        yield f"Not shown. {without_values(str(error), fit)}"
+        yield Message("Not shown. {why}", why=for_report(error.message, fit))
 
 
 def _only_answers(fit: Fit, options: dict[str, Any]) -> Iterator[Item]:
@@ -148,10 +152,10 @@ def _only_answers(fit: Fit, options: dict[str, Any]) -> Iterator[Item]:
 
 def effects_section(fit: Fit) -> Iterator[Item]:
     blueprint, names = fit.form.blueprint, Predictors(fit).names
-    few = len(fit.levels) <= MOST_ACROSS and not is_measured(fit)
+    few = len(fit.levels) <= MOST_ACROSS and not is_measurement(fit)
     options: dict[str, Any] = {"type": "prob" if few else "mean"}
     if not names:
-        yield from _or_reason(fit, _only_answers(fit, options))
+        yield from _or_why_not(fit, _only_answers(fit, options))
         return
     if fit.design is None:
         yield "Effects are averages over the fitted rows, which this model does not hold."
@@ -170,15 +174,17 @@ def effects_section(fit: Fit) -> Iterator[Item]:
         )
     shown = names[:_MOST_PREDICTORS]
     if len(names) > len(shown):
-        yield (
-            f"These are the formula's first {len(shown)} of {len(names):,} predictors. "
-            "of.avg_comparisons(fit) gives them all."
+        yield Message(
+            "These are the formula's first {count} of {total:,} predictors. "
+            "{of.avg_comparisons(fit)} gives them all.",
+            count=len(shown),
+            total=len(names),
         )
     for name in shown:
         yield Heading(name)
-        yield from _or_reason(fit, _one_predictor(fit, name, options))
+        yield from _or_why_not(fit, _one_predictor(fit, name, options))
     terms = (*blueprint.location.terms, *blueprint.nominal.terms, *blueprint.scale.terms)
     pairs = dict.fromkeys(term.variables for term in terms if len(term.variables) == 2)
     for pair in list(pairs)[:_MOST_INTERACTIONS]:
         yield Heading(f"{listing(pair)} together")
-        yield from _or_reason(fit, _interaction(fit, pair, options))
+        yield from _or_why_not(fit, _interaction(fit, pair, options))

@@ -5,13 +5,20 @@ from dataclasses import replace
 
 from ordfit.effects import odds_ratios
 from ordfit.fitting.fit import Fit
+from ordfit.messages import Message
 from ordfit.reporting import pictures
 from ordfit.reporting.page import Item
-from ordfit.reporting.privacy import is_measured, without_values
+from ordfit.reporting.privacy import cuts_by_rank, is_measurement
 from ordfit.reporting.publication import table
 
 _MOST_SENTENCES = 12
 _MOST_THRESHOLDS = 24
+
+
+def _for_page(sentence: str) -> str:
+    if not isinstance(sentence, Message) or sentence.code != "no_own_effect":
+        return sentence
+    return f"{sentence.fields['terms']}, so it has no effect by itself: see Effects below."
 
 
 def _odds_ratios(fit: Fit) -> Iterator[Item]:
@@ -21,8 +28,7 @@ def _odds_ratios(fit: Fit) -> Iterator[Item]:
         yield "There are no odds ratios: with scale terms, they would differ from cut to cut."
     else:
         found = odds_ratios(fit)
-        said = found.frame["sentence"].str.replace("use of.avg_comparisons", "see Effects below")
-        sentences = list(dict.fromkeys(said))
+        sentences = list(dict.fromkeys(map(_for_page, found.notes[: len(found.frame)])))
         yield table(replace(found, notes=found.notes[len(found.frame) :]))
         yield from sentences[:_MOST_SENTENCES]
 
@@ -34,7 +40,7 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
     yield table(bare, uncertainty="both", thresholds=few, digits=3, title="Parameters")
     if not few:
         yield f"The {model.thresholds.size:,} thresholds are left out."
-    if is_measured(fit) and (few or model.nominal):
+    if is_measurement(fit) and (few or model.nominal):
         yield "The response's values are numbered in the model's order, and are not shown."
     if model.scale:
         yield "A positive log-scale coefficient means a wider latent spread."
@@ -42,5 +48,5 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
         yield from pictures.coefficients(fit)
         yield from _odds_ratios(fit)
     for further in fit._further_tables():  # Their names were written when the model was fitted.
-        frame = further.frame.map(lambda c: without_values(c, fit) if isinstance(c, str) else c)
-        yield replace(further, frame=frame) if is_measured(fit) else further
+        frame = further.frame.map(lambda c: cuts_by_rank(c, fit) if isinstance(c, str) else c)
+        yield replace(further, frame=frame) if is_measurement(fit) else further

@@ -7,6 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 import ordfit
 from ordfit.errors import listing
 from ordfit.fitting.fit import Fit
+from ordfit.messages import code_of
 from ordfit.render.tables.blocks import Heading
 from ordfit.reporting.model_section import structure
 from ordfit.reporting.page import Item
@@ -66,8 +67,8 @@ def methods_section(fit: Fit, checks: list[str]) -> Iterator[Item]:
     if fit.design is not None and form.blueprint.variables:
         over = ", integrating over the random effects" * bool(form.model.random)
         said.append(f"Effects are differences in predictions, averaged over the sample{over}.")
-    tests = [t[0].lower() + t[1:] for t in checks if t.startswith("Likelihood-ratio")]
-    tests += [f"{title} (Brant, 1990)" for title in checks if title.startswith("Brant")]
+    tests = [t[0].lower() + t[1:] for t in checks if code_of(t) == "ratio_test"]
+    tests += [f"{title} (Brant, 1990)" for title in checks if code_of(title) == "brant_test"]
     said += [f"We checked the model with {listing(tests)}."] * bool(tests)
     packages = ["numpy", "scipy", "numba", "pandas", *fit._packages]
     said.append(

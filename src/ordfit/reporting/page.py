@@ -2,9 +2,10 @@
 
 import base64
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
+from ordfit.messages import for_shell
 from ordfit.render.tables import Table, html, printable
 from ordfit.render.tables.blocks import Facts, Heading
 from ordfit.runtime.atomic import atomic_write
@@ -82,11 +83,25 @@ def _item(item: Item) -> str:
             return f"<figure>{image}<figcaption>{safe(caption)}</figcaption></figure>"
 
 
+def _for_shell(item: Item) -> Item:
+    match item:
+        case Table():
+            return replace(item, notes=tuple(map(for_shell, item.notes)))
+        case Finding(text, concern):
+            return Finding(for_shell(text), concern)
+    return for_shell(item) if isinstance(item, str) else item
+
+
 @dataclass(frozen=True)
 class Page:
     title: str
     opening: list[Item]
     sections: dict[str, list[Item]]
+
+    def for_shell(self) -> "Page":
+        """The page with its advice in flags, for a reader who works at the command line."""
+        sections = {name: list(map(_for_shell, own)) for name, own in self.sections.items()}
+        return Page(self.title, list(map(_for_shell, self.opening)), sections)
 
     def to_html(self) -> str:
         links = (f'<a href="#{name.lower()}">{name}</a>' for name in self.sections)

@@ -18,7 +18,7 @@ _MOST_COEFFICIENTS = 40
 
 
 def _picture(draw: Callable[[Figure], object], caption: str) -> Picture:
-    """Drawn apart from pyplot, so that the user's own figures and windows are left alone."""
+    """Draw a figure as an image, without pyplot, so that the user's own figures are untouched."""
     image = io.BytesIO()
     with style.context("default"), warnings.catch_warnings():
         # The tables beside a figure show labels in scripts that its font lacks.

@@ -4,7 +4,6 @@ A number from the data is shown only if several rows share it. Any other gives w
 that lies well inside the data, so that no edge, end or quartile is somebody's value.
 """
 
-import re
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
@@ -14,9 +13,9 @@ import pandas as pd
 
 from ordfit.arrays import Floats
 from ordfit.data import Response, label
-from ordfit.data.quotations import anonymous
 from ordfit.effects.predictors import Predictors
 from ordfit.fitting.fit import Fit
+from ordfit.messages import Message, as_caution
 
 SHARED = 5
 """The rows that must share a value before it is shown, and that lie beyond any other shown."""
@@ -24,26 +23,26 @@ MOST_ANSWERS = 25
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class ValueCounts:
     """A column's distinct values in rising order, and how many observations have each."""
 
     values: Floats
     counts: Floats
 
     @classmethod
-    def of(cls, column: Floats, counts: Floats | None = None) -> "Spread":
+    def of(cls, column: Floats, counts: Floats | None = None) -> "ValueCounts":
         values, codes = np.unique(column, return_inverse=True)
         return cls(values, np.bincount(codes, counts).astype(float))
 
     @property
     def shared(self) -> Floats:
-        """The values that may be shown. A 0/1 column's say nothing about anybody."""
+        """The values that enough rows share to be shown. Those of a 0/1 column always are."""
         if self.values.tolist() == [0, 1]:
             return self.values
         return self.values[self.counts >= SHARED]
 
     def rounded(self, wanted: object) -> Floats:
-        """For `wanted`, the distinct numbers nearby that may be shown, in rising order."""
+        """The nearest numbers to `wanted` that may be shown: sorted, and without repeats."""
         shared, total, wished = self.shared, self.counts.cumsum(), np.asarray(wanted, dtype=float)
         if len(shared) == len(self.values):
             low, high = self.values[[0, -1]]
@@ -77,13 +76,13 @@ class Spread:
         return pd.Categorical.from_codes(np.searchsorted(edges, column), dtype=dtype)
 
 
-def predictor_spread(fit: Fit, name: str) -> tuple[Floats, Spread]:
-    """A numeric predictor on the fitted rows, and its spread."""
+def predictor_counts(fit: Fit, name: str) -> tuple[Floats, ValueCounts]:
+    """A numeric predictor on the fitted rows, and the counts of its distinct values."""
     column = Predictors(fit).sample(name)[0]
-    return column, Spread.of(column, fit.fitted_design("The report").weights)
+    return column, ValueCounts.of(column, fit.fitted_design("The report").weights)
 
 
-def is_measured(fit: Fit) -> bool:
+def is_measurement(fit: Fit) -> bool:
     """Whether the response's levels are participants' own numbers rather than a scale's points."""
     response = fit.form.blueprint.response
     if not response.numeric:
@@ -97,31 +96,34 @@ def is_measured(fit: Fit) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class _Ranked(Response):
-    """A response whose values go by their ranks."""
+class _RankedResponse(Response):
+    """A response whose levels are labelled by their ranks, in place of their values."""
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(f"value {rank + 1}" for rank in range(len(self.levels)))
 
 
-def without_values(message: str, fit: Fit) -> str:
-    """A caution or an error without the rows, labels and values that it quotes."""
-    message = re.sub(
-        r"holds [-\d].*?, (far|apart) from", r"holds values \1 from", anonymous(message)
-    )
-    message = re.sub(r",? (for example |as )?with na=\[.*?\]( when reading the file)?", "", message)
-    message = re.sub(r"levels=\[[-\d][^]]*\]", "levels=[...]", message)
-    if is_measured(fit):
-        message = re.sub(r"-?[\d.e+-]*\d\|-?[\d.e+-]*\d", "a cut", message)
-    return message
+def for_report(message: Message, fit: Fit) -> Message:
+    """A caution or an error without its private fields. Cuts are named unless they are values."""
+    return message.shared(keep=() if is_measurement(fit) else ("cut",))
+
+
+def cuts_by_rank(text: str, fit: Fit) -> str:
+    """`text` with each cut such as `1.5|2.7` called as the `shareable` form of `fit` calls it."""
+    response = fit.form.blueprint.response
+    ranks = dict(zip(map(label, response.levels.tolist()), response.labels, strict=True))
+    words = (word.split("|") for word in text.split(" "))
+    return " ".join("|".join(map(ranks.get, w, w)) if len(w) == 2 else "|".join(w) for w in words)
 
 
 def shareable(fit: Fit) -> Fit:
     """The fit with cautions and labels that may go on the page."""
-    fit = replace(fit, cautions=tuple(without_values(message, fit) for message in fit.cautions))
-    if not is_measured(fit):
+    fit = replace(fit, cautions=tuple(for_report(as_caution(c), fit) for c in fit.cautions))
+    if not is_measurement(fit):
         return fit
     blueprint = fit.form.blueprint
-    ranked = _Ranked(**{f.name: getattr(blueprint.response, f.name) for f in fields(Response)})
+    ranked = _RankedResponse(
+        **{f.name: getattr(blueprint.response, f.name) for f in fields(Response)}
+    )
     return replace(fit, form=replace(fit.form, blueprint=replace(blueprint, response=ranked)))

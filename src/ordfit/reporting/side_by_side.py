@@ -11,6 +11,7 @@ from ordfit.fitting.fit import Fit
 from ordfit.fitting.summary import model_name
 from ordfit.inference import aic_table
 from ordfit.inference.nesting import check_same_rows
+from ordfit.messages import code_of
 from ordfit.record.direction import direction
 from ordfit.render.tables import Table, format_number
 from ordfit.reporting.style import STARS_NOTE, Style, headings
@@ -72,7 +73,7 @@ def _criteria(fits: Fits) -> tuple[dict[str, dict[str, float]], list[str]]:
     for name, *figures in common.frame[["model", "loglik", "aic", "bic"]].itertuples(index=False):
         criteria[name] |= zip(("Log-likelihood", "AIC", "BIC"), figures, strict=True)
     lead = "The methods of integration differ, so log-likelihoods, AIC and BIC are from one method."
-    how = (note for note in common.notes if "integrated by" in note or "was refitted" in note)
+    how = (note for note in common.notes if code_of(note) == "integration")
     return criteria, [" ".join([lead, *how, "The estimates are each model's own."])]
 
 

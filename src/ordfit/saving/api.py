@@ -10,7 +10,7 @@ from ordfit.formulas.codecs import Codec, fields
 from ordfit.record.base import FitRecord
 from ordfit.saving import envelope, migration
 from ordfit.saving.consistency import check_consistent
-from ordfit.saving.privacy import smoothed_uncertainty, without_group_labels, without_quotes
+from ordfit.saving.privacy import shared_cautions, smoothed_uncertainty, without_group_labels
 from ordfit.saving.records import described_sample, dump_fit, load_fit
 from ordfit.saving.rows import dump_rows, load_rows
 
@@ -41,7 +41,7 @@ def save(
     fit = fit if group_labels else without_group_labels(fit)
     if rows is None:
         fit = replace(
-            fit, cautions=without_quotes(fit, group_labels), uncertainty=smoothed_uncertainty(fit)
+            fit, cautions=shared_cautions(fit, group_labels), uncertainty=smoothed_uncertainty(fit)
         )
     envelope.write(path, _CONTENT.dump({"fit": fit, "rows": rows}))
 

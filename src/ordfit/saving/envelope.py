@@ -7,7 +7,8 @@ import re
 from typing import Any
 
 from ordfit import __version__
-from ordfit.errors import OrdfitError
+from ordfit.errors import OrdfitError, refusal
+from ordfit.messages import Message
 from ordfit.runtime.atomic import atomic_write, expanded
 
 VERSION = 2
@@ -50,9 +51,14 @@ def damaged(path: str | os.PathLike[str], fault: str) -> OrdfitError:
 def _check_opening(path: str | os.PathLike[str], opening: bytes) -> None:
     """A foreign or newer file is known by its first bytes, however large it is."""
     if (found := _OPENING.match(opening.decode(json.detect_encoding(opening), "replace"))) is None:
-        raise OrdfitError(
-            f"{str(path)!r} is {'not a saved ordfit model' if opening else 'empty'}. "
-            "of.load reads what fit.save wrote; for a data file, use of.read."
+        raise refusal(
+            "{path!r} is {words}. {advice}",
+            path=str(path),
+            words="not a saved ordfit model" if opening else "empty",
+            advice=Message.worded(
+                "of.load reads what fit.save wrote; for a data file, use of.read.",
+                "A saved model is what --save wrote.",
+            ),
         )
     if int(found[1] or 0) > VERSION:
         raise OrdfitError(

@@ -53,6 +53,12 @@ def from_version_1(content: Any) -> Any:
         fit["sample"] = fit["sample"] or _NO_SAMPLE
         fit["uncertainty"] = _uncertainty(fit)
         fit.setdefault("firth", False)
+        # A text does not say what it quotes. One saved without rows names none, and no cluster.
+        field = "saved_text" if content["rows"] is None else "text"
+        fit["cautions"] = [
+            {"code": "", "segments": [{"python": text, "shell": text, "field": field}]}
+            for text in fit["cautions"]
+        ]
         if "diagnosis" in fit:
             nodes = fit["diagnosis"].pop("nodes")
             name = "laplace" if nodes == 1 else "quadrature"

@@ -5,19 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.core.estimation.estimate import GroupEffects
-from ordfit.data.quotations import anonymous
 from ordfit.errors import OrdfitError
+from ordfit.messages import Message, as_caution
 from ordfit.record.base import FitRecord
 from ordfit.uncertainty import LargeSample, Uncertainty
 
 
-def without_quotes(fit: FitRecord, group_labels: bool) -> tuple[str, ...]:
-    """The cautions without the rows that they point at, or labels that the file lacks otherwise."""
+def shared_cautions(fit: FitRecord, group_labels: bool) -> tuple[Message, ...]:
+    """The cautions without their private fields, except those that the file holds anyway."""
     blueprint = fit.form.blueprint
     held = [blueprint.response.name, *blueprint.variables]
     held += [name for term in blueprint.random for name in term.grouping if group_labels]
-    harmless = tuple(f"{name!r} has labels" for name in held)
-    return tuple(text if text.startswith(harmless) else anonymous(text) for text in fit.cautions)
+    held = list(map(repr, held))
+    keep = ["cut", *["saved_text"] * group_labels]
+    return tuple(
+        message.shared([*keep, "labels"] if message.fields.get("name") in held else keep)
+        for message in map(as_caution, fit.cautions)
+    )
 
 
 def smoothed_uncertainty(fit: FitRecord) -> Uncertainty:

@@ -35,6 +35,7 @@ from ordfit.formulas.codecs import (
     record,
     require,
 )
+from ordfit.messages import Message, Segment, as_caution
 from ordfit.record.base import FitRecord
 from ordfit.record.form import Form
 from ordfit.record.sample import Sample
@@ -117,6 +118,12 @@ _RUN = record(
     ess_bulk=VECTOR,
     ess_tail=VECTOR,
 )
+_MESSAGE = record(
+    Message.from_segments,
+    code=TEXT,
+    segments=each(record(Segment, python=TEXT, shell=TEXT, field=TEXT)),
+)
+_CAUTION = Codec(lambda text: _MESSAGE.dump(as_caution(text)), _MESSAGE.load)
 _SHARED = {
     "form": _FORM,
     "parameters": Codec(np.ndarray.tolist, lambda values: np.array(each(FINITE).load(values))),
@@ -130,7 +137,7 @@ _SHARED = {
     "effects": each(record(GroupEffects, estimate=MATRIX, std_error=MATRIX)),
     "sample": _SAMPLE,
     "firth": FLAG,
-    "cautions": each(TEXT),
+    "cautions": each(_CAUTION),
 }
 _MAXIMUM = {"loglik": NUMBER, "df": COUNT, "diagnosis": _DIAGNOSIS}
 

@@ -17,7 +17,7 @@ from ordfit.core.likelihood.rows import Groups, Rows, row_blocks
 from ordfit.core.prediction.probabilities import effect_shift, probabilities
 from ordfit.data import to_pandas
 from ordfit.data.frames import select
-from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
 from ordfit.formulas import RandomPart
 from ordfit.prediction.readout import check_order
 from ordfit.prediction.rowwise import own_effects
@@ -250,7 +250,7 @@ def simulate(
     check_count("nsim", nsim)
     model, rng, response = fit.form.model, generator(seed), fit.form.blueprint.response
     if random == "fitted" and model.random and not fit.effects:
-        raise OrdfitError("This model has no fitted group effects. Use random='population'.")
+        raise refusal("This model has no fitted group effects. Use {random='population'}.")
     if newdata is None:
         rows, index = fit.fitted_rows("simulate()"), answer_index(fit, "simulate()")
     else:

@@ -21,6 +21,7 @@ from ordfit.formulas.components import Component
 from ordfit.formulas.formula import Formula, Term
 from ordfit.formulas.parts import Part
 from ordfit.formulas.syntax import quote
+from ordfit.messages import Message
 from ordfit.record.form import check_names, make_form
 from ordfit.sklearn.recoding import Recodings, find_recodings, original_classes
 from ordfit.sklearn.targets import declared_order, order_classes, row_weights
@@ -151,7 +152,7 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if (y == y[0]).all():
             raise OrdfitError(f"y holds only one class, {y[0]}. A model needs at least two.")
         names = list(getattr(self, "feature_names_in_", (f"x{j}" for j in range(X.shape[1]))))
-        outcome, cautions = "y", list[str]()
+        outcome, cautions = "y", list[Message]()
         while outcome in names:
             outcome += "_"
         response, codes, labels = order_classes(y, levels, outcome, cautions)

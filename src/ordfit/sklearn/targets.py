@@ -12,6 +12,7 @@ from ordfit.data.columns import Column, read_column
 from ordfit.data.labels import Values
 from ordfit.data.response import settle_response
 from ordfit.errors import OrdfitError
+from ordfit.messages import Message
 
 _NUMERALS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
@@ -29,7 +30,7 @@ def declared_order(y: object, levels: Any) -> Any:
 
 
 def order_classes(
-    y: Values, levels: Any, name: str, cautions: list[str]
+    y: Values, levels: Any, name: str, cautions: list[Message]
 ) -> tuple[Response, Ints, Values]:
     """The response as `of.fit` orders it, each row's place in it, and its levels as `y` has them.
 

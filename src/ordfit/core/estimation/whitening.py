@@ -17,7 +17,7 @@ from ordfit.core.likelihood.derivatives import weighted_products
 from ordfit.core.likelihood.information import blocks_of
 from ordfit.core.likelihood.model import Model, RandomTerm
 from ordfit.core.likelihood.rows import Groups, Rows
-from ordfit.errors import OrdfitError
+from ordfit.errors import refusal
 from ordfit.runtime.threads import in_threads
 
 _ALIAS_TOLERANCE = 1e-7
@@ -146,9 +146,9 @@ class Whitening:
         """The latent scale at the mean of the scale columns, which whitening takes as one."""
         exponent = self.scale.mean @ user[self.model.blocks["scale"]]
         if np.abs(exponent).max() > 300:
-            raise OrdfitError(
+            raise refusal(
                 "Thresholds are measured where the scale predictors are 0, and there they are too "
-                "extreme to write down. Centre those predictors, as in scale='~ scale(year)'."
+                "extreme to write down. Centre those predictors, as in {scale='~ scale(year)'}."
             )
         return np.exp(exponent)
 

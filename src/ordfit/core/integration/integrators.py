@@ -10,7 +10,7 @@ from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.quadrature import QuadratureLikelihood, batch_groups
 from ordfit.core.integration.structure import Structure
 from ordfit.core.likelihood.rows import Groups
-from ordfit.errors import OrdfitError
+from ordfit.errors import refusal
 
 _NODES = {1: (7, 15, 31, 63, 127, 255, 511, 1023), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
 """The node counts that the automatic choice tries, by the number of effects on a row."""
@@ -52,14 +52,18 @@ class Quadrature(Integrator):
     def likelihood(self, base: LaplaceLikelihood) -> LaplaceLikelihood:
         structure = base.structure
         if not _suits_quadrature(structure):
-            raise OrdfitError(
-                f"nagq={self.nodes} asks for quadrature, which needs one grouping factor or nested "
-                "ones, with at most three effects on a row. Leave nagq out to use Laplace here."
+            raise refusal(
+                "{nagq=count} asks for quadrature, which needs one grouping factor or nested "
+                "ones, with at most three effects on a row. Leave it out to use Laplace here.",
+                count=self.nodes,
             )
         if (grid := self.nodes ** len(structure.z)) > limits.GRID:
-            raise OrdfitError(
-                f"nagq={self.nodes} makes a grid of {grid:,} nodes; the limit is {limits.GRID:,}. "
-                "Leave nagq out to have enough chosen."
+            raise refusal(
+                "{nagq=count} makes a grid of {total:,} nodes; the limit is {most:,}. Leave nagq "
+                "out to have enough chosen.",
+                count=self.nodes,
+                total=grid,
+                most=limits.GRID,
             )
         shared = (base.model, base.rows, structure, base.tolerance, base.slack)
         return QuadratureLikelihood(*shared, self.nodes, batch_groups(structure, self.nodes))

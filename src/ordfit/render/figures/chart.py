@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats
 from ordfit.data import label
 
-Say = Callable[[object], str]
+Relabel = Callable[[object], str]
 Codes = NDArray[np.intp]
 
 STEPS = ("term", "contrast", "step", "value")
@@ -48,18 +48,18 @@ class Key:
         single = self.values.shape[1] == 1 and self.values.dtypes.iloc[0].kind in "iuf"
         return self.values.iloc[:, 0].to_numpy(dtype=float) if single else None
 
-    def names(self, say: Say, in_full: bool = False) -> list[str]:
+    def names(self, relabel: Relabel, in_full: bool = False) -> list[str]:
         """Each value in words. `in_full` adds the columns' names to values that need them."""
         names = [""] * len(self)
         for place, (column, values) in enumerate(self.values.items()):
-            start = f"{say(column)}: " if in_full and column not in STEPS else ""
+            start = f"{relabel(column)}: " if in_full and column not in STEPS else ""
             joint = "" if not place else ": " if self.values.columns[place - 1] == "term" else ", "
-            words = (_words(value, say) for value in values.tolist())
+            words = (_words(value, relabel) for value in values.tolist())
             names = [f"{name}{joint}{start}{w}" for name, w in zip(names, words, strict=True)]
         return names
 
-    def title(self, say: Say) -> str:
-        return ", ".join(say(column) for column in self.values if column not in STEPS)
+    def title(self, relabel: Relabel) -> str:
+        return ", ".join(relabel(column) for column in self.values if column not in STEPS)
 
     def members(self) -> Iterator[Codes]:
         """The row numbers of each distinct value, in the order of the values."""
@@ -67,16 +67,16 @@ class Key:
         return iter(np.split(order, np.bincount(self.codes).cumsum()[:-1]))
 
 
-def _words(value: object, say: Say) -> str:
-    if isinstance(value, float) and say(value) == label(value):
+def _words(value: object, relabel: Relabel) -> str:
+    if isinstance(value, float) and relabel(value) == label(value):
         return (
             "missing" if np.isnan(value) else label(float(f"{value:.{4 + 4 * (abs(value) > 99)}g}"))
         )
-    return say(value)
+    return relabel(value)
 
 
 @dataclass(frozen=True)
-class Gauge:
+class ValueAxis:
     """The axis that shows the estimates: its title, scale and reference lines."""
 
     name: str
@@ -99,7 +99,7 @@ class Chart:
     """
 
     frame: pd.DataFrame
-    gauge: Gauge
+    axis_spec: ValueAxis
     along: Sequence[str] = ()
     """The columns that give a row its position."""
     series: Sequence[str] = ()

@@ -13,13 +13,13 @@ from matplotlib.patches import Patch
 from ordfit.arrays import Floats
 from ordfit.errors import OrdfitError
 from ordfit.render.figures import lettering, marks, palette
-from ordfit.render.figures.chart import Chart, Codes, Gauge, Key, Say
+from ordfit.render.figures.chart import Chart, Codes, Key, Relabel, ValueAxis
 from ordfit.render.figures.marks import NAMED_ROWS, Panel
 from ordfit.render.figures.scales import axis_of, log_numbers, mark_lines, plain_numbers, rule
 from ordfit.render.figures.sheet import (
     LABEL_ROOM,
     Drawn,
-    Look,
+    PlotOptions,
     Sheet,
     Side,
     grid_columns,
@@ -103,43 +103,45 @@ def series_colours(key: Key) -> list[str]:
     return (palette.ordered if _is_ordered(key) else palette.unordered)(len(key))
 
 
-def _range(panels: Sequence[Panel], gauge: Gauge, kind: str) -> tuple[float, float]:
+def _range(panels: Sequence[Panel], axis_spec: ValueAxis, kind: str) -> tuple[float, float]:
     side = _KINDS[kind].side
     if kind in ("stacked", "areas"):
         return 0.0, 1.0
     values = [end for panel in panels for end in getattr(panel.ax.dataLim, f"interval{side}")]
-    values += [value for _, value in gauge.marks] + [gauge.null] * (gauge.null is not None)
-    ends = np.array([v for v in values if np.isfinite(v) and (v > 0 or not gauge.log)] or [0.0])
-    ends = np.log(ends) if gauge.log else ends
+    values += [value for _, value in axis_spec.marks] + [axis_spec.null] * (
+        axis_spec.null is not None
+    )
+    ends = np.array([v for v in values if np.isfinite(v) and (v > 0 or not axis_spec.log)] or [0.0])
+    ends = np.log(ends) if axis_spec.log else ends
     margin = 0.06 * np.ptp(ends) or 0.5
     low, high = ends.min() - margin, ends.max() + margin
-    if gauge.shares and kind != "diverging":
+    if axis_spec.shares and kind != "diverging":
         low, high = -0.02 * high * (ends.min() < 0.03 * high), min(high, 1.02)
     if kind == "bars" and ends.min() >= 0:
         low = 0.0
-    return (np.exp(low), np.exp(high)) if gauge.log else (low, high)
+    return (np.exp(low), np.exp(high)) if axis_spec.log else (low, high)
 
 
 def _format_value_axis(
-    panel: Panel, chart: Chart, kind: str, ends: tuple[float, float], say: Say
+    panel: Panel, chart: Chart, kind: str, ends: tuple[float, float], relabel: Relabel
 ) -> None:
-    sheet, ax, gauge, side = panel.sheet, panel.ax, chart.gauge, _KINDS[kind].side
+    sheet, ax, axis_spec, side = panel.sheet, panel.ax, chart.axis_spec, _KINDS[kind].side
     ax.set(**{f"{side}lim": ends})
-    if gauge.log:
+    if axis_spec.log:
         log_numbers(ax, side, sheet)
     else:
-        plain_numbers(ax, side, sheet, whole=gauge.name == "Count")
-    if gauge.percent or kind in ("stacked", "diverging"):
+        plain_numbers(ax, side, sheet, whole=axis_spec.name == "Count")
+    if axis_spec.percent or kind in ("stacked", "diverging"):
         axis_of(ax, side).set_major_formatter(lambda x, _: f"{100 * abs(x):.4g}%")
-    if not gauge.marks:
+    if not axis_spec.marks:
         ax.grid(axis=side, color=palette.FAINT, linewidth=0.7)
-    if (null := 0.0 if kind == "diverging" else gauge.null) is not None:
+    if (null := 0.0 if kind == "diverging" else axis_spec.null) is not None:
         rule(ax, side, null, dashed=False)
     place = sheet.axes.index(ax) + 1
     last = place % sheet.columns == 0 or place == len(sheet.axes)
-    mark_lines(sheet, ax, side, gauge.marks, last or side == "x")
+    mark_lines(sheet, ax, side, axis_spec.marks, last or side == "x")
     if sheet.outer(ax, side):
-        sheet.name(ax, side, say(gauge.name))
+        sheet.name(ax, side, relabel(axis_spec.name))
     elif side == "y" and not chart.free:
         ax.tick_params(labelleft=False)
 
@@ -150,7 +152,7 @@ def _makes_poor_ticks(numbers: Floats) -> bool:
     return bool(uneven or (len(numbers) > 2 and (numbers.round(1) != numbers).any()))
 
 
-def _format_position_axis(panel: Panel, kind: str, alike: bool, say: Say) -> None:
+def _format_position_axis(panel: Panel, kind: str, alike: bool, relabel: Relabel) -> None:
     sheet, ax, along = panel.sheet, panel.ax, panel.along
     side: Side = "x" if _KINDS[kind].side == "y" else "y"
     numbers = along.numbers if kind in ("lines", "areas") else None
@@ -164,18 +166,20 @@ def _format_position_axis(panel: Panel, kind: str, alike: bool, say: Say) -> Non
         ax.set_yticks([])
     else:
         places = np.arange(len(along)) if numbers is None else numbers
-        names = along.names(say)
+        names = along.names(relabel)
         # Long names under every panel would take the room of the panels.
         repeated = not shown and max(map(len, names)) > 5
         sheet.ticks(ax, side, places, [""] * len(names) if repeated else names)
     if shown:
         count = f" ({len(along):,})" if side == "y" and len(along) > NAMED_ROWS else ""
-        sheet.name(ax, side, along.title(say) + count)
+        sheet.name(ax, side, along.title(relabel) + count)
 
 
-def _legend(panel: Panel, chart: Chart, series: Key, kind: str, say: Say, ax: Axes | None) -> None:
+def _legend(
+    panel: Panel, chart: Chart, series: Key, kind: str, relabel: Relabel, ax: Axes | None
+) -> None:
     handles: list[Artist] = []
-    names = series.names(say) if chart.series else []
+    names = series.names(relabel) if chart.series else []
     smooth = kind == "lines" and (panel.continuous or bool(chart.legend))
     for colour, marker, _ in zip(panel.colours, panel.markers, names, strict=False):
         line = Line2D([], [], color=colour, marker="" if smooth else marker, ms=4.5, lw=1.8)
@@ -190,9 +194,9 @@ def _legend(panel: Panel, chart: Chart, series: Key, kind: str, say: Say, ax: Ax
         else:
             handles.append(Line2D([], [], color=colour, lw=1.8))
             handles.append(Line2D([], [], ls="", marker="o", mfc="white", mec=colour, mew=1.4))
-        names += map(say, chart.legend)
+        names += map(relabel, chart.legend)
     if names:
-        panel.sheet.legend(handles, names, series.title(say), ax)
+        panel.sheet.legend(handles, names, series.title(relabel), ax)
 
 
 def _check_size(pieces: Sequence[_PanelData], series: Key, kind: str) -> None:
@@ -210,8 +214,8 @@ def _draw_panels(
 ) -> None:
     first, axes = pieces[0].chart, sheet.axes if owner is None else [owner]
 
-    def say(word: object) -> str:
-        return sheet.say(first.words.get(word, word) if isinstance(word, str) else word)
+    def relabel(word: object) -> str:
+        return sheet.relabel(first.words.get(word, word) if isinstance(word, str) else word)
 
     ranked, tinted = _is_ordered(series), kind in ("bars", "rows") and not first.series
     two_sided = kind == "diverging"
@@ -222,21 +226,21 @@ def _draw_panels(
         by_category = tinted and list(chart.along) == ["category"]
         tints = sheet.colours(palette.ordered(len(along))) if by_category else None
         panels.append(Panel(sheet, ax, frame, along, codes, colours, markers, tints))
-        if chart.gauge.log:
+        if chart.axis_spec.log:
             ax.set(**{f"{_KINDS[kind].side}scale": "log"})
         _KINDS[kind].mark(panels[-1])
         if chart.panels:
-            sheet.head(ax, place.names(say, in_full=True)[0])
+            sheet.head(ax, place.names(relabel, in_full=True)[0])
     model = pieces[0].along.values.reset_index(drop=True)
     alike = all(piece.along.values.reset_index(drop=True).equals(model) for piece in pieces)
     for panel, piece in zip(panels, pieces, strict=True):
-        ends = _range([panel] if first.free else panels, piece.chart.gauge, kind)
-        _format_value_axis(panel, piece.chart, kind, ends, say)
-        _format_position_axis(panel, kind, alike and len(panels) > 1, say)
-    _legend(panels[0], first, series, kind, say, owner)
+        ends = _range([panel] if first.free else panels, piece.chart.axis_spec, kind)
+        _format_value_axis(panel, piece.chart, kind, ends, relabel)
+        _format_position_axis(panel, kind, alike and len(panels) > 1, relabel)
+    _legend(panels[0], first, series, kind, relabel, owner)
 
 
-def draw(kind: str, charts: Sequence[Chart], look: Look) -> Drawn:
+def draw(kind: str, charts: Sequence[Chart], look: PlotOptions) -> Drawn:
     """One figure with the panels of all these charts, which have the same series."""
     pieces, series = _split_panels(charts)
     _check_size(pieces, series, kind)

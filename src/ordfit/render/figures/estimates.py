@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.errors import OrdfitError, check_choice, listing
-from ordfit.render.figures.chart import STEPS, Chart, Gauge, Key
+from ordfit.render.figures.chart import STEPS, Chart, Key, ValueAxis
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.sheet import Drawn, split_options
 
@@ -62,7 +62,7 @@ class Result(Protocol):
 def _bare_chart(result: Result) -> Chart:
     """A chart of the result with its value axis, but no position, colour or panels yet."""
     scale, cuts = result.scale, result.thresholds
-    gauge = Gauge(
+    axis_spec = ValueAxis(
         result.quantity,
         scale.null,
         log=scale.transform == "log",
@@ -71,10 +71,10 @@ def _bare_chart(result: Result) -> Chart:
     )
     category = result.category_name or result.response
     if result.type == "mean" and result.kind == "prediction":
-        gauge = replace(gauge, name=f"Expected {result.response}")
+        axis_spec = replace(axis_spec, name=f"Expected {result.response}")
     # A result marks a user's column that has the name of one of its own.
     words = {f"{name}_": name for name in (*STEPS, *_OUTPUTS)} | {"category": category}
-    return Chart(result.frame, gauge, words=words)
+    return Chart(result.frame, axis_spec, words=words)
 
 
 def _focal(result: Result, sizes: dict[str, int]) -> tuple[list[str], bool]:
@@ -211,9 +211,11 @@ def arrange(result: Result, kind: object = None, **requested: object) -> tuple[s
         _check_no_overlap(result.frame, [*along, *series, *panels], kind)
     chart = replace(_bare_chart(result), along=along, series=series, panels=panels)
     if kind == "stacked" and along == [shape.number] and shape.sizes[along[0]] > _FEW_ROWS:
-        return "areas", replace(chart, gauge=replace(chart.gauge, name="Cumulative probability"))
+        return "areas", replace(
+            chart, axis_spec=replace(chart.axis_spec, name="Cumulative probability")
+        )
     if kind == "rows":
-        chart = replace(chart, gauge=replace(chart.gauge, log=False))
+        chart = replace(chart, axis_spec=replace(chart.axis_spec, log=False))
     return "lines" if kind == "panels" else kind, chart
 
 

@@ -56,7 +56,7 @@ def log_numbers(ax: Axes, side: Side, sheet: Sheet) -> None:
     axis.set_major_formatter(_tick_text)
 
 
-def far_side(ax: Axes, side: Side) -> Axis:
+def secondary_axis(ax: Axes, side: Side) -> Axis:
     """A bare second axis, above or to the right, to hold names."""
     far = ax.secondary_xaxis("top") if side == "x" else ax.secondary_yaxis("right")
     far.tick_params(labelsize=lettering.SMALL, length=0, labelcolor="#555555")
@@ -82,11 +82,11 @@ def mark_lines(
     for _, value in named:
         rule(ax, side, value)
     if named and shown:
-        names, places = [sheet.say(name) for name, _ in named], np.array([v for _, v in named])
+        names, places = [sheet.relabel(name) for name, _ in named], np.array([v for _, v in named])
         sides = [name.split("|") for name in names]
         if step == 1 and max(map(len, names)) > SHORT_CUT and {*map(len, sides)} == {2}:
             # Long names of cuts give way to those of the categories between them.
             low, high = axis_of(ax, side).get_view_interval()
             edges = np.array([low, *places, high])
             names, places = [sides[0][0], *(p[1] for p in sides)], (edges[1:] + edges[:-1]) / 2
-        sheet.ticks(ax, side, places, names, far_side(ax, side))
+        sheet.ticks(ax, side, places, names, secondary_axis(ax, side))

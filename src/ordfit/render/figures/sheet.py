@@ -36,7 +36,7 @@ _PAD = 0.14
 _SEPARATORS = re.compile(r"(\|| - | / | vs )")
 
 
-class Look(TypedDict, total=False):
+class PlotOptions(TypedDict, total=False):
     """The options of every plot."""
 
     ax: object
@@ -50,11 +50,11 @@ class Look(TypedDict, total=False):
 
 def split_options(
     function: str, given: Mapping[str, object], *others: str
-) -> tuple[Look, dict[str, object]]:
-    """The options that belong to `Look`, and those among `others`. The rest are refused."""
-    known = [*Look.__annotations__, *others]
+) -> tuple[PlotOptions, dict[str, object]]:
+    """The options that belong to `PlotOptions`, and those among `others`. The rest are refused."""
+    known = [*PlotOptions.__annotations__, *others]
     refuse_unknown(function, [name for name in given if name not in known], known)
-    look: Look = {name: given[name] for name in given if name not in others}  # type: ignore[assignment]
+    look: PlotOptions = {name: given[name] for name in given if name not in others}  # type: ignore[assignment]
     return look, {name: given[name] for name in given if name in others}
 
 
@@ -86,7 +86,11 @@ class Sheet:
     """Panels to draw on. Text is fitted by `finish`, once the room for it is known."""
 
     def __init__(
-        self, look: Look, count: int = 1, size: tuple[float, float] | None = None, columns: int = 0
+        self,
+        look: PlotOptions,
+        count: int = 1,
+        size: tuple[float, float] | None = None,
+        columns: int = 0,
     ) -> None:
         """`size` is that of a panel without its labels, on a figure whose size is ours to set."""
         if count > MOST_PANELS:
@@ -123,7 +127,7 @@ class Sheet:
             ax.tick_params(labelsize=SMALL, color=palette.GUIDE)
             ax.set_axisbelow(True)
 
-    def say(self, word: object) -> str:
+    def relabel(self, word: object) -> str:
         """A name or value as text, replaced by its entry in the option `labels`, if any."""
         text = label(word)
         if text in self._words or not self._words:
@@ -172,11 +176,13 @@ class Sheet:
 
     def name(self, ax: Axes, side: Side, words: str, note: str = "") -> None:
         """Title an axis, with any `note` on lines of its own."""
-        self._fit((ax.xaxis if side == "x" else ax.yaxis).label, self.say(words), ax, side, note)
+        self._fit(
+            (ax.xaxis if side == "x" else ax.yaxis).label, self.relabel(words), ax, side, note
+        )
 
     def head(self, ax: Axes, words: str, note: str = "") -> None:
         """Title a panel, with any `note` on lines of its own."""
-        self._fit(ax.set_title(""), self.say(words), ax, "x", note)
+        self._fit(ax.set_title(""), self.relabel(words), ax, "x", note)
 
     def ticks(
         self, ax: Axes, side: Side, places: ArrayLike, names: Sequence[str], on: Axis | None = None
@@ -213,7 +219,7 @@ class Sheet:
             self._make_room_for(legend, owner)
         for text, pick in zip(legend.get_texts(), picks, strict=True):
             text.set(text=wrap(names[pick], 1.7, lines=3), **PLAIN)
-        legend.set_title(wrap(self.say(title), 1.8))
+        legend.set_title(wrap(self.relabel(title), 1.8))
         legend.get_title().set(fontsize=SMALL, fontweight="bold", **PLAIN)
         legend.set(frame_on=False, alignment="left")
 

@@ -28,6 +28,7 @@ nav:
       - Formulas and data: formulas.md
       - Choosing a model: models.md
       - Mixed models: mixed.md
+      - Large crossed designs: large.md
       - Awkward data: diagnosis.md
       - Bayesian fits: bayes.md
   - Results:

@@ -1,6 +1,6 @@
 """Times large and lopsided fits, each in a fresh process, with the memory that the fit adds.
 
-python benchmarks/scaling.py [--seed N]
+python benchmarks/scaling.py [--seed N] [--times 1 10] [STUDY ...]
 
 Memory is the rise of the resident set's peak over its size with the data in place (Linux only).
 """
@@ -14,11 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from workloads import continuous, panel, rate, survey, terms
+from workloads import continuous, panel, predictors, rate, survey, terms
 
 import ordfit as of
 
 INTERCEPT = terms(5) + " + (1 | subject)"
+RATED = terms(3) + " + (1 | rater) + (1 | prompt)"
 
 
 def many_categories(rng, subjects):
@@ -34,6 +35,34 @@ def nesting(rng, rows):
     return data.assign(x=x, y=rate(rng, x + effects, 5))
 
 
+def annotations(rng, rows, communities=1, models=1):
+    """Ten ratings a rater and fifty a prompt, of which some are far more popular than others.
+
+    Raters see only their own community's prompts, and rate every model's answer to each.
+    """
+    raters, prompts, pairs = rows // 10, rows // 50 // communities, rows // models
+    popularity = np.arange(1, prompts + 1) ** -0.7
+    rater = rng.integers(raters, size=pairs).repeat(models)
+    prompt = rng.choice(prompts, pairs, p=popularity / popularity.sum()).repeat(models)
+    prompt, model = prompt * communities + rater % communities, np.arange(rows) % models
+    data = predictors(rng, rows, 3)
+    eta = data.to_numpy() @ [0.5, -0.3, 0.2] + rng.normal(0, 1.5, raters)[rater]
+    eta += rng.normal(0, 1, rows // 50)[prompt]
+    if models > 1:
+        eta += rng.normal(0, 0.5, (rows // 50, models))[prompt, model]
+        data["model"] = model
+    return data.assign(rater=rater, prompt=prompt, y=rate(rng, eta, 5))
+
+
+CROSSED = {
+    "crossed": (lambda r, k: annotations(r, 10**6 * k), RATED),
+    "crossed, 4 models": (
+        lambda r, k: annotations(r, 10**6 * k, models=4),
+        RATED + " + (1 | prompt:model)",
+    ),
+    "crossed, communities": (lambda r, k: annotations(r, 10**6 * k, communities=100 * k), RATED),
+}
+
 # Each is run at its size and at ten times that.
 SHAPES = {
     "20 columns": (lambda r, k: survey(r, 10**6 * k, 16, 7), terms(16) + " + region", {}),
@@ -45,6 +74,8 @@ SHAPES = {
     "8 huge groups": (lambda r, k: panel(r, 8, 25_000 * k, 1.5), INTERCEPT, {}),
     "100 categories, mixed": (lambda r, k: many_categories(r, 500 * k), INTERCEPT, {}),
     "5 nested levels": (lambda r, k: nesting(r, 10**5 * k), "y ~ x + (1 | a/b/c/d/e)", {}),
+    **{f"{name}, Laplace": (*study, {"nagq": 1}) for name, study in CROSSED.items()},
+    **{name: (*study, {}) for name, study in CROSSED.items()},
 }
 
 
@@ -57,6 +88,8 @@ def measure(name, times, seed):
     simulate, formula, options = SHAPES[name]
     data = simulate(np.random.default_rng(seed), times)
     of.fit("rating ~ temp + (1 | judge)", of.example("wine"))
+    if name.startswith("crossed"):  # Loads or compiles the loops for large crossed designs.
+        of.fit(formula, data.head(20_000), **options)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, start = megabytes("VmRSS"), time.perf_counter()
     fit = of.fit(formula, data, **options)
@@ -68,8 +101,10 @@ def measure(name, times, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    seed = parser.parse_args().seed
-    jobs = [(name, times, seed) for name in SHAPES for times in (1, 10)]
+    parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help="; ".join(SHAPES))
+    args = parser.parse_args()
+    jobs = [(name, times, args.seed) for name in args.studies or SHAPES for times in args.times]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         rows = pool.starmap(measure, jobs, chunksize=1)
     columns = ["study", "rows", "seconds", "added MB", "process MB"]

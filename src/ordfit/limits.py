@@ -18,8 +18,8 @@ DISCRETE_CATEGORIES = 200
 EFFECTS_PER_ROW = 40
 """Random effects that act on one row, over all random terms."""
 
-DENSE_EFFECTS = 15_000
-"""Random effects outside the largest nesting, which are factored as a dense matrix."""
+EFFECT_PAIRS = 1_000_000_000
+"""Pairs of random effects on a row, summed over the rows of a large crossed design."""
 
 FACTOR_LEVELS = 500
 """A predictor with more levels is taken for an id, unless it is written `factor(x)`."""

@@ -4,7 +4,7 @@ from ratings import ratings
 from scipy import optimize, stats
 
 import ordfit as of
-from ordfit.core.integration.integrators import find_structure
+from ordfit.core.integration.choice import find_structure
 from ordfit.core.integration.laplace import LaplaceLikelihood
 
 CRITICAL = stats.chi2.ppf(0.95, 1)

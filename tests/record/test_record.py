@@ -166,11 +166,3 @@ def test_bad_options_say_what_to_do(formula, options, message):
 def test_clm_is_for_the_cumulative_family():
     with pytest.raises(of.OrdfitError, match=r"of\.fit"):
         of.clm("y ~ x", ratings(), family="adjacent")
-
-
-def test_too_large_a_dense_block_is_refused():
-    rng, count = np.random.default_rng(0), 200_000
-    columns = {"y": 3, "a": 20_000, "b": 20_000}
-    data = pd.DataFrame({name: rng.integers(0, top, count) for name, top in columns.items()})
-    with pytest.raises(of.OrdfitError, match="the limit is 15,000"):
-        of.fit("y ~ (1 | a) + (1 | b)", data)

@@ -15,6 +15,8 @@ from ordfit.record.sample import Sample
 
 FEW_GROUPS = 5
 FEW_CLUSTERS = 10
+DETERMINANT_ERROR = 0.1
+"""The standard errors by which a large crossed design's SDs may be off before that is said."""
 LAPLACE_ERROR = 0.25
 """The standard errors by which Laplace may be off before that is said."""
 
@@ -167,6 +169,14 @@ def _search(form: Form, found: Estimate) -> Iterator[Message]:
                 code="not_converged",
                 statistic=diagnosis.distance,
             )
+    if diagnosis.determinant_error > DETERMINANT_ERROR:
+        yield Message(
+            "The random effects' SDs may be off by about {statistic:.1f} standard errors. The "
+            "design is too large for exact algebra, and the approximation that stands in is rough "
+            "where small sets of groups share many rows.",
+            code="rough_determinant",
+            statistic=diagnosis.determinant_error,
+        )
     if diagnosis.other_optimum is not None:
         yield Message(
             "The likelihood has another optimum, at {other:.2f}; the best one found, at "

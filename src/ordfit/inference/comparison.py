@@ -11,13 +11,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import special
 
-from ordfit.core.integration.integrators import (
-    LAPLACE,
-    Integrator,
-    find_structure,
-    refinements,
-    with_nodes,
-)
+from ordfit.core.integration.choice import find_structure
+from ordfit.core.integration.integrators import LAPLACE, Integrator, refinements, with_nodes
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood

@@ -11,7 +11,7 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.core.estimation.problem import Problem, prepare
 from ordfit.core.estimation.sandwich import Units, sandwich
-from ordfit.core.integration.integrators import find_structure
+from ordfit.core.integration.choice import find_structure
 from ordfit.core.integration.structure import Structure, add_transposed, times
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import label

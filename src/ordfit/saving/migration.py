@@ -60,6 +60,7 @@ def from_version_1(content: Any) -> Any:
             for text in fit["cautions"]
         ]
         if "diagnosis" in fit:
+            fit["diagnosis"]["determinant_error"] = 0.0
             nodes = fit["diagnosis"].pop("nodes")
             name = "laplace" if nodes == 1 else "quadrature"
             fit["diagnosis"]["integrator"] = {"name": name, "nodes": nodes}

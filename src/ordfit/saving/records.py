@@ -99,6 +99,7 @@ _DIAGNOSIS = record(
     tied_cuts=each(COUNT),
     ranks=each(COUNT),
     other_optimum=optional(NUMBER),
+    determinant_error=NUMBER,
     laplace_error=optional(pair(COUNT, NUMBER)),
 )
 _PRIOR = record(

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.core.integration.integrators import find_structure
+from ordfit.core.integration.choice import find_structure
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.structure import add_transposed
 from ordfit.core.likelihood.cuts import cuts_at

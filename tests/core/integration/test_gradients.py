@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 from scipy import special
 from studies import FIXED_LINKS, RANDOM, array_study, numerical_jacobian
 
-from ordfit.core.integration.integrators import find_structure, with_nodes
+from ordfit.core.integration.choice import find_structure
+from ordfit.core.integration.integrators import with_nodes
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.families import FAMILIES

@@ -1,7 +1,6 @@
 """From a prepared problem to estimates on the user's scale, with their errors and a diagnosis."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +54,8 @@ class Diagnosis:
     """The log-likelihood of a lower local optimum, if one was met."""
     laplace_error: tuple[int, float] | None = None
     """A random term, and the standard errors by which quadrature over it would move an estimate."""
+    determinant_error: float = 0.0
+    """The standard errors by which a large crossed design's log|H| may move a variance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,14 +86,23 @@ def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Float
     return effects
 
 
-def _group_effects(problem: Problem, fit: MixedOptimum, user: Floats) -> tuple[GroupEffects, ...]:
+def _group_effects(
+    problem: Problem, fit: MixedOptimum, user: Floats
+) -> tuple[tuple[GroupEffects, ...], float]:
+    """Also `Diagnosis.determinant_error`, which needs the same modes."""
     whole = [np.empty((2, len(groups.z), groups.levels)) for groups in problem.rows.random]
-    work = partial(_section_effects, factors=problem.model.covariance_factors(user))
+    factors, sections, error = problem.model.covariance_factors(user), fit.objective.sections, 0.0
+
+    def work(section: LaplaceLikelihood, mode: Mode) -> tuple[list[Floats], float]:
+        checked = mode.curvature.error() if fit.measured else 0.0
+        return _section_effects(section, mode, factors), checked
+
     found = fit.objective.each(fit.optimum.point, work)
-    for section, effects in zip(fit.objective.sections, found, strict=True):
+    for section, (effects, own_error) in zip(sections, found, strict=True):
+        error += own_error * (len(section.objective.rows) / len(problem.rows)) ** 0.5
         for out, groups, own in zip(whole, section.groups, effects, strict=True):
             out[:, :, groups] = own
-    return tuple(GroupEffects(*term) for term in whole)
+    return tuple(GroupEffects(*term) for term in whole), error
 
 
 def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[int, ...]]:
@@ -193,6 +203,7 @@ def estimate(
             directions = _robust(problem, found, mixed, directions, units)
     whitened, ranks = _on_boundary(problem, found)
     user = whitening.to_user(whitened)
+    effects, determinant_error = _group_effects(problem, mixed, user) if mixed else ((), 0.0)
     distance, saddle = (
         float(np.sqrt(optimum.decrement / problem.unit)),
         bool(directions.rising.size),
@@ -210,6 +221,7 @@ def estimate(
         tied_cuts=tuple(sorted({cut for cut, _ in tied})),
         ranks=ranks,
         other_optimum=other,
+        determinant_error=determinant_error,
         laplace_error=error,
     )
     return Estimate(
@@ -218,6 +230,6 @@ def estimate(
         int(problem.free.sum()),
         _covariance(problem, whitened, directions) if measured else None,
         np.where(whitening.aliased, np.nan, estimability),
-        _group_effects(problem, mixed, user) if mixed else (),
+        effects,
         diagnosis,
     )

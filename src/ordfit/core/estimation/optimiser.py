@@ -76,7 +76,7 @@ def maximise(
         reached = _line_search(objective, point, step)
         if reached is None:
             break
-        renewed = renewed and decrement > 5.0 and iteration < 10
+        renewed = renewed and decrement > max(5.0, 1e-3 * abs(point.value)) and iteration < 10
         if objective.exact or renewed or isinstance(current, Bordered):
             current = objective.information(reached)
         else:

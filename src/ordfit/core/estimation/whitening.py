@@ -227,8 +227,15 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
         scale[:, block] = whitening.scale.apply(rows.scale[:, block]).take(local, axis=1)
 
     list(in_threads(fill, blocks_of(model, len(rows))))
+
+    def whitened(basis: Basis, z: Floats) -> Floats:
+        # A random intercept is white already, in any order, and a copy would only take memory.
+        return (
+            z if len(z) == 1 and z.min() == z.max() == 1.0 else basis.apply(z.take(order, axis=1))
+        )
+
     random = tuple(
-        Groups(groups.codes[order], basis.apply(groups.z.take(order, axis=1)), groups.levels)
+        Groups(groups.codes[order], whitened(basis, groups.z), groups.levels)
         for basis, groups in zip(whitening.random, rows.random, strict=True)
     )
     offset = None if rows.offset is None else rows.offset[order]

@@ -6,46 +6,86 @@ Its block for Λ is doubled, which makes it the average information of a linear 
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
-from ordfit.core.integration.structure import add_transposed
+from ordfit.core.integration.structure import Places, Structure
+from ordfit.core.likelihood.cuts import Cuts
 from ordfit.core.likelihood.derivatives import hessian_sums, row_scores
 from ordfit.core.likelihood.expansion import moved_cuts
 from ordfit.core.likelihood.information import assemble
-from ordfit.core.likelihood.model import LOCATION, LOG_SCALE
+from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
+from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.likelihood.terms import row_terms
+from ordfit.runtime.compiled import kernel
+
+_BLOCK_ROWS = 2**15 + 2**14
+"""Rows that are worked on at once: a whole section, as a rule."""
+
+
+@kernel
+def _add_columns(index: Places, a: Floats, by_row: Floats, out: Floats) -> None:
+    """out += Aᵀ · by_rowᵀ for one predictor, with `out` as (effects, columns)."""
+    for j in range(len(index)):
+        for i in range(index.shape[1]):
+            for c in range(len(by_row)):
+                out[index[j, i], c] += a[j, i] * by_row[c, i]
+
+
+def _joint(
+    model: Model, structure: Structure, rows: Rows, mode: Mode, block: slice, across: Floats
+) -> Floats:
+    """A block's information in the fixed parameters and the coefficients of the z_j u_k.
+
+    Its information between those and u is added to `across`.
+    """
+
+    def own(values: NDArray[Any]) -> NDArray[Any]:
+        return np.ascontiguousarray(values[..., block])
+
+    if block.stop - block.start < len(rows):
+        rows = rows.take(block)
+    index, predictors, (values, precision, shape) = (
+        own(structure.index),
+        own(mode.at.predictors),
+        mode.cuts,
+    )
+    u, columns = mode.at.u[index], [[rows.location], [rows.scale]]
+    for term, span in zip(model.random, structure.spans, strict=True):
+        for p, z, estimated in zip(term.predictors, structure.z[span], term.pattern, strict=True):
+            columns[p].append(z[block] * u[span][estimated])
+    rows = replace(rows, location=np.vstack(columns[LOCATION]), scale=np.vstack(columns[LOG_SCALE]))
+    wider = replace(model, location=len(rows.location), scale=len(rows.scale), random=())
+    cuts = Cuts(own(values), None if precision is None else own(precision), shape)
+    cuts = moved_cuts(cuts, predictors)
+    for p, a in enumerate(own(mode.a)):
+        by_cut = own(mode.at.rows.by_cut[1 + p])
+        if len(mode.a) > 1:  # `row_scores` takes derivatives in the moved cuts.
+            by_cut = by_cut * np.exp(predictors[LOG_SCALE])
+        _add_columns(index, a, row_scores(wider, rows, cuts, by_cut), across)
+    derivatives = row_terms(model, rows.y, rows.weights, cuts, planes=5).derivatives
+    return np.asarray(assemble(wider, hessian_sums(wider, rows, cuts, derivatives)))
 
 
 def average_information(likelihood: LaplaceLikelihood, mode: Mode) -> Floats:
     """(parameters, parameters), at `mode`. It need not be positive definite."""
     model, rows, structure = likelihood.model, likelihood.rows, likelihood.structure
-    u, blocks, numbers = mode.at.u[structure.index], model.blocks, np.arange(model.size)
-    columns = [[rows.location], [rows.scale]]
+    blocks, numbers = model.blocks, np.arange(model.size)
     places = [[numbers[: blocks["location"].stop]], [numbers[blocks["scale"]]]]
-    entries = model.covariance_factors(numbers)
-    for term, span, own in zip(model.random, structure.spans, entries, strict=True):
-        for p, z, place, estimated in zip(
-            term.predictors, structure.z[span], own, term.pattern, strict=True
-        ):
-            columns[p].append(z * u[span][estimated])
+    for term, own in zip(model.random, model.covariance_factors(numbers), strict=True):
+        for p, place, estimated in zip(term.predictors, own, term.pattern, strict=True):
             places[p].append(place[estimated])
-    rows = replace(rows, location=np.vstack(columns[LOCATION]), scale=np.vstack(columns[LOG_SCALE]))
-    wider = replace(model, location=len(rows.location), scale=len(rows.scale), random=())
-    cuts = moved_cuts(mode.cuts, mode.at.predictors)
-    derivatives = row_terms(model, rows.y, rows.weights, cuts, planes=5).derivatives
-    joint = np.asarray(assemble(wider, hessian_sums(wider, rows, cuts, derivatives)))
-    across = np.zeros((len(joint), structure.effects))
-    for p, a in enumerate(mode.a):
-        by_cut = mode.at.rows.by_cut[1 + p]
-        if len(mode.a) > 1:  # `row_scores` takes derivatives in the moved cuts.
-            by_cut = by_cut * np.exp(mode.at.predictors[LOG_SCALE])
-        for column, out in zip(row_scores(wider, rows, cuts, by_cut), across, strict=True):
-            add_transposed(structure.index, a[None], column[None], out)
     order, information = np.concatenate([*places[0], *places[1]]), np.zeros((model.size,) * 2)
-    information[np.ix_(order, order)] = joint - mode.curvature.inverse_products(across)
+    across = np.zeros((structure.effects, len(order)))
+    joint = sum(
+        _joint(model, structure, rows, mode, block, across)
+        for block in row_blocks(len(rows), _BLOCK_ROWS)
+    )
+    information[np.ix_(order, order)] = joint - mode.curvature.inverse_products(across.T, 1e-2)
     information[model.fixed :, model.fixed :] *= 2.0
     return information

@@ -14,23 +14,11 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats, Ints
 from ordfit.core.dense import cholesky_in_place, solve_upper, symmetric_inverse
 from ordfit.core.integration.pattern import Pattern, find_pattern
-from ordfit.core.integration.structure import Factorisation, Places, Structure
+from ordfit.core.integration.structure import EXACT, Factorisation, Places, Structure, assemble
 from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime.compiled import kernel, summing_kernel
 
 Starts = NDArray[np.int64]
-
-
-@kernel
-def _assemble(places: Places, a: Floats, w: Floats, values: Floats) -> None:
-    for p in range(len(w)):
-        for q in range(len(w)):
-            pair = 0
-            for j in range(a.shape[1]):
-                for k in range(j, a.shape[1]):
-                    for i in range(a.shape[2]):
-                        values[places[pair, i]] += w[p, q, i] * a[p, j, i] * a[q, k, i]
-                    pair += 1
 
 
 @kernel
@@ -167,18 +155,18 @@ class BlockedCholesky(Factorisation):
             x[-s.tail :] = solve_upper(self.tail, x[-s.tail :], transposed=True)
         return x
 
-    def solve(self, vector: Floats) -> Floats:
+    def solve(self, vector: Floats, accuracy: float = EXACT, start: Floats | None = None) -> Floats:
         s, x = self.pattern, self._forward(vector)
         if s.tail:
             x[-s.tail :] = solve_upper(self.tail, x[-s.tail :], transposed=False)
         _backward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
         return x
 
-    def inverse_products(self, vectors: Floats) -> Floats:
+    def inverse_products(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
         halves = np.array([self._forward(vector) for vector in vectors])
         return np.asarray(halves @ halves.T)
 
-    def inverse(self) -> Floats:
+    def inverse(self, accuracy: float = EXACT) -> Floats:
         s, values = self.pattern, self.pattern.zeros()
         forest, across, tail = s.pieces(values)
         if s.tail:
@@ -205,9 +193,11 @@ class BlockedStructure(Structure):
     def cost(self) -> int:
         return -(-(self.pattern.tail**3) // 200)
 
-    def factorise(self, a: Floats, w: Floats) -> BlockedCholesky | None:
+    def factorise(
+        self, a: Floats, w: Floats, near: Factorisation | None = None
+    ) -> BlockedCholesky | None:
         s, values = self.pattern, self.pattern.zeros()
-        _assemble(self.places, a, w, values)
+        assemble(self.places, a, w, values)
         forest, coupling, tail = s.pieces(values)
         if not _factor_forest(s.parent, s.starts, forest, coupling):
             return None

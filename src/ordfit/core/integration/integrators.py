@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ordfit import limits
-from ordfit.core.integration.cholesky import blocked_structure
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.quadrature import QuadratureLikelihood, batch_groups
 from ordfit.core.integration.structure import Structure
-from ordfit.core.likelihood.rows import Groups
 from ordfit.errors import refusal
 
 _NODES = {1: (7, 15, 31, 63, 127, 255, 511, 1023), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
@@ -85,8 +83,3 @@ def refinements(structure: Structure) -> tuple[Integrator, ...]:
     """Ever more accurate methods for a design, which `nagq="auto"` tries in turn after Laplace."""
     nodes = _NODES[len(structure.z)] if _suits_quadrature(structure) else ()
     return tuple(map(Quadrature, nodes))
-
-
-def find_structure(random: tuple[Groups, ...]) -> Structure:
-    """The numbering of the effects, with the factorisation that suits their design."""
-    return blocked_structure(random)

@@ -93,21 +93,24 @@ def _total_by_a(
     v: Floats,
     spread: Floats,
 ) -> Floats:
-    """∂L/∂A, from the `direct` part of r, h·W′, and `spread` = AH⁻¹."""
-    total, r = np.empty(spread.shape), np.empty(s.shape[1])
+    """∂L/∂A, from the `direct` part of r and h·W′. It overwrites that and `spread` = AH⁻¹."""
+    r, last = contracted, len(s) - 1
     for p in range(len(s)):
-        for i in range(len(r)):
-            r[i] = direct[p, i] - 0.5 * contracted[p, i]
+        for i in range(r.shape[1]):
+            r[p, i] = direct[p, i] - 0.5 * contracted[p, i]
         for q in range(len(s)):
-            for i in range(len(r)):
-                r[i] -= w[p, q, i] * t[q, i]
-        for j in range(len(index)):
-            for i in range(len(r)):
-                total[p, j, i] = r[i] * u[index[j, i]] + s[p, i] * v[index[j, i]]
-            for q in range(len(s)):
-                for i in range(len(r)):
-                    total[p, j, i] -= w[p, q, i] * spread[q, j, i]
-    return total
+            for i in range(r.shape[1]):
+                r[p, i] -= w[p, q, i] * t[q, i]
+    for j in range(len(index)):
+        for i in range(r.shape[1] if last else 0):
+            one, other = spread[0, j, i], spread[last, j, i]
+            spread[0, j, i] = w[0, 0, i] * one + w[0, last, i] * other
+            spread[last, j, i] = w[last, 0, i] * one + w[last, last, i] * other
+        for p in range(len(s)):
+            for i in range(r.shape[1]):
+                weighted = spread[p, j, i] if last else w[0, 0, i] * spread[0, j, i]
+                spread[p, j, i] = r[p, i] * u[index[j, i]] + s[p, i] * v[index[j, i]] - weighted
+    return spread
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,7 @@ class LaplaceLikelihood:
         by_a = _total_by_a(index, integral.by_predictor, contracted, s, w, t, at.u, v, spread)
         if integral.by_a is not None:
             by_a += integral.by_a
+        del contracted
         by_cut = _total_by_cut(integral.by_cut, by_cut, h, t)
         return RowGradients(integral.value, by_cut, by_a, float(v @ at.score))
 

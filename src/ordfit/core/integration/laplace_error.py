@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.integration.integrators import Quadrature, find_structure
+from ordfit.core.integration.choice import find_structure
+from ordfit.core.integration.integrators import Quadrature
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.integration.modes import Mode

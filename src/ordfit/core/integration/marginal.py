@@ -12,11 +12,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.average_information import average_information
-from ordfit.core.integration.integrators import LAPLACE, Integrator, find_structure
+from ordfit.core.integration.choice import QUICK_TAIL, find_structure
+from ordfit.core.integration.communities import connected_components
+from ordfit.core.integration.integrators import LAPLACE, Integrator
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
+from ordfit.core.integration.pattern import tail_effects
 from ordfit.core.integration.structure import Structure
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing
@@ -24,15 +27,21 @@ from ordfit.core.objective import Point
 from ordfit.runtime.threads import in_threads
 
 SECTION_ROWS = 2**15
+_SECTION_TAIL = 200
+"""A section of a crossed design is full at about so many effects outside its largest factor."""
+_SECTION_CUBE = 8000
+"""It is factorised exactly while the cube of their number is at most this for each row."""
+_HUGE_ROWS = 4_000_000
+"""With more rows, memory holds only one evaluation at a time."""
 
 R = TypeVar("R")
 Index = NDArray[np.intp] | slice
 Modes = tuple[Point[Mode] | Point[Floats], ...]
-"""Each section's own point. Where there are several, its state is only u."""
+"""Each section's own point. Where there are several, or the rows are huge, only u is kept."""
 
 
 class Section(NamedTuple):
-    """Some whole outermost groups, whose likelihood is independent of the others'."""
+    """Some whole groups, whose likelihood is independent of the others'."""
 
     objective: LaplaceLikelihood
     rows: Index
@@ -51,13 +60,17 @@ class Marginal:
 
     @property
     def structure(self) -> Structure:
-        """The first section's. Only a nested design has several, and theirs are alike."""
-        return self.sections[0].objective.structure
+        """One section's, which is nested only if they all are."""
+        return min((s.objective.structure for s in self.sections), key=lambda own: own.nested)
+
+    @property
+    def _keeps_modes(self) -> bool:
+        return len(self.sections) == 1 and len(self.sections[0].objective.rows) <= _HUGE_ROWS
 
     @property
     def slow_and_serial(self) -> bool:
         """Whether separate evaluations are worth a thread each."""
-        return len(self.sections) == 1 and self.sections[0].objective.cost > 100_000
+        return self._keeps_modes and self.sections[0].objective.cost > 100_000
 
     def _changed(self, change: Callable[[LaplaceLikelihood], LaplaceLikelihood]) -> "Marginal":
         sections = tuple(s._replace(objective=change(s.objective)) for s in self.sections)
@@ -76,7 +89,7 @@ class Marginal:
             point = self.sections[k].objective.at(
                 parameters, None if near is None else near.state[k]
             )
-            if point is None or len(self.sections) == 1:
+            if point is None or self._keeps_modes or not isinstance(point.state, Mode):
                 return point
             return Point(parameters, point.value, point.gradient, point.state.at.u)
 
@@ -123,14 +136,38 @@ class Marginal:
         return scores
 
 
+def _independent_sets(random: tuple[Groups, ...]) -> tuple[Ints, Floats] | None:
+    """Each row's set of groups that share no row with others, and the sections that each fills.
+
+    None where splitting gains nothing.
+    """
+    ordered, count = sorted(random, key=lambda groups: -groups.levels), len(random[0].codes)
+    if all(enclosing(*pair) is not None for pair in pairwise(ordered)):
+        codes = ordered[-1].codes
+        return None if count < 2 * SECTION_ROWS else (codes, np.bincount(codes) / SECTION_ROWS)
+    if tail_effects(random) <= QUICK_TAIL:
+        return None
+    components = connected_components(tuple(ordered))
+    codes = components[0][ordered[0].codes]
+    sizes = np.bincount(codes)
+    others = zip(components[1:], ordered[1:], strict=True)
+    tails = sum(np.bincount(own, minlength=len(sizes)) * len(groups.z) for own, groups in others)
+    return (
+        None if 2 * sizes.max() > count else (codes, sizes / SECTION_ROWS + tails / _SECTION_TAIL)
+    )
+
+
 def _split(rows: Rows) -> list[NDArray[np.intp]]:
-    """Each section's rows, sorted by answer. There are none for small or crossed designs."""
-    outermost = min(rows.random, key=lambda groups: groups.levels)
-    ordered = sorted(rows.random, key=lambda groups: -groups.levels)
-    if len(rows) < 2 * SECTION_ROWS or any(enclosing(*pair) is None for pair in pairwise(ordered)):
+    """Each section's rows, sorted by answer. There are none for small or connected designs."""
+    if (
+        sum(groups.levels * len(groups.z) for groups in rows.random) <= QUICK_TAIL
+        and len(rows) < 2 * SECTION_ROWS
+    ):
         return []
-    before = np.bincount(outermost.codes).cumsum() - 1
-    section = np.unique(before // SECTION_ROWS, return_inverse=True)[1][outermost.codes]
+    if (found := _independent_sets(rows.random)) is None:
+        return []
+    codes, shares = found
+    section = np.unique(np.ceil(shares.cumsum()), return_inverse=True)[1][codes]
     order = np.argsort(section * (rows.y.max() + 1) + rows.y, kind="stable")
     return np.split(order, np.bincount(section).cumsum()[:-1])
 
@@ -142,7 +179,8 @@ def _section(model: Model, rows: Rows, members: NDArray[np.intp]) -> Section:
         Groups(codes.astype(np.int32), groups.z, len(held))
         for groups, (held, codes) in zip(part.random, numbered, strict=True)
     )
-    objective = LaplaceLikelihood(model, replace(part, random=random), find_structure(random))
+    structure = find_structure(random, (_SECTION_CUBE * len(part)) ** (1 / 3))
+    objective = LaplaceLikelihood(model, replace(part, random=random), structure)
     return Section(objective, members, tuple(held.astype(np.intp) for held, _ in numbered))
 
 

@@ -19,6 +19,9 @@ from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.runtime.compiled import kernel, summing_kernel
 
+_STEP_ACCURACY = 1e-3
+"""The share of a Newton step that an iterative solve may leave to the next."""
+
 
 class Iterate(NamedTuple):
     """The log-integrand Σℓ − ½|u|² at one value of u."""
@@ -98,7 +101,7 @@ def _predict_mode(index: Places, cuts: Cuts, a: Floats, near: Mode) -> Floats:
     """A first Newton step from the mode `near` that evaluates no row, if that step is short."""
     u, _, _, predictors, (_, by_cut, s, w, _) = near.at
     score = _extrapolate_score(index, a, u, cuts.values, near.cuts.values, predictors, by_cut, s, w)
-    step = near.curvature.solve(score)
+    step = near.curvature.solve(score, _STEP_ACCURACY)
     return u + step if largest(step) < 1.0 else u
 
 
@@ -116,6 +119,7 @@ def find_mode(
     Where factorising is dear, an old factorisation serves for as long as the steps shrink quickly.
     """
     dear, old = structure.cost > 0, None
+    similar = near.curvature if isinstance(near, Mode) else None
     if isinstance(near, Mode):
         start, old = _predict_mode(structure.index, cuts, a, near), near.curvature if dear else None
     else:
@@ -124,26 +128,26 @@ def find_mode(
     for _ in range(200):
         if not here.value > -1e100:
             return None
-        w = here.rows.w
-        true = None if old else structure.factorise(a, w)
+        true = None if old else structure.factorise(a, here.rows.w, similar)
         # Where H is indefinite the step is damped. The curvature that is returned never is.
-        curvature = old or true or structure.factorise(a, made_convex(w))
+        curvature = old or true or structure.factorise(a, made_convex(here.rows.w))
         if curvature is None:
             return None
-        step = curvature.solve(here.score)
+        step = curvature.solve(here.score, _STEP_ACCURACY)
         size = largest(step)
         if size < tolerance:
-            true = true or structure.factorise(a, w)
+            true = true or structure.factorise(a, here.rows.w, similar)
             gain = 0.5 * float(step @ here.score)
             return None if true is None else Mode(cuts, a, here, true, gain)
         if old and size > 0.3 * last:
             old = None
             continue
         old, last = curvature if dear and size < 0.5 else None, size
+        u, least = here.u, here.value - 1e-13 * abs(here.value)
         for _ in range(60):
-            moved = _evaluate(model, rows, structure.index, cuts, a, here.u + step)
-            if moved.value >= here.value - 1e-13 * abs(here.value):
+            del here  # The rows of two iterates are never held at once.
+            here = _evaluate(model, rows, structure.index, cuts, a, u + step)
+            if here.value >= least:
                 break
             step, old = step / 2, None
-        here = moved
     return None

@@ -17,11 +17,9 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.structure import Places
 from ordfit.core.likelihood.rows import Groups, enclosing
-from ordfit.errors import OrdfitError
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,12 @@ def _choose_chain(random: tuple[Groups, ...]) -> list[int]:
     return chain
 
 
+def tail_effects(random: tuple[Groups, ...]) -> int:
+    """The size of the dense tail."""
+    chain = _choose_chain(random)
+    return sum(_effects(groups) for t, groups in enumerate(random) if t not in chain)
+
+
 def _coupling(
     tree_of_row: Ints, tree_of_effect: Ints, touched: NDArray[np.int64], tail: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
@@ -100,12 +104,6 @@ def find_pattern(random: tuple[Groups, ...]) -> tuple[Pattern, list[int], Places
     firsts = list(accumulate((groups.levels for groups in layers), initial=0))
     depth = sum(len(random[t].z) for t in chain)
     forest, tail = firsts[depth], firsts[-1] - firsts[depth]
-    if tail > limits.DENSE_EFFECTS:
-        raise OrdfitError(
-            f"Apart from the largest grouping factor and those that enclose it, the random terms "
-            f"have {tail:,} effects; the limit is {limits.DENSE_EFFECTS:,}. Drop random slopes "
-            "from the smaller factors, or write nested factors as (1 | outer/inner)."
-        )
     index = np.array([first + g.codes for first, g in zip(firsts, layers, strict=False)], np.int64)
     parent, tree = np.full(forest, -1, dtype=np.int32), np.zeros(forest, dtype=np.int32)
     for p in range(depth):

@@ -16,9 +16,12 @@ from ordfit.runtime.compiled import kernel
 
 Places = NDArray[np.uint32]
 
+EXACT = 1e-10
+"""The relative accuracy of an iterative method, unless less is asked for."""
+
 
 class Factorisation(ABC):
-    """H, ready to be solved with."""
+    """H, ready to be solved with. A direct method is exact, whatever the `accuracy` or `start`."""
 
     @abstractmethod
     def half_log_determinant(self) -> float: ...
@@ -28,16 +31,24 @@ class Factorisation(ABC):
         """At least 1 if every W is positive semidefinite, and near 0 if H is nearly singular."""
 
     @abstractmethod
-    def solve(self, vector: Floats) -> Floats:
-        """H⁻¹ · vector."""
+    def solve(self, vector: Floats, accuracy: float = EXACT, start: Floats | None = None) -> Floats:
+        """H⁻¹ · vector, with a share `accuracy` of the error that `start`, or else 0, has."""
+
+    def solve_all(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
+        """V H⁻¹, for V as (vectors, effects)."""
+        return np.array([self.solve(vector, accuracy) for vector in vectors]).reshape(vectors.shape)
 
     @abstractmethod
-    def inverse_products(self, vectors: Floats) -> Floats:
+    def inverse_products(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
         """V H⁻¹ Vᵀ, for V as (vectors, effects)."""
 
     @abstractmethod
-    def inverse(self) -> Floats:
+    def inverse(self, accuracy: float = EXACT) -> Floats:
         """The entries of H⁻¹ between effects that share a row, as `Structure.places` finds them."""
+
+    def error(self) -> float:
+        """About how many standard errors any error in log|H| moves the variance of a term."""
+        return 0.0
 
 
 @dataclass(frozen=True)
@@ -65,8 +76,13 @@ class Structure(ABC):
         """What `factorise` takes beyond a pass over the rows, in evaluations of one row."""
 
     @abstractmethod
-    def factorise(self, a: Floats, w: Floats) -> Factorisation | None:
-        """For A as (P, effects per row, rows) and W as (P, P, rows). None if H is indefinite."""
+    def factorise(
+        self, a: Floats, w: Floats, near: Factorisation | None = None
+    ) -> Factorisation | None:
+        """For A as (P, effects per row, rows) and W as (P, P, rows). None if H is indefinite.
+
+        An iterative method starts from `near`, the factorisation of a similar H.
+        """
 
     def loadings(self, model: Model, parameters: Floats, precision: Floats | None = None) -> Floats:
         """A: for each predictor, Λᵀz over the columns that act on it.
@@ -105,6 +121,19 @@ def add_transposed(index: Places, a: Floats, by_row: Floats, out: Floats) -> Non
         for j in range(a.shape[1]):
             for i in range(a.shape[2]):
                 out[index[j, i]] += a[p, j, i] * by_row[p, i]
+
+
+@kernel
+def assemble(places: Places, a: Floats, w: Floats, values: Floats) -> None:
+    """values += AᵀWA."""
+    for p in range(len(w)):
+        for q in range(len(w)):
+            pair = 0
+            for j in range(a.shape[1]):
+                for k in range(j, a.shape[1]):
+                    for i in range(a.shape[2]):
+                        values[places[pair, i]] += w[p, q, i] * a[p, j, i] * a[q, k, i]
+                    pair += 1
 
 
 @kernel

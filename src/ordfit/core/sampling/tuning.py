@@ -8,7 +8,7 @@ under separation and off the boundary at a zero variance. Poor tuning costs time
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.integration.integrators import find_structure
+from ordfit.core.integration.choice import find_structure
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.density import FREE, Target, log_density, term_starts

@@ -1,0 +1,201 @@
+"""The nonzero entries of a large sparse H, gathered into the trees and cells of `sides.py`.
+
+Effects are numbered tree by tree. H is stored as one flat array:
+
+    the diagonal
+    the other entries of each tree's block
+    the *links* of each cell: its entries between effects of different trees
+
+With three or more sides, two cells may each hold a part of one entry.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.core.integration.sides import Side
+from ordfit.core.integration.structure import Places
+from ordfit.core.likelihood.rows import Groups, enclosing
+from ordfit.runtime.compiled import inlined, kernel
+
+Longs = NDArray[np.int64]
+
+_WIDEST = 62
+"""A cell with more effects is split, so that its shape fits the bits of an integer."""
+
+
+class Batch(NamedTuple):
+    """Trees or cells of one shape, which are worked on side by side."""
+
+    bounds: Longs
+    """Where each tree's effects begin among a member's, and where the last end."""
+    places: Places
+    """(members, pairs): the entry of H for each pair j ≤ k of a member's effects."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    effects: int
+    within: int
+    """How many entries come before the links."""
+    first: Places
+    second: Places
+    """The two effects of each entry. The first is never the greater."""
+    trees: tuple[Batch, ...]
+    cells: tuple[Batch, ...]
+
+
+@inlined
+def _in_tree(offset: int, start: int, lower: int, upper: int) -> int:
+    """The entry for two effects of the tree whose effects begin at `start`."""
+    j, k = lower - start, upper - start
+    return start + j if j == k else offset + k * (k - 1) // 2 + j
+
+
+@kernel
+def _list_trees(
+    starts: Longs, offsets: Longs, size: int, places: Places, first: Places, second: Places
+) -> None:
+    """Fill in the entries of some trees of one size."""
+    for t in range(len(starts)):
+        pair = 0
+        for lower in range(starts[t], starts[t] + size):
+            for upper in range(lower, starts[t] + size):
+                places[t, pair] = entry = _in_tree(offsets[t], starts[t], lower, upper)
+                first[entry], second[entry], pair = lower, upper, pair + 1
+
+
+@kernel
+def _gather_cells(key: Longs, touched: Places, tree: Places) -> tuple[Longs, Places, Longs]:
+    """For rows in the order of their `key`, with the effects that each has `touched`.
+
+    Gives each cell's first row; its sorted effects, one cell after another; and its shape, in which
+    a bit is set at each of its `bounds`.
+    """
+    count, width = touched.shape
+    firsts, shapes = np.empty(count + 1, np.int64), np.empty(count, np.int64)
+    members, cells, start, stop = np.empty(touched.size, np.uint32), 0, 0, 0
+    for i in range(count):
+        if start == stop:
+            firsts[cells] = i
+        for j in range(width):
+            effect, at = touched[i, j], stop
+            while at > start and members[at - 1] > effect:
+                at -= 1
+            if at == start or members[at - 1] != effect:
+                for later in range(stop, at, -1):
+                    members[later] = members[later - 1]
+                members[at], stop = effect, stop + 1
+        if i + 1 == count or key[i + 1] != key[i] or stop - start + width > _WIDEST:
+            shape = 1 | 1 << (stop - start)
+            for at in range(start + 1, stop):
+                if tree[members[at]] != tree[members[at - 1]]:
+                    shape |= 1 << (at - start)
+            shapes[cells], cells, start = shape, cells + 1, stop
+    firsts[cells] = count
+    return firsts[: cells + 1], members[:stop], shapes[:cells]
+
+
+@kernel
+def _list_cells(
+    firsts: Longs,
+    members: Places,
+    kinds: Longs,
+    sizes: Longs,
+    ends: Longs,
+    touched: Places,
+    tree: Places,
+    starts: Longs,
+    offsets: Longs,
+    first: Places,
+    second: Places,
+    by_cell: Places,
+    by_row: Places,
+) -> None:
+    """Number the links, and write the entries of each cell and each row.
+
+    A cell's kind gives its size, and where in `by_cell` the batch of its shape `ends` so far.
+    """
+    table, own = np.empty((_WIDEST, _WIDEST), np.uint32), np.empty(touched.shape[1], np.int64)
+    start, link = 0, offsets[-1]
+    for c in range(len(kinds)):
+        size, end = sizes[kinds[c]], ends[kinds[c]]
+        for j in range(size):
+            lower = members[start + j]
+            t = tree[lower]
+            for k in range(j, size):
+                upper = members[start + k]
+                if upper < starts[t + 1]:
+                    entry = _in_tree(offsets[t], starts[t], lower, upper)
+                else:
+                    first[link], second[link], entry, link = lower, upper, link, link + 1
+                by_cell[end] = table[j, k] = table[k, j] = entry
+                end += 1
+        for i in range(firsts[c], firsts[c + 1]):
+            for j in range(len(own)):
+                own[j] = 0
+                while members[start + own[j]] != touched[i, j]:
+                    own[j] += 1
+            pair = 0
+            for j in range(len(own)):
+                for k in range(j, len(own)):
+                    by_row[pair, i], pair = table[own[j], own[k]], pair + 1
+        start, ends[kinds[c]] = start + size, end
+
+
+def number_effects(random: tuple[Groups, ...], sides: list[Side]) -> list[Places]:
+    """For each term, (width, groups): the numbers of its effects, which run tree by tree."""
+    trees, before = {}, 0
+    for side in sides:
+        for term in side.terms:
+            parents = enclosing(random[term], side.root)
+            assert parents is not None
+            trees[term] = np.tile(parents + before, (len(random[term].z), 1))
+        before += side.root.levels
+    order = np.argsort(np.concatenate(list(trees.values()), axis=None), kind="stable")
+    numbers = np.empty(len(order), dtype=np.uint32)
+    numbers[order] = np.arange(len(order))
+    parts = np.split(numbers, np.cumsum([own.size for own in trees.values()])[:-1])
+    found = {t: part.reshape(trees[t].shape) for t, part in zip(trees, parts, strict=True)}
+    return [found[term] for term in range(len(random))]
+
+
+def _pairs(size: Longs) -> Longs:
+    return size * (size + 1) // 2
+
+
+def find_graph(sides: list[Side], index: Places) -> tuple[Graph, Places]:
+    """The graph, and `Structure.places`."""
+    sizes = np.concatenate([side.sizes for side in sides])
+    starts = np.append(0, sizes.cumsum())
+    offsets = starts[-1] + np.append(0, _pairs(sizes - 1).cumsum())
+    tree = np.arange(len(sizes), dtype=np.uint32).repeat(sizes)
+    key = sides[0].root.codes.astype(np.int64)
+    if len(sides) > 1:
+        key = key * sides[1].root.levels + sides[1].root.codes
+    order = np.argsort(key)
+    touched = index.T.take(order, axis=0)
+    firsts, members, shapes = _gather_cells(key[order], touched, tree)
+    distinct = np.unique(shapes)
+    kinds = np.searchsorted(distinct, shapes)
+    bounds = [np.flatnonzero(shape >> np.arange(_WIDEST + 1) & 1) for shape in distinct]
+    counts, widths = np.bincount(kinds), np.array([own[-1] for own in bounds])
+    links = _pairs(widths) - [_pairs(np.diff(own)).sum() for own in bounds]
+    first, second = np.empty((2, offsets[-1] + counts @ links), dtype=np.uint32)
+    ends = np.append(0, (counts * _pairs(widths)).cumsum())
+    by_cell = np.empty(ends[-1], dtype=np.uint32)
+    places = np.empty((len(index) * (len(index) + 1) // 2, len(key)), dtype=np.uint32)
+    known = (touched, tree, starts, offsets)
+    _list_cells(firsts, members, kinds, widths, ends.copy(), *known, first, second, by_cell, places)
+    for pair in places:
+        pair[order] = pair.copy()
+    parts = zip(bounds, np.split(by_cell, ends[1:-1]), counts, strict=True)
+    cells = tuple(Batch(own, part.reshape(count, -1)) for own, part, count in parts)
+    trees = []
+    for size in np.unique(sizes):
+        chosen = np.flatnonzero(sizes == size)
+        trees.append(Batch(np.array([0, size]), np.empty((len(chosen), _pairs(size)), np.uint32)))
+        _list_trees(starts[chosen], offsets[chosen], size, trees[-1].places, first, second)
+    return Graph(len(tree), int(offsets[-1]), first, second, tuple(trees), cells), places

@@ -1,68 +1,72 @@
-"""How often the tests reject a true null, and how residuals of a true model are distributed.
+"""How often ordfit's default tests reject a true null, and its default intervals miss the truth.
 
-    python benchmarks/calibration.py [--replicates N] [--seed N] [--jobs N]
+    python benchmarks/calibration.py [--studies N] [--seed N] [--jobs N] [--quick] [NAME ...]
 
-Each simulated study has 50 participants who give 12 ratings in four categories.
+Every figure should be 5%. One fails if it lies outside its band by more than two Monte Carlo
+errors. Beside it stands the figure that `small_sample=False` gives for the same studies.
 """
 
 import argparse
+import copy
+import sys
 import warnings
 from functools import partial
 
-import numpy as np
 import pandas as pd
+from calibration_studies import SCENARIOS, Errors, Scenario, Study
 from numpy.random import Generator
-from scipy import stats
 
 import ordfit as of
 from ordfit.inference.replicates import replicate
 
-PARTICIPANTS, EACH, CUTS = 50, 12, (-1.0, 0.3, 1.5)
-RESIDUALS = {"uniform": "uniform", "quantile": "norm", "surrogate": "logistic"}
+QUICK = ("6 groups", "8 items", "8 clusters", "factor of 20 groups", "survey of", "SD of 1")
+QUICK_STUDIES = 300
 
 
-def simulate(sd: float, rng: Generator) -> pd.DataFrame:
-    """A proportional-odds study in which `x` and `treated` matter and `idle` does not."""
-    person = np.repeat(np.arange(PARTICIPANTS), EACH)
-    x, idle = rng.normal(size=(2, len(person)))
-    treated = np.arange(len(person)) % 2
-    latent = 0.5 * x + 0.6 * treated + rng.normal(0, sd, PARTICIPANTS)[person]
-    y = 1 + np.searchsorted(CUTS, latent + rng.logistic(size=len(person)))
-    return pd.DataFrame({"y": y, "x": x, "idle": idle, "treated": treated, "person": person})
-
-
-def p_values(sd: float, rng: Generator) -> dict[str, float]:
-    """Every test on one study. All their null hypotheses are true."""
-    data, fixed, groups = simulate(sd, rng), "y ~ x + treated + idle", " + (1 | person)"
+def both_ways(study: Study, compare: bool, rng: Generator) -> list[Errors]:
+    """One study by default, and then, from the same data, with large-sample errors."""
+    fits = [of.fit, partial(of.fit, small_sample=False)][: 1 + compare]
     with warnings.catch_warnings(action="ignore", category=of.OrdfitWarning):
-        fit = of.fit(fixed + groups if sd else fixed, data)
-        tables = {
-            "likelihood ratio": of.drop1(fit, "idle"),
-            "nominal": of.nominal_test(fit, "treated"),
-            "scale": of.scale_test(fit, "treated"),
-            "Brant": of.brant(fit),
-        }
-        if not sd:
-            tables["variance of zero"] = of.anova(fit, of.fit(fixed + groups, data))
-    found = {name: t.frame["p_value"].iloc[int("zero" in name)] for name, t in tables.items()}
-    for kind, law in RESIDUALS.items():
-        found[f"{kind} residuals (KS)"] = stats.kstest(fit.residuals(kind, seed=rng), law).pvalue
-    return found | {"SD": fit.residuals(seed=rng).std()}
+        return [study(copy.deepcopy(rng), fit) for fit in fits]
 
 
-def main() -> None:
+def report(name: str, scenario: Scenario, args: argparse.Namespace) -> list[bool]:
+    """Print a scenario's lines, and say whether each holds."""
+    work, (low, high) = partial(both_ways, scenario.study, not args.quick), scenario.band
+    try:
+        found = replicate(work, int(scenario.share * args.studies), args.seed, args.jobs, name)
+    except of.OrdfitError as error:
+        print(f"{name:36} refused: {error}")
+        return [False]
+    ours, *others = (100 * pd.DataFrame(way, dtype=float) for way in zip(*found, strict=True))
+    held = []
+    for call, rate in ours.mean().items():
+        noise = max(ours[call].sem(), 0.2)
+        held.append(low - 2 * noise <= rate <= high + 2 * noise)
+        beside = "".join(f"{other[call].mean():13.1f}%" for other in others)
+        verdict = "" if held[-1] else f"  OUTSIDE {low} to {high}"
+        print(f"{name:36} {call:13} {rate:5.1f}% ± {noise:.1f}{beside}{verdict}", flush=True)
+    return held
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=2000)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--studies", type=int)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--quick", action="store_true", help="a slice, with the defaults only")
     args = parser.parse_args()
-    for name, sd in {"Without random effects": 0.0, "With a random intercept, SD 1": 1.0}.items():
-        work = partial(p_values, sd)
-        found = pd.DataFrame(replicate(work, args.replicates, args.seed, args.jobs, name))
-        print(f"{name}. Quantile residuals have a mean SD of {found.pop('SD').mean():.4f}.")
-        table = {"% rejected at 5%": 100 * (found < 0.05).mean(), "no test": found.isna().sum()}
-        print(pd.DataFrame(table).round(2), end="\n\n")
+    args.studies = args.studies or (QUICK_STUDIES if args.quick else 2000)
+    names = args.names or ([f"few: {name}" for name in QUICK] if args.quick else [""])
+    print(f"{'Scenario':36} {'Call':13} {'Default':>12}" + "  Large-sample" * (not args.quick))
+    held = []
+    for name, scenario in SCENARIOS.items():
+        if any(part in name for part in names):
+            held += report(name, scenario, args)
+    print(f"{sum(held)} hold, {len(held) - sum(held)} fail")
+    return int(not held or not all(held))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -7,6 +7,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.covariance import Covariance
+from ordfit.core.estimation.adjustment import Adjustment, adjust_clustered, adjust_mixed
 from ordfit.core.estimation.curvature import Directions, classify_directions
 from ordfit.core.estimation.divergence import find_divergence
 from ordfit.core.estimation.firth import fit_firth
@@ -69,6 +70,7 @@ class Estimate:
     """For each parameter: 0 if it is estimated, ±∞ if it diverges, NaN if it is undetermined."""
     effects: tuple[GroupEffects, ...]
     diagnosis: Diagnosis
+    adjustment: Adjustment | None = None
 
 
 def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Floats]) -> list[Floats]:
@@ -172,6 +174,7 @@ def estimate(
     firth: bool = False,
     units: Units | None = None,
     errors: bool = True,
+    small_sample: bool = False,
     tick: Tick = lambda: None,
 ) -> Estimate:
     """Maximise the likelihood.
@@ -199,9 +202,18 @@ def estimate(
             if mixed and rough
             else None
         )
-        if units is not None:
+        whitened, ranks = _on_boundary(problem, found)
+        adjusted = None
+        if small_sample and measured:
+            cluster = None if units is None else units.of_row[problem.order]
+            if mixed:
+                adjusted = adjust_mixed(problem, mixed, directions.root, ranks, cluster)
+            elif cluster is not None:
+                adjusted = adjust_clustered(problem, found, directions.root, cluster)
+        if adjusted:
+            directions = directions._replace(root=adjusted[0])
+        elif units is not None:
             directions = _robust(problem, found, mixed, directions, units)
-    whitened, ranks = _on_boundary(problem, found)
     user = whitening.to_user(whitened)
     effects, determinant_error = _group_effects(problem, mixed, user) if mixed else ((), 0.0)
     distance, saddle = (
@@ -232,4 +244,5 @@ def estimate(
         np.where(whitening.aliased, np.nan, estimability),
         effects,
         diagnosis,
+        adjusted and adjusted[1],
     )

@@ -1,0 +1,1 @@
+"""Errors and degrees of freedom that hold with few groups or clusters."""

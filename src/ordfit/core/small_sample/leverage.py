@@ -1,0 +1,145 @@
+"""Bell and McCaffrey's CR2: each cluster's score, restored to the size that fitting took from it.
+
+In coordinates where the information is the identity, a cluster with the share H of it has its score
+multiplied by (I − H)^−½. Information comes as *factors* f, with H = Σ ffᵀ over the cluster.
+
+A *heavy* cluster gets its own matrix, of expected information. The *light* ones, of which there may
+be millions, get a correction of first order from their rows' own scores, and are summed in bundles.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ordfit.arrays import Bools, Floats, Ints
+from ordfit.core.likelihood.information import blocks_of
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
+from ordfit.core.small_sample.freedom import BellMcCaffrey
+from ordfit.runtime.compiled import summing_kernel
+
+Factors = tuple[Ints, Floats]
+"""Each factor's cluster, and the factors as (any, coordinates)."""
+
+_FEW, _HEAVY = 50, 0.15
+"""Among this few clusters all are heavy; among more, those whose H has a larger trace than this."""
+
+_BUNDLES = 32
+
+
+def possible_answers(model: Model, rows: Rows, chosen: Bools) -> Iterator[tuple[Ints, Rows]]:
+    """The chosen rows with each answer that they could give, in blocks, with their places."""
+    places, cuts = np.flatnonzero(chosen), np.array(model.thresholds.counts)
+    for block in blocks_of(model, len(places) * model.categories):
+        y, row = np.divmod(np.arange(block.start, block.stop), len(places))
+        which = places[row]
+        if rows.threshold_set is not None:
+            possible = y <= cuts[rows.threshold_set[which]]
+            y, which = y[possible], which[possible]
+        yield which.astype(np.int32), replace(rows.take(which), y=y.astype(np.int32))
+
+
+@summing_kernel
+def _add_squares(of_factor: Ints, factors: Floats, slot: Ints, sign: Floats, out: Floats) -> None:
+    """out[slot of its cluster] += sign of its cluster · ffᵀ. A negative slot leaves it out."""
+    for i in range(len(factors)):
+        cluster = of_factor[i]
+        if slot[cluster] >= 0:
+            at = np.uint64(slot[cluster])
+            for j in range(factors.shape[1]):
+                value = sign[cluster] * factors[i, j]
+                for k in range(factors.shape[1]):
+                    out[at, j, k] += value * factors[i, k]
+
+
+@summing_kernel
+def _times_own(of_factor: Ints, factors: Floats, vectors: Floats) -> Floats:
+    """(clusters, coordinates): each cluster's H times its own vector."""
+    out = np.zeros(vectors.shape)
+    for i in range(len(factors)):
+        cluster, along = np.uint64(of_factor[i]), 0.0
+        for j in range(factors.shape[1]):
+            along += factors[i, j] * vectors[cluster, j]
+        for j in range(factors.shape[1]):
+            out[cluster, j] += along * factors[i, j]
+    return out
+
+
+def _roots(information: Floats) -> tuple[Floats, Floats]:
+    """R with Rᵀ · information · R = I, and R⁻¹, without the directions that have none."""
+    values, vectors = np.linalg.eigh(information)
+    kept = values > 1e-12 * values[-1]
+    sizes, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    return vectors / sizes, (vectors * sizes).T
+
+
+def _pooled(stack: Floats) -> Floats:
+    """Symmetric matrices with the same sums of products, from which the clusters are gone."""
+    low, high = np.triu_indices(stack.shape[1])
+    mixed = np.asarray(np.linalg.qr(stack[:, low, high], mode="r"))
+    pooled = np.empty((len(mixed), *stack.shape[1:]))
+    pooled[:, low, high] = pooled[:, high, low] = mixed
+    return pooled
+
+
+def _light_stack(own: Factors, light: Bools, traces: Floats, total: Floats) -> Floats:
+    """A short stack with about the sums of products of the light clusters' H, which sum to `total`.
+
+    It holds their mean, and bundles of their deviations from it under scattered signs, which
+    cancel the products between two clusters. Those with most leverage go to different bundles.
+    """
+    order = np.flatnonzero(light)[np.argsort(-traces[light])]
+    slot, sign = np.full(len(light), -1, dtype=np.int32), np.zeros(len(light))
+    slot[order] = np.arange(len(order)) % _BUNDLES
+    sign[order] = np.sign(np.sin(np.arange(1.0, len(order) + 1) ** 2))
+    bundles = np.zeros((_BUNDLES, *total.shape))
+    _add_squares(*own, slot, sign, bundles)
+    bundles -= np.multiply.outer(
+        np.bincount(slot[order], sign[order], _BUNDLES), total / len(order)
+    )
+    return np.concatenate([bundles, total[None] / np.sqrt(len(order))])
+
+
+def corrected_scores(
+    scores: Floats, own: Factors, expected: Callable[[Bools], Iterable[Factors]] | None
+) -> tuple[Floats, BellMcCaffrey]:
+    """The clusters' `scores` (clusters, coordinates) after CR2, and their degrees of freedom.
+
+    Args:
+        own: factors from the answers that were given.
+        expected: gives factors of expected information, which cover at least the clusters in its
+            argument. None makes `own` serve for all.
+    """
+    (of_factor, factors), (clusters, size) = own, scores.shape
+    total, heavy, traces = factors.T @ factors, np.ones(clusters, dtype=bool), np.zeros(clusters)
+    if clusters > _FEW:
+        scaled = factors @ _roots(total)[0]
+        traces = np.bincount(of_factor, np.einsum("id,id->i", scaled, scaled), clusters)
+        heavy = traces > _HEAVY
+    shares, light = np.zeros((int(heavy.sum()), size, size)), ~heavy
+    if len(shares):
+        slot = np.where(heavy, heavy.cumsum() - 1, -1).astype(np.int32)
+        for piece in expected(heavy) if expected else [own]:
+            _add_squares(*piece, slot, np.ones(clusters), shares)
+        rest = factors[light[of_factor]]
+        total = rest.T @ rest
+    root, undo = _roots(total + shares.sum(axis=0))
+
+    values, vectors = np.linalg.eigh(root.T @ shares @ root)
+    values = np.where(values < 1 - 1e-7, np.maximum(values, 0.0), np.nan)
+    stretch, values = np.nan_to_num((1 - values) ** -0.5), np.nan_to_num(values)
+    each = np.array([stretch, values, values * stretch, (values * stretch) ** 2])
+    restore, shares, pulls, squares = vectors * each[:, :, None] @ vectors.transpose(0, 2, 1)
+    found, seen = scores @ root, shares.sum(axis=0) + root.T @ total @ root
+    if light.any():
+        # This is exact where H has rank one along the score, and right to first order elsewhere.
+        moved = (_times_own(of_factor, factors, found @ root.T) @ root)[light]
+        along = np.maximum(np.einsum("gd,gd->g", moved, found[light]), 1e-300)
+        left = np.sqrt(1 - np.minimum(np.einsum("gd,gd->g", moved, moved) / along, 0.9))
+        found[light] += moved / (left * (1 + left))[:, None]
+        stack = root.T @ _light_stack(own, light, traces, total) @ root
+        shares, pulls = np.concatenate([shares, stack]), np.concatenate([pulls, stack])
+    found[heavy] = (restore @ found[heavy, :, None])[:, :, 0]
+    stacks = map(_pooled, (shares, pulls, squares)) if heavy.any() else (shares, pulls, squares)
+    return found @ undo, BellMcCaffrey(root.T, seen, *stacks)

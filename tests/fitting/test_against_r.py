@@ -13,7 +13,12 @@ CASES = json.loads((FOLDER / "figures.json").read_text())["cases"]
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['formula']} {case['options']}")
 def test_fit_gives_the_figures_of_r(case):
-    fit = of.fit(case["formula"], pd.read_csv(FOLDER / "simulated.csv"), **case["options"])
+    fit = of.fit(
+        case["formula"],
+        pd.read_csv(FOLDER / "simulated.csv"),
+        **case["options"],
+        small_sample=False,
+    )
     table, count = fit.tidy(), len(case["estimate"])
     # clmm optimises and differences its objective numerically, so it has fewer digits right.
     tolerance = 2e-3 if "sd" in case else 1e-5

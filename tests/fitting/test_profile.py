@@ -22,7 +22,7 @@ CRITICAL = stats.chi2.ppf(0.95, 1)
 )
 def test_a_slope_held_at_its_limit_loses_the_critical_deviance(rest, options):
     data = ratings().eval("x = 50 * x + 100")
-    fit = of.fit(f"y ~ x + kind{rest}", data, **options)
+    fit = of.fit(f"y ~ x + kind{rest}", data, small_sample=False, **options)
     for limit in fit.tidy("profile").set_index("term").loc["x", ["conf_low", "conf_high"]]:
         held = data.assign(o=limit * data["x"])
         null = of.fit(f"y ~ kind + offset(o){rest}", held, **options)
@@ -39,7 +39,7 @@ def test_a_continuous_response_is_profiled():
 
 def test_sds_and_a_correlation_agree_with_direct_optimisation():
     data = ratings(effect=np.random.default_rng(2).normal(0.5, 1, 40).repeat(12))
-    fit = of.fit("y ~ x + (1 + x | person)", data, nagq=1)
+    fit = of.fit("y ~ x + (1 + x | person)", data, nagq=1, small_sample=False)
     rows, tidy = fit.fitted_rows("test"), fit.tidy("profile")
     laplace = LaplaceLikelihood(fit.form.model, rows, find_structure(rows.random))
 
@@ -67,7 +67,9 @@ def test_a_variance_near_zero_has_an_interval_from_zero(seed):
 @pytest.mark.filterwarnings("ignore:.*boundary fit")
 @pytest.mark.parametrize("seed", [3, 11, 27])
 def test_a_correlation_is_free_if_an_sd_may_be_zero(seed):
-    fit = of.fit("y ~ x + (1 + x | person)", ratings(seed, people=15, items=8), nagq=1)
+    fit = of.fit(
+        "y ~ x + (1 + x | person)", ratings(seed, people=15, items=8), nagq=1, small_sample=False
+    )
     slope, correlation = fit.tidy("profile")[["conf_low", "conf_high"]].to_numpy()[-2:]
     assert (slope[0], *correlation) == pytest.approx((0, -1, 1), abs=1e-6)
 

@@ -24,7 +24,7 @@ def by_hand(unit_logliks, parameters, strata):
 
 @pytest.mark.filterwarnings("ignore:With only 9")
 def test_clustered_errors_match_r(r, uneven):
-    fit = of.fit("rating ~ temp + contact", uneven, cluster="judge")
+    fit = of.fit("rating ~ temp + contact", uneven, cluster="judge", small_sample=False)
     assert fit.vcov.to_numpy() == pytest.approx(np.array(r["clustered"]), rel=1e-4)
 
 
@@ -42,7 +42,7 @@ def test_a_survey_design_matches_numerical_scores():
 
 def test_a_mixed_model_matches_numerical_scores():
     data = ratings()
-    fit = of.fit("y ~ x + (1 | person)", data, robust=True, nagq=25)
+    fit = of.fit("y ~ x + (1 | person)", data, robust=True, nagq=25, small_sample=False)
     nodes, weights = np.polynomial.hermite_e.hermegauss(60)
 
     def totals(p):

@@ -16,7 +16,7 @@ ENDS = ["conf_low", "conf_high"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FewGroups(LargeSample):
+class Further(LargeSample):
     """A further kind, whose df differ between linear combinations."""
 
     def degrees_of_freedom(self, along_root, variance):
@@ -41,19 +41,21 @@ def pooled(_):
 
 KINDS = {
     "large sample": lambda fit: fit,
-    "robust": lambda _: of.fit(FORMULA, ratings(), nagq=1, robust=True),
+    "robust": lambda _: of.fit(FORMULA, ratings(), nagq=1, robust=True, small_sample=False),
+    "few groups": lambda _: of.fit(FORMULA, ratings(), nagq=1),
+    "few clusters": lambda _: of.fit(FORMULA, ratings(), nagq=1, robust=True),
     "rubin": pooled,
     "bootstrap": lambda fit: of.bootstrap(fit, 41, seed=1, jobs=1),
     "posterior": posterior,
     "further": lambda fit: replace(
-        fit, uncertainty=FewGroups(root=fit.uncertainty.root, flat=fit.uncertainty.flat)
+        fit, uncertainty=Further(root=fit.uncertainty.root, flat=fit.uncertainty.flat)
     ),
 }
 
 
 @pytest.fixture(scope="module", params=KINDS)
 def fit(request):
-    return KINDS[request.param](of.fit(FORMULA, ratings(), nagq=1))
+    return KINDS[request.param](of.fit(FORMULA, ratings(), nagq=1, small_sample=False))
 
 
 def row(fit, term):
@@ -82,7 +84,7 @@ def test_errors_tests_and_covariances_agree(fit):
 
 def test_the_icc_follows_from_the_sd(fit):
     icc, sd, error = fit.icc().iloc[0], row(fit, "Intercept | person"), np.pi**2 / 3
-    if fit.uncertainty.draw_count:
+    if fit.uncertainty.draw_count or fit.uncertainty.variance_shapes():
         ends = sd[ENDS].to_numpy(float) ** 2
         assert_allclose(icc[ENDS].astype(float), ends / (ends + error), rtol=1e-3)
         return
@@ -94,7 +96,7 @@ def test_the_icc_follows_from_the_sd(fit):
 
 
 def test_df_is_printed_only_where_it_is_finite(fit):
-    finite = np.isfinite(row(fit, "x").get("df", np.inf))
+    finite = np.isfinite(row(fit, "x").get("df", np.inf)) or bool(fit.uncertainty.variance_shapes())
     for shown in (fit.summary().tables[0], of.avg_predictions(fit)):
         assert ("df" in shown.frame and "df" not in shown.hidden) == finite
 

@@ -11,13 +11,13 @@ from ordfit.core.estimation.estimate import estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.integration.integrators import Integrator, with_nodes
 from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
-from ordfit.fitting.cautions import estimate_cautions, sample_cautions
+from ordfit.fitting.cautions import estimate_cautions, freedom_cautions, sample_cautions
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.refusals import check_identified
+from ordfit.fitting.refusals import check_freedom, check_identified
 from ordfit.formulas import Design, build_design
 from ordfit.record.absorption import estimability_of
 from ordfit.record.form import Form, check_names, make_form
-from ordfit.record.sample import case_weights, describe_sample, sampling_units
+from ordfit.record.sample import adjustable, case_weights, describe_sample, sampling_units
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import from_covariance
@@ -42,6 +42,7 @@ def fit(
     contrasts: str | Mapping[str, object] | None = None,
     nagq: int | Literal["auto"] = "auto",
     firth: bool = False,
+    small_sample: bool = True,
     **unknown: object,
 ) -> LikelihoodFit:
     """Fit an ordinal model by maximum likelihood.
@@ -67,11 +68,13 @@ def fit(
         nagq: quadrature nodes for each random effect. 1 is the Laplace approximation, and "auto"
             adds nodes until the estimates settle, wherever quadrature is practical.
         firth: reduce the bias, which also keeps estimates finite under separation.
+        small_sample: with random terms or clusters, use errors and t and F tests that hold their
+            level when those are few. False gives large-sample errors and z tests, as R does.
     """
     refuse_unknown("fit", unknown, _OPTIONS)
     check_names(family, link, threshold)
     integrator = _integrator(nagq)
-    for name, flag in (("robust", robust), ("firth", firth)):
+    for name, flag in (("robust", robust), ("firth", firth), ("small_sample", small_sample)):
         if flag not in (True, False):
             raise OrdfitError(f"{name} must be True or False, not {flag!r}.")
     design = build_design(
@@ -89,7 +92,14 @@ def fit(
         threshold=threshold,
     )
     form = make_form(design, family, link, threshold)
-    result = fit_design(design, form, integrator=integrator, robust=robust, firth=firth)
+    result = fit_design(
+        design,
+        form,
+        integrator=integrator,
+        robust=robust,
+        firth=firth,
+        small_sample=bool(small_sample),
+    )
     for message in result.cautions:
         caution(message)
     return result
@@ -119,6 +129,7 @@ def fit_design(
     integrator: Integrator | None = None,
     robust: bool = False,
     firth: bool = False,
+    small_sample: bool = False,
     start: Floats | None = None,
 ) -> LikelihoodFit:
     """The fit, with its cautions collected but not given as warnings."""
@@ -131,14 +142,26 @@ def fit_design(
         )
     rows = form.rows(design.matrices, design.y, case_weights(design))
     units = sampling_units(design, rows, robust)
+    sample = describe_sample(design, units)
+    adjust = small_sample and adjustable(model, sample)
     with progress("Fitting") as tick, serial_blas():
         problem = prepare(model, rows)
         check_identified(form, problem)
         found = estimate(
-            problem, integrator=integrator, start=start, firth=firth, units=units, tick=tick
+            problem,
+            integrator=integrator,
+            start=start,
+            firth=firth,
+            units=units,
+            small_sample=adjust,
+            tick=tick,
         )
-    sample = describe_sample(design, units)
-    cautions = (*sample_cautions(form, sample), *estimate_cautions(form, problem, found))
+    check_freedom(form, found.covariance)
+    cautions = (
+        *sample_cautions(form, sample),
+        *estimate_cautions(form, problem, found),
+        *freedom_cautions(form, sample, found.covariance, small_sample),
+    )
     return LikelihoodFit(
         form=form,
         parameters=found.parameters,
@@ -152,6 +175,7 @@ def fit_design(
         df=found.df,
         diagnosis=found.diagnosis,
         firth=firth,
+        small_sample=small_sample,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.estimate import CONVERGED, Estimate
 from ordfit.core.estimation.problem import Problem
 from ordfit.errors import listing, message_listing
@@ -11,7 +12,7 @@ from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.absorption import absorbed
 from ordfit.record.form import Form
-from ordfit.record.sample import Sample
+from ordfit.record.sample import Sample, adjustable
 
 FEW_GROUPS = 5
 FEW_CLUSTERS = 10
@@ -22,7 +23,7 @@ LAPLACE_ERROR = 0.25
 
 
 def sample_cautions(form: Form, sample: Sample) -> Iterator[Message]:
-    """Empty categories, and too few groups or clusters."""
+    """Empty categories, and too few groups."""
     response = form.blueprint.response
     if len(empty := np.flatnonzero(sample.counts == 0)):
         names = listing((response.labels[k] for k in empty), last="or")
@@ -44,12 +45,38 @@ def sample_cautions(form: Form, sample: Sample) -> Iterator[Message]:
                 name=group,
                 count=size,
             )
-    if 0 < sample.clusters < FEW_CLUSTERS:
+
+
+def freedom_cautions(
+    form: Form, sample: Sample, covariance: Covariance | None, small_sample: bool
+) -> Iterator[Message]:
+    """What goes without small-sample errors and tests."""
+    if not small_sample and 0 < sample.clusters < FEW_CLUSTERS:
         yield Message(
-            "With only {count} clusters, robust errors tend to be too small.",
+            "With only {count} clusters, {small_sample=False} makes robust errors too small.",
             code="few_clusters",
             count=sample.clusters,
         )
+    if not (
+        small_sample and adjustable(form.model, sample) and covariance and covariance.root.size
+    ):
+        return
+    if covariance.freedom is None:
+        yield Message(
+            "The likelihood is too irregular here for small-sample errors, so tests and intervals "
+            "are large-sample ones. With few groups they claim too much: compare with {of.bayes}.",
+            code="no_adjustment",
+        )
+    elif sample.robust:
+        root = covariance.root[reported.first_reported(form.model) : form.model.fixed]
+        lost = zip(reported.labels(form), np.isnan(covariance.freedom.df(root.T)), strict=False)
+        if names := [name.mention for name, blank in lost if blank]:
+            yield Message(
+                "No degrees of freedom are left for {terms}. What a single cluster decides has no "
+                "robust error or test. Merge levels that only one cluster has.",
+                code="no_freedom",
+                terms=message_listing(names),
+            )
 
 
 def _inestimable(form: Form, problem: Problem, found: Estimate) -> Iterator[Message]:

@@ -27,6 +27,8 @@ class Fit(FitRecord):
 
     firth: bool = False
     """Whether the estimates are bias-reduced."""
+    small_sample: bool = True
+    """Whether its errors, and those of refits, allow for few groups or clusters."""
 
     def icc(self, level: float = 0.95) -> pd.DataFrame:
         """Each grouping factor's share of the latent variance that the predictors leave."""

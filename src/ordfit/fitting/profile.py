@@ -87,12 +87,29 @@ def _tracers(
             tick()
 
 
+def depths(fit: FitRecord, tail: float) -> Floats:
+    """(2, labels): the root of the likelihood ratio at each end of each interval."""
+    deviate, parts = -special.ndtri(tail), np.array([label.part for label in fit._labels])
+    found = np.full((2, len(parts)), deviate)
+    for place in np.flatnonzero((parts != "sd") & (parts != "corr")):
+        found[:, place] = fit._held.ratio_reference(fit._whole_root[place, None]).depth(tail)
+    if (variances := fit._variances) is not None:
+        found[0, parts == "sd"] = variances.lower_depth(tail)
+        found[1, parts == "sd"] = variances.depth_at(variances.limits(tail)[1])
+        for place, pair in zip(
+            np.flatnonzero(parts == "corr"), reported.sd_pairs(fit.form.model), strict=True
+        ):
+            found[:, place] *= np.sqrt(variances.inflation[pair].max())
+    return found
+
+
 def profile_intervals(fit: FitRecord, loglik: float, integrator: Integrator, tail: float) -> Floats:
     """(2, labels): where each profile has fallen enough to leave `tail` beyond it."""
     ends = np.full((2, len(reported.labels(fit.form))), np.nan)
     lost: list[str] = []
+    reach = depths(fit, tail)
     for place, side, tracer, bound in _tracers(fit, loglik, integrator, range(ends.shape[1])):
-        ends[side, place] = tracer.confidence_limit(-special.ndtri(tail), bound)
+        ends[side, place] = tracer.confidence_limit(reach[side, place], bound)
         lost += [reported.labels(fit.form)[place].unique] * bool(np.isnan(ends[side, place]))
     if lost:
         caution(
@@ -112,9 +129,10 @@ def profile_curves(
 ) -> dict[int, list[ProfilePoint]]:
     """Each profile from its lower limit to its upper, in `steps` steps on each side."""
     curves: dict[int, list[ProfilePoint]] = {}
-    for place, _, tracer, bound in _tracers(fit, loglik, integrator, places):
+    reach = depths(fit, tail)
+    for place, side, tracer, bound in _tracers(fit, loglik, integrator, places):
         curve = curves.setdefault(place, [ProfilePoint(tracer.estimate, 0.0, 0.0)])
-        span = tracer.confidence_limit(-special.ndtri(tail), bound) - tracer.estimate
+        span = tracer.confidence_limit(reach[side, place], bound) - tracer.estimate
         if not np.isfinite(span):
             span = 10 * tracer.spread * np.sign(bound - tracer.estimate)
         for share in np.arange(steps, 0, -1) / steps if span else ():

@@ -1,7 +1,9 @@
-"""Refuses random terms whose variances the design cannot identify."""
+"""Refuses designs that cannot identify a variance: a random term's, or that between clusters."""
 
+from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.identification import answers_vary, confounded_terms, fixed_per_group
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.small_sample.freedom import BellMcCaffrey
 from ordfit.errors import OrdfitError, listing
 from ordfit.record.form import Form
 
@@ -33,4 +35,15 @@ def check_identified(form: Form, problem: Problem) -> None:
             f"This design cannot identify the variances of {written}. That happens when a slope "
             "does not vary within groups, when a group has no more rows than effects, or when two "
             "terms share their groups and effects. Drop the slope or the repeated term."
+        )
+
+
+def check_freedom(form: Form, covariance: Covariance | None) -> None:
+    if covariance is None or not isinstance(covariance.freedom, BellMcCaffrey):
+        return
+    if not covariance.freedom.sees_any(covariance.root[form.model.span("nominal", "location")].T):
+        raise OrdfitError(
+            "No degrees of freedom are left for robust errors: every comparison in this model "
+            "rests on a single cluster, so the variation between clusters cannot be told from the "
+            "effects. Each level of a predictor needs at least two clusters."
         )

@@ -86,7 +86,10 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
     check_discrete(fit, "dichotomized")
     rows, whole = fit.fitted_rows("dichotomized()"), fit.tidy(level=level)
     tables = {"all": whole[~whole["part"].isin(["threshold", "nominal"])]}
-    irregular, (splits, failed) = [], _splits(fit, Setup.of(fit, rows), units_of(fit, rows))
+    irregular, (splits, failed) = (
+        [],
+        _splits(fit, Setup.of(fit, rows).adjusted_as(fit), units_of(fit, rows)),
+    )
     for form, _, found in splits:
         binary = Fit(
             form=form,

@@ -13,9 +13,11 @@ from scipy import special
 
 from ordfit.core.integration.choice import find_structure
 from ordfit.core.integration.integrators import LAPLACE, Integrator, refinements, with_nodes
+from ordfit.core.small_sample.freedom import Reference
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
+from ordfit.inference.hypotheses import ratio_reference, with_error_df
 from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
 from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
@@ -23,7 +25,6 @@ from ordfit.inference.wald import wald_table
 from ordfit.messages import Message
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
-from ordfit.uncertainty import Uncertainty
 
 _ROUNDING = 1e-4
 """Likelihood-ratio statistics that differ by less are equal."""
@@ -154,7 +155,7 @@ def _bootstrap_test(
     )
 
 
-def _ratio_test(known: Uncertainty, statistic: float, df: int, edges: int) -> tuple[float, str]:
+def _ratio_test(known: Reference, statistic: float, df: int, edges: int) -> tuple[float, str]:
     p = known.ratio_p_value(statistic, df)
     if edges == 1:
         fewer = known.ratio_p_value(statistic, df - 1) if df > 1 else statistic < _ROUNDING
@@ -208,7 +209,7 @@ def anova(
         check_fit("anova", fits[0])
     named, notes = _comparable(fits, "anova")
     named = dict(sorted(named.items(), key=lambda item: item[1].df))
-    tests, rng = [(np.nan, np.nan, np.nan)], generator(seed)
+    tests, rng = [(np.nan, np.nan, np.nan, np.nan)], generator(seed)
     for (first, small), (second, large) in pairwise(named.items()):
         _check_nested(first, second, named)
         statistic, df = max(2 * (large.loglik - small.loglik), 0.0), large.df - small.df
@@ -219,15 +220,18 @@ def anova(
             )
             caution(notes[-1])
         if worse or not (settled(small) and settled(large)):
-            tests.append((np.nan, df, np.nan))
+            tests.append((np.nan, df, np.nan, np.nan))
             continue
         if bootstrap:
-            p, how = _bootstrap_test(small, large, bootstrap, rng, jobs)
+            (p, how), reference = _bootstrap_test(small, large, bootstrap, rng, jobs), Reference()
         else:
-            p, how = _ratio_test(
-                large.uncertainty, statistic, df, boundaries(_setup(small), _setup(large))
-            )
-        tests.append((statistic, df, p))
+            setups = _setup(small), _setup(large)
+            reference = ratio_reference(*setups, large.uncertainty)
+            p, how = _ratio_test(reference, statistic, df, boundaries(*setups))
+        tests.append((statistic, df, p, reference.df))
         notes += [f"{second} against {first}: {how}."] * bool(how)
-    frame = _criteria(named).join(pd.DataFrame(tests, columns=["statistic", "df", "p_value"]))
-    return Table(frame, "Likelihood-ratio tests", tuple(notes), headings={"term": "model"})
+    figures, by_f = with_error_df(
+        pd.DataFrame(tests, columns=["statistic", "df", "p_value", "df_error"])
+    )
+    frame = _criteria(named).join(figures)
+    return Table(frame, "Likelihood-ratio tests", (*notes, *by_f), headings={"term": "model"})

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ordfit.errors import refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
-from ordfit.fitting.profile import profile_curves
+from ordfit.fitting.profile import depths, profile_curves
 from ordfit.inference.arguments import choose
 from ordfit.record import reported
 from ordfit.render.tables import Table
@@ -36,17 +37,24 @@ def profile(
     if terms is None:
         terms = [label.unique for label in labels if label.part != "threshold"]
     places = choose(terms, [label.unique for label in labels])
-    records = []
+    records, adjusted = [], np.isfinite(tidy["df"]).any()
+    deviates = np.linspace(0.0, -1.1 * special.ndtri(tail_share(level)), 67)
+    reach = np.array([depths(fit, special.ndtr(-z)) for z in deviates]) if adjusted else deviates
     for place, curve in profile_curves(
         fit, fit.loglik, fit.integrator, places, tail_share(level), steps
     ).items():
-        estimate, error = tidy.iloc[place][["estimate", "std_error"]]
+        estimate, error, df = tidy.iloc[place][["estimate", "std_error", "df"]]
         for value, depth, _ in curve:
             root, wald = np.sign(value - estimate) * depth, (value - estimate) / (error or np.nan)
+            if adjusted:
+                own = reach[:, int(value > estimate), place]
+                root = np.sign(root) * np.interp(depth, own, deviates)
+                wald = -np.sign(wald) * special.ndtri(special.stdtr(df, -abs(wald)))
             records.append((*labels[place], value, fit.loglik - depth**2 / 2, root, wald))
     note = (
         "signed_root is the signed square root of the likelihood-ratio statistic. Where it keeps "
         "close to wald, Wald intervals serve."
     )
+    note += " Both are given as the z with their small-sample p-value." * bool(adjusted)
     columns = ["part", "term", "value", "loglik", "signed_root", "wald"]
     return Table(pd.DataFrame(records, columns=columns), "Profile likelihood", (note,))

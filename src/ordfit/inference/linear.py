@@ -2,93 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.problem import Problem, prepare
-from ordfit.core.estimation.sandwich import Units, sandwich
-from ordfit.core.integration.choice import find_structure
-from ordfit.core.integration.structure import Structure, add_transposed, times
+from ordfit.core.estimation.problem import prepare
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.inference.linear_model import Linear, fit_linear
 from ordfit.inference.refits import units_of
 from ordfit.prediction.readout import make_readout
 from ordfit.record.direction import direction
+from ordfit.record.sample import adjustable
 from ordfit.render.tables import Table
 from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import DIFFERENCE, tail_share
-
-
-class Linear(NamedTuple):
-    """A linear model's estimates, and a root of their covariance."""
-
-    coefficients: Floats
-    root: Floats
-    df: float
-
-
-def _decorrelate(structure: Structure, a: Floats, w: Floats, data: Floats) -> tuple[Floats, float]:
-    """V⁻¹ times each row of `data`, and log|V|, for V = W⁻¹ + AAᵀ."""
-    factor, out = structure.factorise(a, w[None, None]), data * w
-    assert factor is not None
-    for column in out:
-        sums = np.zeros(structure.effects)
-        add_transposed(structure.index, a, column[None], sums)
-        column -= w * times(structure.index, a, factor.solve(sums))[0]
-    return out, 2 * factor.half_log_determinant()
-
-
-def _by_reml(problem: Problem, data: Floats, df: float) -> Floats:
-    """V⁻¹ times `data`, the columns and then the scores, at the REML estimate of V."""
-    from scipy.optimize import minimize
-
-    model, rows = problem.model, problem.rows
-    structure, free = find_structure(rows.random), np.flatnonzero(model.free)
-    free, parameters = free[free >= model.fixed], np.zeros(model.size)
-
-    def solve(entries: Floats) -> tuple[Floats, float]:
-        parameters[free] = entries
-        return _decorrelate(structure, structure.loadings(model, parameters), rows.weights, data)
-
-    def deviance(entries: Floats) -> float:
-        solved, log_determinant = solve(entries)
-        products = solved @ data.T
-        whole, columns = (np.linalg.slogdet(m)[1] for m in (products, products[:-1, :-1]))
-        return float(log_determinant + columns + df * (whole - columns))
-
-    for factor in model.covariance_factors(parameters):
-        factor += 0.5 * np.eye(len(factor))
-    return solve(minimize(deviance, parameters[free], method="BFGS", options={"gtol": 1e-2}).x)[0]
-
-
-def fit_linear(problem: Problem, scores: Floats, units: Units | None) -> Linear:
-    """The slopes of `scores`, one for each of the user's rows, on the location columns."""
-    rows, basis = problem.rows, problem.whitening.linear
-    y = scores[problem.order] - scores.mean()
-    data = np.vstack([np.ones(len(rows)), rows.location[~basis.aliased], y])
-    df = rows.weights.sum() - (len(data) - 1)
-    if df <= 0:
-        raise OrdfitError("The linear model needs more observations than coefficients.")
-    solved = _by_reml(problem, data, df) if rows.random else data * rows.weights
-    products = solved @ data.T
-    root = np.linalg.inv(np.linalg.cholesky(products[:-1, :-1])).T
-    slopes = root @ (products[-1, :-1] @ root)
-    residual = y - slopes @ data[:-1]
-    if units is None:
-        root = root * np.sqrt(max(solved[-1] @ residual, 0.0) / df)
-    else:
-        own = units._replace(of_row=units.of_row[problem.order])
-        root = sandwich(root, root.T @ solved[:-1] * residual, own)
-    back = basis.matrix[~basis.aliased].T
-    plain = units is None and not rows.random
-    coefficients = np.where(basis.aliased, np.nan, back @ slopes[1:])
-    return Linear(coefficients, back @ root[1:], df if plain else np.inf)
 
 
 def _scores(fit: Fit, scores: Sequence[float] | None) -> Floats:
@@ -124,7 +56,7 @@ def _tests(name: str, model: Linear, contrasts: Floats) -> dict[str, Floats]:
     with np.errstate(invalid="ignore", divide="ignore"):
         estimate = np.array([weights @ model.coefficients[used] for weights, used in pairs])
         error = np.array([np.linalg.norm(weights @ model.root[used]) for weights, used in pairs])
-        p = 2 * special.stdtr(model.df, -np.abs(estimate / error))
+        p = 2 * special.stdtr(model.df_of(contrasts), -np.abs(estimate / error))
     return {f"{name}estimate": estimate, f"{name}std_error": error, f"{name}p_value": p}
 
 
@@ -184,9 +116,12 @@ def compare_linear(
         problem = prepare(
             plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns)
         )
-        slopes, root, df = fit_linear(problem, values, units_of(fit, rows))
+        adjust = fit.small_sample and adjustable(model, fit.sample)
+        whole = fit_linear(problem, values, units_of(fit, rows), adjust)
     own = [name.part == "location" for name in fit._labels]
-    linear = Linear(slopes[model.nominal :], root[model.nominal :], df)
+    linear = whole._replace(
+        coefficients=whole.coefficients[model.nominal :], root=whole.root[model.nominal :]
+    )
     pairs = dict(_reversals(fit, fit._estimates[own], linear.coefficients))
     contrasts = np.vstack([np.eye(model.location), *pairs.values()])
     frame = pd.DataFrame(
@@ -200,7 +135,8 @@ def compare_linear(
     frame["verdict"] = _verdicts(frame, alpha)
     notes = (
         "The linear model takes the categories as numbers, with one spread for all rows"
-        + ("; it is fitted by REML, with z tests." if model.random else "."),
+        + (f"; it is fitted by REML{'' if adjust else ', with z tests'}." if model.random else ".")
+        + " Its tests allow for few groups or clusters." * adjust,
         f"At p < {alpha:.3g}: 'reversed' is significant in opposite directions, 'only' is "
         "significant in one model, and 'signs differ' in neither. No p-value is adjusted.",
         f"In both, a positive estimate means {direction(fit.form.blueprint.response).categories}.",

@@ -18,6 +18,7 @@ from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown, suggestion
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.arguments import choose
+from ordfit.inference.hypotheses import ratio_reference
 from ordfit.inference.refits import PARTS, Setup, copy_clusters
 from ordfit.inference.replicates import replicate
 from ordfit.inference.terms import Change, droppable
@@ -66,12 +67,12 @@ def resized(rows: Rows, sizes: Mapping[int | None, int], rng: Generator) -> Rows
     return rows
 
 
-def _ratio_p_value(found: Estimate, null: Estimate | None) -> float:
+def _ratio_p_value(large: Setup, found: Estimate, small: Setup) -> float:
+    null = small.refit(small.rows)
     if null is None or null.df == found.df:
         return np.nan
-    return from_covariance(found.covariance).ratio_p_value(
-        max(2 * (found.loglik - null.loglik), 0), found.df - null.df
-    )
+    reference = ratio_reference(small, large, from_covariance(found.covariance))
+    return reference.ratio_p_value(max(2 * (found.loglik - null.loglik), 0), found.df - null.df)
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,10 @@ class Study:
         truth, rows = self.truth, resized(self.truth.rows, self.sizes, rng)
         counts = None if (rows.weights == 1).all() else np.rint(rows.weights).astype(np.int64)
         rows = draw_sample(truth.model, rows, truth.start, rng, counts)[0]
-        found = truth.refit(rows, errors=not self.drops)
+        found = truth.refit(rows, errors=truth.small_sample or not self.drops)
         if found is not None and self.drops:
-            smaller = (drop(truth._replace(rows=rows)) for drop in self.drops)
-            return np.array([_ratio_p_value(found, null.refit(null.rows)) for null in smaller])
+            large = truth._replace(rows=rows)
+            return np.array([_ratio_p_value(large, found, drop(large)) for drop in self.drops])
         if found is None:
             return np.full(len(self.coefficients) + len(self.drops), np.nan)
         known = from_covariance(found.covariance)
@@ -216,6 +217,7 @@ def power(
     if np.isinf(fit.estimability).any():
         raise OrdfitError("An estimate is infinite. State plausible effects with of.specify.")
     truth = Setup.of(fit, _template(fit, data))
+    truth = truth.adjusted_as(fit)
     names, coefficients, drops = _targets(fit, test, terms)
     if test == "lr":
         truth = truth._replace(firth=False)
@@ -233,6 +235,7 @@ def power(
         f"{'Wald' if test == 'wald' else 'likelihood-ratio'} test has p < {alpha:g}, with its "
         "Monte Carlo error and 95% interval. The model's parameters are taken as true.",
         "A study with no test, for separation or no convergence, has failed and found nothing.",
+        *["The tests allow for few groups, as those of a fit do."] * truth.small_sample,
     ]
     if frame["failed"].max() > 0.1 * nsim:
         notes.append(f"Up to {frame['failed'].max():,} of {nsim:,} studies of one size failed.")

@@ -72,6 +72,7 @@ def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> Likel
             integrator=fit.diagnosis.integrator,
             robust=fit.sample.robust,
             firth=fit.firth,
+            small_sample=fit.small_sample,
             start=start,
         )
         if again.converged:
@@ -158,5 +159,6 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
         effects=tuple(map(_pooled_effects, zip(*(fit.effects for fit in each), strict=True))),
         sample=first.sample,
         design=first.design,
+        small_sample=first.small_sample,
         cautions=tuple(cautions),
     )

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
-from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.estimate import Estimate, estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.sandwich import Units
@@ -21,7 +20,7 @@ from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.formulas import Blueprint, Design, Part, Term
 from ordfit.formulas.components import Component
-from ordfit.record.sample import sampling_units
+from ordfit.record.sample import adjustable, sampling_units
 
 PARTS = ("location", "nominal", "scale")
 
@@ -69,10 +68,15 @@ class Setup(NamedTuple):
     start: Floats
     integrator: Integrator | None
     firth: bool = False
+    small_sample: bool = False
 
     @classmethod
     def of(cls, fit: Fit, rows: Rows) -> "Setup":
         return cls(fit.form.model, rows, fit.parameters, fit.integrator, fit.firth)
+
+    def adjusted_as(self, fit: Fit) -> "Setup":
+        """With small-sample errors, if the fit's kind of model and sample would get them."""
+        return self._replace(small_sample=fit.small_sample and adjustable(self.model, fit.sample))
 
     def _search(self, start: Floats | None, errors: bool, units: Units | None) -> Estimate | None:
         try:
@@ -83,6 +87,7 @@ class Setup(NamedTuple):
                 firth=self.firth,
                 units=units,
                 errors=errors,
+                small_sample=self.small_sample,
             )
         except (OrdfitError, np.linalg.LinAlgError):
             return None
@@ -167,7 +172,7 @@ def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Es
     estimability[: model.blocks["nominal"].stop].reshape(len(table), -1)[:, side != 0] = np.nan
     estimability[cuts[side != 0]] = side[side != 0] * np.inf
     if known is not None:
-        known = Covariance(known.root[places], known.flat[places])
+        known = replace(known, root=known.root[places], flat=known.flat[places], band=None)
         known.root[model.blocks["thresholds"]] = np.nan
     return replace(found, parameters=parameters, estimability=estimability, covariance=known)
 

@@ -14,6 +14,7 @@ from ordfit.formulas import Blueprint, Design, Part, Term
 from ordfit.formulas.formula import by_degree
 from ordfit.formulas.parts import code_terms, make_part
 from ordfit.inference.arguments import check_discrete, choose
+from ordfit.inference.hypotheses import ratio_reference, with_error_df
 from ordfit.inference.refits import (
     PARTS,
     Setup,
@@ -25,6 +26,7 @@ from ordfit.inference.refits import (
 from ordfit.messages import Message
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
+from ordfit.uncertainty import from_covariance
 
 Change = Callable[[Setup], Setup]
 
@@ -99,18 +101,32 @@ def _remark(fit: LikelihoodFit, found: Estimate) -> str:
     return "separation" if np.isinf([*found.estimability, *fit.estimability]).any() else ""
 
 
-def _test(fit: LikelihoodFit, changed: Setup) -> tuple[float, float, float, float, float, str]:
+def _test(fit: LikelihoodFit, setup: Setup, changed: Setup) -> dict[str, object]:
     if not changed.model.continuous and changed.model.size > limits.COLUMNS:
-        return np.nan, np.nan, np.nan, np.nan, np.nan, "too large"
+        return {"remark": "too large"}
+    larger = changed.model.size > setup.model.size
+    changed = changed.adjusted_as(fit) if larger else changed
     found = changed.fit() if settled(fit) else None
     if found is not None and _remark(fit, found) == "no convergence":
         found = changed.fit(warm=False)
     if found is None or _remark(fit, found) == "no convergence":
-        return np.nan, np.nan, np.nan, np.nan, np.nan, "no convergence"
+        return {"remark": "no convergence"}
     df, remark = abs(found.df - fit.df), _remark(fit, found)
     statistic = 2 * abs(found.loglik - fit.loglik) if not remark.startswith("no ") else np.nan
-    aic = 2 * (found.df - found.loglik)
-    return statistic, df, fit.uncertainty.ratio_p_value(statistic, df), found.loglik, aic, remark
+    reference = (
+        ratio_reference(setup, changed, from_covariance(found.covariance))
+        if larger
+        else ratio_reference(changed, setup, fit.uncertainty)
+    )
+    return {
+        "statistic": statistic,
+        "df": df,
+        "p_value": reference.ratio_p_value(statistic, df),
+        "loglik": found.loglik,
+        "aic": 2 * (found.df - found.loglik),
+        "remark": remark,
+        "df_error": reference.df,
+    }
 
 
 def _table(
@@ -124,12 +140,13 @@ def _table(
     chosen, records = [names[place] for place in choose(terms, names)], []
     with progress("Refitting", len(chosen), "term") as tick:
         for name in chosen:
-            records.append((name, *_test(fit, changes[name](setup))))
+            records.append({"term": name, **_test(fit, setup, changes[name](setup))})
             tick()
-    columns = ["term", "statistic", "df", "p_value", "loglik", "aic", "remark"]
-    frame = pd.DataFrame(records, columns=columns)
+    columns = ["term", "statistic", "df", "p_value", "df_error", "loglik", "aic", "remark"]
+    frame, by_f = with_error_df(pd.DataFrame(records, columns=columns))
     notes = [
         meaning if records else "The model has no term to test.",
+        *by_f,
         f"The fit itself has log-likelihood {fit.loglik:.2f} and AIC {fit.aic:.2f}.",
         *[f"Every model uses {fit.integrator.description}."] * bool(fit.form.model.random),
     ]

@@ -10,12 +10,14 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import GroupEffects
 from ordfit.core.likelihood.rows import Rows
+from ordfit.core.small_sample.spread import Variances
 from ordfit.errors import OrdfitError, check_choice, refusal
 from ordfit.formulas import Design
 from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.form import Form
 from ordfit.record.sample import NO_SAMPLE, Sample, case_weights
+from ordfit.record.spreads import effect_variances
 from ordfit.uncertainty import DIFFERENCE, Figures, Scale, Uncertainty, Unknown, tail_share
 from ordfit.uncertainty.base import ParameterFunction
 
@@ -138,8 +140,9 @@ class FitRecord:
         """One row for each parameter, with an interval that covers it with probability `level`.
 
         `interval` is "wald"; "profile" for a fit by maximum likelihood; or "quantile" for a fit
-        with draws, where that is the default. `df` is infinite for a z test. A pooled fit adds
-        `fmi`, the fraction of missing information.
+        with draws, where that is the default. `df` is infinite for a z test. With small-sample
+        errors, an SD's default interval follows its likelihood. A pooled fit adds `fmi`, the
+        fraction of missing information.
         """
         figures = self._figures(interval, tail_share(level))
         parts, terms = ([name[k] for name in self._labels] for k in range(2))
@@ -165,10 +168,31 @@ class FitRecord:
                 found = known.summarise(joint[:, own], scale, tail, interval)
                 for name in figures.keys() & {"conf_low", "conf_high", "p_direction"}:
                     figures[name][own] = found.get(name, np.nan)
+        if self._variances is not None:
+            self._follow_likelihood(figures, self._variances, tail)
         del figures["estimate"]
         if (finite := np.isfinite(self._estimates)).all():
             return figures
         return {name: np.where(finite, values, np.nan) for name, values in figures.items()}
+
+    @cached_property
+    def _variances(self) -> Variances | None:
+        """The random effects' variances, where the shape of their likelihood is known."""
+        return effect_variances(self.form.model, self.parameters, self._held)
+
+    def _follow_likelihood(self, figures: Figures, variances: Variances, tail: float) -> None:
+        """Give each SD the interval of its likelihood, and each correlation the df of its SDs."""
+        parts = np.array([name.part for name in self._labels])
+        sd, corr = parts == "sd", parts == "corr"
+        low, high = figures["conf_low"], figures["conf_high"]
+        low[sd], high[sd] = np.sqrt(variances.limits(tail))
+        figures["df"][sd] = variances.df
+        if corr.any():
+            figures["df"][corr] = df = variances.df[reported.sd_pairs(self.form.model)].min(axis=1)
+            with np.errstate(all="ignore"):
+                low[corr], high[corr] = _SCALES["corr"].wald_interval(
+                    self._estimates[corr], figures["std_error"][corr], df, tail
+                )
 
     def ranef(self) -> pd.DataFrame:
         """Each group's effects, with their standard deviations given the data."""

@@ -1,9 +1,10 @@
 """The parameters as users read them: labelled, and with each Λ turned into SDs and correlations."""
 
-from itertools import combinations
+from itertools import accumulate, combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import Model, RandomTerm
@@ -35,6 +36,15 @@ def first_reported(model: Model) -> int:
 
 def _pairs(term: RandomTerm) -> list[tuple[int, int]]:
     return list(combinations(range(term.width), 2)) if term.correlated else []
+
+
+def sd_pairs(model: Model) -> NDArray[np.intp]:
+    """(correlations, 2): the places of each one's two SDs among all the SDs."""
+    firsts = accumulate((term.width for term in model.random), initial=0)
+    terms = zip(model.random, firsts, strict=False)
+    return np.array(
+        [np.add(pair, first) for term, first in terms for pair in _pairs(term)], np.intp
+    )
 
 
 def labels(form: Form) -> list[Label]:

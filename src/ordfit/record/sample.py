@@ -6,6 +6,7 @@ import numpy as np
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.sandwich import Units
+from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing
 from ordfit.errors import OrdfitError, refusal
 from ordfit.formulas import Design, Dropped
@@ -32,6 +33,11 @@ class Sample:
 
 NO_SAMPLE = Sample(0, np.zeros(0), Dropped(0, {}, 0))
 """That of a model which was specified, and not fitted."""
+
+
+def adjustable(model: Model, sample: Sample) -> bool:
+    """Whether small-sample errors come from the model's groups or from CR2, as no survey's do."""
+    return bool(model.random or sample.clusters) and not (sample.sampling_weights or sample.strata)
 
 
 def case_weights(design: Design) -> Floats | None:

@@ -3,19 +3,21 @@
 Each part is averaged over the fitted rows, and is an analytic function of (vectors, parameters).
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Bools, Floats
 from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError
 from ordfit.record.base import FitRecord
 from ordfit.record.form import Form
-from ordfit.uncertainty import PROBABILITY
+from ordfit.record.spreads import variance_sums
+from ordfit.uncertainty import PROBABILITY, Figures
 from ordfit.uncertainty.base import ParameterFunction
 
 
@@ -107,6 +109,24 @@ def error_variance(fit: FitRecord, vectors: Any) -> Any:
     return _link_variance(model, vectors) * np.array(squares)
 
 
+def _by_likelihood(fit: FitRecord, owned: Bools, shares: Figures, tail: float) -> Figures:
+    """The shares' intervals from those of their variances. `owned` is (random terms, factors)."""
+    model, weights = fit.form.model, np.zeros((owned.shape[1], len(fit.parameters)))
+    pieces = zip(model.covariance_factors(weights), owned, effect_moments(fit), strict=True)
+    for own, factor, moments in pieces:
+        own[factor] = moments
+    of_factors = partial(variance_sums, model, fit.parameters, fit._held, weights)
+    if (alone := of_factors()) is None:
+        return {}
+    rest = alone.estimate.sum() - alone.estimate + error_variance(fit, fit.parameters[None])
+    # The odds of a share are its variance over the rest, whose error counts toward their own.
+    jointly = of_factors(shares["std_error"] * rest / (1 - shares["estimate"]) ** 2) or alone
+    ends, own_low = jointly.limits(tail), alone.limits(tail)[0]
+    ends[0] = np.where(ends[0] * own_low > 0, ends[0], own_low)
+    low, high = ends / (ends + rest)
+    return {"conf_low": low, "conf_high": high, "df": jointly.df}
+
+
 def intraclass_correlations(fit: FitRecord, tail: float) -> pd.DataFrame:
     """Each grouping factor's share of the variance of the groups and the error together."""
     if reason := why_no_icc(fit):
@@ -119,4 +139,6 @@ def intraclass_correlations(fit: FitRecord, tail: float) -> pd.DataFrame:
         return variances / (variances.sum(axis=1) + error_variance(fit, vectors))[:, None]
 
     joint = known.apply(shares, known.propagate(fit.parameters, ParameterFunction()))
-    return pd.DataFrame({"group": groups, **known.summarise(joint, PROBABILITY, tail)})
+    figures = known.summarise(joint, PROBABILITY, tail)
+    figures |= _by_likelihood(fit, np.array(owners)[:, None] == groups, figures, tail)
+    return pd.DataFrame({"group": groups, **figures})

@@ -11,7 +11,15 @@ from ordfit.record import reported
 from ordfit.record.base import FitRecord
 from ordfit.record.form import Form, check_size
 from ordfit.saving.records import kind_of
-from ordfit.uncertainty import Bootstrap, LargeSample, Posterior, Rubin, Unknown
+from ordfit.uncertainty import (
+    Bootstrap,
+    FewClusters,
+    FewGroups,
+    LargeSample,
+    Posterior,
+    Rubin,
+    Unknown,
+)
 
 
 def check_shape(name: str, values: NDArray[Any], *wanted: int | None) -> None:
@@ -38,6 +46,19 @@ def _check_by_term(name: str, form: Form, arrays: Any, *leading: int) -> None:
         check_shape(name, values, *leading, len(term.columns), term.size)
 
 
+def _check_small_sample(form: Form, directions: int, freedom: Any, spreads: Any) -> None:
+    size, entries = len(freedom.axes), form.model.size - form.model.fixed
+    for name, values in vars(freedom).items():
+        shape = (size, directions) if name == "axes" else (None, size, size)[-values.ndim :]
+        check_shape(name, values, *shape)
+        require(np.isfinite(values).all(), f"{name} is not finite")
+    if hasattr(freedom, "noise") and spreads is not None:
+        check_shape("the root of the variances", spreads.root, entries, len(freedom.noise))
+    require(spreads is None or entries, "the spreads do not fit the random terms")
+    for name, values in vars(spreads).items() if spreads else ():
+        check_shape(name, values, *(entries, None)[: values.ndim])
+
+
 def _check_uncertainty(form: Form, held: dict[str, Any]) -> None:
     """Each array that the uncertainty holds, by its name in the format."""
     size, draws = form.model.size, len(held.get("parameters", ()))
@@ -54,6 +75,8 @@ def _check_uncertainty(form: Form, held: dict[str, Any]) -> None:
     require(draws > 1 or "parameters" not in held, "there are too few draws")
     require(np.isfinite(held.get("parameters", 0.0)).all(), "a draw is not finite")
     _check_by_term("the draws of group effects", form, held.get("effects", ()), draws)
+    if "freedom" in held:
+        _check_small_sample(form, held["root"].shape[1], held["freedom"], held["spreads"])
 
 
 def _check_sample(fit: FitRecord) -> None:
@@ -88,7 +111,7 @@ def _check_no_sample(fit: Any) -> None:
 
 
 _KINDS: dict[str, tuple[list[type], list[Callable[[Any], None]]]] = {
-    "likelihood": ([LargeSample, Unknown], [_check_sample]),
+    "likelihood": ([LargeSample, FewGroups, FewClusters, Unknown], [_check_sample]),
     "bootstrap": ([Bootstrap], [_check_sample]),
     "pooled": ([Rubin], [_check_sample, _check_pooled]),
     "bayes": ([Posterior], [_check_sample, _check_posterior]),

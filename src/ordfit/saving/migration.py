@@ -53,6 +53,7 @@ def from_version_1(content: Any) -> Any:
         fit["sample"] = fit["sample"] or _NO_SAMPLE
         fit["uncertainty"] = _uncertainty(fit)
         fit.setdefault("firth", False)
+        fit["small_sample"] = fit["kind"] in ("specified", "bayes")
         # A text does not say what it quotes. One saved without rows names none, and no cluster.
         field = "saved_text" if content["rows"] is None else "text"
         fit["cautions"] = [

@@ -11,6 +11,8 @@ from ordfit.core.integration.integrators import Integrator, Laplace, Quadrature
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.thresholds import STRUCTURES
+from ordfit.core.small_sample.freedom import BellMcCaffrey, Satterthwaite
+from ordfit.core.small_sample.spread import Spreads
 from ordfit.data import Dropped
 from ordfit.data.columns import read_columns
 from ordfit.errors import OrdfitError
@@ -40,7 +42,15 @@ from ordfit.record.base import FitRecord
 from ordfit.record.form import Form
 from ordfit.record.sample import Sample
 from ordfit.record.variance import effect_moments
-from ordfit.uncertainty import Bootstrap, LargeSample, Posterior, Rubin, Unknown
+from ordfit.uncertainty import (
+    Bootstrap,
+    FewClusters,
+    FewGroups,
+    LargeSample,
+    Posterior,
+    Rubin,
+    Unknown,
+)
 
 _FORM = record(
     Form,
@@ -51,9 +61,19 @@ _FORM = record(
     seen=CODES,
 )
 _COVARIANCE = {"root": MATRIX, "band": optional(MATRIX), "robust": FLAG}
+_STACK = array(3, "float64")
+_SATTERTHWAITE = record(Satterthwaite, axes=MATRIX, noise=_STACK, gain=MATRIX)
+_BELL_MCCAFFREY = record(
+    BellMcCaffrey, axes=MATRIX, seen=MATRIX, shares=_STACK, pulls=_STACK, squares=_STACK
+)
+_SPREADS = optional(
+    record(Spreads, noise=VECTOR, bias=VECTOR, slack=VECTOR, root=MATRIX, groups=VECTOR)
+)
 _UNCERTAINTIES: dict[str, tuple[type, dict[str, Codec]]] = {
     "unknown": (Unknown, {}),
     "large_sample": (LargeSample, _COVARIANCE),
+    "few_groups": (FewGroups, _COVARIANCE | {"freedom": _SATTERTHWAITE, "spreads": _SPREADS}),
+    "few_clusters": (FewClusters, _COVARIANCE | {"freedom": _BELL_MCCAFFREY, "spreads": _SPREADS}),
     "rubin": (Rubin, _COVARIANCE | {"imputations": COUNT}),
     "posterior": (Posterior, {"parameters": MATRIX, "effects": each(array(3, "float64"))}),
     "bootstrap": (
@@ -138,6 +158,7 @@ _SHARED = {
     "effects": each(record(GroupEffects, estimate=MATRIX, std_error=MATRIX)),
     "sample": _SAMPLE,
     "firth": FLAG,
+    "small_sample": FLAG,
     "cautions": each(_CAUTION),
 }
 _MAXIMUM = {"loglik": NUMBER, "df": COUNT, "diagnosis": _DIAGNOSIS}

@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.small_sample.freedom import Reference
+from ordfit.core.small_sample.spread import Spreads
 from ordfit.uncertainty.scales import Scale
 
 Figures = dict[str, Floats]
@@ -170,9 +172,13 @@ class Uncertainty(ABC):
         p_value = special.fdtrc(df, df_error, factor * statistic / df)
         return WaldTest(statistic, df, df_error, float(p_value))
 
-    def ratio_p_value(self, statistic: float, df: int) -> float:
-        """Of a likelihood-ratio statistic for `df` parameters that are not on a boundary."""
-        return float(special.chdtrc(df, statistic))
+    def ratio_reference(self, root: Floats) -> Reference:
+        """For the likelihood ratio that tests the quantities with this `root_of`."""
+        return Reference()
+
+    def variance_shapes(self) -> Spreads | None:
+        """The shape of the random terms' likelihood, where that is known."""
+        return None
 
     @abstractmethod
     def interval_note(self, level: float) -> str:

@@ -16,12 +16,10 @@ import numpy as np
 from scipy.linalg import cho_solve_banded
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.covariance import Covariance
 from ordfit.uncertainty.base import (
     Figures,
     ParameterFunction,
     Uncertainty,
-    Unknown,
     where_estimable,
 )
 from ordfit.uncertainty.scales import Scale
@@ -164,8 +162,3 @@ class Rubin(LargeSample):
             "Tests and intervals here use t with Rubin's df; fmi is the fraction of missing "
             "information. Counts, and averages over rows, use the first imputation's rows."
         ]
-
-
-def from_covariance(covariance: Covariance | None, robust: bool = False) -> Uncertainty:
-    """The uncertainty of a fit by maximum likelihood, which may have found no covariance."""
-    return Unknown() if covariance is None else LargeSample(**vars(covariance), robust=robust)

@@ -30,7 +30,7 @@ def adjusted(model, rows, cluster=None, small_sample=True):
 
 def errors_and_df(model, found):
     root = found.covariance.root[: model.fixed]
-    return np.linalg.norm(root, axis=1), found.adjustment.freedom.df(root.T)
+    return np.linalg.norm(root, axis=1), found.covariance.freedom.df(root.T)
 
 
 def binary_crossed():
@@ -143,11 +143,11 @@ def test_several_contrasts_have_the_exact_f_and_hotelling_references():
     rank, df = 3, 9
     scaled = np.eye(rank)[None] * np.sqrt(2 / df)
     found = Satterthwaite(np.eye(rank), scaled, np.zeros((rank, rank))).reference(np.eye(rank))
-    assert found[:3] == pytest.approx((rank, df, 1))
+    assert found[:2] == pytest.approx((df, 1))
     units = np.eye(rank**2).reshape(-1, rank, rank)
     wishart = (units + units.transpose(0, 2, 1)) / np.sqrt(2 * df)
     contrasts = linalg.hilbert(rank)
     found = Satterthwaite(np.eye(rank), wishart, np.eye(rank) / df).reference(contrasts)
-    assert found == pytest.approx((rank, df - rank + 1, (df - rank + 1) / df, (df + 1) / df))
-    assert found.as_ratio(7.0) == pytest.approx((df + 1) * np.log1p(7.0 / df))
-    assert found.as_wald(found.as_ratio(7.0)) == pytest.approx(7.0)
+    assert found == pytest.approx((df - rank + 1, (df - rank + 1) / df, (df + 1) / df))
+    wilks, f = (df + 1) * np.log1p(7.0 / df), 7.0 * (df - rank + 1) / (df * rank)
+    assert found.ratio_p_value(wilks, rank) == pytest.approx(stats.f.sf(f, rank, df - rank + 1))

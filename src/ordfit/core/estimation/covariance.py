@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from ordfit.arrays import Floats
+from ordfit.core.small_sample.freedom import Freedom
+from ordfit.core.small_sample.spread import Spreads
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +22,7 @@ class Covariance:
     band: Floats | None = None
     """For a continuous response, (2, thresholds): the diagonal and subdiagonal of L, where
     (LLᵀ)⁻¹ is what the thresholds' block of V has beyond root · rootᵀ."""
+    freedom: Freedom | None = None
+    """After a small-sample adjustment: the degrees of freedom of any contrasts."""
+    spreads: Spreads | None = None
+    """Likewise, the shape of the random terms' likelihood."""

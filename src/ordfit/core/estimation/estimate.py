@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.adjustment import Adjustment, adjust_clustered, adjust_mixed
+from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.curvature import Directions, classify_directions
 from ordfit.core.estimation.divergence import find_divergence
 from ordfit.core.estimation.firth import fit_firth
@@ -70,7 +70,6 @@ class Estimate:
     """For each parameter: 0 if it is estimated, ±∞ if it diverges, NaN if it is undetermined."""
     effects: tuple[GroupEffects, ...]
     diagnosis: Diagnosis
-    adjustment: Adjustment | None = None
 
 
 def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Floats]) -> list[Floats]:
@@ -119,7 +118,9 @@ def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[in
     return parameters, tuple(ranks)
 
 
-def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> Covariance:
+def _covariance(
+    problem: Problem, whitened: Floats, directions: Directions, adjustment: Adjustment | None
+) -> Covariance:
     whitening, aliased = problem.whitening, np.flatnonzero(problem.whitening.aliased)
     lost = np.zeros((len(whitened), len(aliased)))
     lost[aliased, np.arange(len(aliased))] = 1.0
@@ -127,7 +128,8 @@ def _covariance(problem: Problem, whitened: Floats, directions: Directions) -> C
     moved = whitening.push_forward(whitened, np.hstack([root, flat, lost]))
     if band is not None:
         band = band / whitening.stretch(whitening.to_user(whitened))
-    return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band)
+    more = (None, None) if adjustment is None else adjustment[1:]
+    return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band, *more)
 
 
 def _robust(
@@ -146,6 +148,20 @@ def _robust(
     if problem.model.continuous:  # Only the slopes' part of the sandwich takes linear memory.
         root[problem.model.blocks["thresholds"]] = np.nan
     return directions._replace(root=root, band=None)
+
+
+def _adjust(
+    problem: Problem,
+    whitened: Floats,
+    mixed: MixedOptimum | None,
+    root: Floats,
+    ranks: tuple[int, ...],
+    units: Units | None,
+) -> Adjustment | None:
+    cluster = None if units is None else units.of_row[problem.order]
+    if mixed is not None:
+        return adjust_mixed(problem, mixed, root, ranks, cluster)
+    return None if cluster is None else adjust_clustered(problem, whitened, root, cluster)
 
 
 def _search(
@@ -185,6 +201,7 @@ def estimate(
         units: the sample's independent units, for robust errors.
         errors: False spares a mixed model its Hessian, and with it the covariance and the check
             of the optimum.
+        small_sample: adjust the covariance for few groups, or take `units` as few clusters.
         tick: called after each step.
     """
     whitening = problem.whitening
@@ -203,15 +220,11 @@ def estimate(
             else None
         )
         whitened, ranks = _on_boundary(problem, found)
-        adjusted = None
+        adjustment = None
         if small_sample and measured:
-            cluster = None if units is None else units.of_row[problem.order]
-            if mixed:
-                adjusted = adjust_mixed(problem, mixed, directions.root, ranks, cluster)
-            elif cluster is not None:
-                adjusted = adjust_clustered(problem, found, directions.root, cluster)
-        if adjusted:
-            directions = directions._replace(root=adjusted[0])
+            adjustment = _adjust(problem, found, mixed, directions.root, ranks, units)
+        if adjustment is not None:
+            directions = directions._replace(root=adjustment.root, band=None)
         elif units is not None:
             directions = _robust(problem, found, mixed, directions, units)
     user = whitening.to_user(whitened)
@@ -240,9 +253,8 @@ def estimate(
         user,
         float(optimum.point.value),
         int(problem.free.sum()),
-        _covariance(problem, whitened, directions) if measured else None,
+        _covariance(problem, whitened, directions, adjustment) if measured else None,
         np.where(whitening.aliased, np.nan, estimability),
         effects,
         diagnosis,
-        adjusted and adjusted[1],
     )

@@ -14,7 +14,7 @@ from scipy import special
 
 from ordfit.arrays import Floats
 
-_MOST = 1e6
+_MOST = 1e4
 """More degrees of freedom than this count as infinite."""
 
 _UNSEEN = 0.25
@@ -22,31 +22,30 @@ _UNSEEN = 0.25
 
 
 class Reference(NamedTuple):
-    """Under the null, `shrink` · W / `rank` is F(`rank`, `df`), for a Wald statistic W."""
+    """Under the null, `shrink` · W / q is F(q, `df`), for the Wald statistic W of q contrasts.
 
-    rank: int
+    Likelihood ratios map to W as in a balanced linear model: with G groups, of which ν are left as
+    degrees of freedom, LR = G log(1 + W/ν). The defaults give the chi-square test.
+    """
+
     df: float = math.inf
     shrink: float = 1.0
     inflation: float = 1.0
-    """The contrasts' variance, over that which maximum likelihood gives them."""
+    """The contrasts' variance, over that which maximum likelihood gives them: G/ν."""
 
-    def p_value(self, wald: float) -> float:
-        if math.isinf(self.df):
-            return float(special.chdtrc(self.rank, self.shrink * wald))
-        return float(special.fdtrc(self.rank, self.df, self.shrink * wald / self.rank))
-
-    def as_wald(self, ratio: float) -> float:
-        """The W of a likelihood-ratio statistic, as in a balanced linear model.
-
-        With G groups of which ν are left as degrees of freedom, LR = G log(1 + W/ν).
-        """
+    def ratio_p_value(self, ratio: float, rank: int) -> float:
+        """Of a likelihood-ratio statistic for `rank` parameters that are not on a boundary."""
         left, plain = self.df / self.shrink, ratio / self.inflation
-        return plain if math.isinf(left) else left * math.expm1(min(plain / left, 300.0))
+        if math.isinf(left):
+            return float(special.chdtrc(rank, plain))
+        wald = left * math.expm1(min(plain / left, 300.0))
+        return float(special.fdtrc(rank, self.df, self.shrink * wald / rank))
 
-    def as_ratio(self, wald: float) -> float:
-        """The inverse of `as_wald`."""
-        left = self.df / self.shrink
-        return self.inflation * (wald if math.isinf(left) else left * math.log1p(wald / left))
+    def depth(self, tail: float) -> float:
+        """The root of the likelihood ratio at the end of one contrast's interval."""
+        wald = special.stdtrit(self.df, tail) ** 2
+        ratio = wald if math.isinf(self.df) else self.df * math.log1p(wald / self.df)
+        return math.sqrt(self.inflation * ratio)
 
 
 def _reciprocal(values: Floats) -> Floats:
@@ -55,6 +54,8 @@ def _reciprocal(values: Floats) -> Floats:
 
 def _span(contrasts: Floats) -> Floats:
     """Orthonormal columns with the same span."""
+    if not contrasts.size:
+        return contrasts
     lengths = np.linalg.norm(contrasts, axis=0)
     left, sizes, _ = np.linalg.svd(contrasts / np.where(lengths, lengths, 1), full_matrices=False)
     return np.asarray(left[:, sizes > 1e-10])
@@ -99,7 +100,7 @@ class Satterthwaite:
         a = _span(self.axes @ slopes)
         rank, noise = a.shape[1], a.T @ self.noise @ a
         if not rank:
-            return Reference(slopes.shape[1])
+            return Reference()
         in_size, in_all = (np.trace(noise, axis1=1, axis2=2) ** 2).sum(), (noise**2).sum()
         in_shape = max(in_all - in_size / rank, 0.0) / max((rank + 2) * (rank - 1), 1)
         common = max(in_size / (2 * rank**2) - in_shape / rank, 0.0)
@@ -107,7 +108,7 @@ class Satterthwaite:
         scatter = common + in_shape / shrink
         df = math.inf if scatter < 1 / _MOST else max(1 / scatter, 1.0)
         inflation = 1 + np.trace(a.T @ self.gain @ a) / rank
-        return Reference(slopes.shape[1], float(df), float(shrink), float(inflation))
+        return Reference(float(df), float(shrink), float(inflation))
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,12 +144,17 @@ class BellMcCaffrey:
         with np.errstate(all="ignore"):
             return np.concatenate([*map(self._df, _blocks(self.axes @ slopes, self.pulls))])
 
+    def sees_any(self, slopes: Floats) -> bool:
+        """Whether any combination of the contrasts has degrees of freedom."""
+        a = _span(self.axes @ slopes)
+        return not a.size or bool(np.linalg.eigvalsh(a.T @ self.seen @ a)[-1] >= 1 - _UNSEEN)
+
     def reference(self, slopes: Floats) -> Reference:
         """Pustejovsky and Tipton's approximate Hotelling test. Its `df` is NaN if none is left."""
         a = _span(self.axes @ slopes)
         rank, (seen, turn) = a.shape[1], np.linalg.eigh(a.T @ self.seen @ a)
         if not rank or seen[0] < 1 - _UNSEEN:
-            return Reference(slopes.shape[1], math.nan if rank else math.inf)
+            return Reference(math.nan if rank else math.inf)
         a = a @ turn / np.sqrt(seen)
 
         def scatter(blocks: Floats) -> float:
@@ -160,7 +166,7 @@ class BellMcCaffrey:
         between = max(pairs - scatter(a.T @ self.squares @ a), 0.0)
         wishart = rank * (rank + 1) / (scatter(a.T @ self.shares @ a) + between)
         df = wishart - rank + 1
-        return Reference(slopes.shape[1], df if df > 0 else math.nan, df / wishart)
+        return Reference(df if df > 0 else math.nan, df / wishart)
 
 
 Freedom = Satterthwaite | BellMcCaffrey

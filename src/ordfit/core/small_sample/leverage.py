@@ -22,6 +22,9 @@ from ordfit.runtime.compiled import summing_kernel
 Factors = tuple[Ints, Floats]
 """Each factor's cluster, and the factors as (any, coordinates)."""
 
+Expected = Callable[[Bools], Iterable[Factors]]
+"""Gives factors of expected information, which cover at least the clusters in its argument."""
+
 _FEW, _HEAVY = 50, 0.15
 """Among this few clusters all are heavy; among more, those whose H has a larger trace than this."""
 
@@ -102,20 +105,20 @@ def _light_stack(own: Factors, light: Bools, traces: Floats, total: Floats) -> F
 
 
 def corrected_scores(
-    scores: Floats, own: Factors, expected: Callable[[Bools], Iterable[Factors]] | None
+    scores: Floats, own: Factors, expected: Expected | None
 ) -> tuple[Floats, BellMcCaffrey]:
     """The clusters' `scores` (clusters, coordinates) after CR2, and their degrees of freedom.
 
     Args:
         own: factors from the answers that were given.
-        expected: gives factors of expected information, which cover at least the clusters in its
-            argument. None makes `own` serve for all.
+        expected: for the heavy clusters. None makes `own` serve for them too.
     """
     (of_factor, factors), (clusters, size) = own, scores.shape
-    total, heavy, traces = factors.T @ factors, np.ones(clusters, dtype=bool), np.zeros(clusters)
+    total, heavy = factors.T @ factors, np.ones(clusters, dtype=bool)
+    traces: Floats = np.zeros(clusters)
     if clusters > _FEW:
         scaled = factors @ _roots(total)[0]
-        traces = np.bincount(of_factor, np.einsum("id,id->i", scaled, scaled), clusters)
+        traces += np.bincount(of_factor, np.einsum("id,id->i", scaled, scaled), clusters)
         heavy = traces > _HEAVY
     shares, light = np.zeros((int(heavy.sum()), size, size)), ~heavy
     if len(shares):

@@ -82,11 +82,7 @@ def _sums(sections: list[WorkingSection], factors: list[tuple[Floats, Floats]]) 
         found = section.at([pair[0] for pair in factors], [pair[1] for pair in factors])
         if found is None:
             return None
-        if total is not None:
-            for old, new in zip(total, found, strict=True):
-                for j, piece in enumerate(old):
-                    new[j] += piece
-        total = found
+        total = found if total is None else total.plus(found)
     return total
 
 
@@ -124,7 +120,7 @@ def _information(
             there = _sums(sections, [*factors[:t], frame.factor(direction), *factors[t + 1 :]])
             if there is None:
                 return None
-            moved.append(_left(there, np.linalg.inv(there.information + raised)))
+            moved.append(_left(there, np.asarray(np.linalg.inv(there.information + raised))))
     falls = [own[..., None] - np.stack(rest, 2) for own, *rest in zip(left, *moved, strict=True)]
     information = _along(frames, falls) / (2 * _STEP)
     return np.asarray(information + information.T) / 2

@@ -26,30 +26,46 @@ class Variances(NamedTuple):
     inflation: Floats
     """The groups, over the degrees of freedom that the fixed parameters leave of them."""
 
-    def _end(self, peak: Floats, groups: Floats, depth: float, upper: bool) -> Floats:
+    @property
+    def df(self) -> Floats:
+        """The degrees of freedom of the restricted estimate."""
+        return self.groups / self.inflation
+
+    def _end(self, peak: Floats, groups: Floats, depth: float | Floats, upper: bool) -> Floats:
         """Where −groups/2 · (log v + peak/v) has fallen by depth²/2 from its height at ψ ≥ 0."""
         noise = self.total - self.estimate
         ratio = peak / np.maximum(peak, noise)
-        height = np.minimum(ratio - np.log(ratio) + depth**2 / groups, 600.0)
+        height = np.minimum(ratio - np.log(ratio) + depth**2 / groups + 1e-12, 600.0)
         there = peak / -special.lambertw(-np.exp(-height), 0 if upper else -1).real
-        return np.asarray(np.maximum(there - noise, 0.0))
+        return np.where(there < noise * (1 + 1e-9), 0.0, there - noise)
 
-    def limits(self, depth: float) -> Floats:
+    def lower_depth(self, tail: float) -> Floats:
+        """The root of the likelihood ratio at each lower limit.
+
+        Near 0 an interval cannot miss from below, so all its misses may be from above, as those of
+        the test of a zero variance are. As in Feldman and Cousins's intervals, the depth therefore
+        rises from the one-sided to the two-sided quantile as the estimate leaves 0 behind.
+        """
+        one_sided, two_sided = -special.ndtri([min(2 * tail, 0.5), tail])
+        at_zero = self.depth_at(np.zeros(len(self.estimate)))
+        return np.asarray(np.interp(at_zero, [one_sided, 2 * two_sided], [one_sided, two_sided]))
+
+    def limits(self, tail: float) -> Floats:
         """(2, variances): the lower by likelihood, and the upper by restricted likelihood.
 
         So an interval starts at 0 where the likelihood-ratio test allows 0, while its upper limit
-        is free of the downward bias of maximum likelihood. `depth` is a normal quantile.
+        is free of the downward bias of maximum likelihood.
         """
         with np.errstate(all="ignore"):
-            low = self._end(self.free / self.inflation, self.groups, depth, upper=False)
-            high = self._end(self.free, self.groups / self.inflation, depth, upper=True)
+            low = self._end(self.free / self.inflation, self.groups, self.lower_depth(tail), False)
+            high = self._end(self.free, self.df, special.ndtri(tail), True)
         return np.array([np.minimum(low, self.estimate), np.maximum(high, self.estimate)])
 
     def depth_at(self, variance: Floats) -> Floats:
         """The root of the likelihood-ratio statistic for each `variance`."""
         noise, peak = self.total - self.estimate, self.free / self.inflation
         there, top = peak / (variance + noise), peak / np.maximum(peak, noise)
-        return np.asarray(np.sqrt(self.groups * (there - top - np.log(there / top))))
+        return np.asarray(np.sqrt(self.groups * np.abs(there - top - np.log(there / top))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,6 +50,13 @@ class Sums(NamedTuple):
     products: list[Floats]
     """For each term, (width, width, coordinates, coordinates): the sum over its groups of BᵀB."""
 
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums(
+            self.information + other.information,
+            list(map(np.add, self.precisions, other.precisions)),
+            list(map(np.add, self.products, other.products)),
+        )
+
 
 @dataclass(frozen=True)
 class WorkingSection:
@@ -82,7 +89,7 @@ class WorkingSection:
         if curvature is None:
             return None
         pulled, inverse = self.pulled(factors), curvature.inverse()
-        solved = np.array([curvature.solve(column) for column in pulled]).reshape(pulled.shape)
+        solved = curvature.solve_all(pulled) if len(pulled) else pulled
         sums = Sums(self.information - pulled @ solved.T, [], [])
         for term, undo in zip(self.terms, inverses, strict=True):
             width, groups = term.effects.shape
@@ -109,18 +116,43 @@ def _positions(structure: Structure, groups: Groups, span: slice) -> tuple[Place
     return structure.index[span, one_row], structure.places[pair[:, :, None], one_row]
 
 
+def effect_columns(model: Model, structure: Structure, precision: Floats | None) -> Floats:
+    """Z, shaped as A is."""
+    return _loadings(model, structure, [np.eye(term.width) for term in model.random], precision)
+
+
+def split_terms(
+    structure: Structure,
+    random: tuple[Groups, ...],
+    z: Floats,
+    s: Floats,
+    w: Floats,
+    across: Floats,
+) -> list[Term]:
+    """From Z, the rows' scores and weights, and C as (coordinates, effects)."""
+    scores, terms = np.zeros(structure.effects), []
+    add_transposed(structure.index, z, s, scores)
+    weights = np.einsum("pji,pji,ppi->j", z, z, np.abs(w))
+    for groups, span in zip(random, structure.spans, strict=True):
+        effects, pairs = _positions(structure, groups, span)
+        own = scores[effects]
+        terms.append(Term(effects, pairs, across[:, effects], own @ own.T, weights[span]))
+    return terms
+
+
 def working_section(objective: LaplaceLikelihood, mode: Mode, axes: Floats) -> WorkingSection:
     """`axes` (fixed parameters, coordinates) are the directions in which those may move."""
     model, structure, at = objective.model, objective.structure, mode.at
     plain, precision = replace(model, random=()), mode.cuts.precision
-    z = _loadings(model, structure, [np.eye(term.width) for term in model.random], precision)
+    z = effect_columns(model, structure, precision)
     joint, across = np.zeros((model.fixed,) * 2), np.zeros((model.fixed, structure.effects))
     fixed_rows = replace(objective.rows, random=())
     for block in blocks_of(model, len(fixed_rows)):
         rows = fixed_rows if block.stop - block.start == len(fixed_rows) else fixed_rows.take(block)
-        index, own_z, values, predictors, by_cut = (
+        index = np.ascontiguousarray(structure.index[:, block])
+        own_z, values, predictors, by_cut = (
             np.ascontiguousarray(array[..., block])
-            for array in (structure.index, z, mode.cuts.values, at.predictors, at.rows.by_cut)
+            for array in (z, mode.cuts.values, at.predictors, at.rows.by_cut)
         )
         cuts = moved_cuts(Cuts(values, None if precision is None else precision[block]), predictors)
         derivatives = row_terms(model, rows.y, rows.weights, cuts, planes=5).derivatives
@@ -133,11 +165,5 @@ def working_section(objective: LaplaceLikelihood, mode: Mode, axes: Floats) -> W
             columns = row_scores(plain, rows, cuts, by_cut[1 + p], by_log_scale)
             for column, out in zip(columns, across, strict=True):
                 add_transposed(index, loading[None], column[None], out)
-    across, scores, terms = axes.T @ across, np.zeros(structure.effects), []
-    add_transposed(structure.index, z, at.rows.s, scores)
-    weights = np.einsum("pji,pji,ppi->j", z, z, np.abs(at.rows.w))
-    for groups, span in zip(objective.rows.random, structure.spans, strict=True):
-        effects, pairs = _positions(structure, groups, span)
-        own = scores[effects]
-        terms.append(Term(effects, pairs, across[:, effects], own @ own.T, weights[span]))
+    terms = split_terms(structure, objective.rows.random, z, at.rows.s, at.rows.w, axes.T @ across)
     return WorkingSection(model, structure, precision, at.rows.w, axes.T @ joint @ axes, terms)

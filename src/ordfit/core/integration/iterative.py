@@ -184,6 +184,8 @@ def iterative_structure(
     graph, places = find_graph(sides, index)
     spans = tuple(slice(*ends) for ends in pairwise(accumulate(map(len, numbers), initial=0)))
     z = np.vstack([groups.z for groups in random])
+    if z.min() == z.max() == 1.0:  # Intercepts need take no memory.
+        z = np.broadcast_to(1.0, z.shape)
     small = sum(int(side.sizes.sum()) for side in sides if side.small)
     return IterativeStructure(
         spans, z, index, places, graph.effects, graph, directions, tuple(numbers), small

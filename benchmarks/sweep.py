@@ -1,6 +1,6 @@
 """Fits many small simulated studies of all kinds, and looks for crashes and false claims.
 
-    python benchmarks/sweep.py [STUDIES] [--seed N]
+    python benchmarks/sweep.py [STUDIES] [--seed N] [--crossed]
 
 A study fails if the fit crashes, leaks a numerical warning, shows a NaN that no caution explains,
 or claims convergence while a search from a random start finds a log-likelihood better by 0.001.
@@ -34,7 +34,7 @@ RANDOM_TERMS = [
 ]
 
 
-def simulate(rng):
+def simulate(rng, crossed):
     """Data, a formula and options."""
     groups, each = rng.choice([4, 8, 15, 30]), rng.choice([3, 6, 12])
     g, item = np.divmod(np.arange(groups * each), each)
@@ -48,7 +48,7 @@ def simulate(rng):
     y = 1 + np.searchsorted(np.quantile(latent, shares), latent)
     x = x * 10.0 ** rng.integers(-3, 4) + rng.choice([0, 0, 5]) * x.std()
     data = pd.DataFrame({"y": y, "x": x, "f": f, "g": g, "item": item, "half": item % 2})
-    mixed = rng.random() < 0.6
+    mixed = rng.random() < 0.6 or crossed
     links = ["logit", "logit", "probit", "cloglog", "loglog", "cauchit"]
     options = {
         "family": rng.choice(["cumulative", "cumulative", "sequential", "adjacent"]),
@@ -60,9 +60,10 @@ def simulate(rng):
         options["scale"] = rng.choice(["~ f", "~ x"])
     if rng.random() < 0.2:
         options["nominal"] = rng.choice(["~ f", "~ x"])
-    if mixed and rng.random() < 0.4:
+    if mixed and rng.random() < 0.4 and not crossed:
         options["nagq"] = 1
-    return data, "y ~ x + f" + (f" + {rng.choice(RANDOM_TERMS)}" if mixed else ""), options
+    terms = [term for term in RANDOM_TERMS if "item" in term or not crossed]
+    return data, "y ~ x + f" + (f" + {rng.choice(terms)}" if mixed else ""), options
 
 
 def best_restart(fit, rng, starts=5):
@@ -80,16 +81,17 @@ def best_restart(fit, rng, starts=5):
         start[model.fixed :] = rng.normal(0, 1, model.size - model.fixed)
         point = objective.at(start * problem.free)
         if point is not None:
-            optimum = maximise(objective, point, problem.free, problem.constraints, 1e-8)
+            limits = (problem.free, problem.constraints, 1e-8)
+            optimum = maximise(objective, point, *limits, mismatch=fit.integrator.mismatch)
             if not (model.random and at_pole(objective, optimum)):
                 best = max(best, optimum.point.value)
     return best
 
 
-def outcome(seed, study):
+def outcome(seed, study, crossed):
     """What became of one study, and the details if it failed."""
     rng = np.random.default_rng([seed, study])
-    data, formula, options = simulate(rng)
+    data, formula, options = simulate(rng, crossed)
     where = f"study {study}: {formula} {options}, {len(data)} rows"
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -119,9 +121,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="?", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--crossed", action="store_true", help="only default crossed fits")
     args = parser.parse_args()
     counts, failures = Counter(), 0
-    jobs = (joblib.delayed(outcome)(args.seed, study) for study in range(args.studies))
+    jobs = (
+        joblib.delayed(outcome)(args.seed, study, args.crossed) for study in range(args.studies)
+    )
     for kind, failure in joblib.Parallel(-1, return_as="generator")(jobs):
         counts[kind] += 1
         if failure:

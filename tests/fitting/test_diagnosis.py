@@ -203,11 +203,12 @@ def test_few_groups_get_a_caution():
     assert cautioned("only 3 groups", "y ~ x + (1 | school)", ratings(11, people=12)).converged
 
 
-def test_laplace_is_said_to_be_rough_only_where_it_is():
+def test_propagation_is_said_to_be_unverified_only_with_heavy_tails_and_few_answers():
     formula = "y ~ x + (1 | person) + (1 | item)"
-    assert not of.fit(formula, ratings(12, people=40, items=12)).cautions
-    sparse = ratings(12, people=600, categories=2, sd=2).sample(frac=0.3, random_state=0)
-    cautioned("quadrature over 'person' would move", formula, sparse)
+    sparse = ratings(12, people=600, sd=2).sample(frac=0.3, random_state=0)
+    assert not of.fit(formula, sparse).cautions
+    assert not of.fit(formula, ratings(12, people=60, items=20), link="cauchit").cautions
+    cautioned("accuracy could not be verified", formula, sparse, link="cauchit")
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """Default settings give the exactly integrated likelihood."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from studies import quiet_fit, ratings
 
 import ordfit as of
+from ordfit.core.integration.propagation.likelihood import PropagatedLikelihood
 
 GRID = np.linspace(-7, 7, 281)
 LOG_PRIOR = stats.norm.logpdf(GRID) + np.log(GRID[1] - GRID[0])
@@ -101,3 +103,58 @@ def test_sections_of_a_large_study_add_up_to_the_whole(random, nagq, monkeypatch
     assert split.loglik == pytest.approx(whole.loglik, abs=1e-7)
     assert_allclose(split.tidy()[columns], whole.tidy()[columns], rtol=1e-3, atol=1e-5)
     assert_allclose(split.ranef()[columns], whole.ranef()[columns], atol=1e-4)
+
+
+CROSSED = "y ~ x + (1 | person) + (1 | item)"
+
+
+def test_a_crossed_factor_of_noise_invents_no_optimum():
+    """Nearly every row is its own group, and Laplace has a false peak at a huge slope."""
+    wine = of.example("wine").assign(noise=np.arange(72) % 65)
+    formula = "rating ~ temp + contact + (1 | judge)"
+    plain, wider = (quiet_fit(formula + more, wine) for more in ("", " + (1 | noise)"))
+    assert wider.converged
+    assert -0.01 < wider.loglik - plain.loglik < 2
+    assert of.anova(plain, wider).frame["p_value"][1] > 0.05
+
+
+def test_a_crossed_factor_without_variance_leaves_the_fit_by_quadrature():
+    """Each item gets a copy of the same answers."""
+    once = ratings(7, people=150, items=2, categories=2, sd=2.5)
+    copies = [
+        once.assign(person=once["person"] + 150 * k, item=(once.index + k) % 3) for k in range(3)
+    ]
+    data = pd.concat(copies, ignore_index=True)
+    exact, crossed = quiet_fit("y ~ x + (1 | person)", data), quiet_fit(CROSSED, data)
+    assert crossed.loglik == pytest.approx(exact.loglik, abs=0.005)
+    assert crossed.coef["x"] == pytest.approx(exact.coef["x"], abs=0.002)
+    by_person = crossed.ranef()["estimate"][:450]
+    assert_allclose(by_person, exact.ranef()["estimate"], atol=0.01)
+
+
+@pytest.mark.parametrize(("items", "formula"), [(3, CROSSED), (12, CROSSED + " + (0 + x | item)")])
+def test_laplace_with_a_measured_gap_stands_in_for_propagation(items, formula, monkeypatch):
+    data, calls = ratings(8, people=200, items=items, sd=1.2), []
+    propagate = PropagatedLikelihood.at
+    monkeypatch.setattr(PropagatedLikelihood, "at", lambda *a: calls.append(0) or propagate(*a))
+    quick = quiet_fit(formula, data)
+    assert 1 <= len(calls) <= 3
+    monkeypatch.setattr("ordfit.core.estimation.mixed.correct", lambda *_: None)
+    full = quiet_fit(formula, data)
+    assert quick.converged
+    assert full.converged
+    assert quick.loglik == pytest.approx(full.loglik, abs=0.003)
+    found, wanted = quick.tidy(), full.tidy()
+    assert not (abs(found["estimate"] - wanted["estimate"]) > 0.02 * wanted["std_error"]).any()
+    assert_allclose(found["std_error"], wanted["std_error"], rtol=0.04)
+
+
+def test_a_propagated_fit_is_saved_refitted_and_profiled(tmp_path):
+    data = ratings(9, people=120, items=8, categories=3, sd=1.5).sample(frac=0.5, random_state=0)
+    fit = of.fit(CROSSED, data, small_sample=False)
+    fit.save(tmp_path / "fit.json")
+    assert of.load(tmp_path / "fit.json").integrator == fit.integrator
+    assert of.fit(CROSSED, data, nagq=fit.nagq).loglik == fit.loglik
+    low = fit.tidy(interval="profile").set_index("term").loc["x", "conf_low"]
+    held = of.fit(CROSSED.replace("x", "offset(held)"), data.assign(held=low * data["x"]))
+    assert 2 * (fit.loglik - held.loglik) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.02)

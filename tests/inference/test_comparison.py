@@ -20,9 +20,13 @@ def test_one_more_effect_is_tested_by_the_mixture(plain, mixed):
 def test_fits_are_brought_to_one_integration():
     data = ratings()
     small, large = (of.fit(f"y ~ x + (1 | person){more}", data) for more in ("", " + (1 | item)"))
-    table, laplace = of.anova(small, large), of.fit(small.formula, data, nagq=1)
-    assert table.frame["loglik"][0] == pytest.approx(laplace.loglik, abs=1e-4)
-    assert "Model 1 was refitted" in table
+    table = of.anova(small, large)
+    assert list(table.frame["loglik"]) == [small.loglik, large.loglik]
+    assert "refitted" not in table
+    for rough in ((small.formula, large), (large.formula, small)):
+        refitted = of.anova(of.fit(rough[0], data, nagq=1), rough[1])
+        assert list(refitted.frame["loglik"]) == pytest.approx(table.frame["loglik"], abs=0.003)
+        assert "Model 1 was refitted" in refitted
     assert "bootstrap=1000" in of.anova(of.fit("y ~ x", data), large)
 
 

@@ -66,7 +66,7 @@ def fit(
         robust: use sandwich errors although no design is given.
         contrasts: how factors are coded: a name such as "sum", or a dict by variable.
         nagq: quadrature nodes for each random effect. 1 is the Laplace approximation, and "auto"
-            adds nodes until the estimates settle, wherever quadrature is practical.
+            integrates accurately: by quadrature where that is practical, else by propagation.
         firth: reduce the bias, which also keeps estimates finite under separation.
         small_sample: with random terms or clusters, use errors and t and F tests that hold their
             level when those are few. False gives large-sample errors and z tests, as R does.

@@ -7,6 +7,7 @@ import numpy as np
 from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.estimate import CONVERGED, Estimate
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.integration.integrators import LAPLACE, PROPAGATION
 from ordfit.errors import listing, message_listing
 from ordfit.messages import Message
 from ordfit.record import reported
@@ -18,8 +19,6 @@ FEW_GROUPS = 5
 FEW_CLUSTERS = 10
 DETERMINANT_ERROR = 0.1
 """The standard errors by which a large crossed design's SDs may be off before that is said."""
-LAPLACE_ERROR = 0.25
-"""The standard errors by which Laplace may be off before that is said."""
 
 
 def sample_cautions(form: Form, sample: Sample) -> Iterator[Message]:
@@ -212,23 +211,19 @@ def _search(form: Form, found: Estimate) -> Iterator[Message]:
             other=diagnosis.other_optimum,
             statistic=found.loglik,
         )
-    if diagnosis.capped:
+    if diagnosis.capped and diagnosis.integrator in (LAPLACE, PROPAGATION):
+        yield Message(
+            "The random effects were integrated by {words}, whose accuracy could not be verified "
+            "here: a group's effects may have several modes. Compare with {of.bayes}.",
+            code="unverified_integration",
+            words=diagnosis.integrator.description,
+        )
+    elif diagnosis.capped:
         yield Message(
             "Quadrature reached its cap of {count} nodes before the estimates were seen to "
             "settle. The random effects are large or far from normal: compare with {of.bayes}.",
             code="node_cap",
             count=diagnosis.integrator.nodes,
-        )
-    if diagnosis.laplace_error is not None and diagnosis.laplace_error[1] > LAPLACE_ERROR:
-        term, size = diagnosis.laplace_error
-        group = form.blueprint.random[term].group
-        yield Message(
-            "The Laplace approximation is rough here: quadrature over {name!r} would move an "
-            "estimate by about {statistic:.1f} standard errors, because its groups say little "
-            "each. {of.bayes} needs no such approximation.",
-            code="rough_laplace",
-            name=group,
-            statistic=size,
         )
 
 

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from ordfit.core.estimation.estimate import Diagnosis
-from ordfit.core.integration.integrators import Integrator
+from ordfit.core.integration.integrators import PROPAGATION, Integrator
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.profile import profile_intervals
@@ -36,9 +37,9 @@ class LikelihoodFit(Fit):
         return self.diagnosis.converged
 
     @property
-    def nagq(self) -> int:
-        """The quadrature nodes for each random effect. 1 is the Laplace approximation."""
-        return self.diagnosis.integrator.nodes
+    def nagq(self) -> int | Literal["auto"]:
+        """The nodes for each random effect: 1 for Laplace, and "auto" for propagation."""
+        return "auto" if self.integrator == PROPAGATION else self.integrator.nodes
 
     @property
     def _intervals(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ordfit.core.integration.choice import find_structure
-from ordfit.core.integration.integrators import LAPLACE, Integrator, refinements, with_nodes
+from ordfit.core.integration.integrators import PROPAGATION, Integrator, refinements, with_nodes
 from ordfit.core.small_sample.freedom import Reference
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
@@ -43,16 +43,38 @@ def _setup(fit: LikelihoodFit) -> Setup:
     return Setup.of(fit, fit.fitted_rows("Comparing these fits"))
 
 
-def _common_integrator(mixed: list[LikelihoodFit]) -> Integrator:
-    """The finest integrator that any fit has, as far as all of them can take it."""
+def _common_integrator(mixed: list[LikelihoodFit]) -> Integrator | None:
+    """The finest integrator that any fit has, as far as all of them can take it.
+
+    None where some need propagation. Each then takes the accurate method that suits it.
+    """
     used = {fit.integrator for fit in mixed}
     if len(used) == 1:
         return used.pop()
     ladders = [refinements(find_structure(_setup(fit).rows.random)) for fit in mixed]
-    if not all(ladders):
-        return LAPLACE
-    most = (max(fit.nagq, ladder[-1].nodes) for fit, ladder in zip(mixed, ladders, strict=True))
-    return with_nodes(min(max(fit.nagq for fit in mixed), *most))
+    if any(PROPAGATION in ladder for ladder in ladders):
+        return None
+    nodes = [fit.integrator.nodes for fit in mixed]
+    most = (max(own, ladder[-1].nodes) for own, ladder in zip(nodes, ladders, strict=True))
+    return with_nodes(min(max(nodes), *most))
+
+
+def _integrated_by(common: Integrator | None, name: str, fit: LikelihoodFit) -> LikelihoodFit:
+    """The fit itself if it has the `common` integrator, or else is accurate; otherwise a refit."""
+    own = fit.integrator
+    if own == (common or PROPAGATION):
+        return fit
+    found = _setup(fit)._replace(integrator=common).fit()
+    if found is None:
+        method = "accurate integration" if common is None else common.description
+        raise OrdfitError(
+            f"{name} did not converge with {method}, which the comparison needs. Fit every model "
+            "with the same nagq, or simplify this one."
+        )
+    needed = found.diagnosis.integrator
+    if common is None and needed.name == own.name and needed.nodes <= own.nodes:
+        return fit
+    return replace(fit, parameters=found.parameters, loglik=found.loglik, diagnosis=found.diagnosis)
 
 
 def _comparable(
@@ -82,32 +104,27 @@ def _comparable(
     ]
     if mixed := {name: fit for name, fit in fits.items() if fit.form.model.random}:
         common = _common_integrator(list(mixed.values()))
+        fits |= {name: _integrated_by(common, name, fit) for name, fit in mixed.items()}
+        used = dict.fromkeys(fits[name].integrator.description for name in mixed)
         notes.append(
             Message(
-                "Random effects are integrated by {words} in every model.",
+                "Random effects are integrated by {words} in every model."
+                if len(used) == 1
+                else "Random effects are integrated by {words}, whose likelihoods are comparable.",
                 code="integration",
-                words=common.description,
+                words=" or by ".join(used),
             )
         )
-        for name, fit in mixed.items():
-            if (own := fit.integrator) != common:
-                found = _setup(fit)._replace(integrator=common).fit()
-                if found is None:
-                    raise OrdfitError(
-                        f"{name} did not converge with {common.description}, which the comparison "
-                        "needs. Fit every model with the same nagq, or simplify this one."
-                    )
-                fits[name] = replace(
-                    fit, parameters=found.parameters, loglik=found.loglik, diagnosis=found.diagnosis
-                )
-                notes.append(
-                    Message(
-                        "{name} was refitted for that: it had {words}.",
-                        code="integration",
-                        name=name,
-                        words=own.description,
-                    )
-                )
+        notes += [
+            Message(
+                "{name} was refitted for that: it had {words}.",
+                code="integration",
+                name=name,
+                words=fit.integrator.description,
+            )
+            for name, fit in mixed.items()
+            if fits[name] is not fit
+        ]
     return fits, notes
 
 

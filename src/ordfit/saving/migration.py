@@ -62,6 +62,7 @@ def from_version_1(content: Any) -> Any:
         ]
         if "diagnosis" in fit:
             fit["diagnosis"]["determinant_error"] = 0.0
+            del fit["diagnosis"]["laplace_error"]
             nodes = fit["diagnosis"].pop("nodes")
             name = "laplace" if nodes == 1 else "quadrature"
             fit["diagnosis"]["integrator"] = {"name": name, "nodes": nodes}

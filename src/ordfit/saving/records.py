@@ -7,7 +7,7 @@ import numpy as np
 
 from ordfit import limits
 from ordfit.core.estimation.estimate import Diagnosis, GroupEffects
-from ordfit.core.integration.integrators import Integrator, Laplace, Quadrature
+from ordfit.core.integration.integrators import Integrator, Laplace, Propagation, Quadrature
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.thresholds import STRUCTURES
@@ -33,7 +33,6 @@ from ordfit.formulas.codecs import (
     each,
     one_of,
     optional,
-    pair,
     record,
     require,
 )
@@ -87,7 +86,7 @@ _UNCERTAINTIES: dict[str, tuple[type, dict[str, Codec]]] = {
     ),
 }
 """Each kind's class, and what it holds beyond `flat`."""
-_INTEGRATORS = {kind.name: kind for kind in (Laplace, Quadrature)}
+_INTEGRATORS = {kind.name: kind for kind in (Laplace, Propagation, Quadrature)}
 
 
 def _integrator(name: str, nodes: int) -> Integrator:
@@ -120,7 +119,6 @@ _DIAGNOSIS = record(
     ranks=each(COUNT),
     other_optimum=optional(NUMBER),
     determinant_error=NUMBER,
-    laplace_error=optional(pair(COUNT, NUMBER)),
 )
 _PRIOR = record(
     "ordfit.bayesian.priors:Prior", part=TEXT, term=TEXT, distribution=TEXT, source=TEXT

@@ -18,7 +18,6 @@ from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.sandwich import Units, fixed_scores, sandwich
 from ordfit.core.integration.integrators import LAPLACE, Integrator
 from ordfit.core.integration.laplace import LaplaceLikelihood
-from ordfit.core.integration.laplace_error import laplace_error
 from ordfit.core.integration.modes import Mode
 from ordfit.runtime.progress import Tick
 from ordfit.runtime.threads import serial_blas
@@ -44,7 +43,7 @@ class Diagnosis:
     """The most that one more Newton step would move an estimate, in standard errors."""
     integrator: Integrator = LAPLACE
     capped: bool = False
-    """The automatic choice of integrator reached its finest."""
+    """The automatic choice reached its finest integrator, and did not see that to be accurate."""
     saddle: bool = False
     separated_rows: int = 0
     tied_cuts: tuple[int, ...] = ()
@@ -53,8 +52,6 @@ class Diagnosis:
     """Of each random term's covariance."""
     other_optimum: float | None = None
     """The log-likelihood of a lower local optimum, if one was met."""
-    laplace_error: tuple[int, float] | None = None
-    """A random term, and the standard errors by which quadrature over it would move an estimate."""
     determinant_error: float = 0.0
     """The standard errors by which a large crossed design's log|H| may move a variance."""
 
@@ -75,12 +72,9 @@ class Estimate:
 def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Floats]) -> list[Floats]:
     """For each term, (2, width, groups): b = Λu, and the root of the diagonal of ΛH⁻¹Λᵀ."""
     structure, inverse, effects = section.structure, mode.curvature.inverse(), []
-    pair = np.zeros((len(structure.z),) * 2, dtype=np.intp)
-    upper = np.triu_indices(len(pair))
-    pair[upper] = pair[upper[::-1]] = np.arange(len(structure.places))
     for groups, span, factor in zip(section.rows.random, structure.spans, factors, strict=True):
         one_row = groups.one_row_each()
-        covariances = inverse[structure.places[pair[span, span, None], one_row]]
+        covariances = inverse[structure.block_places(np.r_[span], one_row)]
         variances = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
         u = mode.at.u[structure.index[span, one_row]]
         effects.append(np.array([factor @ u, np.sqrt(np.maximum(variances, 0.0))]))
@@ -212,13 +206,6 @@ def estimate(
         directions = classify_directions(problem, found, optimum.information)
         estimability, flat, separated = find_divergence(problem, found, directions.flat)
         directions = directions._replace(flat=flat)
-        rough = mixed and measured and integrator is None and mixed.objective.integrator == LAPLACE
-        rough = rough and problem.model.random_predictors == 1
-        error = (
-            laplace_error(mixed.objective, optimum.point, directions.root)
-            if mixed and rough
-            else None
-        )
         whitened, ranks = _on_boundary(problem, found)
         adjustment = None
         if small_sample and measured:
@@ -247,7 +234,6 @@ def estimate(
         ranks=ranks,
         other_optimum=other,
         determinant_error=determinant_error,
-        laplace_error=error,
     )
     return Estimate(
         user,

@@ -8,13 +8,14 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation import restarts
+from ordfit.core.estimation.corrected import correct
 from ordfit.core.estimation.curvature import by_differences, classify_directions
 from ordfit.core.estimation.fixed import fit_fixed
 from ordfit.core.estimation.optimiser import Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import offset_start, triangular, with_spread
 from ordfit.core.estimation.steps import inverse_root, restrict
-from ordfit.core.integration.integrators import LAPLACE, Integrator, refinements
+from ordfit.core.integration.integrators import LAPLACE, PROPAGATION, Integrator, refinements
 from ordfit.core.integration.marginal import Marginal, Modes, marginal_likelihood
 from ordfit.core.objective import Point
 from ordfit.errors import OrdfitError
@@ -26,6 +27,13 @@ SINGULAR = 2e-3
 _ROUGH, _CLOSE, _FINAL = 1e-2, 1e-6, 1e-10
 """Newton decrements at which a search hands over to a better integrator, stops, and is polished."""
 
+_FALSE_PEAK = 1.0
+"""Laplace's value is as a rule too low. Where it is too high by this, its optimum may be false."""
+_FEW_ROWS = 300
+"""With no more, propagation is cheap, and is used for every step and for the Hessian."""
+_TRUSTED = 0.2
+"""The standard errors by which the group correction may move a fit that is not log-concave."""
+
 
 class MixedOptimum(NamedTuple):
     objective: Marginal
@@ -33,7 +41,7 @@ class MixedOptimum(NamedTuple):
     measured: bool = False
     """Whether the optimum's information is the true one, and not BFGS's."""
     capped: bool = False
-    """Whether the finest integrator was used without showing that a finer one changes nothing."""
+    """Whether the finest integrator was used without showing it to be accurate."""
     other_optimum: float | None = None
 
 
@@ -48,7 +56,7 @@ def at_pole(objective: Marginal, optimum: Optimum[Modes]) -> bool:
 
     Only a log-likelihood that is not concave lets H fall below the identity.
     """
-    if optimum.decrement <= _CLOSE:
+    if optimum.decrement <= _CLOSE or objective.integrator == PROPAGATION:
         return False
     least = min(objective.each(optimum.point, lambda _, mode: mode.curvature.least_pivot()))
     return least < (1.0 if optimum.decrement > 1e6 else 0.5)
@@ -61,26 +69,52 @@ class _Search:
     tick: Tick
 
     def maximise(
-        self, objective: Marginal, point: Point[Modes], tolerance: float, seed: Floats | None = None
+        self,
+        objective: Marginal,
+        point: Point[Modes],
+        tolerance: float = _CLOSE,
+        seed: Floats | None = None,
     ) -> Optimum[Modes]:
-        free, constraints, unit = self.problem.free, self.problem.constraints, self.problem.unit
-        return maximise(objective, point, free, constraints, tolerance * unit, seed, tick=self.tick)
+        problem, mismatch = self.problem, objective.integrator.mismatch
+        limits = (problem.free, problem.constraints, tolerance * problem.unit)
+        return maximise(objective, point, *limits, seed, tick=self.tick, mismatch=mismatch)
+
+    def hand_over(
+        self, start: Point[Modes], led: Optimum[Modes], integrator: Integrator
+    ) -> MixedOptimum | None:
+        """Go on by `integrator` from where Laplace has `led`, or from `start` if it went astray."""
+        objective, begin, seed = self.laplace.using(integrator), None, None
+        if led.decrement <= _ROUGH:
+            begin, seed = objective.at(led.point.parameters, led.point), np.asarray(led.information)
+        if begin is None or begin.value < led.point.value - _FALSE_PEAK:
+            first = objective.at(start.parameters, start)
+            if first is not None and (begin is None or first.value > begin.value):
+                begin, seed = first, None
+        return (
+            None
+            if begin is None
+            else MixedOptimum(objective, self.maximise(objective, begin, seed=seed))
+        )
 
     def from_start(self, start: Floats, integrator: Integrator) -> MixedOptimum | None:
         """Laplace is cheap, and brings any other integrator close to its optimum."""
         point = self.laplace.at(start)
         if point is None:
             return None
-        optimum = self.maximise(self.laplace, point, _CLOSE if integrator == LAPLACE else _ROUGH)
         if integrator == LAPLACE:
-            return MixedOptimum(self.laplace, optimum)
-        objective, seed = self.laplace.using(integrator), None
-        if optimum.decrement <= _ROUGH and not at_pole(self.laplace, optimum):
-            point, seed = optimum.point, np.asarray(optimum.information)
-        begin = objective.at(point.parameters, point)
-        if begin is None:
-            return None
-        return MixedOptimum(objective, self.maximise(objective, begin, _CLOSE, seed))
+            return MixedOptimum(self.laplace, self.maximise(self.laplace, point))
+        led = self.maximise(self.laplace, point, _ROUGH)
+        if (
+            integrator == PROPAGATION
+            and led.decrement <= _ROUGH
+            and len(self.problem.rows) > _FEW_ROWS
+        ):
+            near = correct(
+                self.problem, self.laplace, self.laplace.using(integrator), led, self.maximise
+            )
+            if near is not None:
+                return MixedOptimum(*near)
+        return self.hand_over(point, led, integrator)
 
     def refine(self, found: MixedOptimum) -> MixedOptimum:
         """Take finer integrators until the next would move no estimate by 0.005 errors."""
@@ -101,25 +135,56 @@ class _Search:
             )
         return found._replace(objective=objective, optimum=optimum, capped=True)
 
+    def correction_size(self, optimum: Optimum[Modes]) -> float:
+        """The standard errors by which the group correction moves the fit; NaN if unknown.
+
+        What propagation still misses is a fraction of that, even where nothing is log-concave.
+        """
+        plain = self.laplace.changed(PROPAGATION.uncorrected).at(optimum.point.parameters)
+        if plain is None:
+            return np.nan
+        root = classify_directions(self.problem, plain.parameters, optimum.information).root
+        return float(np.linalg.norm((plain.gradient - optimum.point.gradient) @ root))
+
     def restart(self, first: MixedOptimum, fixed: Floats, count: int) -> MixedOptimum:
         """The best of `first` and the optima from other starts, `count` of them scattered."""
         problem, integrator = self.problem, first.objective.integrator
+        objective, led_to = self.laplace.using(integrator), list[float]()
+
+        def directly(start: Floats) -> Optimum[Modes] | None:
+            point = objective.at(start)
+            return None if point is None else self.maximise(objective, point)
 
         def search(start: Floats) -> Optimum[Modes] | None:
             if integrator != LAPLACE and len(self.laplace.structure.z) == 1:
-                point = first.objective.at(start)  # Laplace would lead all to its own optima.
-                return None if point is None else self.maximise(first.objective, point, _CLOSE)
-            found = self.from_start(start, integrator)
-            return None if found is None or at_pole(self.laplace, found.optimum) else found.optimum
+                return directly(start)  # Laplace would lead all to its own optima.
+            if integrator != PROPAGATION:
+                found = self.from_start(start, integrator)
+                return None if found is None or at_pole(objective, found.optimum) else found.optimum
+            # Propagation is dear. It follows Laplace to each optimum once, and else goes alone.
+            if any(start is own for own in spread):
+                return directly(start)
+            point = self.laplace.at(start)
+            led = point and self.maximise(self.laplace, point, _CLOSE)
+            if not (point and led) or any(abs(led.point.value - value) < 1e-4 for value in led_to):
+                return None
+            led_to.append(led.point.value)
+            found = self.hand_over(point, led, integrator)
+            return found and found.optimum
 
-        scattered = restarts.scattered_starts(problem)
-        starts = chain(restarts.spread_starts(problem, fixed), islice(scattered, count))
+        spread, scattered = (
+            list(restarts.spread_starts(problem, fixed)),
+            restarts.scattered_starts(problem),
+        )
+        starts = chain(spread, islice(scattered, count))
         sound: Optimum[Modes] | None = first.optimum
-        if at_pole(self.laplace, first.optimum):
+        if at_pole(first.objective, first.optimum):
             sound = next(filter(None, map(search, starts)), None)
         if sound is None:
             return first
         best, other = restarts.best_optimum(sound, search, starts, scattered, 1e-4 * problem.unit)
+        if best is not first.optimum:
+            first = first._replace(objective=objective)
         return first._replace(optimum=best, other_optimum=other)
 
     def leave_saddle(
@@ -171,14 +236,19 @@ def fit_mixed(
     """The maximum by `integrator`, or by as fine a one as it takes. `errors` also verifies it."""
     search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick)
     ladder = () if integrator else refinements(search.laplace.structure)
-    first = integrator or next(iter(ladder), LAPLACE)
+    first = integrator or ladder[0]
     fixed = _fixed_start(problem, tick)
     starts = [] if start is None else [triangular(problem, start)]
     starts += [with_spread(problem, fixed, size) for size in (0.6, 0.05)]
-    best = next(filter(None, (search.from_start(begin, first) for begin in starts)), None)
+    best = next(
+        filter(None, (search.from_start(begin, first) for begin in starts)),
+        None,
+    )
+    if best is None and ladder == (PROPAGATION,):
+        return fit_mixed(problem, LAPLACE, start, errors, tick)._replace(capped=True)
     if best is None:
         raise OrdfitError("The random effects have no finite mode. Check the offset and weights.")
-    best = search.refine(best) if ladder else best
+    best = search.refine(best) if len(ladder) > 1 else best
     if count := restarts.mixed_restarts(
         problem,
         singular=is_singular(problem, best.optimum.point.parameters),
@@ -187,6 +257,13 @@ def fit_mixed(
         refit=start is not None,
     ):
         before, best = best, search.restart(best, fixed, count)
-        if ladder and best.optimum is not before.optimum:
+        if len(ladder) > 1 and best.optimum is not before.optimum:
             best = search.refine(best)
-    return search.verify(best) if errors and not at_pole(search.laplace, best.optimum) else best
+    if not errors or at_pole(best.objective, best.optimum):
+        return best
+    best = search.verify(best)
+    if best.objective.integrator == PROPAGATION and not problem.model.family.is_concave(
+        problem.model.link
+    ):
+        best = best._replace(capped=not search.correction_size(best.optimum) < _TRUSTED)
+    return best

@@ -34,7 +34,7 @@ def _bfgs(information: Floats, step: Floats, fall: Floats) -> Floats:
 
 
 def _line_search(
-    objective: Objective[State], point: Point[State], step: Floats
+    objective: Objective[State], point: Point[State], step: Floats, mismatch: float
 ) -> Point[State] | None:
     """The first of ever shorter steps that gains what it should, up to rounding."""
     length = min(1.0, (3.0 + largest(point.parameters)) / largest(step))
@@ -45,6 +45,9 @@ def _line_search(
             length /= 2
             continue
         gain = trial.value - point.value
+        if mismatch and slope > 0:  # As far as the values may be off, the gradients decide.
+            by_gradients = length * (slope + float(step @ trial.gradient)) / 2
+            gain = max(gain, min(by_gradients, gain + mismatch * length * slope**0.5))
         if gain >= 1e-4 * length * slope - rounding:
             return trial
         length *= min(max(0.5 * length * slope / (length * slope - gain), 0.1), 0.5)
@@ -60,11 +63,13 @@ def maximise(
     information: Floats | None = None,
     most: int = 300,
     tick: Tick = lambda: None,
+    mismatch: float = 0.0,
 ) -> Optimum[State]:
     """Search from `point` until the decrement is below `tolerance`, or no step gains anything.
 
     An objective without an exact Hessian starts from `information` if that is given. Otherwise its
     own approximation is used while the steps are long, and is then refined by BFGS.
+    `mismatch` is how far the gradient may be from that of the value, per standard error.
     """
     renewed, stalls = information is None, 0
     current: Information = objective.information(point) if information is None else information
@@ -73,7 +78,7 @@ def maximise(
         decrement = float(step @ point.gradient)
         if decrement < tolerance or iteration == most or stalls > 10:
             break
-        reached = _line_search(objective, point, step)
+        reached = _line_search(objective, point, step, mismatch)
         if reached is None:
             break
         renewed = renewed and decrement > max(5.0, 1e-3 * abs(point.value)) and iteration < 10

@@ -76,6 +76,8 @@ class ProfileOrigin(NamedTuple):
     information: Floats | None
     """Measured once, where the objective has no Hessian of its own."""
     loglik: float
+    mismatch: float = 0.0
+    """That of the integrator."""
 
 
 def profile_origin(
@@ -96,7 +98,12 @@ def profile_origin(
     if not is_singular(problem, start):
         measured = by_differences(marginal, point, approximate, problem.free, lambda: None)
     return ProfileOrigin(
-        problem, marginal, point, approximate if measured is None else measured, loglik
+        problem,
+        marginal,
+        point,
+        approximate if measured is None else measured,
+        loglik,
+        integrator.mismatch,
     )
 
 
@@ -143,7 +150,13 @@ class ProfileTracer:
             return False
         tolerance = 1e-8 * problem.unit
         optimum = maximise(
-            penalised, start, problem.free, problem.constraints, tolerance, self.seed
+            penalised,
+            start,
+            problem.free,
+            problem.constraints,
+            tolerance,
+            self.seed,
+            mismatch=self.origin.mismatch,
         )
         self.point = optimum.point.state
         if self.seed is not None:

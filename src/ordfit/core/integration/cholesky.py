@@ -194,10 +194,12 @@ class BlockedStructure(Structure):
         return -(-(self.pattern.tail**3) // 200)
 
     def factorise(
-        self, a: Floats, w: Floats, near: Factorisation | None = None
+        self, a: Floats, w: Floats, near: Factorisation | None = None, added: Floats | None = None
     ) -> BlockedCholesky | None:
         s, values = self.pattern, self.pattern.zeros()
         assemble(self.places, a, w, values)
+        if added is not None:
+            values += added
         forest, coupling, tail = s.pieces(values)
         if not _factor_forest(s.parent, s.starts, forest, coupling):
             return None

@@ -1,11 +1,13 @@
 """The methods of integrating over the random effects, and which of them suit a design."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from ordfit import limits
 from ordfit.core.integration.laplace import LaplaceLikelihood
+from ordfit.core.integration.propagation.groupings import find_groupings
+from ordfit.core.integration.propagation.likelihood import PropagatedLikelihood
 from ordfit.core.integration.quadrature import QuadratureLikelihood, batch_groups
 from ordfit.core.integration.structure import Structure
 from ordfit.errors import refusal
@@ -19,6 +21,8 @@ class Integrator(ABC):
     """A method with its settings. Fits with equal integrators have comparable likelihoods."""
 
     name: ClassVar[str]
+    mismatch: ClassVar[float] = 0.0
+    """How far its gradient may be from that of its value, per standard error."""
     nodes: int = 1
     """Quadrature nodes for each effect, which users know as `nagq`."""
 
@@ -52,7 +56,7 @@ class Quadrature(Integrator):
         if not _suits_quadrature(structure):
             raise refusal(
                 "{nagq=count} asks for quadrature, which needs one grouping factor or nested "
-                "ones, with at most three effects on a row. Leave it out to use Laplace here.",
+                "ones, with at most three effects on a row. Leave it out for an accurate fit.",
                 count=self.nodes,
             )
         if (grid := self.nodes ** len(structure.z)) > limits.GRID:
@@ -67,7 +71,24 @@ class Quadrature(Integrator):
         return QuadratureLikelihood(*shared, self.nodes, batch_groups(structure, self.nodes))
 
 
-LAPLACE = Laplace()
+class Propagation(Integrator):
+    """It chooses its own nodes, as it goes."""
+
+    name, mismatch = "propagation", 0.3
+    description = "expectation propagation with a correction for each group"
+
+    def likelihood(self, base: LaplaceLikelihood) -> LaplaceLikelihood:
+        groupings = find_groupings(base.rows.random, base.structure)
+        return replace(self.uncorrected(base), groupings=groupings)
+
+    def uncorrected(self, base: LaplaceLikelihood) -> PropagatedLikelihood:
+        """Without the group correction."""
+        return PropagatedLikelihood(
+            base.model, base.rows, base.structure, base.tolerance, base.slack
+        )
+
+
+LAPLACE, PROPAGATION = Laplace(), Propagation()
 
 
 def with_nodes(nodes: int) -> Integrator:
@@ -81,5 +102,6 @@ def _suits_quadrature(structure: Structure) -> bool:
 
 def refinements(structure: Structure) -> tuple[Integrator, ...]:
     """Ever more accurate methods for a design, which `nagq="auto"` tries in turn after Laplace."""
-    nodes = _NODES[len(structure.z)] if _suits_quadrature(structure) else ()
-    return tuple(map(Quadrature, nodes))
+    if not _suits_quadrature(structure):
+        return (PROPAGATION,)
+    return tuple(map(Quadrature, _NODES[len(structure.z)]))

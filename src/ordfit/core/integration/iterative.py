@@ -156,11 +156,13 @@ class IterativeStructure(Structure):
         return len(self.graph.first) * (1 + self.small // 4)
 
     def factorise(
-        self, a: Floats, w: Floats, near: Factorisation | None = None
+        self, a: Floats, w: Floats, near: Factorisation | None = None, added: Floats | None = None
     ) -> IterativeFactorisation | None:
         graph = self.graph
         values, blocks = np.zeros(len(graph.first)), np.empty(graph.within)
         assemble(self.places, a, w, values)
+        if added is not None:
+            values += added
         values[: self.effects] += 1.0
         restricted = self.directions.restrict(graph, values)
         coarse = restricted.preconditioner()

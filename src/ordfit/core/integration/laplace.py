@@ -19,7 +19,7 @@ from ordfit.arrays import Floats
 from ordfit.core.dense import largest
 from ordfit.core.integration.modes import Mode, find_mode
 from ordfit.core.integration.structure import Places, Structure, add_transposed, leverages, times
-from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.cuts import Cuts, cuts_at
 from ordfit.core.likelihood.derivatives import pull_back, row_scores
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
 from ordfit.core.likelihood.rows import Rows
@@ -113,6 +113,15 @@ def _total_by_a(
     return spread
 
 
+def _through_loadings(cuts: Cuts, a: Floats, by_a: Floats) -> Floats | None:
+    """Turn `by_a` into derivatives in Λᵀz, in place, and give those in the log scale."""
+    if cuts.precision is None:
+        return None
+    by_log_scale: Floats = -np.einsum("ji,ji->i", a[LOCATION], by_a[LOCATION])
+    by_a[LOCATION] *= cuts.precision
+    return by_log_scale
+
+
 @dataclass(frozen=True)
 class LaplaceLikelihood:
     """The marginal log-likelihood of some whole groups. A point's state is its mode.
@@ -161,19 +170,22 @@ class LaplaceLikelihood:
         by_cut = _total_by_cut(integral.by_cut, by_cut, h, t)
         return RowGradients(integral.value, by_cut, by_a, float(v @ at.score))
 
-    def _through_loadings(self, mode: Mode, by_a: Floats) -> Floats | None:
-        """Turn `by_a` into derivatives in Λᵀz, in place, and give those in the log scale."""
-        if mode.cuts.precision is None:
-            return None
-        by_log_scale: Floats = -np.einsum("ji,ji->i", mode.a[LOCATION], by_a[LOCATION])
-        by_a[LOCATION] *= mode.cuts.precision
-        return by_log_scale
+    def by_parameter(self, cuts: Cuts, a: Floats, by_cut: Floats, by_a: Floats) -> Floats:
+        """The gradient, from the derivatives in each row's cuts and in A. Overwrites `by_a`."""
+        by_log_scale = _through_loadings(cuts, a, by_a)
+        pieces = [pull_back(self.model, self.rows, cuts, by_cut, by_log_scale)]
+        by_factor = [np.dot(self.structure.z, by_loading.T) for by_loading in by_a]
+        for term, span in zip(self.model.random, self.structure.spans, strict=True):
+            pieces.append(by_factor[LOCATION][span, span])
+            if term.on_scale:
+                pieces[-1][-term.on_scale :] = by_factor[LOG_SCALE][span, span][-term.on_scale :]
+        return np.concatenate(pieces, axis=None)
 
     def at(
         self, parameters: Floats, near: Point[Mode] | Point[Floats] | None = None
     ) -> Point[Mode] | None:
         """The value and gradient, or None where they are not finite."""
-        last, tolerance, (model, structure) = None, self.tolerance, (self.model, self.structure)
+        last, tolerance = None, self.tolerance
         if near is not None:
             step = min(largest(parameters - near.parameters), 1.0)
             last, tolerance = near.state, max(tolerance, self.slack * step)
@@ -182,14 +194,8 @@ class LaplaceLikelihood:
             if mode is None:
                 return None
             value, by_cut, by_a, correction = self.gradients(mode)
-            by_log_scale = self._through_loadings(mode, by_a)
-            pieces = [pull_back(model, self.rows, mode.cuts, by_cut, by_log_scale)]
-            by_factor = [np.dot(structure.z, by_loading.T) for by_loading in by_a]
-        for term, span in zip(model.random, structure.spans, strict=True):
-            pieces.append(by_factor[LOCATION][span, span])
-            if term.on_scale:
-                pieces[-1][-term.on_scale :] = by_factor[LOG_SCALE][span, span][-term.on_scale :]
-        gradient, value = np.concatenate(pieces, axis=None), value + correction
+            gradient = self.by_parameter(mode.cuts, mode.a, by_cut, by_a)
+        value += correction
         point = Point(parameters, value, gradient, mode)
         if abs(correction) > 1e-6 + 1e-4 * abs(value):
             # The mode is too far off for a correction of first order.
@@ -199,7 +205,7 @@ class LaplaceLikelihood:
     def row_scores(self, mode: Mode) -> Floats:
         """(parameters, rows): each row's share of the gradient."""
         z, (_, by_cut, by_a, _) = self.structure.z, self.gradients(mode)
-        by_log_scale = self._through_loadings(mode, by_a)
+        by_log_scale = _through_loadings(mode.cuts, mode.a, by_a)
         scores = [row_scores(self.model, self.rows, mode.cuts, by_cut, by_log_scale)]
         for term, span in zip(self.model.random, self.structure.spans, strict=True):
             scores += list(z[span, None] * by_a[term.predictors, span])

@@ -72,17 +72,18 @@ class Marginal:
         """Whether separate evaluations are worth a thread each."""
         return self._keeps_modes and self.sections[0].objective.cost > 100_000
 
-    def _changed(self, change: Callable[[LaplaceLikelihood], LaplaceLikelihood]) -> "Marginal":
+    def changed(self, change: Callable[[LaplaceLikelihood], LaplaceLikelihood]) -> "Marginal":
+        """With `change` made to each section's objective."""
         sections = tuple(s._replace(objective=change(s.objective)) for s in self.sections)
         return replace(self, sections=sections)
 
     def using(self, integrator: Integrator) -> "Marginal":
         """The same likelihood by another method of integration."""
-        return replace(self._changed(integrator.likelihood), integrator=integrator)
+        return replace(self.changed(integrator.likelihood), integrator=integrator)
 
     def tightened(self, tolerance: float) -> "Marginal":
         """With every mode found to `tolerance`, however long the step that led to it."""
-        return self._changed(lambda each: replace(each, tolerance=tolerance, slack=0.0))
+        return self.changed(lambda each: replace(each, tolerance=tolerance, slack=0.0))
 
     def at(self, parameters: Floats, near: Point[Modes] | None = None) -> Point[Modes] | None:
         def evaluate(k: int) -> Point[Mode] | Point[Floats] | None:

@@ -77,12 +77,20 @@ class Structure(ABC):
 
     @abstractmethod
     def factorise(
-        self, a: Floats, w: Floats, near: Factorisation | None = None
+        self, a: Floats, w: Floats, near: Factorisation | None = None, added: Floats | None = None
     ) -> Factorisation | None:
         """For A as (P, effects per row, rows) and W as (P, P, rows). None if H is indefinite.
 
-        An iterative method starts from `near`, the factorisation of a similar H.
+        An iterative method starts from `near`, the factorisation of a similar H. H also gains
+        what is `added`, which is stored as `Factorisation.inverse` is.
         """
+
+    def block_places(self, columns: NDArray[np.intp], rows: NDArray[np.intp]) -> Places:
+        """(columns, columns, rows): the entries of H between these of some rows' effects."""
+        low, high = np.minimum.outer(columns, columns), np.maximum.outer(columns, columns)
+        pairs = low * len(self.z) - low * (low + 1) // 2 + high
+        found: Places = self.places[pairs[:, :, None], rows]
+        return found
 
     def loadings(self, model: Model, parameters: Floats, precision: Floats | None = None) -> Floats:
         """A: for each predictor, Λᵀz over the columns that act on it.

@@ -1,0 +1,1 @@
+"""Expectation propagation with a correction for each group, which integrates any design."""

@@ -1,0 +1,76 @@
+"""The sums of the group correction: which rows are integrated together, over which effects.
+
+Each grouping factor gives one, over all the effects that a group's rows share. Where two factors
+overlap, as nested ones do, the rows that share both are counted once, by inclusion and exclusion.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.arrays import Ints
+from ordfit.core.integration.structure import Places, Structure
+from ordfit.core.likelihood.rows import Groups, enclosing
+
+_FEW_CELLS = 0.75
+"""With fewer cells than this for each row, the cells of two crossed factors count as groups too."""
+
+
+class Grouping(NamedTuple):
+    """Groups of rows, and effects that each group's rows share."""
+
+    codes: Ints
+    columns: NDArray[np.intp]
+    """Of `Structure.index`."""
+    multiple: int
+    """How often the sum counts. It is negative where others count the same rows twice."""
+    effects: Places
+    """(columns, groups)"""
+    places: Places
+    """(columns, columns, groups): where H⁻¹ has the covariances of those effects."""
+
+
+def _partitions(random: tuple[Groups, ...]) -> dict[frozenset[int], Groups]:
+    """Each way of grouping the rows, by the terms that enclose it. The more, the finer it is."""
+
+    def terms_around(inner: Groups) -> frozenset[int]:
+        coarser = ((t, outer) for t, outer in enumerate(random) if outer.levels <= inner.levels)
+        return frozenset(
+            t for t, outer in coarser if outer is inner or enclosing(inner, outer) is not None
+        )
+
+    found, few = (
+        {terms_around(groups): groups for groups in random},
+        _FEW_CELLS * len(random[0].codes),
+    )
+    for (first, one), (second, other) in combinations(list(found.items()), 2):
+        if first <= second or second <= first or max(one.levels, other.levels) >= few:
+            continue
+        keys = one.codes * np.int64(other.levels) + other.codes
+        if np.count_nonzero(np.diff(np.sort(keys))) + 1 < few:
+            held, codes = np.unique(keys, return_inverse=True)
+            cells = Groups(codes.astype(np.int32), one.z[:0], len(held))
+            found.setdefault(terms_around(cells), cells)
+    return found
+
+
+def find_groupings(random: tuple[Groups, ...], structure: Structure) -> tuple[Grouping, ...]:
+    partitions, groupings = _partitions(random), []
+    coarsest_first = sorted(partitions, key=len)
+    for given in coarsest_first:
+        columns = np.r_[tuple(structure.spans[t] for t in sorted(given))]
+        # Möbius inversion: the sum over these effects is to hold only rows that share no others.
+        multiples: dict[frozenset[int], int] = {}
+        for terms in (terms for terms in coarsest_first if terms >= given):
+            counted = sum(multiple for other, multiple in multiples.items() if other < terms)
+            multiples[terms], groups = (terms == given) - counted, partitions[terms]
+            if multiples[terms] and groups.levels < len(groups.codes):
+                row = groups.one_row_each()
+                effects, places = (
+                    structure.index[columns[:, None], row],
+                    structure.block_places(columns, row),
+                )
+                groupings.append(Grouping(groups.codes, columns, multiples[terms], effects, places))
+    return tuple(groupings)

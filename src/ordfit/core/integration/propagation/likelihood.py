@@ -1,0 +1,190 @@
+"""The marginal likelihood of any design, by expectation propagation with the group correction.
+
+With the Gaussian q of `sites.py`, whose mean is μ, and the correction C of `group_correction.py`:
+
+    L = Σ log E_q[p(y_i | η_i) / t_i(η_i)] − ½|μ|² − ½ log|H| + C
+
+The gradient is Fisher's identity: each row's score, averaged over its corrected posterior. A row
+feels its own groups' corrections in full. It feels all others through their `Tilt`, which moves μ
+by H⁻¹b and H⁻¹ by H⁻¹GH⁻¹. That is the derivative of L to within the terms that L itself omits.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.core.dense import largest
+from ordfit.core.integration.laplace import LaplaceLikelihood, RowGradients
+from ordfit.core.integration.modes import Mode
+from ordfit.core.integration.propagation.group_correction import GroupIntegral, RowSums, Rules, Tilt
+from ordfit.core.integration.propagation.groupings import Grouping
+from ordfit.core.integration.propagation.normal_rules import Rule
+from ordfit.core.integration.propagation.sites import (
+    FixedPoint,
+    Propagator,
+    Sites,
+    each_times,
+    in_blocks,
+    row_nodes,
+)
+from ordfit.core.integration.structure import leverages
+from ordfit.core.likelihood.cuts import Cuts, cuts_at
+from ordfit.core.objective import Point
+
+_SAME_NODES = 0.05
+"""Within this of where the nodes were chosen they are kept, so that the objective is smooth."""
+_SAME_SITES = 0.5
+"""After a longer step, Laplace's expansion is a better start than the last sites."""
+_RESIDUAL = 100.0
+"""The sites' residual that is accepted, as a multiple of the tolerance for a mode."""
+_DIFFERENCE = 0.01
+"""H⁻¹GH⁻¹ is the change in H⁻¹ when H loses this multiple of G, over that multiple."""
+
+
+class Nodes(NamedTuple):
+    parameters: Floats
+    """Where they were chosen."""
+    rows: Rule
+    groupings: tuple[Rules, ...]
+
+
+class Propagated(NamedTuple):
+    """A point's state."""
+
+    sites: Sites
+    nodes: Nodes
+
+
+def _sites_at(mode: Mode) -> Sites:
+    return Sites(mode.at.u, mode.at.predictors, mode.at.rows.s, mode.at.rows.w)
+
+
+def _covariance_change(propagator: Propagator, found: FixedPoint, g: Floats) -> Floats:
+    """H⁻¹GH⁻¹, stored as H⁻¹ is."""
+    q = found.q
+    after = propagator.structure.factorise(propagator.a, q.rows.w, q.curvature, -_DIFFERENCE * g)
+    if after is None:
+        return np.zeros(len(g))
+    return (after.inverse(propagator.accuracy) - q.inverse) / _DIFFERENCE
+
+
+def _add_rows(propagator: Propagator, found: FixedPoint, sums: RowSums, tilt: Tilt) -> None:
+    """Add each row's own scores, under the tilt of other groups. `sums.across` becomes ∂L/∂A."""
+    (q, totals, rule), structure, size = found, propagator.structure, len(propagator.a)
+    v, change = (
+        q.curvature.solve(tilt.b, propagator.accuracy),
+        _covariance_change(propagator, found, tilt.g),
+    )
+    excess = rule.nodes[:, None] * rule.nodes - np.eye(size)[:, :, None]
+    powers = np.vstack([rule.nodes, *excess / 2])
+
+    def add_block(block: slice) -> None:
+        tilted, inverse = row_nodes(propagator.model, q, rule, block)
+        a, places = propagator.a[..., block].copy(), structure.places[:, block].copy()
+        own, s, w, index = (
+            tilt.own[..., block],
+            tilted.rows.s,
+            tilted.rows.w,
+            structure.index[:, block],
+        )
+        (spread_change, h_change), moved = leverages(places, a, change), v.take(index)
+        felt = each_times(q.spread[..., block], own.swapaxes(0, 1))
+        # What the tilt does to the mean and the covariance of the row's x = R⁻¹(η − m).
+        shift = each_times(inverse, each_times(a, moved[:, None]) - felt[:, :1])[:, 0]
+        half = each_times(h_change - felt[:, 1:], inverse.swapaxes(0, 1))
+        weights = 1.0 + powers.T @ np.vstack([shift, *each_times(inverse, half)])
+        weights *= rule.weights[:, None] / totals[block]
+        by_cut, plain, _, by_x = tilted.scores(weights, weights[:0], tilted.rows.y[:0])
+        sums.by_cut[:, block] += by_cut
+        by_eta = each_times(by_x[:size] - s[:, None] * shift + each_times(w, half), inverse)
+        across = sums.across[..., block] + each_times(by_eta, a)
+        across += each_times(w, own[1:]) - s[:, None] * own[0]
+        by_a = leverages(places, across, q.inverse)[0] - each_times(w, spread_change)
+        by_a += (sums.s[:, block] + plain[:size])[:, None] * q.u.take(index) + s[:, None] * moved
+        sums.across[..., block] = by_a
+
+    list(in_blocks(add_block, len(totals), rule))
+
+
+@dataclass(frozen=True)
+class PropagatedLikelihood(LaplaceLikelihood):
+    """The marginal log-likelihood. Modes serve only as starts, and for the groups' own effects."""
+
+    groupings: tuple[Grouping, ...] = ()
+
+    @property
+    def cost(self) -> int:
+        return int(5 * super().cost + 30 * len(self.rows))
+
+    def mode(self, parameters: Floats, near: Any, tolerance: float) -> Mode | None:
+        if isinstance(near, Propagated):
+            near, tolerance = near.sites.u, min(tolerance, self.tolerance)
+        return super().mode(parameters, near, tolerance)
+
+    def _propagator(self, cuts: Cuts, a: Floats) -> Propagator:
+        tolerance = _RESIDUAL * self.tolerance
+        return Propagator(self.model, self.rows, self.structure, cuts, a, tolerance)
+
+    def _integrate(
+        self, propagator: Propagator, found: FixedPoint, rules: tuple[Rules, ...] = ()
+    ) -> tuple[RowGradients, tuple[Rules, ...]]:
+        """Also the nodes of each grouping, which are chosen here if there are no `rules`."""
+        q, a = found.q, propagator.a
+        value = (np.log(found.totals) + q.rows.level).sum() - q.u @ q.u / 2
+        sums = RowSums(*(np.zeros(like.shape) for like in (q.rows.cuts, q.rows.mean, a)))
+        tilt = Tilt(
+            np.zeros(len(q.u)), np.zeros(len(q.inverse)), np.zeros((1 + len(a), *a.shape[1:]))
+        )
+        integrals = [
+            GroupIntegral(self.model, each, q, self.structure, a) for each in self.groupings
+        ]
+        rules = rules or tuple(integral.rules() for integral in integrals)
+        value += sum(
+            each.add_to(sums, tilt, own) for each, own in zip(integrals, rules, strict=True)
+        )
+        _add_rows(propagator, found, sums, tilt)
+        value -= q.curvature.half_log_determinant()
+        return RowGradients(float(value), sums.by_cut, sums.across), rules
+
+    def gradients(self, mode: Mode) -> RowGradients:
+        """From the mode, where the sites settle from there, and otherwise Laplace's."""
+        propagator = self._propagator(mode.cuts, mode.a)
+        with np.errstate(all="ignore"):
+            found = propagator.converge(_sites_at(mode), None)
+            return self._integrate(propagator, found)[0] if found else super().gradients(mode)
+
+    def _starts(self, parameters: Floats, near: Point[Any] | None) -> Iterator[Sites]:
+        last = None if near is None else near.state
+        close = near is not None and largest(parameters - near.parameters) < _SAME_SITES
+        if close and isinstance(last, Propagated | Mode):
+            yield last.sites if isinstance(last, Propagated) else _sites_at(last)
+        mode = super().mode(
+            parameters, last.sites.u if isinstance(last, Propagated) else last, 1e-2
+        )
+        if mode is not None:
+            sites = _sites_at(mode)
+            del mode  # It would hold several arrays of the rows' length while the sites settle.
+            yield sites
+
+    def at(self, parameters: Floats, near: Point[Any] | None = None) -> Point[Any] | None:
+        """The value and gradient, or None where they are not finite or the sites do not settle."""
+        nodes = near.state.nodes if near and isinstance(near.state, Propagated) else None
+        if nodes and largest(parameters - nodes.parameters) > _SAME_NODES:
+            nodes = None
+        rule, share = nodes.rows if nodes else None, self.slack if near else 0.0
+        with np.errstate(all="ignore"):
+            cuts = cuts_at(self.model, self.rows, parameters)
+            a = self.structure.loadings(self.model, parameters, cuts.precision)
+            propagator = self._propagator(cuts, a)
+            tried = (propagator.converge(s, rule, share) for s in self._starts(parameters, near))
+            if (found := next(filter(None, tried), None)) is None:
+                return None
+            del tried
+            sums, rules = self._integrate(propagator, found, nodes.groupings if nodes else ())
+            gradient = self.by_parameter(cuts, a, sums.by_cut, sums.by_a)
+        state = Propagated(found.q.sites, nodes or Nodes(parameters, found.rule, rules))
+        finite = -1e100 < sums.value < 1e-6 and largest(gradient) < 1e100
+        return Point(parameters, sums.value, gradient, state) if finite else None

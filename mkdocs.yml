@@ -29,6 +29,7 @@ nav:
       - Choosing a model: models.md
       - Mixed models: mixed.md
       - Large crossed designs: large.md
+      - Few groups and clusters: small-samples.md
       - Awkward data: diagnosis.md
       - Bayesian fits: bayes.md
   - Results:

@@ -90,6 +90,11 @@ def test_likelihood_ratios_share_the_reference_of_wald_tests(mixed):
     assert ratio.loc["a", "p_value"] == pytest.approx(stats.f.sf(f, 2, 6), abs=0.01)
 
 
+def test_a_bootstrapped_fit_keeps_its_likelihood_ratio_tests(mixed):
+    drawn = of.bootstrap(mixed, 41, seed=1, jobs=1)
+    assert_allclose(*(by_term(of.drop1(fit))["p_value"] for fit in (drawn, mixed)), rtol=1e-3)
+
+
 def test_a_ratio_between_codings_finds_what_is_tested():
     data = study(groups=12).assign(dose=lambda d: 2000 + d["g"] % 4)
     line, free = (of.fit(f"y ~ {term} + w + (1 | g)", data) for term in ("dose", "factor(dose)"))

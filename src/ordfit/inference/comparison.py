@@ -17,7 +17,7 @@ from ordfit.core.small_sample.freedom import Reference
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
-from ordfit.inference.hypotheses import ratio_reference, with_error_df
+from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
 from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
 from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
@@ -243,7 +243,7 @@ def anova(
             (p, how), reference = _bootstrap_test(small, large, bootstrap, rng, jobs), Reference()
         else:
             setups = _setup(small), _setup(large)
-            reference = ratio_reference(*setups, large.uncertainty)
+            reference = ratio_reference(*setups, ratio_uncertainty(large))
             p, how = _ratio_test(reference, statistic, df, boundaries(*setups))
         tests.append((statistic, df, p, reference.df))
         notes += [f"{second} against {first}: {how}."] * bool(how)

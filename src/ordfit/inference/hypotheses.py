@@ -5,9 +5,10 @@ import pandas as pd
 
 from ordfit.arrays import Bools, Floats
 from ordfit.core.small_sample.freedom import Reference
+from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.refits import Setup
 from ordfit.uncertainty import Uncertainty
-from ordfit.uncertainty.small_sample import SmallSample
+from ordfit.uncertainty.small_sample import SmallSample, from_covariance
 
 
 def _in_terms_of(columns: Floats, basis: Floats, used: Bools) -> tuple[Floats, Floats]:
@@ -44,6 +45,14 @@ def _open_directions(small: Setup, large: Setup, moving: Bools) -> Floats:
     return np.vstack(
         [np.pad(x, ((0, 0), (first, model.fixed - first - x.shape[1]))) for first, x in pieces]
     )
+
+
+def ratio_uncertainty(fit: LikelihoodFit) -> Uncertainty:
+    """The fit's uncertainty, or for a bootstrapped mixed model the one that it had before."""
+    if not (fit.uncertainty.draw_count and fit.form.model.random and fit.small_sample):
+        return fit.uncertainty
+    found = Setup.of(fit, fit.fitted_rows("A likelihood-ratio test")).adjusted_as(fit).fit()
+    return from_covariance(None if found is None else found.covariance)
 
 
 def ratio_reference(small: Setup, large: Setup, known: Uncertainty) -> Reference:

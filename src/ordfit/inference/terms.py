@@ -14,7 +14,7 @@ from ordfit.formulas import Blueprint, Design, Part, Term
 from ordfit.formulas.formula import by_degree
 from ordfit.formulas.parts import code_terms, make_part
 from ordfit.inference.arguments import check_discrete, choose
-from ordfit.inference.hypotheses import ratio_reference, with_error_df
+from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
 from ordfit.inference.refits import (
     PARTS,
     Setup,
@@ -116,7 +116,7 @@ def _test(fit: LikelihoodFit, setup: Setup, changed: Setup) -> dict[str, object]
     reference = (
         ratio_reference(setup, changed, from_covariance(found.covariance))
         if larger
-        else ratio_reference(changed, setup, fit.uncertainty)
+        else ratio_reference(changed, setup, ratio_uncertainty(fit))
     )
     return {
         "statistic": statistic,

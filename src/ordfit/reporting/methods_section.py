@@ -13,6 +13,8 @@ from ordfit.reporting.model_section import structure
 from ordfit.reporting.page import Item
 
 _WORKS = {
+    "Bell & McCaffrey, 2002": "Bell, R. M., & McCaffrey, D. F. (2002). Bias reduction in standard "
+    "errors for linear regression with multi-stage samples. Survey Methodology, 28(2), 169–181.",
     "Brant, 1990": "Brant, R. (1990). Assessing proportionality in the proportional odds model for "
     "ordinal logistic regression. Biometrics, 46(4), 1171–1178. doi:10.2307/2532457",
     "Bürkner & Vuorre, 2019": "Bürkner, P.-C., & Vuorre, M. (2019). Ordinal regression models in "
@@ -28,6 +30,11 @@ _WORKS = {
     "79, 328–348. doi:10.1016/j.jesp.2018.08.009",
     "McCullagh, 1980": "McCullagh, P. (1980). Regression models for ordinal data. Journal of the "
     "Royal Statistical Society: Series B, 42(2), 109–127. doi:10.1111/j.2517-6161.1980.tb01109.x",
+    "Pustejovsky & Tipton, 2018": "Pustejovsky, J. E., & Tipton, E. (2018). Small sample methods "
+    "for cluster-robust variance estimation and hypothesis testing in fixed effects models. "
+    "Journal of Business & Economic Statistics, 36(4), 672–683. doi:10.1080/07350015.2016.1247004",
+    "Satterthwaite, 1946": "Satterthwaite, F. E. (1946). An approximate distribution of estimates "
+    "of variance components. Biometrics Bulletin, 2(6), 110–114. doi:10.2307/3002019",
     "Vehtari et al., 2021": "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. "
     "(2021). Rank-normalization, folding, and localization: An improved R-hat for assessing "
     "convergence of MCMC. Bayesian Analysis, 16(2), 667–718. doi:10.1214/20-BA1221",

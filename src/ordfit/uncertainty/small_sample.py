@@ -76,8 +76,8 @@ class FewGroups(SmallSample):
     def methods_sentence(self, errors: str) -> str:
         return (
             f"Standard errors are {errors}, adjusted to restricted (REML) estimates of the "
-            "variances. Tests and 95% intervals use t and F with Satterthwaite's (1946) degrees of "
-            "freedom."
+            "variances. Tests and 95% intervals use t and F with approximate degrees of freedom "
+            "(Satterthwaite, 1946)."
         )
 
 
@@ -99,8 +99,8 @@ class FewClusters(SmallSample):
     def methods_sentence(self, errors: str) -> str:
         return (
             f"Standard errors are {errors}, with the CR2 correction. Tests and 95% intervals use t "
-            "with Bell and McCaffrey's (2002) degrees of freedom, and tests of several "
-            "coefficients the approximate Hotelling test (Pustejovsky and Tipton, 2018)."
+            "with approximate degrees of freedom (Bell & McCaffrey, 2002), and tests of several "
+            "coefficients the approximate Hotelling test (Pustejovsky & Tipton, 2018)."
         )
 
 

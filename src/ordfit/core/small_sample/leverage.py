@@ -144,5 +144,8 @@ def corrected_scores(
         stack = root.T @ _light_stack(own, light, traces, total) @ root
         shares, pulls = np.concatenate([shares, stack]), np.concatenate([pulls, stack])
     found[heavy] = (restore @ found[heavy, :, None])[:, :, 0]
-    stacks = map(_pooled, (shares, pulls, squares)) if heavy.any() else (shares, pulls, squares)
+    shares = _pooled(shares)
+    stacks = (
+        (shares, _pooled(pulls), _pooled(squares)) if heavy.any() else (shares, shares, squares)
+    )
     return found @ undo, BellMcCaffrey(root.T, seen, *stacks)

@@ -71,7 +71,6 @@ def test_likelihood_tests_are_refused(test):
     ("formula", "options", "words"),
     [
         ("y ~ x + (1 | person)", {"cluster": "item"}, "contain every grouping factor"),
-        ("y ~ x + (1 | person)", {"sampling_weights": "y"}, "cannot be used with random terms"),
         ("y ~ x", {"cluster": "person", "strata": "person"}, "only one cluster"),
     ],
 )

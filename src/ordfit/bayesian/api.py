@@ -30,6 +30,8 @@ from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.cautions import sample_cautions
 from ordfit.fitting.refusals import check_identified
 from ordfit.formulas import Design, build_design
+from ordfit.formulas.subset import chosen_rows
+from ordfit.formulas.survey import SurveyOptions
 from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.form import Form, check_names, make_form
@@ -45,7 +47,8 @@ _NOT_BAYESIAN = {
     ),
     "cluster": _SURVEY.then(", or model the clusters with a term (1 | cluster)."),
     "strata": _SURVEY.then(", or use the strata as a predictor."),
-    "robust": _SURVEY.then("."),
+    **dict.fromkeys(("robust", *SurveyOptions._fields), _SURVEY.then(".")),
+    "small_sample": "A posterior needs no adjustment for few groups.",
     "nagq": "The group effects are sampled, so there is no quadrature.",
     "firth": "The default priors already keep the estimates finite.",
 }
@@ -62,6 +65,7 @@ def bayes(
     nominal: str | None = None,
     levels: Iterable[object] | None = None,
     reverse: bool = False,
+    subset: object = None,
     weights: object = None,
     contrasts: str | Mapping[str, object] | None = None,
     priors: str | Mapping[str, str] | tuple[str, Mapping[str, str]] | None = None,
@@ -102,6 +106,7 @@ def bayes(
         nominal=nominal,
         levels=levels,
         reverse=reverse,
+        subset=subset,
         weights=weights,
         contrasts=contrasts,
         threshold=threshold,
@@ -112,7 +117,7 @@ def bayes(
     _check_supported(form, settings)
     request = read_request(priors, reported.labels(form))
     listed = (
-        _listed_location(design, data, weights)
+        _listed_location(design, data, weights, subset)
         if request.preset == "brms"
         else design.matrices.location
     )
@@ -164,7 +169,7 @@ def _check_supported(form: Form, settings: Settings) -> None:
         )
 
 
-def _listed_location(design: Design, data: object, weights: object) -> Floats:
+def _listed_location(design: Design, data: object, weights: object, subset: object) -> Floats:
     """The location columns that brms centres: each complete row once, even if its weight is 0."""
     if design.dropped.zero_weight:
         blueprint, frame = design.blueprint, to_pandas(data)
@@ -173,7 +178,9 @@ def _listed_location(design: Design, data: object, weights: object) -> Floats:
             n for n in (blueprint.response.name, *blueprint.variables, *grouping) if n in frame
         ]
         with suppress(OrdfitError):  # A level that only such rows have is no column of the model.
-            complete = usable_rows(frame, names, {"counts": weights}).frame
+            complete = usable_rows(
+                frame, names, {"counts": weights}, chosen_rows(frame, subset)
+            ).frame
             return blueprint.encode(complete, groups=False).location
     return design.matrices.location
 

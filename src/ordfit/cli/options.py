@@ -47,6 +47,10 @@ def named(flag: str, given: str, example: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+def _column_or_number(given: str) -> str | float:
+    return float(given) if re.fullmatch(r"\d*\.?\d+", given) else given
+
+
 @dataclass(frozen=True)
 class Flags:
     def given(self) -> dict[str, Any]:
@@ -57,7 +61,8 @@ class Flags:
     def refuse(self, reason: str, but: tuple[str, ...] = ()) -> None:
         """Raise an error for any flag that was given, except those in `but`."""
         for name in (name for name in self.given() if name not in but):
-            raise OrdfitError(f"--{name.replace('_', '-')} {reason}")
+            negated = "no-" * (getattr(self, name) is False)
+            raise OrdfitError(f"--{negated}{name.replace('_', '-')} {reason}")
 
 
 @Parameter(name="*", group="Reading", negative=())
@@ -127,6 +132,8 @@ class Modelling(Flags):
     """The answers from lowest to highest, such as low,medium,high."""
     reverse: bool = False
     """Turn the response's order around."""
+    subset: str | None = None
+    """The rows to fit, such as "age >= 18". The others stay in a survey's design."""
     weights: str | None = None
     """The column of frequencies."""
     sampling_weights: str | None = None
@@ -135,6 +142,16 @@ class Modelling(Flags):
     """The column of clusters, for robust errors."""
     strata: str | None = None
     """The column of a survey's strata."""
+    fpc: str | None = None
+    """The column of each stratum's number of clusters in the population."""
+    replicate_weights: list[str] | None = None
+    """The columns of a survey's replicates, as names, "rep*" or rep1:rep80."""
+    replicates: str | None = None
+    """How those were made: brr, fay, "fay(0.3)", jk1, jk2 or bootstrap."""
+    group_weights: list[str] | None = None
+    """A grouping factor's own weights, such as school=school_weight. Repeat it for each level."""
+    weight_scaling: str = "size"
+    """What weights sum to within a group: size, effective or none."""
     robust: bool = False
     """Use sandwich errors."""
     contrasts: str | None = None
@@ -143,12 +160,21 @@ class Modelling(Flags):
     """Quadrature nodes for each random effect; 1 is Laplace."""
     firth: bool = False
     """Reduce the bias, which keeps estimates finite under separation."""
+    small_sample: Annotated[bool, Parameter(negative="--no-small-sample")] = True
+    """Allow for few groups or clusters. Without it, errors and z tests are R's."""
 
     def arguments(self) -> dict[str, Any]:
         """As `of.fit` takes them."""
         given = self.given()
         if self.levels is not None:
             given["levels"] = split(self.levels)
+        if self.replicate_weights is not None:
+            given["replicate_weights"] = split(self.replicate_weights)
+        if self.fpc is not None:
+            given["fpc"] = _column_or_number(self.fpc)
+        if self.group_weights is not None:
+            pairs = (named("--group-weights", own, "school=weight") for own in self.group_weights)
+            given["group_weights"] = {group: _column_or_number(own) for group, own in pairs}
         if self.nagq.isdecimal():
             given["nagq"] = int(self.nagq)
         return given

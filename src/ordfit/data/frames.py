@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -107,6 +108,20 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> "dict[str, pd.Series[An
         if isinstance(found[name], pd.DataFrame):
             raise OrdfitError(f"The data have several columns called {name!r}. Rename them.")
     return found
+
+
+def matching_columns(names: list[str], pattern: str) -> list[str]:
+    """The `names` that a name, a pattern such as `q*` or a range such as `q1:q9` picks."""
+    if pattern in names:
+        return [pattern]
+    # Names may hold colons themselves, so each colon is tried as the one in `first:last`.
+    for colon in (position for position, char in enumerate(pattern) if char == ":"):
+        ends = pattern[:colon].strip(), pattern[colon + 1 :].strip()
+        if all(end in names for end in ends):
+            first, last = sorted(map(names.index, ends))
+            return names[first : last + 1]
+    # Square brackets are part of many items' names, as in "Q1[a]", and so mean themselves.
+    return [name for name in names if fnmatchcase(name, pattern.replace("[", "[[]"))]
 
 
 def _near_miss(name: str, known: Mapping[str, object]) -> str:

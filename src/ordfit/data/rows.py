@@ -14,7 +14,7 @@ from ordfit.data.screening import first_row, screen_spellings
 from ordfit.errors import OrdfitError, listing, refusal
 from ordfit.messages import Message
 
-_WEIGHTS = ("weights", "sampling_weights")
+_WEIGHTS = ("weights", "sampling_weights", "group_weights")
 _COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 
 
@@ -25,17 +25,29 @@ class Dropped:
     missing: int
     by_column: dict[str, int]
     zero_weight: int
+    outside: int = 0
+    """Not in the subset. The other counts are within it."""
+
+    @property
+    def total(self) -> int:
+        return self.missing + self.zero_weight + self.outside
 
 
 @dataclass(frozen=True, eq=False)
 class UsableRows:
-    """The rows that a model uses: those that are complete and have positive weight."""
+    """The rows that a model uses: the subset's that are complete and have positive weight."""
 
     frame: pd.DataFrame
     columns: dict[str, Column]
     options: dict[str, Column]
-    """Those of `weights`, `sampling_weights`, `cluster` and `strata` that were given."""
+    """Those of the weights, `cluster` and `strata` that were given."""
     dropped: Dropped
+    whole: dict[str, Column]
+    """The `options` on all the data's rows."""
+    complete: Bools
+    """Which of those are in the subset and complete."""
+    kept: Bools
+    """Which are used."""
     zero_weight: Column | None = None
     """The first column on the complete rows of weight 0, if there are any."""
 
@@ -64,7 +76,7 @@ class UsableRows:
         A large frame has only `columns` copied, or taken from the `copies` that exist already.
         Its other columns are left to pandas, which copies them when the caller's frame is edited.
         """
-        if self.dropped.missing or self.dropped.zero_weight:
+        if self.dropped.total:
             return self.frame  # Taking the usable rows copied them.
         cheap = self.frame.size <= min(2**17 + 50 * len(self.frame), 2**21)
         deep = cheap or not _COPIES_ON_WRITE
@@ -95,38 +107,50 @@ class UsableRows:
         return codes
 
 
+def complete_rows(columns: Iterable[Column], count: int) -> Bools:
+    """Which of `count` rows have a value in every column."""
+    complete = np.ones(count, dtype=bool)
+    for column in columns:
+        if column.missing is not None:
+            complete &= ~column.missing
+    return complete
+
+
 def usable_rows(
-    frame: pd.DataFrame, names: Sequence[str], options: Mapping[str, object]
+    frame: pd.DataFrame,
+    names: Sequence[str],
+    options: Mapping[str, object],
+    subset: Bools | None = None,
 ) -> UsableRows:
-    """Drop the rows that lack one of the columns `names` or `options`, or have no weight."""
+    """Drop the rows that are outside `subset`, lack one of `names` or `options`, or weigh 0."""
     columns = read_columns(frame, names)
     if len(frame) == 0:
         raise OrdfitError("The data have no rows.")
-    given = {key: _option(frame, key, value) for key, value in options.items() if value is not None}
-    gaps = {
-        c.name: c.missing for c in (*columns.values(), *given.values()) if c.missing is not None
-    }
-    keep = np.ones(len(frame), dtype=bool)
-    for gap in gaps.values():
-        keep &= ~gap
-    present, complete = keep.copy(), int(np.count_nonzero(keep))
-    for option in _WEIGHTS:
-        if option in given:
-            keep[keep] = _has_weight(option, given[option].take(keep), frame.index[keep])
-    kept = int(np.count_nonzero(keep))
-    by_column = {name: int(gap.sum()) for name, gap in gaps.items()}
-    dropped = Dropped(len(frame) - complete, by_column, complete - kept)
+    whole = {k: option_column(frame, k, value) for k, value in options.items() if value is not None}
+    inside, needed = np.True_ if subset is None else subset, (*columns.values(), *whole.values())
+    complete = complete_rows(needed, len(frame)) & inside
+    keep = complete.copy()
+    for option, column in whole.items():
+        if option.startswith(_WEIGHTS):
+            keep[keep] = _has_weight(option, column.take(keep), frame.index[keep])
+    gaps = {c.name: int((c.missing & inside).sum()) for c in needed if c.missing is not None}
+    chosen = len(frame) if subset is None else int(np.count_nonzero(subset))
+    present, kept = int(np.count_nonzero(complete)), int(np.count_nonzero(keep))
+    by_column = {name: count for name, count in gaps.items() if count}
+    dropped = Dropped(chosen - present, by_column, present - kept, len(frame) - chosen)
     if kept == len(frame):
-        return UsableRows(frame, columns, given, dropped)
+        return UsableRows(frame, columns, whole, dropped, whole, complete, keep)
     if kept == 0:
         raise OrdfitError(_no_rows_message(dropped))
-    zero_weight = columns[names[0]].take(present & ~keep) if names and dropped.zero_weight else None
+    zero_weight = (
+        columns[names[0]].take(complete & ~keep) if names and dropped.zero_weight else None
+    )
     frame = frame.take(np.flatnonzero(keep))
     # Numbers are read again, as views of the new frame, so that they are copied only once.
     numeric = read_columns(frame, [name for name in names if columns[name].levels is None])
     columns = {name: numeric.get(name) or column.take(keep) for name, column in columns.items()}
-    given = {key: column.take(keep) for key, column in given.items()}
-    return UsableRows(frame, columns, given, dropped, zero_weight)
+    given = {key: column.take(keep) for key, column in whole.items()}
+    return UsableRows(frame, columns, given, dropped, whole, complete, keep, zero_weight)
 
 
 def _is_numpy(column: Column) -> bool:
@@ -137,7 +161,8 @@ def _is_numpy(column: Column) -> bool:
     return base.base is None
 
 
-def _option(frame: pd.DataFrame, option: str, value: object) -> Column:
+def option_column(frame: pd.DataFrame, option: str, value: object) -> Column:
+    """The values of an option that takes a column's name, or one value for each row."""
     if isinstance(value, str):
         return read_columns(frame, [value])[value]
     series = as_series(value, option)

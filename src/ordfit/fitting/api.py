@@ -11,13 +11,19 @@ from ordfit.core.estimation.estimate import estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.integration.integrators import Integrator, with_nodes
 from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
-from ordfit.fitting.cautions import estimate_cautions, freedom_cautions, sample_cautions
+from ordfit.fitting.cautions import (
+    design_cautions,
+    estimate_cautions,
+    freedom_cautions,
+    sample_cautions,
+)
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.fitting.refusals import check_freedom, check_identified
+from ordfit.fitting.refusals import check_freedom, check_group_weights, check_identified
 from ordfit.formulas import Design, build_design
+from ordfit.formulas.survey import SurveyOptions
 from ordfit.record.absorption import estimability_of
 from ordfit.record.form import Form, check_names, make_form
-from ordfit.record.sample import adjustable, case_weights, describe_sample, sampling_units
+from ordfit.record.sample import adjustable, describe_sample, sampling_units, weighted_rows
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import from_covariance
@@ -34,10 +40,16 @@ def fit(
     nominal: str | None = None,
     levels: Iterable[object] | None = None,
     reverse: bool = False,
+    subset: object = None,
     weights: object = None,
     sampling_weights: object = None,
     cluster: object = None,
     strata: object = None,
+    fpc: object = None,
+    replicate_weights: str | Iterable[str] | None = None,
+    replicates: str | tuple[str, float] | None = None,
+    group_weights: Mapping[str, object] | None = None,
+    weight_scaling: str = "size",
     robust: bool = False,
     contrasts: str | Mapping[str, object] | None = None,
     nagq: int | Literal["auto"] = "auto",
@@ -59,17 +71,27 @@ def fit(
         nominal: a one-sided formula of terms whose effects differ from cut to cut.
         levels: the response's categories from lowest to highest.
         reverse: turn the response's order around.
+        subset: the rows to fit, as a condition such as `"age >= 18 & wave == 'b'"` or a mask.
+            The others stay in a survey's design.
         weights: whole frequencies, as a column's name or one value for each row.
         sampling_weights: a survey's inverse probabilities of selection. Errors are then robust.
         cluster: rows that are not independent. Errors are then cluster-robust.
         strata: a survey's strata. Errors are then robust.
+        fpc: each stratum's number of clusters in the population.
+        replicate_weights: the columns of a survey's replicates: a list, or a pattern like `"rep*"`.
+        replicates: how those were made: "brr", "fay", "jk1", "jk2" or "bootstrap". Fay's
+            coefficient is 0.5 unless given, as in `("fay", 0.3)`.
+        group_weights: the groups' own sampling weights, such as `{"school": "school_weight"}`.
+            `sampling_weights` then hold within groups.
+        weight_scaling: within each group those sum to its rows ("size"), to its effective size
+            ("effective"), or stay as they are ("none").
         robust: use sandwich errors although no design is given.
         contrasts: how factors are coded: a name such as "sum", or a dict by variable.
         nagq: quadrature nodes for each random effect. 1 is the Laplace approximation, and "auto"
             integrates accurately: by quadrature where that is practical, else by propagation.
         firth: reduce the bias, which also keeps estimates finite under separation.
-        small_sample: with random terms or clusters, use errors and t and F tests that hold their
-            level when those are few. False gives large-sample errors and z tests, as R does.
+        small_sample: with random terms, clusters or a survey's design, use errors and t and F tests
+            that hold their level when groups are few. False gives z tests and errors as R does.
     """
     refuse_unknown("fit", unknown, _OPTIONS)
     check_names(family, link, threshold)
@@ -84,10 +106,12 @@ def fit(
         nominal=nominal,
         levels=levels,
         reverse=reverse,
+        subset=subset,
         weights=weights,
         sampling_weights=sampling_weights,
         cluster=cluster,
         strata=strata,
+        survey=SurveyOptions(fpc, replicate_weights, replicates, group_weights, weight_scaling),
         contrasts=contrasts,
         threshold=threshold,
     )
@@ -140,7 +164,8 @@ def fit_design(
             "{count} categories. With random terms, use {of.bayes}.",
             count=limits.DISCRETE_CATEGORIES,
         )
-    rows = form.rows(design.matrices, design.y, case_weights(design))
+    rows = weighted_rows(form, design)
+    check_group_weights(model, rows, integrator)
     units = sampling_units(design, rows, robust)
     sample = describe_sample(design, units)
     adjust = small_sample and adjustable(model, sample)
@@ -159,6 +184,7 @@ def fit_design(
     check_freedom(form, found.covariance)
     cautions = (
         *sample_cautions(form, sample),
+        *design_cautions(units, found),
         *estimate_cautions(form, problem, found),
         *freedom_cautions(form, sample, found.covariance, small_sample),
     )

@@ -7,13 +7,14 @@ import numpy as np
 from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.estimate import CONVERGED, Estimate
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.estimation.sandwich import Units
 from ordfit.core.integration.integrators import LAPLACE, PROPAGATION
 from ordfit.errors import listing, message_listing
 from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.absorption import absorbed
 from ordfit.record.form import Form
-from ordfit.record.sample import Sample, adjustable
+from ordfit.record.sample import Sample, adjustable, lone_clusters
 
 FEW_GROUPS = 5
 FEW_CLUSTERS = 10
@@ -44,6 +45,28 @@ def sample_cautions(form: Form, sample: Sample) -> Iterator[Message]:
                 name=group,
                 count=size,
             )
+
+
+def design_cautions(units: Units | None, found: Estimate) -> Iterator[Message]:
+    """Where a survey's variance needs a stand-in."""
+    if units is None or not units.survey:
+        return
+    if count := lone_clusters(units):
+        yield Message(
+            "{count:,} {words} only one cluster. Such a cluster is centred on the grand mean, "
+            "which tends to make errors too large.",
+            code="lone_cluster",
+            count=count,
+            words="stratum has" if count == 1 else "strata have",
+        )
+    if units.replicates is not None and found.failed_replicates:
+        yield Message(
+            "In {count:,} of {total:,} replicates there is no maximum, as when one loses a rare "
+            "level or category. A linear step stands in, so its errors may be too small.",
+            code="failed_replicates",
+            count=found.failed_replicates,
+            total=len(units.replicates[0]),
+        )
 
 
 def freedom_cautions(

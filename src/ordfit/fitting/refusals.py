@@ -3,8 +3,11 @@
 from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.identification import answers_vary, confounded_terms, fixed_per_group
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.integration.integrators import Integrator
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.small_sample.freedom import BellMcCaffrey
-from ordfit.errors import OrdfitError, listing
+from ordfit.errors import OrdfitError, listing, refusal
 from ordfit.record.form import Form
 
 
@@ -35,6 +38,19 @@ def check_identified(form: Form, problem: Problem) -> None:
             f"This design cannot identify the variances of {written}. That happens when a slope "
             "does not vary within groups, when a group has no more rows than effects, or when two "
             "terms share their groups and effects. Drop the slope or the repeated term."
+        )
+
+
+def check_group_weights(model: Model, rows: Rows, integrator: Integrator | None) -> None:
+    """Refuse the models whose methods of integration cannot weight their groups."""
+    if rows.group_weights is None:
+        return
+    if model.random_predictors > 1:
+        raise refusal("{group_weights=} cannot go with random terms in the {scale=}.")
+    if integrator is None and sum(term.width for term in model.random) > 3:
+        raise refusal(
+            "With {group_weights=}, more than three random effects on a row cannot be integrated "
+            "exactly. Drop some, or accept the Laplace approximation with {nagq=1}."
         )
 
 

@@ -19,6 +19,12 @@ _SECTIONS = {
     "Thresholds": ("threshold",),
     "Random effects": ("sd", "corr"),
 }
+_SCALINGS = {
+    None: "",
+    "size": " at each level (scaled to each group's size)",
+    "effective": " at each level (scaled to each group's effective size)",
+    "none": " at each level (not scaled)",
+}
 _POSTERIOR_HEADINGS = {
     "std_error": "SD",
     "p_direction": "P(direction)",
@@ -44,7 +50,8 @@ def _response(form: Form) -> str:
 def _sample_facts(sample: Sample, nobs: float) -> list[tuple[str, str]]:
     rows = f" in {sample.rows:,} weighted rows" if nobs != sample.rows else ""
     facts = [("Observations", f"{round(nobs, 2):,}{rows}")]
-    dropped, reasons = sample.dropped, []
+    dropped = sample.dropped
+    reasons = [f"{dropped.outside:,} outside the subset"] * bool(dropped.outside)
     if dropped.missing:
         columns = listing(f"{name}: {count:,}" for name, count in dropped.by_column.items())
         reasons.append(f"{dropped.missing:,} with missing values ({columns})")
@@ -54,9 +61,12 @@ def _sample_facts(sample: Sample, nobs: float) -> list[tuple[str, str]]:
         facts.append(("Dropped rows", "; ".join(reasons)))
     if sample.robust:
         design = [
-            *["sampling weights"] * sample.sampling_weights,
+            *[f"sampling weights{_SCALINGS[sample.weight_scaling]}"] * sample.sampling_weights,
+            *[f"{sample.replicates:,} replicates ({sample.replicate_method})"]
+            * bool(sample.replicates),
             *[f"{sample.clusters:,} clusters"] * bool(sample.clusters),
             *[f"{sample.strata:,} strata"] * bool(sample.strata),
+            *["a finite population"] * sample.finite_population,
         ]
         facts.append(("Standard errors", f"robust, for {listing(design)}" if design else "robust"))
     return facts

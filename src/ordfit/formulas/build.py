@@ -29,6 +29,8 @@ from ordfit.formulas.formula import Formula, by_degree, has_dot, parse_formula, 
 from ordfit.formulas.groups import RandomPart, cross
 from ordfit.formulas.outcome import read_response
 from ordfit.formulas.parts import Part, code_terms, make_part
+from ordfit.formulas.subset import chosen_rows
+from ordfit.formulas.survey import NO_OPTIONS, Survey, SurveyOptions, read_survey
 from ordfit.formulas.syntax import parse
 from ordfit.formulas.variables import Variable
 from ordfit.messages import Message
@@ -52,6 +54,8 @@ class Design:
     dropped: Dropped
     cautions: tuple[Message, ...]
     """Not yet given as warnings."""
+    survey: Survey | None = None
+    """The rest of the design, if the sample is a survey's."""
 
     def centred(self, scale: Part) -> Part:
         """Other terms for the scale, centred as a fit of them to these rows would centre them."""
@@ -68,10 +72,12 @@ def build_design(
     nominal: str | Formula | None = None,
     levels: object = None,
     reverse: bool = False,
+    subset: object = None,
     weights: object = None,
     sampling_weights: object = None,
     cluster: object = None,
     strata: object = None,
+    survey: SurveyOptions = NO_OPTIONS,
     contrasts: object = None,
     threshold: str = "flexible",
 ) -> Design:
@@ -89,7 +95,10 @@ def build_design(
         "cluster": cluster,
         "strata": strata,
     }
-    taken = [name for name in options.values() if isinstance(name, str)]
+    survey.check(options)
+    options |= survey.by_group(len(frame))
+    replicates = survey.replicate_columns(frame, sampling_weights)
+    taken = [name for name in (*options.values(), survey.fpc, *replicates) if isinstance(name, str)]
     main = _parsed(formula, frame, taken)
     if main.response is None:
         raise OrdfitError(f"The formula {str(formula)!r} has no response. Write it like 'y ~ x'.")
@@ -102,7 +111,9 @@ def build_design(
     inputs = (*variables_of(factors + main.offsets), *main.grouping)
     if main.response in inputs:
         raise OrdfitError(f"The response {main.response!r} cannot also be a predictor or a group.")
-    rows = usable_rows(frame, list(dict.fromkeys((main.response, *inputs))), options)
+    rows = usable_rows(
+        frame, list(dict.fromkeys((main.response, *inputs))), options, chosen_rows(frame, subset)
+    )
     index, frequencies = rows.frame.index, rows.frequencies()
 
     cautions: list[Message] = []
@@ -136,6 +147,7 @@ def build_design(
     )
     matrices = blueprint.matrices(rows.columns, index, codes)
     _check_labels(blueprint)
+    design, whole_weights = read_survey(frame, rows, survey, replicates, random, codes, cautions)
     frame = rows.snapshot(_plain_columns(location, matrices.location))
     if main.conversion is not None:
         frame = _with_answers(frame, response, y)
@@ -144,12 +156,13 @@ def build_design(
         frame=frame,
         y=y,
         weights=frequencies,
-        sampling_weights=rows.weights("sampling_weights"),
+        sampling_weights=whole_weights,
         cluster=rows.codes("cluster", cautions),
         strata=rows.codes("strata", cautions),
         matrices=matrices,
         dropped=rows.dropped,
         cautions=tuple(dict.fromkeys(cautions)),
+        survey=design,
     )
 
 

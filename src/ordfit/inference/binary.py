@@ -186,9 +186,8 @@ def _p_values(statistic: Floats, df: NDArray[np.int64], units: Units | None) -> 
     """A covariance from few clusters is itself uncertain, which Hotelling's F allows for."""
     if units is None:
         return special.chdtrc(df.astype(float), statistic)
-    design = units.repeats.sum() - (units.stratum.max() + 1)
-    left = design - df + 1
-    return special.fdtrc(df.astype(float), left, statistic * left / (design * df))
+    design, left = units.df, units.df - df + 1
+    return np.asarray(special.fdtrc(df.astype(float), left, statistic * left / (design * df)))
 
 
 def brant(fit: Fit, **unknown: object) -> Table:

@@ -15,7 +15,7 @@ from ordfit.core.likelihood.rows import Rows
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.inference.refits import Setup, copy_clusters
+from ordfit.inference.refits import Setup, copy_clusters, renumbered
 from ordfit.inference.replicates import replicate
 from ordfit.messages import Message
 from ordfit.record.sample import sampling_units
@@ -52,19 +52,29 @@ def resample(rows: Rows, units: Units, rng: Generator) -> Rows:
     """Units drawn with replacement within each stratum.
 
     Drawing all G units of a stratum would shrink its variance by (G − 1) / G, which is a half for
-    the usual two. So strata give G − 1, weighted up to make the whole (Rao and Wu's method).
+    the usual two. So a survey's strata give G − 1, weighted up to make the whole, and a finite
+    population draws the weights toward their own (Rao and Wu's method). A unit that is alone in its
+    stratum is doubled or left out.
     """
     order, strata = np.argsort(units.stratum, kind="stable"), np.bincount(units.stratum)
     times, gain = np.zeros(len(order), dtype=np.intp), np.ones(len(order))
     for members in np.split(order, strata.cumsum()[:-1]):
         size = units.repeats[members].sum()
-        drawn = round(size) - (len(strata) > 1)
-        times[members] = rng.multinomial(drawn, units.repeats[members] / size)
-        gain[members] = size / drawn
-    if rows.random:  # A weight would repeat answers within a group, not the group.
-        return copy_clusters(rows, units.of_row, np.repeat(np.arange(len(times)), times))[0]
-    weights = rows.weights * (times * gain / units.repeats)[units.of_row]
-    return replace(rows, weights=weights).take(np.flatnonzero(weights))
+        if drawn := round(size) - units.survey:
+            times[members] = rng.multinomial(drawn, units.repeats[members] / size)
+            gain[members] = size / drawn
+        else:
+            times[members] = 2 * rng.integers(2)
+    if rows.random and rows.group_weights is None:  # A weight would repeat answers, not the group.
+        picked = np.repeat(np.arange(units.of_row.max() + 1), times[: units.of_row.max() + 1])
+        return copy_clusters(rows, units.of_row, picked)[0]
+    gain *= times / units.repeats
+    if units.unsampled is not None:
+        gain = 1 + (gain - 1) * np.sqrt(units.unsampled)[units.stratum]
+    gain = gain[units.of_row]
+    by_group = None if rows.group_weights is None else rows.group_weights * gain
+    rows = replace(rows, weights=rows.weights * gain, group_weights=by_group)
+    return renumbered(rows.take(np.flatnonzero(gain)))
 
 
 def _clustered(setup: Setup, units: Units, aliased: int, rng: Generator) -> Draw:
@@ -79,6 +89,16 @@ def _clustered(setup: Setup, units: Units, aliased: int, rng: Generator) -> Draw
 
 def _units(fit: LikelihoodFit, rows: Rows, cluster: str | None) -> Units:
     design = fit.fitted_design("bootstrap()")
+    if design.survey is not None and design.survey.replicates is not None:
+        raise OrdfitError(
+            "This fit's errors already come from its replicate weights, which do not say what the "
+            "clusters are. There is nothing for a bootstrap to resample."
+        )
+    if cluster is not None and design.survey is not None:
+        if design.survey.fpc is not None:
+            raise OrdfitError("The fpc counts the fit's own clusters, so leave cluster= out.")
+        strata = 1 if design.strata is None else design.strata.max() + 1
+        design = replace(design, survey=replace(design.survey, absent=np.zeros(strata)))
     if cluster is not None:
         labelled = usable_rows(design.frame, [], {"cluster": cluster})
         if labelled.dropped.missing:
@@ -96,7 +116,12 @@ def _units(fit: LikelihoodFit, rows: Rows, cluster: str | None) -> Units:
             cause=error.message,
         ) from None
     assert units is not None
-    if (units.repeats != 1).any():
+    if units.unsampled is not None and rows.random and rows.group_weights is None:
+        raise OrdfitError(
+            "To bootstrap a mixed model of a finite population, fit it with group_weights. They "
+            "are 1 if all groups had the same chance."
+        )
+    if (units.repeats[units.of_row] != 1).any():
         frequencies(fit, "bootstrap()")
     return units
 

@@ -129,7 +129,7 @@ def fit_linear(
         if small_sample and mixed is not None:
             freedom = _satterthwaite(problem, *mixed, root.T @ data[:-1])
         root = root * np.sqrt(max(solved[-1] @ residual, 0.0) / df)
-    elif small_sample:
+    elif small_sample and not units.survey:
         cluster, columns = units.of_row[problem.order], root.T @ solved[:-1]
         totals, own = corrected_scores(
             cluster_totals(columns * residual, cluster),
@@ -140,6 +140,7 @@ def fit_linear(
     else:
         in_order = units._replace(of_row=units.of_row[problem.order])
         root = sandwich(root, root.T @ solved[:-1] * residual, in_order)
+        df = units.df
     back = basis.matrix[~basis.aliased].T
     by_t = small_sample or (units is None and not rows.random)
     coefficients = np.where(basis.aliased, np.nan, back @ slopes[1:])

@@ -20,7 +20,7 @@ def _same_rows(first: Fit, second: Fit) -> bool:
         return np.array_equal(counts[0], counts[-1])
     ranks = [(np.bincount(design.y) > 0).cumsum()[design.y] for design in (a, b)]
     weights = [np.ones(len(d.y)) if d.weights is None else d.weights for d in (a, b)]
-    both_cut = a.dropped.missing and b.dropped.missing
+    both_cut = all(d.dropped.missing or d.dropped.outside for d in (a, b))
     return (
         np.array_equal(ranks[0], ranks[1])
         and np.array_equal(weights[0], weights[1])

@@ -16,7 +16,7 @@ from ordfit.formulas import Design
 from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.form import Form
-from ordfit.record.sample import NO_SAMPLE, Sample, case_weights
+from ordfit.record.sample import NO_SAMPLE, Sample, weighted_rows
 from ordfit.record.spreads import effect_variances
 from ordfit.uncertainty import DIFFERENCE, Figures, Scale, Uncertainty, Unknown, tail_share
 from ordfit.uncertainty.base import ParameterFunction
@@ -72,8 +72,7 @@ class FitRecord:
 
     def fitted_rows(self, purpose: str) -> Rows:
         """The fitted rows as the likelihood takes them."""
-        design = self.fitted_design(purpose)
-        return self.form.rows(design.matrices, design.y, case_weights(design))
+        return weighted_rows(self.form, self.fitted_design(purpose))
 
     @cached_property
     def _labels(self) -> list[reported.Label]:

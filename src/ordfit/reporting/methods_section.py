@@ -47,6 +47,8 @@ def _sample(fit: Fit) -> Iterator[str]:
     sizes = {part.group: part.size for part in fit.form.blueprint.random}
     groups = listing(f"{size:,} groups of {name}" for name, size in sizes.items())
     yield f"The analysis used {round(fit.nobs, 2):,} observations{f' in {groups}' * bool(groups)}."
+    if outside := fit.sample.dropped.outside:
+        yield f"They are a subset of the data, which leaves out {outside:,} of the rows."
     if missing := fit.sample.dropped.missing:
         yield f"{missing:,} incomplete {'rows were' if missing > 1 else 'row was'} excluded."
 

@@ -13,6 +13,7 @@ from ordfit.record.form import Form, check_size
 from ordfit.saving.records import kind_of
 from ordfit.uncertainty import (
     Bootstrap,
+    DesignBased,
     FewClusters,
     FewGroups,
     LargeSample,
@@ -47,8 +48,9 @@ def _check_by_term(name: str, form: Form, arrays: Any, *leading: int) -> None:
 
 
 def _check_small_sample(form: Form, directions: int, freedom: Any, spreads: Any) -> None:
-    size, entries = len(freedom.axes), form.model.size - form.model.fixed
-    for name, values in vars(freedom).items():
+    entries = form.model.size - form.model.fixed
+    for name, values in vars(freedom).items() if hasattr(freedom, "axes") else ():
+        size = len(freedom.axes)
         shape = (size, directions) if name == "axes" else (None, size, size)[-values.ndim :]
         check_shape(name, values, *shape)
         require(np.isfinite(values).all(), f"{name} is not finite")
@@ -111,7 +113,7 @@ def _check_no_sample(fit: Any) -> None:
 
 
 _KINDS: dict[str, tuple[list[type], list[Callable[[Any], None]]]] = {
-    "likelihood": ([LargeSample, FewGroups, FewClusters, Unknown], [_check_sample]),
+    "likelihood": ([LargeSample, FewGroups, FewClusters, DesignBased, Unknown], [_check_sample]),
     "bootstrap": ([Bootstrap], [_check_sample]),
     "pooled": ([Rubin], [_check_sample, _check_pooled]),
     "bayes": ([Posterior], [_check_sample, _check_posterior]),

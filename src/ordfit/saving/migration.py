@@ -17,6 +17,21 @@ _NO_SAMPLE = {
     **dict.fromkeys(("sampling_weights", "robust"), False),
     **{name: [] for name in ("indicators", "effect_moments")},
 }
+_NO_DESIGN = {
+    "finite_population": False,
+    "replicates": 0,
+    **dict.fromkeys(("replicate_method", "weight_scaling")),
+}
+
+
+def _survey(sample: Any) -> dict[str, Any] | None:
+    """In version 1 a survey's design is that of its fitted rows."""
+    if not (sample["sampling_weights"] or sample["strata"]):
+        return None
+    absent = VECTOR.dump(np.zeros(min(max(sample["strata"], 1), 10**7)))
+    return {"absent": absent} | dict.fromkeys(
+        ("fpc", "replicates", "group_weights", "weight_scaling")
+    )
 
 
 def _uncertainty(fit: Any) -> dict[str, Any]:
@@ -50,7 +65,10 @@ def from_version_1(content: Any) -> Any:
     try:
         fit = content["fit"]
         fit["estimability"] = fit.pop("limits")
-        fit["sample"] = fit["sample"] or _NO_SAMPLE
+        fit["sample"] = (fit["sample"] or _NO_SAMPLE) | _NO_DESIGN
+        fit["sample"]["dropped"] = fit["sample"]["dropped"] | {"outside": 0}
+        if content["rows"] is not None:
+            content["rows"]["survey"] = _survey(fit["sample"])
         fit["uncertainty"] = _uncertainty(fit)
         fit.setdefault("firth", False)
         fit["small_sample"] = fit["kind"] in ("specified", "bayes")

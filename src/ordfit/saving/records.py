@@ -11,10 +11,11 @@ from ordfit.core.integration.integrators import Integrator, Laplace, Propagation
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.thresholds import STRUCTURES
-from ordfit.core.small_sample.freedom import BellMcCaffrey, Satterthwaite
+from ordfit.core.small_sample.freedom import BellMcCaffrey, DesignFreedom, Satterthwaite
 from ordfit.core.small_sample.spread import Spreads
 from ordfit.data import Dropped
 from ordfit.data.columns import read_columns
+from ordfit.data.replicates import METHODS
 from ordfit.errors import OrdfitError
 from ordfit.formulas import Blueprint
 from ordfit.formulas.codecs import (
@@ -36,6 +37,7 @@ from ordfit.formulas.codecs import (
     record,
     require,
 )
+from ordfit.formulas.survey import SCALINGS
 from ordfit.messages import Message, Segment, as_caution
 from ordfit.record.base import FitRecord
 from ordfit.record.form import Form
@@ -43,6 +45,7 @@ from ordfit.record.sample import Sample
 from ordfit.record.variance import effect_moments
 from ordfit.uncertainty import (
     Bootstrap,
+    DesignBased,
     FewClusters,
     FewGroups,
     LargeSample,
@@ -68,11 +71,22 @@ _BELL_MCCAFFREY = record(
 _SPREADS = optional(
     record(Spreads, noise=VECTOR, bias=VECTOR, slack=VECTOR, root=MATRIX, groups=VECTOR)
 )
+
+
+def _design_freedom(count: float) -> DesignFreedom:
+    require(count >= 1, "the design has no degrees of freedom")
+    return DesignFreedom(count)
+
+
 _UNCERTAINTIES: dict[str, tuple[type, dict[str, Codec]]] = {
     "unknown": (Unknown, {}),
     "large_sample": (LargeSample, _COVARIANCE),
     "few_groups": (FewGroups, _COVARIANCE | {"freedom": _SATTERTHWAITE, "spreads": _SPREADS}),
     "few_clusters": (FewClusters, _COVARIANCE | {"freedom": _BELL_MCCAFFREY, "spreads": _SPREADS}),
+    "design_based": (
+        DesignBased,
+        _COVARIANCE | {"freedom": record(_design_freedom, count=FINITE), "spreads": _SPREADS},
+    ),
     "rubin": (Rubin, _COVARIANCE | {"imputations": COUNT}),
     "posterior": (Posterior, {"parameters": MATRIX, "effects": each(array(3, "float64"))}),
     "bootstrap": (
@@ -98,11 +112,17 @@ _SAMPLE = record(
     Sample,
     rows=COUNT,
     counts=VECTOR,
-    dropped=record(Dropped, missing=COUNT, by_column=by_name(COUNT), zero_weight=COUNT),
+    dropped=record(
+        Dropped, missing=COUNT, by_column=by_name(COUNT), zero_weight=COUNT, outside=COUNT
+    ),
     sampling_weights=FLAG,
     robust=FLAG,
     clusters=COUNT,
     strata=COUNT,
+    finite_population=FLAG,
+    replicates=COUNT,
+    replicate_method=optional(choice(METHODS)),
+    weight_scaling=optional(choice(SCALINGS)),
     indicators=each(TEXT),
     effect_moments=each(MATRIX),
 )

@@ -7,10 +7,13 @@ import pandas as pd
 
 from ordfit.data.columns import Column, read_column
 from ordfit.data.frames import select
+from ordfit.data.replicates import METHODS, Replicates
 from ordfit.errors import OrdfitError
 from ordfit.formulas import Design
 from ordfit.formulas.codecs import (
     CODES,
+    FINITE,
+    MATRIX,
     TEXT,
     VALUES,
     VECTOR,
@@ -23,6 +26,7 @@ from ordfit.formulas.codecs import (
     record,
     require,
 )
+from ordfit.formulas.survey import SCALINGS, Survey, crossed_terms
 from ordfit.record.base import FitRecord
 from ordfit.saving.consistency import check_shape
 
@@ -80,6 +84,18 @@ _ROWS = fields(
     sampling_weights=optional(VECTOR),
     cluster=optional(CODES),
     strata=optional(CODES),
+    survey=optional(
+        record(
+            Survey,
+            absent=VECTOR,
+            fpc=optional(VECTOR),
+            replicates=optional(
+                record(Replicates, method=choice(METHODS), factor=FINITE, changes=MATRIX)
+            ),
+            group_weights=optional(MATRIX),
+            weight_scaling=optional(choice(SCALINGS)),
+        )
+    ),
 )
 
 
@@ -116,11 +132,31 @@ def _check_options(options: dict[str, Any], count: int) -> None:
             require(inside and np.bincount(values).all(), f"{name} is not numbered from 0")
 
 
+def _check_survey(design: Design, survey: Survey) -> None:
+    count, random = len(design.y), design.blueprint.random
+    strata, absent = 1 if design.strata is None else design.strata.max() + 1, survey.absent
+    counted = len(absent) >= strata and (absent == np.abs(absent).round()).all()
+    require(counted and absent[strata:].all() and absent.max() < 2**53, "absent is impossible")
+    if survey.fpc is not None:
+        require(len(survey.fpc) == strata and survey.fpc.min() > 0, "fpc is impossible")
+    if (replicates := survey.replicates) is not None:
+        check_shape("changes", replicates.changes, None, count)
+        sound = len(replicates.changes) > 1 and np.isfinite(replicates.changes).all()
+        alone = design.cluster is None and not random
+        require(sound and alone and replicates.factor > 0, "the replicates are impossible")
+    if (weights := survey.group_weights) is not None:
+        check_shape("group_weights", weights, len(random), count)
+        sound = bool(random) and 0 < weights.min() <= weights.max() < np.inf
+        crossed = crossed_terms(random, [columns.codes for columns in design.matrices.random])
+        require(sound and not crossed, "the group weights are impossible")
+
+
 def load_rows(stored: Any, fit: FitRecord) -> Design:
     sample, blueprint = fit.sample, fit.form.blueprint
     require(sample.counts.any(), "it has rows but no answers")
     options = _ROWS.load(stored)
     frame = _frame(options.pop("index"), options.pop("columns"), sample.rows)
+    survey = options.pop("survey")
     _check_options(options, sample.rows)
     response = blueprint.response
     y = response.encode(select(frame, [response.name])[response.name])
@@ -133,6 +169,16 @@ def load_rows(stored: Any, fit: FitRecord) -> Design:
     for term, columns in zip(blueprint.random, matrices.random, strict=True):
         known = columns.codes.min() >= 0 and np.bincount(columns.codes, minlength=term.size).all()
         require(known, f"the rows do not have the groups of {term.group!r}")
-    return Design(
-        blueprint, frame, y, **options, matrices=matrices, dropped=sample.dropped, cautions=()
+    design = Design(
+        blueprint,
+        frame,
+        y,
+        **options,
+        matrices=matrices,
+        dropped=sample.dropped,
+        cautions=(),
+        survey=survey,
     )
+    if survey is not None:
+        _check_survey(design, survey)
+    return design

@@ -8,13 +8,14 @@ from ordfit.uncertainty.base import Figures, Uncertainty, Unknown, WaldTest
 from ordfit.uncertainty.delta import LargeSample, Rubin
 from ordfit.uncertainty.draws import Bootstrap, Posterior
 from ordfit.uncertainty.scales import DIFFERENCE, PROBABILITY, RATIO, Scale, tail_share
-from ordfit.uncertainty.small_sample import FewClusters, FewGroups, from_covariance
+from ordfit.uncertainty.small_sample import DesignBased, FewClusters, FewGroups, from_covariance
 
 __all__ = [
     "DIFFERENCE",
     "PROBABILITY",
     "RATIO",
     "Bootstrap",
+    "DesignBased",
     "FewClusters",
     "FewGroups",
     "Figures",

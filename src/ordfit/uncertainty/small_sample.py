@@ -8,7 +8,13 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.covariance import Covariance
-from ordfit.core.small_sample.freedom import BellMcCaffrey, Freedom, Reference, Satterthwaite
+from ordfit.core.small_sample.freedom import (
+    BellMcCaffrey,
+    DesignFreedom,
+    Freedom,
+    Reference,
+    Satterthwaite,
+)
 from ordfit.core.small_sample.spread import Spreads
 from ordfit.uncertainty.base import Figures, Uncertainty, Unknown
 from ordfit.uncertainty.delta import LargeSample
@@ -104,6 +110,39 @@ class FewClusters(SmallSample):
         )
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DesignBased(SmallSample):
+    """A survey's errors, with t and the adjusted F on the degrees of freedom of its design."""
+
+    _errors = "design-based errors"
+    _whose_df = "the design's"
+
+    freedom: DesignFreedom
+
+    def summary_facts(self) -> list[tuple[str, str]]:
+        return [("Small samples", f"t on the design's {self.freedom.count:,.0f} df, adjusted F")]
+
+    def test_notes(self) -> list[str]:
+        return [
+            f"The covariance is design-based, with {self.freedom.count:,.0f} df. The p-values are "
+            "from the adjusted F test."
+        ]
+
+    def methods_sentence(self, errors: str) -> str:
+        return (
+            f"Standard errors are {errors}. Tests and 95% intervals use t on the design's "
+            f"{self.freedom.count:,.0f} degrees of freedom, and tests of several coefficients the "
+            "adjusted Wald F."
+        )
+
+
+_KINDS: dict[type, type[SmallSample]] = {
+    Satterthwaite: FewGroups,
+    BellMcCaffrey: FewClusters,
+    DesignFreedom: DesignBased,
+}
+
+
 def from_covariance(covariance: Covariance | None, robust: bool = False) -> Uncertainty:
     """The uncertainty of a fit by maximum likelihood, which may have found no covariance."""
     if covariance is None:
@@ -112,4 +151,4 @@ def from_covariance(covariance: Covariance | None, robust: bool = False) -> Unce
     if covariance.freedom is None:
         del held["freedom"], held["spreads"]
         return LargeSample(**held)
-    return (FewGroups if isinstance(covariance.freedom, Satterthwaite) else FewClusters)(**held)
+    return _KINDS[type(covariance.freedom)](**held)

@@ -46,7 +46,10 @@ class Adjustment(NamedTuple):
 
 
 def adjusted(
-    root: Floats, covariance: Floats, freedom: Freedom, spreads: Spreads | None = None
+    root: Floats,
+    covariance: Floats,
+    freedom: Satterthwaite | BellMcCaffrey,
+    spreads: Spreads | None = None,
 ) -> Adjustment:
     """From a `covariance` and its `freedom`, in the coordinates of the columns of `root`.
 
@@ -237,7 +240,7 @@ def adjust_mixed(
     working = list(mixed.objective.each(point, work))
     found = restricted(model, working, point.parameters, ranks)
     spreads = None if found is None else _for_user(problem, point.parameters, found.spreads)
-    freedom: Freedom
+    freedom: Satterthwaite | BellMcCaffrey
     if cluster is not None:
         turn, covered = _with_leverage(model, root[: model.fixed, :free])
         root[:, :free] = root[:, :free] @ turn

@@ -15,10 +15,12 @@ from ordfit.core.estimation.fixed import fit_fixed
 from ordfit.core.estimation.mixed import SINGULAR, MixedOptimum, fit_mixed
 from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.estimation.replication import replicated
 from ordfit.core.estimation.sandwich import Units, fixed_scores, sandwich
 from ordfit.core.integration.integrators import LAPLACE, Integrator
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
+from ordfit.core.small_sample.freedom import DesignFreedom
 from ordfit.runtime.progress import Tick
 from ordfit.runtime.threads import serial_blas
 
@@ -67,6 +69,8 @@ class Estimate:
     """For each parameter: 0 if it is estimated, ±∞ if it diverges, NaN if it is undetermined."""
     effects: tuple[GroupEffects, ...]
     diagnosis: Diagnosis
+    failed_replicates: int = 0
+    """A survey's replicates that have no maximum, and were taken to first order."""
 
 
 def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Floats]) -> list[Floats]:
@@ -76,8 +80,10 @@ def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Float
         one_row = groups.one_row_each()
         covariances = inverse[structure.block_places(np.r_[span], one_row)]
         variances = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
-        u = mode.at.u[structure.index[span, one_row]]
-        effects.append(np.array([factor @ u, np.sqrt(np.maximum(variances, 0.0))]))
+        places = structure.index[span, one_row]
+        found = np.array([factor @ mode.at.u[places], np.sqrt(np.maximum(variances, 0.0))])
+        weights = structure.weights
+        effects.append(found if weights is None else found / np.sqrt(weights[places[0]]))
     return effects
 
 
@@ -130,18 +136,23 @@ def _robust(
     problem: Problem,
     whitened: Floats,
     mixed: MixedOptimum | None,
-    directions: Directions,
+    root: Floats,
     units: Units,
-) -> Directions:
-    root = directions.root
+    refit: bool,
+    tick: Tick,
+) -> tuple[Floats, int]:
+    """The design's root, and how many of its replicates failed, if it has any to `refit`."""
     if mixed is None:
         scores = fixed_scores(problem, whitened, root)
     else:
         scores = root.T @ mixed.objective.row_scores(mixed.optimum.point)
-    root = sandwich(root, scores, units._replace(of_row=units.of_row[problem.order]))
+    units = units._replace(of_row=units.of_row[problem.order])
+    if units.replicates is not None and refit and root.size and not problem.model.continuous:
+        return replicated(problem, whitened, root, scores, units, tick)
+    root = sandwich(root, scores, units)
     if problem.model.continuous:  # Only the slopes' part of the sandwich takes linear memory.
         root[problem.model.blocks["thresholds"]] = np.nan
-    return directions._replace(root=root, band=None)
+    return root, 0
 
 
 def _adjust(
@@ -195,7 +206,7 @@ def estimate(
         units: the sample's independent units, for robust errors.
         errors: False spares a mixed model its Hessian, and with it the covariance and the check
             of the optimum.
-        small_sample: adjust the covariance for few groups, or take `units` as few clusters.
+        small_sample: adjust the covariance for few groups, or the tests for few `units`.
         tick: called after each step.
     """
     whitening = problem.whitening
@@ -207,13 +218,16 @@ def estimate(
         estimability, flat, separated = find_divergence(problem, found, directions.flat)
         directions = directions._replace(flat=flat)
         whitened, ranks = _on_boundary(problem, found)
-        adjustment = None
-        if small_sample and measured:
+        adjustment, failed, survey = None, 0, units is not None and units.survey
+        if small_sample and measured and not survey:
             adjustment = _adjust(problem, found, mixed, directions.root, ranks, units)
         if adjustment is not None:
             directions = directions._replace(root=adjustment.root, band=None)
         elif units is not None:
-            directions = _robust(problem, found, mixed, directions, units)
+            root, failed = _robust(problem, found, mixed, directions.root, units, not firth, tick)
+            directions = directions._replace(root=root, band=None)
+            if small_sample and survey:
+                adjustment = Adjustment(root, DesignFreedom(units.df))
     user = whitening.to_user(whitened)
     effects, determinant_error = _group_effects(problem, mixed, user) if mixed else ((), 0.0)
     distance, saddle = (
@@ -243,4 +257,5 @@ def estimate(
         np.where(whitening.aliased, np.nan, estimability),
         effects,
         diagnosis,
+        failed,
     )

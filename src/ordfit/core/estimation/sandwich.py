@@ -1,4 +1,4 @@
-"""Robust errors, H⁻¹BH⁻¹, for independent rows, clusters and strata."""
+"""Robust errors, H⁻¹BH⁻¹, for independent rows, clusters, strata and replicate weights."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ordfit.core.likelihood.terms import row_terms
 
 
 class Units(NamedTuple):
-    """The independent units of a sample."""
+    """The independent units of a sample. A survey's may include some that have no row."""
 
     of_row: Ints
     """Each row's unit."""
@@ -21,6 +21,15 @@ class Units(NamedTuple):
     """Each unit's stratum."""
     repeats: Floats
     """How many identical units each stands for."""
+    df: float
+    """The degrees of freedom of the variances that they give."""
+    survey: bool = False
+    """Whether they are a survey's, whose tests take `df` as it is."""
+    unsampled: Floats | None = None
+    """For each stratum, the share of the population's units that is not in the sample."""
+    replicates: tuple[Floats, float] | None = None
+    """In place of strata: the (replicates, units) shares by which the weights change, and what
+    multiplies the replicates' sum of squares."""
 
 
 def fixed_scores(problem: Problem, parameters: Floats, root: Floats) -> Floats:
@@ -41,19 +50,41 @@ def fixed_scores(problem: Problem, parameters: Floats, root: Floats) -> Floats:
     return scores
 
 
+def from_deviations(root: Floats, deviations: Floats) -> Floats:
+    """A root of the sum of squares of `deviations`, which lie along the columns of `root`."""
+    values, vectors = np.linalg.eigh(deviations @ deviations.T)
+    robust: Floats = root @ (vectors * np.sqrt(np.maximum(values, 0.0)))
+    return robust
+
+
+def _totals(scores: Floats, units: Units) -> Floats:
+    totals = np.empty((len(scores), len(units.stratum)))
+    for out, score in zip(totals, scores, strict=True):
+        out[:] = np.bincount(units.of_row, score, len(out))
+    return totals
+
+
+def replicate_steps(scores: Floats, units: Units) -> Floats:
+    """(directions, replicates): how each replicate's weights move the estimates, to first order."""
+    assert units.replicates is not None
+    return _totals(scores, units) @ units.replicates[0].T
+
+
 def sandwich(root: Floats, scores: Floats, units: Units) -> Floats:
     """The robust root, from the model's `root` and the rows' `scores` along its columns.
 
     B sums the outer products of the units' totals, centred within each stratum of G units and
-    scaled by G / (G − 1).
+    scaled by G / (G − 1). A unit that is alone in its stratum is centred on the grand mean.
     """
-    of_row, stratum, repeats = units
+    if units.replicates is not None:
+        return from_deviations(root, np.sqrt(units.replicates[1]) * replicate_steps(scores, units))
+    stratum, repeats, totals = units.stratum, units.repeats, _totals(scores, units)
     sizes = np.bincount(stratum, repeats)
-    scaled = np.empty((len(scores), len(stratum)))
-    for out, score in zip(scaled, scores, strict=True):
-        totals = np.bincount(of_row, score, len(stratum))
-        out[:] = totals / repeats - (np.bincount(stratum, totals) / sizes)[stratum]
-    scaled *= np.sqrt(repeats * (sizes / (sizes - 1))[stratum])
-    values, vectors = np.linalg.eigh(scaled @ scaled.T)
-    robust: Floats = root @ (vectors * np.sqrt(np.maximum(values, 0.0)))
-    return robust
+    alone = sizes < 2
+    for total in totals:
+        means = np.where(alone, total.sum() / sizes.sum(), np.bincount(stratum, total) / sizes)
+        total[:] = total / repeats - means[stratum]
+    gains = sizes / np.where(alone, sizes, sizes - 1)
+    gains *= 1.0 if units.unsampled is None else units.unsampled
+    totals *= np.sqrt(repeats * gains[stratum])
+    return from_deviations(root, totals)

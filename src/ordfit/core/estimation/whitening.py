@@ -241,4 +241,7 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
     offset = None if rows.offset is None else rows.offset[order]
     nominal, location = linear[: model.nominal], linear[model.nominal :]
     y, weights, sets = rows.y[order], rows.weights[order], None if sets is None else sets[order]
-    return Rows(y, weights, nominal, location, scale, offset, random, sets), order
+    by_group = None if rows.group_weights is None else rows.group_weights.take(order, axis=1)
+    return Rows(
+        y, weights, nominal, location, scale, offset, random, sets, group_weights=by_group
+    ), order

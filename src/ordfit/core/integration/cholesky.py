@@ -104,9 +104,15 @@ def _backward(
 
 @summing_kernel
 def _invert_forest(
-    parent: Ints, starts: Starts, forest: Floats, coupling: Floats, inverse: Floats, across: Floats
+    parent: Ints,
+    starts: Starts,
+    forest: Floats,
+    coupling: Floats,
+    weights: Floats,
+    inverse: Floats,
+    across: Floats,
 ) -> None:
-    """From the roots down. `across` comes in as B · (the tail of H⁻¹)."""
+    """From the roots down. `across` comes in as B · (the tail of H⁻¹). `weights` may be empty."""
     path = np.empty(forest.shape[1], dtype=np.int64)
     for j in range(len(parent) - 1, -1, -1):
         length, above = 0, j
@@ -115,7 +121,7 @@ def _invert_forest(
             length, above = length + 1, parent[above]
         scale = 1.0 / forest[j, 0]
         own, count = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
-        diagonal = scale
+        diagonal = scale * weights[j] if len(weights) else scale
         for up in range(1, length):
             total, link, theirs = 0.0, forest[j, up], np.uint64(starts[path[up]])
             for e in range(count):
@@ -140,8 +146,12 @@ class BlockedCholesky(Factorisation):
     forest: Floats
     coupling: Floats
     tail: Floats
+    weights: Floats | None = None
+    """`Structure.weights`, which change the determinant and the inverse."""
 
     def half_log_determinant(self) -> float:
+        if self.weights is not None:
+            return float(self.weights @ np.log(self.forest[:, 0]))
         return float(np.log(self.forest[:, 0]).sum() + np.log(self.tail.diagonal()).sum())
 
     def least_pivot(self) -> float:
@@ -175,7 +185,8 @@ class BlockedCholesky(Factorisation):
                 np.matmul(self.coupling.reshape(-1, s.tail), tail, out=across.reshape(-1, s.tail))
             else:
                 _times_tail(s.starts, s.columns, self.coupling, tail, across)
-        _invert_forest(s.parent, s.starts, self.forest, self.coupling, forest, across)
+        weights = values[:0] if self.weights is None else self.weights
+        _invert_forest(s.parent, s.starts, self.forest, self.coupling, weights, forest, across)
         return values
 
 
@@ -212,7 +223,7 @@ class BlockedStructure(Structure):
                 _downdate_tail(s.starts, s.columns, coupling, tail)
             if not cholesky_in_place(tail):
                 return None
-        return BlockedCholesky(s, forest, coupling, tail)
+        return BlockedCholesky(s, forest, coupling, tail, self.weights)
 
 
 def blocked_structure(random: tuple[Groups, ...]) -> BlockedStructure:

@@ -16,6 +16,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.average_information import average_information
 from ordfit.core.integration.choice import QUICK_TAIL, find_structure
 from ordfit.core.integration.communities import connected_components
+from ordfit.core.integration.group_weights import weighted_structure
 from ordfit.core.integration.integrators import LAPLACE, Integrator
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
@@ -173,6 +174,12 @@ def _split(rows: Rows) -> list[NDArray[np.intp]]:
     return np.split(order, np.bincount(section).cumsum()[:-1])
 
 
+def _laplace(model: Model, rows: Rows, *exact_tail: float) -> LaplaceLikelihood:
+    if rows.group_weights is not None:
+        return LaplaceLikelihood(model, rows, weighted_structure(rows))
+    return LaplaceLikelihood(model, rows, find_structure(rows.random, *exact_tail))
+
+
 def _section(model: Model, rows: Rows, members: NDArray[np.intp]) -> Section:
     part = rows.take(members)
     numbered = [np.unique(groups.codes, return_inverse=True) for groups in part.random]
@@ -180,8 +187,9 @@ def _section(model: Model, rows: Rows, members: NDArray[np.intp]) -> Section:
         Groups(codes.astype(np.int32), groups.z, len(held))
         for groups, (held, codes) in zip(part.random, numbered, strict=True)
     )
-    structure = find_structure(random, (_SECTION_CUBE * len(part)) ** (1 / 3))
-    objective = LaplaceLikelihood(model, replace(part, random=random), structure)
+    objective = _laplace(
+        model, replace(part, random=random), (_SECTION_CUBE * len(part)) ** (1 / 3)
+    )
     return Section(objective, members, tuple(held.astype(np.intp) for held, _ in numbered))
 
 
@@ -189,6 +197,5 @@ def marginal_likelihood(model: Model, rows: Rows) -> Marginal:
     """By the Laplace approximation; `Marginal.using` changes that."""
     sections = tuple(in_threads(lambda members: _section(model, rows, members), _split(rows)))
     if not sections:
-        whole = LaplaceLikelihood(model, rows, find_structure(rows.random))
-        sections = (Section(whole, slice(None), (slice(None),) * len(rows.random)),)
+        sections = (Section(_laplace(model, rows), slice(None), (slice(None),) * len(rows.random)),)
     return Marginal(model, sections)

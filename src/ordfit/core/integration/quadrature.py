@@ -159,12 +159,20 @@ def batch_groups(structure: Structure, nodes: int) -> tuple[GroupBatch, ...]:
     return tuple(batches)
 
 
-def _posterior(table: Floats, log_weights: Floats, firsts: list[Index]) -> tuple[float, Floats]:
-    """Sum exp(table) level by level, in log space. Also each leaf's posterior weights."""
+def _posterior(
+    table: Floats, log_weights: Floats, firsts: list[Index], copies: Floats | None = None
+) -> tuple[float, Floats]:
+    """Sum exp(table) level by level, in log space. Also each leaf's posterior weights.
+
+    `copies` are the (leaves, depth) sampling weights of the effects, if they have any.
+    """
     nodes, conditionals = len(log_weights), []
     for level in range(len(firsts) + 1):
         if level and len(firsts[level - 1]) < table.shape[1]:
             table = np.add.reduceat(table, firsts[level - 1], axis=1)
+        if copies is not None:
+            copies = copies[firsts[level - 1]] if level else copies
+            table = table / copies[:, level]
         chances = table.reshape(-1, nodes, table.shape[1]) + log_weights[:, None]
         top = np.maximum(chances.max(axis=1, keepdims=True), -1e300)
         chances -= top
@@ -172,6 +180,7 @@ def _posterior(table: Floats, log_weights: Floats, firsts: list[Index]) -> tuple
         chances /= total
         conditionals.append(chances)
         table = (top + np.log(total))[:, 0]
+        table = table if copies is None else table * copies[:, level]
     weights = conditionals.pop()[0]
     for chances, first in zip(conditionals[::-1], firsts[::-1], strict=True):
         chances *= np.repeat(weights, np.diff(first, append=chances.shape[2]), axis=1)[:, None]
@@ -210,6 +219,8 @@ class QuadratureLikelihood(LaplaceLikelihood):
         (rows, leaf, paths, shares, firsts), depth = batch, len(self.structure.z)
         rule, leaves = _rule(self.nodes, depth), len(paths)
         root = _inverse_transpose(mode.curvature.forest, paths)
+        copies = None if self.structure.weights is None else self.structure.weights[paths]
+        root = root if copies is None else root * np.sqrt(copies)[:, None]
         row_root, a = root.transpose(1, 2, 0).take(leaf, axis=2), mode.a.take(rows, axis=2)
         predictors = np.empty((len(a), 1 + depth, len(rows)))
         predictors[:, 0] = mode.at.predictors.take(rows, axis=1)
@@ -223,7 +234,7 @@ class QuadratureLikelihood(LaplaceLikelihood):
         table = rule.products.T @ prior.T
         by_cut, means = np.zeros(cuts.shape), np.zeros(predictors.shape)
         _sweep(*data, leaf, rule.grid, table, by_cut[:0], means)
-        value, weights = _posterior(table, rule.log_weights, firsts)
+        value, weights = _posterior(table, rule.log_weights, firsts, copies)
         _sweep(*data, leaf, rule.grid, weights, by_cut, means)
         out.by_cut[:, rows], out.by_predictor[:, rows] = by_cut, means[:, 0]
         out.by_a[:, :, rows] = np.einsum("jki,pki->pji", row_root, means[:, 1:])
@@ -232,6 +243,7 @@ class QuadratureLikelihood(LaplaceLikelihood):
         for p, j, k in np.ndindex(len(a), depth, 1 + depth):
             moments[:, j, k] += np.bincount(leaf, a[p, j] * means[p, k], leaves)
         by_x = root.transpose(0, 2, 1) @ moments[:, :, 1:]
+        by_x = by_x if copies is None else by_x / copies[:, :, None]
         stored, middle = out.inverse.reshape(-1, depth), np.empty((leaves, depth, depth))
         for j in range(depth):
             np.add.at(out.by_mode, paths[:, j], moments[:, j, 0])

@@ -5,7 +5,7 @@ effects of the row's own groups. The curvature of the log-integrand in u is H = 
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,8 @@ class Structure(ABC):
     places: Places
     """(pairs, rows): the entry of H for each pair p ≤ q of a row's effects."""
     effects: int
+    weights: Floats | None = field(default=None, kw_only=True)
+    """Each effect's sampling weight, as `group_weights.py` describes."""
 
     @property
     @abstractmethod

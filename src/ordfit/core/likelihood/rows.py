@@ -1,6 +1,6 @@
 """The rows that a model is fitted to, as arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -44,6 +44,9 @@ class Rows:
     random: tuple[Groups, ...] = ()
     threshold_set: Ints | None = None
     """Each row's set of thresholds, where there are several. `y` counts within that set."""
+    group_weights: Floats | None = field(default=None, kw_only=True)
+    """(terms, rows): the sampling weight of the row's group, times those of the groups around it.
+    `weights` include the innermost."""
 
     def __len__(self) -> int:
         return len(self.y)

@@ -169,4 +169,19 @@ class BellMcCaffrey:
         return Reference(df if df > 0 else math.nan, df / wishart)
 
 
-Freedom = Satterthwaite | BellMcCaffrey
+@dataclass(frozen=True)
+class DesignFreedom:
+    """For a survey, whose design gives every contrast the same degrees of freedom."""
+
+    count: float
+
+    def df(self, slopes: Floats) -> Floats:
+        return np.full(slopes.shape[1], float(self.count))
+
+    def reference(self, slopes: Floats) -> Reference:
+        """The adjusted F. Its `df` is NaN if the contrasts outnumber the design's."""
+        left = self.count - slopes.shape[1] + 1.0
+        return Reference(left, left / self.count) if left > 0 else Reference(math.nan)
+
+
+Freedom = Satterthwaite | BellMcCaffrey | DesignFreedom

@@ -1,12 +1,11 @@
 """`stack`: from one column per item to one row per answer."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
-from ordfit.data.frames import to_pandas, without_dictionary
+from ordfit.data.frames import matching_columns, to_pandas, without_dictionary
 from ordfit.errors import OrdfitError, listing, refusal, refuse_unknown, suggestion
 from ordfit.messages import Message
 
@@ -70,29 +69,20 @@ def _with_plain_names(data: pd.DataFrame) -> pd.DataFrame:
 
 def _select(names: list[str], items: str | Iterable[str]) -> list[str]:
     if isinstance(items, str):
-        items = [items] if _matches(names, items) else [part.strip() for part in items.split(",")]
+        items = (
+            [items]
+            if matching_columns(names, items)
+            else [part.strip() for part in items.split(",")]
+        )
     chosen: list[str] = []
     for pattern in map(str, items):
-        if not (found := _matches(names, pattern)):
+        if not (found := matching_columns(names, pattern)):
             wrong = next((end for end in pattern.split(":") if end not in names), pattern)
             raise OrdfitError(f"No column matches the item {pattern!r}. {suggestion(wrong, names)}")
         chosen += found
     if not chosen:
         raise OrdfitError("No items were named. Give columns, a pattern 'q*' or a range 'q1:q9'.")
     return list(dict.fromkeys(chosen))
-
-
-def _matches(names: list[str], pattern: str) -> list[str]:
-    if pattern in names:
-        return [pattern]
-    # Names may hold colons themselves, so each colon is tried as the one in `first:last`.
-    for colon in (position for position, char in enumerate(pattern) if char == ":"):
-        ends = pattern[:colon].strip(), pattern[colon + 1 :].strip()
-        if all(end in names for end in ends):
-            first, last = sorted(map(names.index, ends))
-            return names[first : last + 1]
-    # Square brackets are part of many items' names, as in "Q1[a]", and so mean themselves.
-    return [name for name in names if fnmatchcase(name, pattern.replace("[", "[[]"))]
 
 
 def _people(others: pd.DataFrame, person: str | None) -> pd.Series:

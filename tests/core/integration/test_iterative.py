@@ -14,6 +14,7 @@ from ordfit.core.integration import choice, coarse, marginal
 from ordfit.core.integration.cholesky import BlockedStructure, blocked_structure
 from ordfit.core.integration.iterative import IterativeStructure, iterative_structure
 from ordfit.core.integration.laplace import LaplaceLikelihood
+from ordfit.core.integration.structure import Structure
 from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime import threads
 
@@ -187,10 +188,11 @@ def go_iterative(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["crossed", "slopes", "small factor", "models"])
-def test_a_fit_does_not_jump_where_the_method_changes(name, monkeypatch):
-    exact = of.fit(*study(name), nagq=1)
+@pytest.mark.parametrize("nagq", [1, "auto"])
+def test_a_fit_does_not_jump_where_the_method_changes(name, nagq, monkeypatch):
+    exact = of.fit(*study(name), nagq=nagq)
     go_iterative(monkeypatch)
-    fit = of.fit(*study(name), nagq=1)
+    fit = of.fit(*study(name), nagq=nagq)
     assert fit.converged
     assert 1e-6 < abs(fit.loglik - exact.loglik) < 0.3
     found, wanted = fit.tidy(), exact.tidy()
@@ -201,15 +203,16 @@ def test_a_fit_does_not_jump_where_the_method_changes(name, monkeypatch):
         assert_allclose(own.std_error, true.std_error, rtol=0.03)
 
 
-def test_threads_and_lean_states_change_no_result(monkeypatch):
+@pytest.mark.parametrize("nagq", [1, "auto"])
+def test_threads_and_lean_states_change_no_result(nagq, monkeypatch):
     go_iterative(monkeypatch)
     fits = []
     for count in (1, 3):
         monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
-        fits.append(of.fit(*study("crossed"), nagq=1).tidy()[["estimate", "std_error"]])
+        fits.append(of.fit(*study("crossed"), nagq=nagq).tidy()[["estimate", "std_error"]])
     assert_array_equal(*fits)
-    monkeypatch.setattr(marginal, "_HUGE_ROWS", 0)
-    lean = of.fit(*study("crossed"), nagq=1).tidy()[["estimate", "std_error"]]
+    monkeypatch.setattr(Structure, "huge", True)
+    lean = of.fit(*study("crossed"), nagq=nagq).tidy()[["estimate", "std_error"]]
     assert_allclose(lean, fits[0], rtol=1e-4, atol=1e-6)
 
 

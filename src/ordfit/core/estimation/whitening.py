@@ -204,6 +204,11 @@ def find_whitening(model: Model, rows: Rows) -> Whitening:
     return Whitening(model, linear, scale, random)
 
 
+def _all_ones(values: Floats) -> bool:
+    """Such weights and intercepts are the same in any order, so they need no copy."""
+    return bool((values == 1.0).all())
+
+
 def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
     """The whitened rows, sorted by answer within each block, and where each came from."""
     model = whitening.model
@@ -229,10 +234,7 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
     list(in_threads(fill, blocks_of(model, len(rows))))
 
     def whitened(basis: Basis, z: Floats) -> Floats:
-        # A random intercept is white already, in any order, and a copy would only take memory.
-        return (
-            z if len(z) == 1 and z.min() == z.max() == 1.0 else basis.apply(z.take(order, axis=1))
-        )
+        return z if len(z) == 1 and _all_ones(z) else basis.apply(z.take(order, axis=1))
 
     random = tuple(
         Groups(groups.codes[order], whitened(basis, groups.z), groups.levels)
@@ -240,7 +242,8 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
     )
     offset = None if rows.offset is None else rows.offset[order]
     nominal, location = linear[: model.nominal], linear[model.nominal :]
-    y, weights, sets = rows.y[order], rows.weights[order], None if sets is None else sets[order]
+    y, sets = rows.y[order], None if sets is None else sets[order]
+    weights = rows.weights if _all_ones(rows.weights) else rows.weights[order]
     by_group = None if rows.group_weights is None else rows.group_weights.take(order, axis=1)
     return Rows(
         y, weights, nominal, location, scale, offset, random, sets, group_weights=by_group

@@ -9,7 +9,7 @@ Solves are exact, by conjugate gradients. log|H| is the sum of three parts:
 `inverse` is the exact derivative of that sum in H, so a likelihood and its gradient agree.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -21,14 +21,13 @@ from ordfit.core.integration.conjugate import System
 from ordfit.core.integration.graph import Graph, find_graph, number_effects
 from ordfit.core.integration.sides import find_sides
 from ordfit.core.integration.structure import EXACT, Factorisation, Places, Structure, assemble
+from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime.compiled import summing_kernel
 from ordfit.runtime.threads import in_threads, serial_blas
 
 SMALL_EFFECTS = 64
 """The most effects of small factors that are treated exactly. Each costs a solve."""
-_WARM_ENTRIES = 2**23
-"""With more entries in H, memory counts for more than the sweeps that a warm start saves."""
 _CHECKED = 32
 """The effects of each term whose variances are compared with exact ones."""
 
@@ -90,7 +89,7 @@ class IterativeFactorisation(Factorisation):
             values = np.where(graph.second < large, values, 0.0)
             values[large : graph.effects] = 1.0
         total, inverse, messages = propagate(graph, values, self._messages, accuracy)
-        self._messages = messages if len(values) <= _WARM_ENTRIES else None
+        self._messages = None if structure.huge else messages
         total += structure.directions.correct(graph, self._restricted, inverse)
         if structure.small:
             total += self._condition(inverse, accuracy)
@@ -155,6 +154,12 @@ class IterativeStructure(Structure):
     def cost(self) -> int:
         return len(self.graph.first) * (1 + self.small // 4)
 
+    def loadings(self, model: Model, parameters: Floats, precision: Floats | None = None) -> Floats:
+        if self.z.strides[1] or precision is not None:
+            return super().loadings(model, parameters, precision)
+        one = Structure.loadings(replace(self, z=self.z[:, :1]), model, parameters)
+        return np.broadcast_to(one, (*one.shape[:2], self.z.shape[1]))
+
     def factorise(
         self, a: Floats, w: Floats, near: Factorisation | None = None, added: Floats | None = None
     ) -> IterativeFactorisation | None:
@@ -186,7 +191,7 @@ def iterative_structure(
     graph, places = find_graph(sides, index)
     spans = tuple(slice(*ends) for ends in pairwise(accumulate(map(len, numbers), initial=0)))
     z = np.vstack([groups.z for groups in random])
-    if z.min() == z.max() == 1.0:  # Intercepts need take no memory.
+    if z.min() == z.max() == 1.0:  # Intercepts need take no memory, here or in A.
         z = np.broadcast_to(1.0, z.shape)
     small = sum(int(side.sizes.sum()) for side in sides if side.small)
     return IterativeStructure(

@@ -32,8 +32,6 @@ _SECTION_TAIL = 200
 """A section of a crossed design is full at about so many effects outside its largest factor."""
 _SECTION_CUBE = 8000
 """It is factorised exactly while the cube of their number is at most this for each row."""
-_HUGE_ROWS = 4_000_000
-"""With more rows, memory holds only one evaluation at a time."""
 
 R = TypeVar("R")
 Index = NDArray[np.intp] | slice
@@ -66,7 +64,7 @@ class Marginal:
 
     @property
     def _keeps_modes(self) -> bool:
-        return len(self.sections) == 1 and len(self.sections[0].objective.rows) <= _HUGE_ROWS
+        return len(self.sections) == 1 and not self.sections[0].objective.structure.huge
 
     @property
     def slow_and_serial(self) -> bool:

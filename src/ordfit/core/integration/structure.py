@@ -18,6 +18,7 @@ Places = NDArray[np.uint32]
 
 EXACT = 1e-10
 """The relative accuracy of an iterative method, unless less is asked for."""
+_HUGE_ROWS = 4_000_000
 
 
 class Factorisation(ABC):
@@ -66,6 +67,11 @@ class Structure(ABC):
     effects: int
     weights: Floats | None = field(default=None, kw_only=True)
     """Each effect's sampling weight, as `group_weights.py` describes."""
+
+    @property
+    def huge(self) -> bool:
+        """Whether the rows are so many that memory counts for more than warm starts do."""
+        return len(self.z[0]) > _HUGE_ROWS
 
     @property
     @abstractmethod

@@ -31,7 +31,7 @@ from ordfit.core.integration.propagation.sites import (
     row_nodes,
 )
 from ordfit.core.integration.structure import leverages
-from ordfit.core.likelihood.cuts import Cuts, cuts_at
+from ordfit.core.likelihood.cuts import NO_VALUES, Cuts, cuts_at
 from ordfit.core.objective import Point
 
 _SAME_NODES = 0.05
@@ -55,6 +55,7 @@ class Propagated(NamedTuple):
     """A point's state."""
 
     sites: Sites
+    """Of a huge design, only their u."""
     nodes: Nodes
 
 
@@ -135,9 +136,9 @@ class PropagatedLikelihood(LaplaceLikelihood):
         q, a = found.q, propagator.a
         value = (np.log(found.totals) + q.rows.level).sum() - q.u @ q.u / 2
         sums = RowSums(*(np.zeros(like.shape) for like in (q.rows.cuts, q.rows.mean, a)))
-        tilt = Tilt(
-            np.zeros(len(q.u)), np.zeros(len(q.inverse)), np.zeros((1 + len(a), *a.shape[1:]))
-        )
+        # Single precision is enough for a correction, unless its differences are taken.
+        own = np.zeros((1 + len(a), *a.shape[1:]), np.float32 if self.structure.huge else float)
+        tilt = Tilt(np.zeros(len(q.u)), np.zeros(len(q.inverse)), own)
         integrals = [
             GroupIntegral(self.model, each, q, self.structure, a) for each in self.groupings
         ]
@@ -159,7 +160,7 @@ class PropagatedLikelihood(LaplaceLikelihood):
     def _starts(self, parameters: Floats, near: Point[Any] | None) -> Iterator[Sites]:
         last = None if near is None else near.state
         close = near is not None and largest(parameters - near.parameters) < _SAME_SITES
-        if close and isinstance(last, Propagated | Mode):
+        if close and isinstance(last, Propagated | Mode) and not self.structure.huge:
             yield last.sites if isinstance(last, Propagated) else _sites_at(last)
         mode = super().mode(
             parameters, last.sites.u if isinstance(last, Propagated) else last, 1e-2
@@ -185,6 +186,7 @@ class PropagatedLikelihood(LaplaceLikelihood):
             del tried
             sums, rules = self._integrate(propagator, found, nodes.groupings if nodes else ())
             gradient = self.by_parameter(cuts, a, sums.by_cut, sums.by_a)
-        state = Propagated(found.q.sites, nodes or Nodes(parameters, found.rule, rules))
+        sites = Sites(found.q.u, *[NO_VALUES] * 3) if self.structure.huge else found.q.sites
+        state = Propagated(sites, nodes or Nodes(parameters, found.rule, rules))
         finite = -1e100 < sums.value < 1e-6 and largest(gradient) < 1e100
         return Point(parameters, sums.value, gradient, state) if finite else None

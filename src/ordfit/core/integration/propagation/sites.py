@@ -30,7 +30,7 @@ from ordfit.core.integration.structure import (
     leverages,
     times,
 )
-from ordfit.core.likelihood.cuts import Cuts
+from ordfit.core.likelihood.cuts import NO_VALUES, Cuts
 from ordfit.core.likelihood.expansion import made_convex, moved_cuts
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows, row_blocks
@@ -272,6 +272,7 @@ class Propagator:
             if size > 2 * least:
                 history.clear()
             least = min(least, size)
+            q = q._replace(spread=NO_VALUES, h=NO_VALUES)  # Frees memory for the next q.
             if sweep >= _PLAIN_SWEEPS:
                 history.append((residual, _moved(q, matched, 0.7)))
             if len(history) > 1 and (mixed := self.gaussian(_mixed(history), q.curvature)):

@@ -117,6 +117,13 @@ def test_tests_use_t_and_the_adjusted_f(r, households):
     assert np.isinf(large.tidy()["df"]).all()
 
 
+def test_a_term_with_more_coefficients_than_df_has_no_test(households):
+    fit = of.fit("y ~ x + factor(age %% 5)", households.query("stratum < 4"), **DESIGN)
+    table = of.anova(fit)
+    assert table.to_pandas()["p_value"].isna().tolist() == [False, True]
+    assert "more coefficients than the clusters can test" in " ".join(table.notes)
+
+
 def test_refits_follow_the_design(replicated):
     """With two clusters in a stratum, half samples and the sandwich agree to first order."""
     data = replicated("fay")

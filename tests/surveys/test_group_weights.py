@@ -1,5 +1,7 @@
 """Weights at each level of a mixed model, against direct integration and copied groups."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,6 +95,19 @@ def test_neither_the_unit_of_the_weights_nor_sections_matter(pupils, monkeypatch
         formula, larger.sample(frac=1, random_state=1), sampling_weights="w", **BY_SCHOOL
     )
     pd.testing.assert_frame_equal(again.tidy(), fit.tidy(), atol=1e-3)
+
+
+def test_the_linear_model_is_weighted_alike(pupils):
+    formula = "y ~ x + (1 | school)"
+    fits = of.fit(formula, pupils, **BY_SCHOOL), of.fit(formula, copied(pupils, "school"))
+    one, other = (of.compare_linear(fit).to_pandas()["linear_estimate"] for fit in fits)
+    assert np.allclose(one, other, atol=1e-4)
+
+
+def test_residuals_do_not_take_a_groups_weight_for_more_answers(pupils):
+    fit = of.fit("y ~ x + (1 | school)", pupils, **BY_SCHOOL)
+    plain = replace(fit, design=of.fit(fit.formula, pupils).design)
+    assert np.allclose(fit.residuals(seed=1), plain.residuals(seed=1))
 
 
 def test_weights_of_one_give_robust_errors(pupils):

@@ -8,7 +8,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.adjustment import adjusted, cluster_totals
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.sandwich import Units, sandwich
-from ordfit.core.integration.choice import find_structure
+from ordfit.core.integration.group_weights import structure_of
 from ordfit.core.integration.structure import Structure, add_transposed, times
 from ordfit.core.small_sample.freedom import Freedom, Satterthwaite
 from ordfit.core.small_sample.leverage import Factors, corrected_scores
@@ -117,7 +117,7 @@ def fit_linear(
         raise OrdfitError("The linear model needs more observations than coefficients.")
     solved, mixed = data * rows.weights, None
     if rows.random:
-        structure = find_structure(rows.random)
+        structure = structure_of(rows)
         solved, parameters = _by_reml(problem, structure, data, df)
         mixed = structure, parameters
     products = solved @ data.T

@@ -180,7 +180,8 @@ def wald_table(fit: Fit, kind: object) -> Table:
     if (df == 0).any():
         notes.append("A term with 0 df has no test, because the other terms absorb it.")
     if np.isnan(statistic[df > 0]).any():
-        notes.append("A blank test involves an estimate that is infinite or not determined.")
+        few = ", or more coefficients than the clusters can test" * fit.sample.robust
+        notes.append(f"A blank test involves an estimate that is infinite or not determined{few}.")
     if (np.isnan(df_error) & ~np.isnan(statistic)).any():
         notes.append("A term with no p-value has no degrees of freedom left: too few clusters.")
     return Table(frame, f"Wald tests, type {kind}", tuple(notes))

@@ -36,6 +36,10 @@ def _plausible_effects(fit: FitRecord, rng: Generator) -> list[Floats]:
     The modes have taken up some of each row's error, and would leave residuals too small.
     """
     model, rows = fit.form.model, fit.fitted_rows("residuals()")
+    counts = fit.fitted_design("residuals()").weights  # A sampling weight adds no answers.
+    rows = replace(
+        rows, weights=np.ones(len(rows)) if counts is None else counts, group_weights=None
+    )
     structure = find_structure(rows.random)
     mode = LaplaceLikelihood(model, rows, structure).mode(fit.parameters, None, 1e-7)
     if mode is None:

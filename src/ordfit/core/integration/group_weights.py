@@ -11,14 +11,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ordfit.core.integration.choice import QUICK_TAIL, find_structure
 from ordfit.core.integration.cholesky import blocked_structure
 from ordfit.core.integration.structure import Structure
 from ordfit.core.likelihood.rows import Rows
 
 
-def weighted_structure(rows: Rows) -> Structure:
-    """The structure of the effects D^½u."""
-    assert rows.group_weights is not None
+def structure_of(rows: Rows, quick_tail: float = QUICK_TAIL) -> Structure:
+    """The structure of the rows' effects, which with group weights are D^½u."""
+    if rows.group_weights is None:
+        return find_structure(rows.random, quick_tail)
     pairs = list(zip(rows.random, rows.group_weights, strict=True))
     structure = blocked_structure(tuple(g._replace(z=g.z / np.sqrt(own)) for g, own in pairs))
     weights = np.ones(structure.effects)

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.average_information import average_information
-from ordfit.core.integration.choice import QUICK_TAIL, find_structure
+from ordfit.core.integration.choice import QUICK_TAIL
 from ordfit.core.integration.communities import connected_components
-from ordfit.core.integration.group_weights import weighted_structure
+from ordfit.core.integration.group_weights import structure_of
 from ordfit.core.integration.integrators import LAPLACE, Integrator
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
@@ -172,12 +172,6 @@ def _split(rows: Rows) -> list[NDArray[np.intp]]:
     return np.split(order, np.bincount(section).cumsum()[:-1])
 
 
-def _laplace(model: Model, rows: Rows, *exact_tail: float) -> LaplaceLikelihood:
-    if rows.group_weights is not None:
-        return LaplaceLikelihood(model, rows, weighted_structure(rows))
-    return LaplaceLikelihood(model, rows, find_structure(rows.random, *exact_tail))
-
-
 def _section(model: Model, rows: Rows, members: NDArray[np.intp]) -> Section:
     part = rows.take(members)
     numbered = [np.unique(groups.codes, return_inverse=True) for groups in part.random]
@@ -185,9 +179,9 @@ def _section(model: Model, rows: Rows, members: NDArray[np.intp]) -> Section:
         Groups(codes.astype(np.int32), groups.z, len(held))
         for groups, (held, codes) in zip(part.random, numbered, strict=True)
     )
-    objective = _laplace(
-        model, replace(part, random=random), (_SECTION_CUBE * len(part)) ** (1 / 3)
-    )
+    part = replace(part, random=random)
+    structure = structure_of(part, (_SECTION_CUBE * len(part)) ** (1 / 3))
+    objective = LaplaceLikelihood(model, part, structure)
     return Section(objective, members, tuple(held.astype(np.intp) for held, _ in numbered))
 
 
@@ -195,5 +189,6 @@ def marginal_likelihood(model: Model, rows: Rows) -> Marginal:
     """By the Laplace approximation; `Marginal.using` changes that."""
     sections = tuple(in_threads(lambda members: _section(model, rows, members), _split(rows)))
     if not sections:
-        sections = (Section(_laplace(model, rows), slice(None), (slice(None),) * len(rows.random)),)
+        whole = LaplaceLikelihood(model, rows, structure_of(rows))
+        sections = (Section(whole, slice(None), (slice(None),) * len(rows.random)),)
     return Marginal(model, sections)

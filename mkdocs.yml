@@ -30,6 +30,7 @@ nav:
       - Mixed models: mixed.md
       - Large crossed designs: large.md
       - Few groups and clusters: small-samples.md
+      - Surveys: surveys.md
       - Awkward data: diagnosis.md
       - Bayesian fits: bayes.md
   - Results:

@@ -43,6 +43,8 @@ def test_missing_values_count_as_in_r(subset, rows):
         ([True, False], "has 2 values"),
         ("18 <= age < 65", "two comparisons"),
         ("age > 1 and age < 9", "with &, | and !"),
+        ("lg(age) > 1", "cannot call lg"),
+        ("TRUE", "uses no column"),
         ("agee > 1", "Did you mean 'age'"),
         ("wave == 'c'", "is never 'c'"),
     ],

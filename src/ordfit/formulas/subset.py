@@ -8,6 +8,7 @@ from ordfit.data.columns import Column, read_columns
 from ordfit.data.rows import complete_rows, option_column
 from ordfit.errors import OrdfitError, refusal
 from ordfit.formulas.evaluation import Evaluator, unwrap
+from ordfit.formulas.functions import check_calls
 from ordfit.formulas.syntax import Node, parse
 
 _COMPARISONS = {"==", "!=", "<", ">", "<=", ">="}
@@ -20,7 +21,7 @@ def chosen_rows(frame: pd.DataFrame, subset: object) -> Bools | None:
     if subset is None:
         return None
     if isinstance(subset, str) and subset not in frame:
-        truth = _truth(frame, _parsed(subset))
+        truth = _truth(frame, subset, _parsed(subset))
     else:
         column = option_column(frame, "subset", subset)
         known = complete_rows([column], len(frame))
@@ -41,13 +42,13 @@ def _parsed(expression: str) -> Node:
         ) from None
 
 
-def _truth(frame: pd.DataFrame, node: Node) -> Floats:
+def _truth(frame: pd.DataFrame, source: str, node: Node) -> Floats:
     node = unwrap(node)
     if node.kind == "chain" and node.text in ("&", "|", "||"):
-        sides = [_truth(frame, child) for child in node.children]
+        sides = [_truth(frame, source, child) for child in node.children]
         return np.asarray((np.min if node.text == "&" else np.max)(sides, axis=0))
     if (node.kind, node.text) == ("unary", "!"):
-        return 1 - _truth(frame, node.children[0])
+        return 1 - _truth(frame, source, node.children[0])
     if node.kind == "chain" and node.text in _COMPARISONS and len(node.signs) > 1:
         raise refusal(
             "{subset=} has two comparisons in a row, in {text}. Join them with &, as in "
@@ -58,6 +59,7 @@ def _truth(frame: pd.DataFrame, node: Node) -> Floats:
     known = complete_rows(columns.values(), len(frame))
     if (node.kind, node.text) == ("call", "is.na"):
         return np.where(known, 0.0, 1.0)
+    check_calls(source, node)
     if not known.any():
         return np.full(len(frame), _UNKNOWN)
     complete = {name: column.take(known) for name, column in columns.items()}

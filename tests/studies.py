@@ -38,7 +38,8 @@ def array_study(
 ):
     """A model with five categories, rows with arbitrary answers, and parameters to evaluate at.
 
-    The last `on_scale` columns of the first random term act on the log scale.
+    The last `on_scale` columns of the first random term act on the log scale, which then
+    has an offset too.
     """
     rng = np.random.default_rng(1)
     terms = RANDOM[random](np.arange(count)) if random else []
@@ -65,6 +66,7 @@ def array_study(
         rng.normal(0, 0.2, count),
         groups,
         own_set if sets else None,
+        np.random.default_rng(2).normal(0, 0.2, count) if on_scale else None,
     )
     parameters = rng.normal(0, 0.08, model.size)
     parameters[model.blocks["thresholds"]] += thresholds.nearest(
@@ -93,6 +95,20 @@ def ratings(seed=0, people=24, items=8, categories=5, sd=1.0):
     latent += sd * (rng.normal(size=people)[person] + 0.8 * rng.normal(size=items)[item])
     latent += sd * 0.8 * rng.normal(size=people)[person] * x
     y = 1 + np.searchsorted(np.quantile(latent, np.arange(1, categories) / categories), latent)
+    columns = {"y": y, "x": x, "f": f, "person": person, "item": item, "school": person // 4}
+    return pd.DataFrame(columns)
+
+
+def styled_ratings(seed=0, people=40, items=12, spread=0.5, straight=0, categories=5):
+    """Answers of people who differ in their log scale, of whom the first few never vary."""
+    rng = np.random.default_rng(seed)
+    person, item = np.divmod(np.arange(people * items), items)
+    x, f = rng.normal(size=len(item)), rng.choice(["a", "b"], len(item))
+    error = np.exp(spread * rng.normal(size=people))[person] * rng.logistic(size=len(item))
+    latent = 0.8 * x + 0.7 * (f == "b") + rng.normal(size=people)[person] + error
+    latent += 0.4 * rng.normal(size=items)[item]
+    y = np.searchsorted(np.quantile(latent, np.arange(1, categories) / categories), latent)
+    y = 1 + np.where(person < straight, person % categories, y)
     columns = {"y": y, "x": x, "f": f, "person": person, "item": item, "school": person // 4}
     return pd.DataFrame(columns)
 

@@ -43,6 +43,7 @@ from .inference import power as power
 from .inference import profile as profile
 from .inference import r_squared as r_squared
 from .inference import scale_test as scale_test
+from .inference import style_test as style_test
 from .render.tables import Table as Table
 from .reporting import report as report
 from .reporting import table as table

@@ -27,6 +27,9 @@ FACTOR_LEVELS = 500
 POLYNOMIAL_DEGREE = 25
 """Degree of `poly()`, of `bs()` and of polynomial contrasts."""
 
+SCALE_OFFSET = 30
+"""The size of an offset of the log scale."""
+
 NODES = 1023
 """Quadrature nodes for one effect."""
 

@@ -20,9 +20,8 @@ from ordfit.core.estimation.problem import Problem, prepare
 from ordfit.core.estimation.starts import offset_start
 from ordfit.core.estimation.whitening import whiten
 from ordfit.core.likelihood.model import Model
-from ordfit.core.likelihood.rows import row_blocks
+from ordfit.core.likelihood.rows import merge_repeats, row_blocks
 from ordfit.core.sampling.nuts import Settings, load_sampler, sample
-from ordfit.core.sampling.rows import merge_repeats
 from ordfit.core.sampling.tuning import find_target
 from ordfit.data.frames import to_pandas
 from ordfit.data.rows import usable_rows

@@ -14,9 +14,8 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.bayesian.pointwise import log_probabilities
 from ordfit.bayesian.record import BayesFit, require_bayes
-from ordfit.core.likelihood.rows import row_blocks
+from ordfit.core.likelihood.rows import merge_repeats, row_blocks
 from ordfit.core.sampling.nuts import load_sampler
-from ordfit.core.sampling.rows import merge_repeats
 from ordfit.errors import OrdfitError, caution, listing
 from ordfit.record.form import Form
 from ordfit.render.tables import Table
@@ -126,8 +125,7 @@ def loo(fit: BayesFit) -> Loo:
 
 
 def _options(form: Form) -> list[str]:
-    parts = {"scale": form.blueprint.scale, "nominal": form.blueprint.nominal}
-    formulas = (f"{name} {part.formula}" for name, part in parts.items() if part.terms)
+    formulas = (f"{name} {formula}" for name, formula in form.blueprint.other_formulas.items())
     return [form.family, form.link, form.threshold, *formulas]
 
 

@@ -15,7 +15,7 @@ from ordfit.arrays import Floats
 from ordfit.bayesian.distributions import Distribution
 from ordfit.bayesian.naming import PriorRequest
 from ordfit.core.estimation.whitening import Basis, Whitening, find_whitening
-from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.model import LOCATION, Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.priors import Law, Priors
 from ordfit.errors import OrdfitError
@@ -25,7 +25,8 @@ WIDTH = 2.5
 """The scale of the default priors under the logit link. Other links follow their latent SD."""
 
 SCALE_WIDTH = 0.5
-"""The default SD of a change in log-scale over one SD of a predictor."""
+"""The default SD of a change in log-scale over one SD of a predictor, and the scale of the prior on
+how far log-scales differ between groups."""
 
 _BRMS = Distribution("student_t", (3.0, 0.0, 2.5))
 
@@ -126,8 +127,9 @@ def _fixed_priors(
         if own is not None:
             law = own.law._replace(stretched=label.part != "scale")
         elif threshold:
-            own = Distribution("student_t", (3.0, 0.0 + offset * shift[j], widths[j]))
-            functions[j], law = np.eye(1, model.fixed, j), own.law
+            unit = whitening.unit
+            own = Distribution("student_t", (3.0, 0.0 + offset * shift[j], widths[j] * unit))
+            functions[j], law = np.eye(1, model.fixed, j), own.law.divided(unit)
         else:
             own = Distribution("normal", (0.0, float(np.linalg.norm(to_user[j] * widths))))
             law = Law(scale=1.0)
@@ -140,23 +142,22 @@ def _fixed_priors(
 
 
 def _term_priors(
-    model: Model,
-    basis: Basis,
-    z: Floats,
-    weights: Floats,
-    labels: list[Label],
-    request: PriorRequest,
+    whitening: Whitening, number: int, rows: Rows, labels: list[Label], request: PriorRequest
 ) -> tuple[Basis, list[Law], float, list[Distribution]]:
     """One random term's basis, its SDs' laws, its η, and each label's distribution."""
+    model, basis = whitening.model, whitening.random[number]
+    z, weights = rows.random[number].z, rows.weights
     brms, sds, pairs = request.preset == "brms", labels[: len(z)], labels[len(z) :]
     if brms or any(label in request.given for label in labels):
         spread = np.sqrt(z**2 @ weights / weights.sum())
         basis = basis._replace(matrix=np.diag(1 / np.where(spread > 0, spread, 1.0)))
     laws, shown = [], []
-    for label, unit in zip(sds, basis.matrix.diagonal().tolist(), strict=True):
+    shifts = (model.random[number].predictors == LOCATION).tolist()
+    for label, unit, shifting in zip(sds, basis.matrix.diagonal().tolist(), shifts, strict=True):
         own = request.given.get(label, _BRMS if brms else None)
-        shown.append(own or Distribution("student_t", (3.0, 0.0, _width(model) * unit)))
-        laws.append(shown[-1].law.divided(unit)._replace(stretched=own is not None))
+        unit, width = (unit * whitening.unit, _width(model)) if shifting else (unit, SCALE_WIDTH)
+        shown.append(own or Distribution("student_t", (3.0, 0.0, width * unit)))
+        laws.append(shown[-1].law.divided(unit)._replace(stretched=shifting and own is not None))
     named = {request.given[label] for label in pairs if label in request.given}
     if named and (len(named) > 1 or any(label not in request.given for label in pairs)):
         raise OrdfitError(
@@ -177,9 +178,9 @@ def choose_priors(
     functions, laws, shown = _fixed_priors(whitening, rows, labels[:fixed], request, place)
     sizes = (int(term.pattern.sum()) for term in model.random)
     spans, bases, etas = pairwise(accumulate(sizes, initial=fixed)), [], []
-    for basis, groups, span in zip(whitening.random, rows.random, spans, strict=True):
+    for number, span in enumerate(spans):
         basis, own_laws, eta, own_shown = _term_priors(
-            model, basis, groups.z, rows.weights, labels[slice(*span)], request
+            whitening, number, rows, labels[slice(*span)], request
         )
         bases.append(basis)
         etas.append(eta)

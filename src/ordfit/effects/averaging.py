@@ -43,7 +43,7 @@ def _rows(cases: Cases, scenario: Scenario, block: slice, combinations: slice) -
 def narrowest_scale(cases: Cases, scenarios: Sequence[Scenario]) -> float:
     """The smallest latent scale on any row, which only a continuous response needs."""
     model, parameters = cases.predictors.fit.form.model, cases.predictors.fit.parameters
-    if not (model.continuous and model.scale):
+    if not (model.continuous and cases.predictors.fit.form.blueprint.scaled):
         return 1.0
     least = min(
         log_scale(model, cases.rows(scenario, block, some)[0], parameters).min()

@@ -18,6 +18,7 @@ from ordfit.formulas.components import Component, subject
 from ordfit.formulas.syntax import parse
 from ordfit.messages import Message
 from ordfit.record.direction import direction
+from ordfit.record.form import Form
 from ordfit.record.variance import (
     error_variance,
     fixed_variance,
@@ -152,6 +153,15 @@ def _check(verb: str, fit: Fit, unknown: dict[str, object], latent: object) -> N
         raise OrdfitError(f"{verb}() needs a model with predictors in its formula.")
 
 
+def why_no_odds_ratios(form: Form) -> str | None:
+    """The reason that the model's coefficients are not log odds ratios, if they are not."""
+    if form.model.random_predictors > 1:
+        return "a random scale gives each group odds ratios of its own"
+    if form.blueprint.scaled:
+        return "scale terms make them differ from cut to cut"
+    return None if form.link == "logit" else f"its link is {form.link}, not logit"
+
+
 def odds_ratios(
     fit: Fit, *, latent: str | None = None, level: float = 0.95, **unknown: object
 ) -> Estimates:
@@ -163,12 +173,7 @@ def odds_ratios(
     """
     _check("odds_ratios", fit, unknown, latent)
     form, model = fit.form, fit.form.model
-    if form.link != "logit" or model.scale:
-        reason = (
-            "scale terms make them differ from cut to cut"
-            if model.scale
-            else f"its link is {form.link}, not logit"
-        )
+    if reason := why_no_odds_ratios(form):
         raise refusal(
             "This model's coefficients are not log odds ratios: {words}. Use {call}.",
             words=reason,
@@ -258,7 +263,7 @@ def _counted(fit: Fit) -> str:
     if groups := listing(dict.fromkeys(part.group for part in fit.form.blueprint.random)):
         slopes = any(part.slopes.width for part in fit.form.blueprint.random)
         parts.append(f"the random effects of {groups}" + " (averaged over the rows)" * slopes)
-    averaged = ", averaged over the rows' scales" if fit.form.model.scale else ""
+    averaged = ", averaged over the rows' scales" if fit.form.blueprint.scaled else ""
     return listing([*parts, f"the {fit.form.link} error{averaged}"])
 
 

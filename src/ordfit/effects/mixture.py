@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.rows import row_blocks
-from ordfit.core.prediction.probabilities import effect_sd, effect_shift, locate
+from ordfit.core.prediction.group_effects import locate_groups
+from ordfit.core.prediction.probabilities import Positions
 from ordfit.effects.request import Options, Request
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.rowwise import own_effects
@@ -49,6 +51,23 @@ def _merged(parts: Floats) -> Floats:
     return merged
 
 
+def _components(at: Positions, shares: Floats) -> Floats:
+    """Each row's columns for `_merged`. A random scale gives it one for each of several values."""
+    sd, log_scale = (np.zeros(len(shares)) if x is None else x[0] for x in (at.sd, at.log_scale))
+    if at.lean is None or at.scale_sd is None:
+        return np.array([at.eta[0], sd, log_scale, shares])
+    return np.hstack(
+        [
+            _merged(np.array([at.eta[0] + at.lean[0] * t, sd, log_scale + at.scale_sd[0] * t, own]))
+            for t, own in zip(_NORMAL[::2], np.outer(_density(_NORMAL[::2]), shares), strict=True)
+        ]
+    )
+
+
+def _density(nodes: Floats) -> Floats:
+    return np.asarray(special.softmax(-(nodes**2) / 2))
+
+
 def latent_mixture(fit: Fit, newdata: object, options: Options) -> Mixture:
     """The distribution whose shares `avg_predictions(fit, newdata, **options)` gives."""
     request, model = Request("avg_predictions", fit, newdata, options), fit.form.model
@@ -56,17 +75,15 @@ def latent_mixture(fit: Fit, newdata: object, options: Options) -> Mixture:
     for block in row_blocks(len(cases), max(1, _ROWS // cases.combinations)):
         for some in row_blocks(cases.combinations, _ROWS):
             rows = cases.rows((), block, some)[0]
-            shift = effect_shift(rows, own_effects(fit)) if request.random == "fitted" else None
-            sd = None if request.random == "zero" else effect_sd(model, rows, fit.parameters)
-            at = locate(model, rows, fit.parameters[None], shift, sd)
-            figures = [np.zeros(len(rows)) if f is None else f[0] for f in (at.sd, at.log_scale)]
+            effects = own_effects(fit) if request.random == "fitted" else ()
+            at = locate_groups(model, rows, fit.parameters[None], effects, request.random != "zero")
             shares = rows.weights * cases.weights[block].repeat(some.stop - some.start)
-            pieces.append(_merged(np.array([at.eta[0], *figures, shares])))
+            pieces.append(_merged(_components(at, shares)))
     parts = _merged(np.hstack(pieces))
     if parts[1].any():
-        normal, count = np.exp(-(_NORMAL**2) / 2), parts.shape[1]
+        count = parts.shape[1]
         parts = parts.repeat(len(_NORMAL), axis=1)
         parts[0] += parts[1] * np.tile(_NORMAL, count)
-        parts[1], parts[3] = 0.0, parts[3] * np.tile(normal / normal.sum(), count)
+        parts[1], parts[3] = 0.0, parts[3] * np.tile(_density(_NORMAL), count)
         parts = _merged(parts)
     return Mixture(parts[0], np.exp(parts[2]), parts[3])

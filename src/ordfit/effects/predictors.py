@@ -141,7 +141,8 @@ class Predictors:
 
     def is_under_root(self, name: str) -> bool:
         """Whether a number is read by a logarithm or a root, which bend sharply near zero."""
-        texts = [*(piece.text for piece in self.components()), *self.fit.form.blueprint.offsets]
+        blueprint = self.fit.form.blueprint
+        texts = [*(p.text for p in self.components()), *blueprint.offsets, *blueprint.scale_offsets]
         return any(name in parse(text).variables and _ROOT.search(text) for text in texts)
 
     def encode(self, name: str, given: object) -> Floats:

@@ -1,14 +1,44 @@
 """Refuses designs that cannot identify a variance: a random term's, or that between clusters."""
 
 from ordfit.core.estimation.covariance import Covariance
-from ordfit.core.estimation.identification import answers_vary, confounded_terms, fixed_per_group
+from ordfit.core.estimation.identification import (
+    answers_vary,
+    confounded_terms,
+    fixed_per_group,
+    scale_is_seen,
+)
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.integration.integrators import Integrator
-from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.model import LOG_SCALE, Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.small_sample.freedom import BellMcCaffrey
 from ordfit.errors import OrdfitError, listing, refusal
 from ordfit.record.form import Form
+
+
+def _check_scales(form: Form, problem: Problem) -> None:
+    parts = form.blueprint.random
+    for part, groups in zip(parts, problem.rows.random, strict=True):
+        name = repr(part.group)
+        if part.scale_intercept and fixed_per_group(problem, groups, LOG_SCALE):
+            raise OrdfitError(
+                f"The scale's fixed terms already give each group of {name} its own spread, so "
+                "nothing is left to estimate how spreads vary. Use it as a predictor or as a "
+                "group, not both."
+            )
+        if part.on_scale and not scale_is_seen(problem, groups):
+            raise OrdfitError(
+                f"This design cannot identify a random scale for {name}: with two categories and "
+                "nothing that varies within its groups, a group's spread cannot be told from its "
+                "location. Drop the scale's random term."
+            )
+    if terms := confounded_terms(problem, LOG_SCALE):
+        raise OrdfitError(
+            "This design cannot identify the variances of "
+            f"{listing(parts[t].scale_formula.label for t in terms)} in the scale. That happens "
+            "when a slope does not vary within groups, when a group has no more rows than effects, "
+            "or when two terms share their groups and effects. Drop the slope or the repeated term."
+        )
 
 
 def check_identified(form: Form, problem: Problem) -> None:
@@ -39,6 +69,8 @@ def check_identified(form: Form, problem: Problem) -> None:
             "does not vary within groups, when a group has no more rows than effects, or when two "
             "terms share their groups and effects. Drop the slope or the repeated term."
         )
+    if form.model.random_predictors > 1:
+        _check_scales(form, problem)
 
 
 def check_group_weights(model: Model, rows: Rows, integrator: Integrator | None) -> None:

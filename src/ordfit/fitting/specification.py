@@ -65,7 +65,7 @@ def _template_rows(
             if (codes < 0)[frame[name].notna()].any():
                 raise OrdfitError(f"data holds levels of {name!r} that factors does not list.")
         frame[name] = pd.Categorical.from_codes(codes, order)
-    for name in parsed[0].grouping:
+    for name in (name for formula in parsed for name in formula.grouping):
         if name not in frame:
             frame[name] = np.arange(len(frame)) % 2
     frame[parsed[0].response] = pd.Index(levels).take(np.arange(len(frame)) % len(levels))
@@ -75,13 +75,7 @@ def _template_rows(
 def _check_needs_no_rows(design: Design) -> None:
     """Made-up rows must not settle a centre, a unit or a knot."""
     blueprint = design.blueprint
-    parts = (
-        blueprint.location,
-        blueprint.scale,
-        blueprint.nominal,
-        *(p.slopes for p in blueprint.random),
-    )
-    pieces = [piece for part in parts for coding in part.codings for piece, _ in coding]
+    pieces = [piece for part in blueprint.parts for coding in part.codings for piece, _ in coding]
     learnt = [p.text for p in pieces if p.basis is not None and getattr(p.basis, "norms", True)]
     for text in (*blueprint.constants, *learnt):
         raise OrdfitError(f"{text} depends on the rows that it was made from. Pass them as data=.")

@@ -75,10 +75,10 @@ def _sample_facts(sample: Sample, nobs: float) -> list[tuple[str, str]]:
 def facts(fit: FitRecord) -> list[tuple[str, str]]:
     form, blueprint = fit.form, fit.form.blueprint
     facts = [("Formula", fit.formula)]
-    for name, part in (("Scale", blueprint.scale), ("Nominal", blueprint.nominal)):
-        if part.terms:
-            centres = listing(f"{term} at {mean:.6g}" for term, mean in part.column_centres.items())
-            facts.append((name, f"{part.formula}{f' (centred: {centres})' if centres else ''}"))
+    for name, formula in blueprint.other_formulas.items():
+        means = getattr(blueprint, name).column_centres
+        centres = listing(f"{term} at {mean:.6g}" for term, mean in means.items())
+        facts.append((name.title(), f"{formula}{f' (centred: {centres})' if centres else ''}"))
     facts += [("Response", _response(form)), ("Link", f"{form.link}, {form.threshold} thresholds")]
     if fit.sample.rows:
         facts += _sample_facts(fit.sample, fit.nobs)
@@ -118,6 +118,11 @@ def notes(fit: FitRecord) -> list[str]:
         )
     if model.scale:
         notes.append("A positive log-scale coefficient means a wider latent spread.")
+    if model.random_predictors > 1:
+        notes.append(
+            "A scale(...) effect acts on the log of a group's latent spread: a positive one means "
+            "more extreme answers. Thresholds and coefficients are in a median group's unit."
+        )
     if centres := fit.form.blueprint.scale.column_centres:
         notes.append(
             f"In the scale, {listing(centres)} {'is' if len(centres) == 1 else 'are'} centred at "

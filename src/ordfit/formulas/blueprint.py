@@ -43,6 +43,7 @@ class Matrices:
     nominal: Floats
     offset: Floats | None
     random: tuple[GroupColumns, ...]
+    scale_offset: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +60,35 @@ class Blueprint:
     offsets: tuple[str, ...]
     variables: dict[str, Variable]
     constants: Constants
+    scale_offsets: tuple[str, ...] = ()
 
     @property
     def parsed(self) -> Formula:
         """`formula` as an object that can add and drop terms."""
         return parse_formula(self.formula)
+
+    @property
+    def scale_formula(self) -> Formula:
+        """All that acts on the log scale: terms, offsets and random terms."""
+        random = tuple(part.scale_formula for part in self.random if part.on_scale)
+        return Formula(None, self.scale.terms, self.scale_offsets, random)
+
+    @property
+    def other_formulas(self) -> dict[str, Formula]:
+        """Those of the options `scale` and `nominal` that hold anything."""
+        formulas = {"scale": self.scale_formula, "nominal": self.nominal.formula}
+        return {name: formula for name, formula in formulas.items() if formula != Formula()}
+
+    @property
+    def scaled(self) -> bool:
+        """Whether anything makes the latent scale differ between rows."""
+        return "scale" in self.other_formulas
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """The fixed parts, and then every random term's slopes."""
+        slopes = (own for part in self.random for own in (part.slopes, part.scale_slopes))
+        return (self.location, self.scale, self.nominal, *slopes)
 
     def encode(self, frame: object, *, groups: bool = True) -> Matrices:
         """The arrays for new rows. Without `groups`, every row is in an unknown group."""
@@ -97,12 +122,14 @@ class Blueprint:
         self._check_size(count)
         location, scale, nominal = (np.empty((part.width, count)) for part in fixed)
         targets = list(zip(fixed, (location, scale, nominal), strict=True))
-        offset = np.zeros(count) if self.offsets else None
+        written = (self.offsets, self.scale_offsets)
+        offset, scale_offset = (np.zeros(count) if texts else None for texts in written)
         random = []
         for part, group_codes in zip(self.random, codes, strict=True):
-            z = np.ones((len(part.columns), count))
+            z = np.ones((part.width, count))
             random.append(GroupColumns(group_codes, z))
             targets.append((part.slopes, z[int(part.intercept) :]))
+            targets.append((part.scale_slopes, z[part.width - part.scale_slopes.width :]))
         widest = max((s.stop - s.start for part, _ in targets for s in part.spans), default=1)
         step = max(_BLOCK_CELLS // widest, 1024)
         for start in range(0, count, step):
@@ -111,12 +138,13 @@ class Blueprint:
             rows = Evaluator(some, index[block], self.constants)
             for terms, matrix in targets:
                 terms.fill(matrix[:, block], rows)
-            if offset is not None:
-                offset[block] = sum(rows.number_column(parse(text)) for text in self.offsets)
-        return Matrices(location, scale, nominal, offset, tuple(random))
+            for texts, total in zip(written, (offset, scale_offset), strict=True):
+                if total is not None:
+                    total[block] = sum(rows.number_column(parse(text)) for text in texts)
+        return Matrices(location, scale, nominal, offset, tuple(random), scale_offset)
 
     def _check_size(self, rows: int) -> None:
-        effects = sum(part.intercept + part.slopes.width for part in self.random)
+        effects = sum(part.width for part in self.random)
         if effects > limits.EFFECTS_PER_ROW:
             raise OrdfitError(
                 f"The random terms give each row {effects:,} effects; the limit is "
@@ -129,7 +157,7 @@ class Blueprint:
             return
         most, term = max(
             (span.stop - span.start, term.label)
-            for part in (*parts, *(random.slopes for random in self.random))
+            for part in self.parts
             for term, span in zip(part.terms, part.spans, strict=True)
         )
         raise OrdfitError(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.data import Dropped, Response, to_pandas
 from ordfit.data.columns import read_columns
@@ -19,7 +20,7 @@ from ordfit.data.screening import (
     screen_numbers,
     screen_spellings,
 )
-from ordfit.errors import OrdfitError
+from ordfit.errors import OrdfitError, refusal
 from ordfit.formulas.blueprint import Blueprint, Matrices
 from ordfit.formulas.centring import centred
 from ordfit.formulas.components import Component, declared_factor, learn_component, subject
@@ -32,6 +33,7 @@ from ordfit.formulas.parts import Part, code_terms, make_part
 from ordfit.formulas.subset import chosen_rows
 from ordfit.formulas.survey import NO_OPTIONS, Survey, SurveyOptions, read_survey
 from ordfit.formulas.syntax import parse
+from ordfit.formulas.tags import join_terms
 from ordfit.formulas.variables import Variable
 from ordfit.messages import Message
 
@@ -108,7 +110,8 @@ def build_design(
         for option, given in (("scale", scale), ("nominal", nominal))
     )
     factors = tuple(dict.fromkeys(main.factors + scaled.factors + specific.factors))
-    inputs = (*variables_of(factors + main.offsets), *main.grouping)
+    offsets = main.offsets + scaled.offsets
+    inputs = (*variables_of(factors + offsets), *main.grouping, *scaled.grouping)
     if main.response in inputs:
         raise OrdfitError(f"The response {main.response!r} cannot also be a predictor or a group.")
     rows = usable_rows(
@@ -126,11 +129,11 @@ def build_design(
         )
     response, y = read_response(main, rows, levels, reverse, cautions)
     evaluator = Evaluator(rows.columns, index, {}, frequencies)
-    variables = _variables(factors + main.offsets, evaluator, cautions)
+    variables = _variables(factors + offsets, evaluator, cautions)
     components = _components(factors, evaluator, contrasts, rows.frame)
-    for offset in main.offsets:
+    for offset in offsets:
         evaluator.number_column(parse(offset))  # Learns its constants from all the rows.
-    random, codes = _random_parts(main, rows, components, cautions)
+    random, codes = _random_parts(main, scaled, rows, components, cautions)
     location, spread, cuts = _fixed_parts(
         main, scaled, specific, components, threshold != "symmetric2"
     )
@@ -144,10 +147,12 @@ def build_design(
         offsets=main.offsets,
         variables=variables,
         constants=evaluator.constants,
+        scale_offsets=scaled.offsets,
     )
     matrices = blueprint.matrices(rows.columns, index, codes)
     _check_labels(blueprint)
     design, whole_weights = read_survey(frame, rows, survey, replicates, random, codes, cautions)
+    _check_scale_offset(matrices.scale_offset, scaled)
     frame = rows.snapshot(_plain_columns(location, matrices.location))
     if main.conversion is not None:
         frame = _with_answers(frame, response, y)
@@ -183,8 +188,8 @@ def _one_sided(option: str, given: object, frame: pd.DataFrame, taken: Sequence[
     formula = _parsed(given, frame, taken) if isinstance(given, str | Formula) else None
     if formula is None or formula.response is not None:
         raise OrdfitError(f"{option} must be a one-sided formula like '~ group', not {given!r}.")
-    for misplaced in (*formula.random, *formula.offsets):
-        raise OrdfitError(f"{misplaced} belongs in the main formula, not in {option}.")
+    for misplaced in (*formula.random, *formula.offsets) if option == "nominal" else ():
+        raise OrdfitError(f"{misplaced} belongs in the main formula or the scale, not in {option}.")
     return formula
 
 
@@ -283,11 +288,15 @@ def _fixed_parts(
 
 
 def _random_parts(
-    main: Formula, rows: UsableRows, components: Mapping[str, Component], cautions: list[Message]
+    main: Formula,
+    scaled: Formula,
+    rows: UsableRows,
+    components: Mapping[str, Component],
+    cautions: list[Message],
 ) -> tuple[tuple[RandomPart, ...], list[Ints]]:
     """The random terms, and each one's group codes."""
     coded = {}
-    for name in main.grouping:
+    for name in dict.fromkeys(main.grouping + scaled.grouping):
         column = rows.columns[name]
         coded[name] = column.coded()
         if column.kind == "number":
@@ -295,15 +304,28 @@ def _random_parts(
             cautions.extend(screen_long_ids(name, coded[name][1], column.values.dtype))
         cautions.extend(screen_spellings(name, coded[name][1], case_may_matter=True))
     parts, all_codes = [], []
-    for term in main.random:
+    for sides in join_terms(main, scaled):
+        term, on_scale = sides
         codes, cells = cross([coded[name] for name in term.grouping])
-        slopes = make_part(term.terms, code_terms(term.terms, components, term.intercept))
-        values = tuple(coded[name][1] for name in term.grouping)
-        parts.append(
-            RandomPart(term.grouping, term.intercept, slopes, term.correlated, values, cells)
+        slopes, scale_slopes = (
+            make_part(side.terms, code_terms(side.terms, components, side.intercept))
+            for side in sides
         )
+        values = tuple(coded[name][1] for name in term.grouping)
+        location = term.grouping, term.intercept, slopes, term.correlated, values, cells
+        parts.append(RandomPart(*location, on_scale.intercept, scale_slopes, term.tag))
         all_codes.append(codes)
     return tuple(parts), all_codes
+
+
+def _check_scale_offset(offset: Floats | None, scaled: Formula) -> None:
+    if offset is not None and np.abs(offset).max() > limits.SCALE_OFFSET:
+        raise refusal(
+            "In {scale=}, {terms} goes beyond ±{count}. It is added to the logarithm of the "
+            "latent spread, so write a known spread as offset(log(spread)).",
+            terms=" + ".join(scaled.offsets),
+            count=limits.SCALE_OFFSET,
+        )
 
 
 def _check_labels(blueprint: Blueprint) -> None:

@@ -56,12 +56,14 @@ class RandomFormula:
     terms: tuple[Term, ...]
     intercept: bool
     correlated: bool
+    tag: str | None = None
+    """The `p` of `(1 | p | g)`. Terms with one tag are correlated, even across formulas."""
 
     @property
     def label(self) -> str:
         """The term as formula text."""
         effects = " + ".join([str(int(self.intercept)), *(term.label for term in self.terms)])
-        bar = "|" if self.correlated else "||"
+        bar = "||" if not self.correlated else "|" if self.tag is None else f"| {self.tag} |"
         return f"({effects} {bar} {':'.join(map(quote, self.grouping))})"
 
     def __str__(self) -> str:
@@ -235,8 +237,7 @@ class _Expansion:
         return Formula(None, by_degree(terms), tuple(offsets), distinct, self.intercept)
 
     def random_terms(self, bar: Node) -> list[RandomFormula]:
-        if len(bar.children) > 2:
-            raise self.error(bar, "A random term has one bar, as in (1 + x | id).")
+        tag = self.tag(bar)
         effects = _Expansion(self.source, ()).formula(bar.children[0])
         if effects.random or effects.offsets:
             raise self.error(bar, "A random term cannot hold an offset or another random term.")
@@ -245,12 +246,23 @@ class _Expansion:
         groups = _Expansion(self.source, ())
         groupings = [
             tuple(_column(self.source, node, "A grouping factor") for node in groups.factors(term))
-            for term in groups.expand(bar.children[1])
+            for term in groups.expand(bar.children[-1])
         ]
         if not groupings:
             raise self.error(bar, "A grouping column must follow the bar, as in (1 | id).")
-        correlated = bar.text == "|"
-        return [RandomFormula(g, effects.terms, effects.intercept, correlated) for g in groupings]
+        shared = effects.terms, effects.intercept, bar.text == "|", tag
+        return [RandomFormula(grouping, *shared) for grouping in groupings]
+
+    def tag(self, bar: Node) -> str | None:
+        if len(bar.children) == 2:
+            return None
+        if bar.signs != ("|", "|") or bar.children[1].kind not in ("name", "number"):
+            raise self.error(
+                bar,
+                "A random term has one bar, as in (1 + x | id), or a tag between two single "
+                "bars, as in (1 | p | id).",
+            )
+        return bar.children[1].label
 
     def factors(self, term: int) -> list[Node]:
         found = []

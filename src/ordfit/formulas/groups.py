@@ -1,7 +1,7 @@
 """Random terms: their groups, and the effects that vary between the groups."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from ordfit.arrays import Ints
 from ordfit.data.columns import Column, distinct
 from ordfit.data.labels import Values, label, match
 from ordfit.errors import OrdfitError
+from ordfit.formulas.formula import RandomFormula
 from ordfit.formulas.parts import Part
 
 
@@ -27,6 +28,10 @@ class RandomPart:
     """For each grouping column, its distinct values."""
     cells: Ints
     """For each grouping column and group, a position in `values`."""
+    scale_intercept: bool = False
+    scale_slopes: Part = field(default_factory=Part)
+    """These act on the log scale, as `intercept` and `slopes` do on the location."""
+    tag: str | None = None
 
     @property
     def group(self) -> str:
@@ -35,8 +40,30 @@ class RandomPart:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The effects' labels."""
-        return ("Intercept",) * self.intercept + self.slopes.columns
+        """The effects' labels: those on the location, and then those on the log scale."""
+        scale = ("Intercept",) * self.scale_intercept + self.scale_slopes.columns
+        location = ("Intercept",) * self.intercept + self.slopes.columns
+        return (*location, *(f"scale({column})" for column in scale))
+
+    @property
+    def on_scale(self) -> int:
+        """How many of the effects act on the log scale."""
+        return self.scale_intercept + self.scale_slopes.width
+
+    @property
+    def width(self) -> int:
+        """The number of effects."""
+        return self.intercept + self.slopes.width + self.on_scale
+
+    @property
+    def has_slopes(self) -> bool:
+        return bool(self.slopes.terms or self.scale_slopes.terms)
+
+    @property
+    def scale_formula(self) -> RandomFormula:
+        """The effects on the log scale, as the scale's formula writes them."""
+        terms, intercept = self.scale_slopes.terms, self.scale_intercept
+        return RandomFormula(self.grouping, terms, intercept, self.correlated, self.tag)
 
     @property
     def size(self) -> int:

@@ -73,6 +73,8 @@ _RANDOM = record(
     values=each(VALUES),
     cells=array(2, "int32"),
 )
+_RANDOM_SCALE = record(dict, scale_intercept=FLAG, scale_slopes=_PART, tag=optional(TEXT))
+"""Each term's entry in `random_scales`, which is left out where none has a tag or a scale."""
 _CENTRES = by_name(_NUMBERS)
 """The field `scale_centres`, which is left out where nothing is centred."""
 _BLUEPRINT = fields(
@@ -91,7 +93,8 @@ _BLUEPRINT = fields(
 
 def dump(blueprint: Stored) -> dict[str, Any]:
     """Describe a blueprint's fields. Each component is stored once, under its formula text."""
-    parts = [*(blueprint[name] for name in _FIXED), *(term.slopes for term in blueprint["random"])]
+    parts, random = [blueprint[name] for name in _FIXED], blueprint["random"]
+    parts += [slopes for term in random for slopes in (term.slopes, term.scale_slopes)]
     components = {c.text: c for part in parts for coding in part.codings for c, _ in coding}
     variables = {name: variable.levels for name, variable in blueprint["variables"].items()}
     stored = dict(
@@ -99,6 +102,10 @@ def dump(blueprint: Stored) -> dict[str, Any]:
     )
     if centres := blueprint["scale"].centres:
         stored["scale_centres"] = _CENTRES.dump(centres)
+    if any(term.on_scale or term.tag for term in random):
+        stored["random_scales"] = each(_RANDOM_SCALE).dump(random)
+    if offsets := blueprint["scale_offsets"]:
+        stored["scale_offsets"] = each(TEXT).dump(offsets)
     return stored
 
 
@@ -108,9 +115,14 @@ def load(stored: Stored) -> dict[str, Any]:
         require(isinstance(stored, dict), "not a blueprint")
         required = dict(stored)
         centres = _CENTRES.load(required.pop("scale_centres", {}))
-        found: dict[str, Any] = _BLUEPRINT.load(required)
+        scales = each(_RANDOM_SCALE).load(required.pop("random_scales", []))
+        offsets = each(TEXT).load(required.pop("scale_offsets", []))
+        found: dict[str, Any] = _BLUEPRINT.load(required) | {"scale_offsets": offsets}
+        require(len(scales) in (0, len(found["random"])), "the random scales do not fit the terms")
+        for term, scale in zip(found["random"], scales, strict=False):
+            term |= scale
         components = {piece.text: _checked(piece) for piece in found.pop("components")}
-        _check_texts([*components, *found["offsets"]], found)
+        _check_texts([*components, *found["offsets"], *offsets], found)
         parts = {name: _part(found[name], components) for name in _FIXED}
         return found | {
             "variables": {name: Variable(name, own) for name, own in found["variables"].items()},
@@ -191,7 +203,8 @@ def _with_centres(part: Part, centres: Mapping[str, tuple[float, ...]]) -> Part:
 
 
 def _random(stored: Stored, components: Mapping[str, Component]) -> RandomPart:
-    term = RandomPart(**{**stored, "slopes": _part(stored["slopes"], components)})
+    slopes = {name: _part(stored.get(name, ()), components) for name in ("slopes", "scale_slopes")}
+    term = RandomPart(**{**stored, **slopes})
     cells, counts = term.cells, [len(values) for values in term.values]
     require(
         0 < len(term.columns) <= limits.EFFECTS_PER_ROW

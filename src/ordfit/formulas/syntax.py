@@ -75,9 +75,10 @@ class Node:
         return 1 + max((child.height for child in self.children), default=0)
 
     def walk(self) -> Iterator["Node"]:
-        """This piece and everything inside it."""
+        """This piece and everything inside it, but for the tag in `(1 | p | id)`."""
         yield self
-        for child in self.children:
+        tagged = self.kind == "chain" and self.signs == ("|", "|")
+        for child in self.children[:: 1 + tagged]:
             yield from child.walk()
 
 

@@ -9,6 +9,7 @@ from ordfit.inference.measures import collinearity, r_squared
 from ordfit.inference.planning import power
 from ordfit.inference.pooling import pool
 from ordfit.inference.shares import observed_expected
+from ordfit.inference.styles import style_test
 from ordfit.inference.terms import drop1, nominal_test, scale_test
 
 __all__ = [
@@ -27,4 +28,5 @@ __all__ = [
     "profile",
     "r_squared",
     "scale_test",
+    "style_test",
 ]

@@ -202,7 +202,7 @@ def brant(fit: Fit, **unknown: object) -> Table:
     if not model.location or len(np.unique(rows.y)) < 3:
         raise OrdfitError("brant() needs a location term and at least three chosen categories.")
     setup, units = Setup.of(fit, rows), units_of(fit, rows)
-    richer = model.random or model.nominal or model.scale or model.link.shaped
+    richer = model.random or model.nominal or rows.scaled or model.link.shaped
     if model.family.latent and not richer:
         (slopes, root), source = _separate_slopes(fit, setup, units), "a binary model at each cut"
     else:

@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ordfit.core.integration.choice import find_structure
-from ordfit.core.integration.integrators import PROPAGATION, Integrator, refinements, with_nodes
+from ordfit.core.integration.integrators import (
+    PROPAGATION,
+    Integrator,
+    Quadrature,
+    refinements,
+    with_nodes,
+)
 from ordfit.core.small_sample.freedom import Reference
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
@@ -32,8 +38,7 @@ _ROUNDING = 1e-4
 
 def _describe(fit: Fit) -> str:
     form, blueprint = fit.form, fit.form.blueprint
-    parts = {"scale": blueprint.scale, "nominal": blueprint.nominal}
-    extras = [f"{name} {part.formula}" for name, part in parts.items() if part.terms]
+    extras = [f"{name} {formula}" for name, formula in blueprint.other_formulas.items()]
     options = (form.family, form.link, form.threshold)
     extras += [option for option in options if option not in ("cumulative", "logit", "flexible")]
     return ", ".join([fit.formula, *extras])
@@ -51,8 +56,10 @@ def _common_integrator(mixed: list[LikelihoodFit]) -> Integrator | None:
     used = {fit.integrator for fit in mixed}
     if len(used) == 1:
         return used.pop()
-    ladders = [refinements(find_structure(_setup(fit).rows.random)) for fit in mixed]
-    if any(PROPAGATION in ladder for ladder in ladders):
+    ladders = [
+        refinements(fit.form.model, find_structure(_setup(fit).rows.random)) for fit in mixed
+    ]
+    if not all(isinstance(ladder[0], Quadrature) for ladder in ladders):
         return None
     nodes = [fit.integrator.nodes for fit in mixed]
     most = (max(own, ladder[-1].nodes) for own, ladder in zip(nodes, ladders, strict=True))

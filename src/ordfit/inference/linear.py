@@ -9,6 +9,8 @@ from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.problem import prepare
+from ordfit.core.likelihood.model import LOCATION, Model, RandomTerm
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
@@ -89,6 +91,17 @@ def _verdicts(frame: pd.DataFrame, alpha: float) -> list[str]:
     return [str(verdict) for verdict in np.select(list(cases.values()), list(cases), "agree")]
 
 
+def _without_random_scales(model: Model, rows: Rows) -> tuple[Model, Rows]:
+    """With only the random effects on the location, and no offset in the scale."""
+    terms, random = [], []
+    for term, groups in zip(model.random, rows.random, strict=True):
+        if len(z := groups.z[term.acting_on(LOCATION)]):
+            terms.append(RandomTerm(len(z), term.correlated))
+            random.append(groups._replace(z=z))
+    rows = replace(rows, random=tuple(random), scale_offset=None)
+    return replace(model, random=tuple(terms)), rows
+
+
 def compare_linear(
     fit: Fit, *, scores: Sequence[float] | None = None, level: float = 0.95, **unknown: object
 ) -> Table:
@@ -108,7 +121,8 @@ def compare_linear(
         raise OrdfitError(
             "compare_linear() needs location terms, and no offset, which has no value in ratings."
         )
-    values = _scores(fit, scores)[rows.y]
+    values, units = _scores(fit, scores)[rows.y], units_of(fit, rows)
+    model, rows = _without_random_scales(model, rows)
     columns = np.vstack([rows.nominal, rows.location])
     flexible = Thresholds("flexible", model.thresholds.cuts)
     plain = replace(model, thresholds=flexible, nominal=0, scale=0, location=len(columns))
@@ -117,7 +131,7 @@ def compare_linear(
             plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns)
         )
         adjust = fit.small_sample and adjustable(model, fit.sample)
-        whole = fit_linear(problem, values, units_of(fit, rows), adjust)
+        whole = fit_linear(problem, values, units, adjust)
     own = [name.part == "location" for name in fit._labels]
     linear = whole._replace(
         coefficients=whole.coefficients[model.nominal :], root=whole.root[model.nominal :]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.model import LOCATION, LOG_SCALE
 from ordfit.core.likelihood.rows import Groups, enclosing
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
@@ -52,9 +53,14 @@ def _within(columns: Floats, *spanning: Floats) -> bool:
 
 
 def _blocks(setup: Setup) -> Iterator[Groups]:
-    """The sets of effects that are correlated among themselves and with no others."""
+    """The sets of effects that are correlated among themselves and with no others.
+
+    Each column is listed twice over, for the location and then the scale, with zeros for one.
+    """
     for term, groups in zip(setup.model.random, setup.rows.random, strict=True):
-        yield from [groups] if term.correlated else (groups._replace(z=z[None]) for z in groups.z)
+        acts = term.predictors[:, None]
+        z = np.hstack([groups.z * (acts == predictor) for predictor in (LOCATION, LOG_SCALE)])
+        yield from (groups._replace(z=own) for own in ([z] if term.correlated else z[:, None]))
 
 
 def _holds(outer: Groups, inner: Groups) -> bool:
@@ -73,7 +79,8 @@ def why_not_nested(small: Setup, large: Setup) -> str | None:
         a.categories != b.categories or not _within(a.thresholds.basis, b.thresholds.basis)
     ):
         return "thresholds"
-    offsets = [np.zeros(len(r)) if r.offset is None else r.offset for r in (few, many)]
+    given = (few.offset, many.offset, few.scale_offset, many.scale_offset)
+    offsets = [np.zeros(len(few)) if offset is None else offset for offset in given]
     shifts = [many.location]
     if b.thresholds.shift.any():  # The thresholds, and so nominal terms, can move every cut alike.
         shifts += [many.nominal, np.ones((1, len(many)))]
@@ -82,6 +89,7 @@ def why_not_nested(small: Setup, large: Setup) -> str | None:
         "offset": ((offsets[0] - offsets[1])[None], *shifts),
         "nominal terms": (few.nominal, many.nominal, np.ones((1, len(many)))),
         "scale terms": (few.scale, many.scale, np.ones((1, len(many)))),
+        "scale offset": ((offsets[2] - offsets[3])[None], many.scale, np.ones((1, len(many)))),
     }
     for name, matrices in parts.items():
         if not _within(*matrices):

@@ -34,7 +34,7 @@ class PooledFit(Fit):
 
 
 def _arrays(matrices: Matrices) -> list[Floats]:
-    offset = [] if matrices.offset is None else [matrices.offset]
+    offset = [x for x in (matrices.offset, matrices.scale_offset) if x is not None]
     effects = (columns.z for columns in matrices.random)
     return [matrices.location, matrices.scale, matrices.nominal, *offset, *effects]
 
@@ -42,7 +42,7 @@ def _arrays(matrices: Matrices) -> list[Floats]:
 def _what_must_match(fit: Fit) -> dict[str, object]:
     form, blueprint = fit.form, fit.form.blueprint
     return {
-        "formula": blueprint.parsed,
+        "formula": (blueprint.parsed, blueprint.scale_offsets),
         "family, link or thresholds": (form.family, form.link, form.threshold),
         "set of chosen categories": form.cut_labels,
         "set of factor levels or coefficients": reported.labels(form),

@@ -11,7 +11,7 @@ from ordfit.core.estimation.estimate import Estimate, estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.integration.integrators import Integrator
-from ordfit.core.likelihood.cuts import linear_predictor
+from ordfit.core.likelihood.cuts import linear_predictor, log_scale
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing
 from ordfit.core.likelihood.thresholds import Thresholds
@@ -165,7 +165,7 @@ def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Es
         found.covariance,
     )
     ends = model.link.quantile(np.array([1e-9, 1 - 1e-9]), *parameters[model.blocks["shape"]])
-    spread = np.exp(parameters[model.blocks["scale"]] @ setup.rows.scale).max()
+    spread = np.exp(log_scale(model, setup.rows, parameters)).max()
     reach = (ends[1] - ends[0]) * spread + np.ptp(linear_predictor(model, setup.rows, parameters))
     side = 1.0 * (cuts >= seen[-1]) - (cuts < seen[0])
     parameters[model.blocks["thresholds"]] += side * reach

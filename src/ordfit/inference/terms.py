@@ -1,6 +1,7 @@
 """Likelihood-ratio tests of single terms: dropped, freed across the cuts, or given a scale."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,6 +24,7 @@ from ordfit.inference.refits import (
     settled,
     term_name,
 )
+from ordfit.inference.styles import with_styles
 from ordfit.messages import Message
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
@@ -129,6 +131,10 @@ def _test(fit: LikelihoodFit, setup: Setup, changed: Setup) -> dict[str, object]
     }
 
 
+def _own_figures(fit: LikelihoodFit) -> str:
+    return f"The fit itself has log-likelihood {fit.loglik:.2f} and AIC {fit.aic:.2f}."
+
+
 def _table(
     fit: LikelihoodFit,
     changes: dict[str, Change],
@@ -147,11 +153,27 @@ def _table(
     notes = [
         meaning if records else "The model has no term to test.",
         *by_f,
-        f"The fit itself has log-likelihood {fit.loglik:.2f} and AIC {fit.aic:.2f}.",
+        _own_figures(fit),
         *[f"Every model uses {fit.integrator.description}."] * bool(fit.form.model.random),
     ]
     remarks = [f"{k.capitalize()}: {v}." for k, v in _REMARKS.items() if k in set(frame["remark"])]
     return Table(frame, title, (*notes, *remarks), hidden=() if remarks else ("remark",))
+
+
+def _added_terms(
+    fit: LikelihoodFit, part: str, terms: str | Iterable[str] | None, title: str, meaning: str
+) -> Table:
+    """Tests of each term that `part` lacks. In a mixed model they allow for response styles."""
+    changes = _additions(fit, part)
+    names = [list(changes)[place] for place in choose(terms, list(changes))]
+    base, notes = with_styles(fit) if names else (fit, [])
+    table = _table(base, changes, terms if terms is None else names, title, meaning)
+    if base is not fit:
+        own = f"With that alone, the model has log-likelihood {base.loglik:.2f}"
+        notes = [f"{notes[0]} {own} and AIC {base.aic:.2f}."]
+        said = [_own_figures(fit) if note == _own_figures(base) else note for note in table.notes]
+        table = replace(table, notes=tuple(said))
+    return replace(table, notes=(*table.notes, *notes))
 
 
 def drop1(fit: LikelihoodFit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
@@ -178,7 +200,7 @@ def nominal_test(
         "adding it to {nominal=}."
     )
     title = "Likelihood-ratio tests of equal effects at every cut"
-    return _table(fit, _additions(fit, "nominal"), terms, title, meaning)
+    return _added_terms(fit, "nominal", terms, title, meaning)
 
 
 def scale_test(
@@ -186,9 +208,9 @@ def scale_test(
 ) -> Table:
     """Test, term by term, that the latent spread does not depend on it."""
     refuse_unknown("scale_test", unknown, ["terms"])
-    changes = _additions(with_likelihood(fit, "scale_test()"), "scale")
+    with_likelihood(fit, "scale_test()")
     meaning = Message(
         "Each row lets the latent spread depend on one term. A small p-value speaks for adding it "
         "to {scale=}."
     )
-    return _table(fit, changes, terms, "Likelihood-ratio tests of equal spread", meaning)
+    return _added_terms(fit, "scale", terms, "Likelihood-ratio tests of equal spread", meaning)

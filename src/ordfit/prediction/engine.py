@@ -15,8 +15,9 @@ from ordfit.core.prediction.compression import (
     mean_cut,
     spread_cuts,
 )
+from ordfit.core.prediction.group_effects import locate_groups
 from ordfit.core.prediction.jacobian import Totals, linearise
-from ordfit.core.prediction.probabilities import Positions, effect_sd, effect_shift, locate
+from ordfit.core.prediction.probabilities import Positions
 from ordfit.prediction.readout import Readout
 from ordfit.prediction.rowwise import by_draw, own_effects
 from ordfit.record.base import FitRecord
@@ -84,9 +85,7 @@ class Engine:
 
     def _linearise(self, rows: Rows, totals: Totals) -> tuple[Floats, Floats]:
         model, parameters, scores, _ = self._small
-        shift = effect_shift(rows, self._effects) if self.random == "fitted" else None
-        sd = None if self.random == "zero" else effect_sd(model, rows, parameters)
-        at = locate(model, rows, parameters[None], shift, sd)
+        at = locate_groups(model, rows, parameters[None], self._effects, self.random != "zero")
         if self.readout.scores is not None:
             return linearise(model, rows, parameters, at, scores, totals)
         (_, values), *_ = by_draw(self.readout, rows, self._draws, self._effects, self.random)

@@ -10,7 +10,8 @@ import pandas as pd
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.rows import Rows, row_blocks
-from ordfit.core.prediction.probabilities import effect_sd, effect_shift, expectations, locate
+from ordfit.core.prediction.group_effects import locate_groups
+from ordfit.core.prediction.probabilities import expectations
 from ordfit.data import to_pandas
 from ordfit.data.columns import read_columns
 from ordfit.errors import caution, check_choice, refusal, refuse_unknown
@@ -42,9 +43,7 @@ def _at_draws(
     readout: Readout, rows: Rows, draws: Floats, effects: Sequence[Floats], random: str
 ) -> Floats:
     model = readout.form.model
-    shift = effect_shift(rows, effects) if random == "fitted" else None
-    sd = None if random == "zero" else effect_sd(model, rows, draws)
-    at = locate(model, rows, draws, shift, sd)
+    at = locate_groups(model, rows, draws, effects if random == "fitted" else (), random != "zero")
     if readout.type == "latent":
         latent: Floats = at.eta - at.table[:, 0].mean(axis=1, keepdims=True)
         return latent[None]

@@ -42,7 +42,7 @@ class Form:
             blueprint.nominal.width,
             blueprint.location.width,
             blueprint.scale.width,
-            tuple(RandomTerm(len(part.columns), part.correlated) for part in blueprint.random),
+            tuple(RandomTerm(p.width, p.correlated, p.on_scale) for p in blueprint.random),
             tuple(gaps.tolist()) if family.counts_steps and gaps.max() > 1 else (),
         )
 
@@ -75,6 +75,7 @@ class Form:
             matrices.scale,
             matrices.offset,
             tuple(Groups(columns.codes, columns.z, part.size) for columns, part in parts),
+            scale_offset=matrices.scale_offset,
         )
 
 

@@ -36,10 +36,12 @@ def why_no_icc(fit: FitRecord) -> str | None:
         return "the model has no random terms"
     if form.model.link.fixed_variance is None:
         return f"the {form.link} link's latent error has no variance"
-    if form.model.scale or form.model.random_predictors > 1:
+    if form.model.random_predictors > 1:
+        return "with a random scale, the error's variance differs from group to group"
+    if form.blueprint.scaled:
         return "with scale terms, it differs from row to row"
     described = fit.design is not None or fit.sample.effect_moments
-    if not described and any(part.slopes.width for part in form.blueprint.random):
+    if not described and any(part.has_slopes for part in form.blueprint.random):
         return (
             "with random slopes it is averaged over the fitted rows, which this model does not hold"
         )
@@ -48,8 +50,8 @@ def why_no_icc(fit: FitRecord) -> str | None:
 
 def effect_moments(fit: FitRecord) -> list[Floats]:
     """For each random term, the mean of zzᵀ over the fitted rows."""
-    if not any(part.slopes.width for part in fit.form.blueprint.random):
-        return [np.ones((1, 1)) for _ in fit.form.model.random]
+    if not any(part.has_slopes for part in fit.form.blueprint.random):
+        return [np.ones((term.width,) * 2) for term in fit.form.model.random]
     if fit.sample.effect_moments:
         return list(fit.sample.effect_moments)
     rows = fit.fitted_rows("The variance due to random slopes")
@@ -96,11 +98,12 @@ def _link_variance(model: Model, vectors: Any) -> Any:
 def error_variance(fit: FitRecord, vectors: Any) -> Any:
     """(vectors,): the link's variance times the mean squared scale, E exp(2 s·ζ + 2 w·b)."""
     model = fit.form.model
-    if not model.scale and model.random_predictors == 1:
+    if not fit.form.blueprint.scaled:
         return _link_variance(model, vectors)
     rows, squares = fit.fitted_rows("The latent variance"), []
     for vector in vectors:
         exponent = vector[model.blocks["scale"]] @ rows.scale
+        exponent = exponent if rows.scale_offset is None else exponent + rows.scale_offset
         factors = model.covariance_factors(vector)
         for term, groups, factor in zip(model.random, rows.random, factors, strict=True):
             if (own := term.predictors == LOG_SCALE).any():

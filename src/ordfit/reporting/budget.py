@@ -33,7 +33,8 @@ def rows_to_average(fit: Fit) -> pd.DataFrame | None:
     """A sample of the rows, drawn by their weights, if averaging over all would take long."""
     design, model = fit.fitted_design("The report"), fit.form.model
     draws = max(fit.uncertainty.draw_count, 1)
-    each = draws * min(model.categories, 200) * (8 if model.random else 1) + model.location
+    nodes = (8 if model.random else 1) * (10 if model.random_predictors > 1 else 1)
+    each = draws * min(model.categories, 200) * nodes + model.location
     most = int(np.clip(_EACH_AVERAGE // each, _FEWEST_ROWS, _MOST_ROWS))
     count = len(design.y)
     if count <= most or (count <= _MOST_MERGED and _distinct_rows(fit, most) <= most):
@@ -44,8 +45,11 @@ def rows_to_average(fit: Fit) -> pd.DataFrame | None:
     return design.frame.iloc[np.sort(picks)].reset_index(drop=True)
 
 
-def refits(fit: Fit, by_cut: bool = False, columns: int = 1) -> int:
-    """How often a check may refit the model with more `columns`, which may differ `by_cut`."""
+def refits(fit: Fit, by_cut: bool = False, columns: int = 1, styled: bool = False) -> int:
+    """How often a check may refit the model with more `columns`, which may differ `by_cut`.
+
+    A `styled` refit has a random scale for every grouping factor.
+    """
     model, blueprint = fit.form.model, fit.form.blueprint
     width = model.location + model.scale + columns
     width += (model.nominal + columns * by_cut) * model.thresholds.size
@@ -55,7 +59,13 @@ def refits(fit: Fit, by_cut: bool = False, columns: int = 1) -> int:
     if model.random:
         effects = sum(len(part.columns) for part in blueprint.random)
         nodes = (fit.integrator or LAPLACE).nodes
-        each_row *= 10 * effects + 2 * nodes**effects
+        if styled:
+            effects += len({part.group for part in blueprint.random})
+            effects -= sum(part.scale_intercept for part in blueprint.random)
+        if nodes > 1 and (styled or model.random_predictors > 1):
+            each_row *= 10 * effects + 8 ** min(effects, 3)
+        else:
+            each_row *= 10 * effects + 2 * nodes**effects
         dense = sum(sorted(len(part.columns) * part.size for part in blueprint.random)[:-1])
         dense *= nodes == 1
     rows = len(fit.fitted_design("The report").y)

@@ -14,6 +14,7 @@ from ordfit.fitting.api import fit_design
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.refits import PARTS
+from ordfit.inference.styles import unstyled_groups
 from ordfit.messages import Message
 from ordfit.record.form import make_form
 from ordfit.record.variance import why_no_icc
@@ -83,7 +84,7 @@ def _ratio_tests(fit: Fit, part: str, claim: str, remedy: str) -> Iterator[Item]
     if not widths:
         yield f"Every term is already a {part} term, so the model does not assume this."
         return
-    allowed = ((term, budget.refits(fit, part == "nominal", n)) for term, n in widths.items())
+    allowed = ((term, budget.refits(fit, part == "nominal", n, True)) for term, n in widths.items())
     terms: list[str] = []
     for term, most in allowed:
         terms += [term] * (len(terms) < most)
@@ -147,6 +148,22 @@ def _equal_spread(fit: Fit) -> Iterator[Item]:
         yield from _ratio_tests(fit, "scale", "the latent spread varies with a term", remedy)
     else:
         yield _needs_likelihood(fit, "scale")
+
+
+def _styles(fit: Fit) -> Iterator[Item]:
+    if not isinstance(fit, LikelihoodFit) or not fit.has_ratio_tests:
+        yield "Not checked: this needs a plain fit by maximum likelihood, for of.style_test."
+    elif not (groups := unstyled_groups(fit)):
+        yield "Every grouping factor has a random scale, so the model does not assume one spread."
+    elif budget.refits(fit, styled=True) < len(groups):
+        yield "Not checked: refitting a model of this size would take long. Run of.style_test(fit)."
+    else:
+        found = inference.style_test(fit)
+        claim = "groups differ in how widely they use the scale"
+        remedy = "Consider a random term in the scale, as in scale='~ (1 | group)'."
+        yield _test_finding(fit, found.frame, claim, remedy)
+        notes = (found.notes[0].partition(" A small")[0], *found.notes[1:])
+        yield _shown(replace(found, notes=notes, headings={"term": "Grouping factor"}))
 
 
 def _with_subgroups(fit: Fit, name: str) -> tuple[Fit, str]:
@@ -258,16 +275,17 @@ def checks_section(fit: Fit) -> Iterator[Item]:
     checks["Predictive check" if isinstance(fit, BayesFit) else "Observed and expected"] = _shares
     if model.random:
         checks["Differences between groups"] = _clustering
+        checks["Response styles"] = _styles
     yield Heading("Convergence")
     verdict, concern = fit._convergence()
     yield verdict if concern is None else Finding(verdict, concern)
     if fit.design is None:
         yield "The other checks need the fitted rows, which this model does not hold."
         return
-    tested = _by_likelihood(fit) if fit.form.blueprint.variables else fit
+    tested = _by_likelihood(fit) if fit.form.blueprint.variables or model.random else fit
     for title, check in checks.items():
         yield Heading(title)
-        subject = tested if check in (_equal_effects, _equal_spread) else fit
+        subject = tested if check in (_equal_effects, _equal_spread, _styles) else fit
         if subject is not fit:
             yield "This check uses the same model fitted by maximum likelihood, without priors."
         try:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ordfit.effects import odds_ratios
+from ordfit.effects.coefficients import why_no_odds_ratios
 from ordfit.fitting.fit import Fit
 from ordfit.messages import Message
 from ordfit.reporting import pictures
@@ -24,8 +25,8 @@ def _for_page(sentence: str) -> str:
 def _odds_ratios(fit: Fit) -> Iterator[Item]:
     if fit.form.link != "logit":
         yield f"There are no odds ratios: they need the logit link, not {fit.form.link}."
-    elif fit.form.model.scale:
-        yield "There are no odds ratios: with scale terms, they would differ from cut to cut."
+    elif reason := why_no_odds_ratios(fit.form):
+        yield f"There are no odds ratios: {reason}."
     else:
         found = odds_ratios(fit)
         sentences = list(dict.fromkeys(map(_for_page, found.notes[: len(found.frame)])))
@@ -44,6 +45,11 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
         yield "The response's values are numbered in the model's order, and are not shown."
     if model.scale:
         yield "A positive log-scale coefficient means a wider latent spread."
+    if model.random_predictors > 1:
+        yield (
+            "A scale(…) effect acts on the logarithm of a group's latent spread: a positive one "
+            "means more extreme answers. Thresholds and coefficients are in a median group's unit."
+        )
     if model.location + model.nominal:
         yield from pictures.coefficients(fit)
         yield from _odds_ratios(fit)

@@ -29,11 +29,20 @@ def _terms(part: Part) -> str:
     return ", with ".join(kinds)
 
 
+def _kinds(intercept: bool, part: Part) -> str:
+    slopes = [term.label for term in part.terms]
+    return " and ".join(
+        ["intercepts"] * intercept + [f"slopes of {listing(slopes)}"] * bool(slopes)
+    )
+
+
 def _random(part: RandomPart) -> str:
-    slopes = [term.label for term in part.slopes.terms]
-    kinds = ["intercepts"] * part.intercept + [f"slopes of {listing(slopes)}"] * bool(slopes)
+    kinds = _kinds(part.intercept, part.slopes)
+    if part.on_scale:
+        scale = f"{_kinds(part.scale_intercept, part.scale_slopes)} in the logarithm of the scale"
+        kinds = f"{kinds} in the location, and {scale}," if kinds else scale
     tied = "correlated " if part.correlated else "uncorrelated "
-    return f"{tied * (len(part.columns) > 1)}random {' and '.join(kinds)} by {part.group}"
+    return f"{tied * (part.width > 1)}random {kinds} by {part.group}"
 
 
 def structure(form: Form) -> list[str]:
@@ -49,6 +58,8 @@ def structure(form: Form) -> list[str]:
         said.append(f"The logarithm of the scale depended on {_terms(blueprint.scale)}.")
     if blueprint.offsets:
         said.append(f"The coefficient of {listing(blueprint.offsets)} was fixed at 1.")
+    if blueprint.scale_offsets:
+        said.append(f"The logarithm of the scale included {listing(blueprint.scale_offsets)}.")
     if blueprint.random:
         said.append(f"The model had {'; '.join(map(_random, blueprint.random))}.")
     return [*said, f"The thresholds were {_THRESHOLDS[form.threshold]}."]
@@ -71,14 +82,20 @@ def _equations(form: Form) -> Iterator[Equation]:
     terms = _products("β", blueprint.location.columns)
     terms += _products("γ", blueprint.nominal.columns, ",<i>k</i>")
     terms += map(_named, blueprint.offsets)
+    spread = [*_products("ζ", blueprint.scale.columns), *map(_named, blueprint.scale_offsets)]
     laws, first = [], 0
     for part in blueprint.random:
         group = f"<span>{safe(part.group)}</span>"
         names = [f"<i>b</i><sub>{first + n},{group}" for n in range(len(part.columns))]
         first += len(names)
-        for name, column in zip(names, part.columns, strict=True):
-            slope = "" if part.intercept and name == names[0] else f"&#8239;{_named(column)}"
-            terms.append(f"{name}[<i>i</i>]</sub>{slope}")
+        sides = (
+            (terms, part.intercept, part.slopes),
+            (spread, part.scale_intercept, part.scale_slopes),
+        )
+        left = iter(names)
+        for total, intercept, slopes in sides:
+            for slope in [""] * intercept + [f"&#8239;{_named(c)}" for c in slopes.columns]:
+                total.append(f"{next(left)}[<i>i</i>]</sub>{slope}")
         effects = ", ".join(f"{name}</sub>" for name in names)
         laws.append(
             f"({effects}) ~ N(0, Σ<sub>{group}</sub>)"
@@ -87,14 +104,14 @@ def _equations(form: Form) -> Iterator[Equation]:
         )
     eta = f"<i>η<sub>i{'k' * bool(form.model.nominal)}</sub></i>"
     cut = "<i>τ<sub>k</sub></i>" + f" − {eta}" * bool(terms)
-    cut = f"({cut}) / <i>s<sub>i</sub></i>" if form.model.scale else cut
+    cut = f"({cut}) / <i>s<sub>i</sub></i>" if spread else cut
     event = form.model.family.event.format(y="<i>Y<sub>i</sub></i>", k="<i>k</i>")
     if direction(blueprint.response).falling:
         event = event.translate(str.maketrans("≤≥+", "≥≤−"))
     yield Equation(f"P({event}) = <i>F</i>({cut})")
     if terms:
         yield Equation(f"{eta} = {' + '.join(terms)}")
-    if spread := _products("ζ", blueprint.scale.columns):
+    if spread:
         yield Equation(f"log <i>s<sub>i</sub></i> = {' + '.join(spread)}")
     yield from map(Equation, laws)
 

@@ -7,7 +7,14 @@ import numpy as np
 
 from ordfit import limits
 from ordfit.core.estimation.estimate import Diagnosis, GroupEffects
-from ordfit.core.integration.integrators import Integrator, Laplace, Propagation, Quadrature
+from ordfit.core.integration.integrators import (
+    Integrator,
+    Laplace,
+    Lattice,
+    Propagation,
+    Quadrature,
+)
+from ordfit.core.integration.lattice import FINENESS
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.thresholds import STRUCTURES
@@ -100,11 +107,12 @@ _UNCERTAINTIES: dict[str, tuple[type, dict[str, Codec]]] = {
     ),
 }
 """Each kind's class, and what it holds beyond `flat`."""
-_INTEGRATORS = {kind.name: kind for kind in (Laplace, Propagation, Quadrature)}
+_INTEGRATORS = {kind.name: kind for kind in (Laplace, Lattice, Propagation, Quadrature)}
 
 
 def _integrator(name: str, nodes: int) -> Integrator:
     require(1 <= nodes <= limits.NODES, "the number of nodes is impossible")
+    require(name != Lattice.name or nodes in FINENESS, "no such lattice")
     return _INTEGRATORS[name](nodes)
 
 

@@ -14,7 +14,8 @@ from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.cuts import linear_predictor, log_scale
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups, Rows, row_blocks
-from ordfit.core.prediction.probabilities import effect_shift, probabilities
+from ordfit.core.prediction.group_effects import given_effects
+from ordfit.core.prediction.probabilities import probabilities
 from ordfit.data import to_pandas
 from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
@@ -120,13 +121,6 @@ def draw_effects(model: Model, rows: Rows, parameters: Floats, rng: Generator) -
     return [factor @ rng.standard_normal((len(factor), groups.levels)) for factor, groups in terms]
 
 
-def given_effects(rows: Rows, effects: Sequence[Floats]) -> Rows:
-    """The rows with z·b moved into their offset. No `effects` means that all are zero."""
-    shifts = [shift for shift in (rows.offset, effect_shift(rows, effects)) if shift is not None]
-    offset = sum(shifts[1:], shifts[0]) if shifts else None
-    return replace(rows, offset=offset, random=())
-
-
 def draw_answers(
     model: Model,
     rows: Rows,
@@ -137,13 +131,13 @@ def draw_answers(
     """One category of the model for each row, given each term's b, or else with fresh ones."""
     if effects is None:
         effects = draw_effects(model, rows, parameters, rng)
-    rows, uniform = given_effects(rows, effects), rng.random(len(rows))
+    rows, uniform = given_effects(model, rows, effects), rng.random(len(rows))
     if not model.family.latent or model.nominal:
         at_most = probabilities(model, rows, parameters)[:-1].cumsum(axis=0)
         found: Ints = (uniform >= at_most).sum(axis=0, dtype=np.int32)
         return found
     error = model.link.quantile(uniform, *parameters[model.blocks["shape"]])
-    if model.scale:
+    if rows.scaled:
         error *= np.exp(log_scale(model, rows, parameters))
     latent = linear_predictor(model, rows, parameters) + error
     return np.searchsorted(model.cut_table(parameters)[0], latent).astype(np.int32)
@@ -171,7 +165,7 @@ def draw_sample(
             return replace(rows, y=draw_answers(model, rows, parameters, rng, effects)), which
     if effects is None:
         effects = draw_effects(model, rows, parameters, rng)
-    shares = probabilities(model, given_effects(rows, effects), parameters)
+    shares = probabilities(model, given_effects(model, rows, effects), parameters)
     table = rng.multinomial(counts, (shares / shares.sum(axis=0)).T)
     which, y = table.nonzero()
     return replace(

@@ -4,18 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.core.integration.choice import find_structure
-from ordfit.core.integration.laplace import LaplaceLikelihood
-from ordfit.core.integration.structure import add_transposed
+from ordfit.core.integration.plausible import plausible_effects
 from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.likelihood.workspace import FAR
+from ordfit.core.prediction.group_effects import given_effects
 from ordfit.core.prediction.probabilities import probabilities
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.record.base import FitRecord
@@ -26,30 +24,7 @@ from ordfit.simulation.answers import (
     answer_index,
     frequencies,
     generator,
-    given_effects,
 )
-
-
-def _plausible_effects(fit: FitRecord, rng: Generator) -> list[Floats]:
-    """One joint draw of the effects given the data, from the normal approximation at their mode.
-
-    The modes have taken up some of each row's error, and would leave residuals too small.
-    """
-    model, rows = fit.form.model, fit.fitted_rows("residuals()")
-    counts = fit.fitted_design("residuals()").weights  # A sampling weight adds no answers.
-    rows = replace(
-        rows, weights=np.ones(len(rows)) if counts is None else counts, group_weights=None
-    )
-    structure = find_structure(rows.random)
-    mode = LaplaceLikelihood(model, rows, structure).mode(fit.parameters, None, 1e-7)
-    if mode is None:
-        raise OrdfitError("The group effects have no mode to draw around. Use random='fitted'.")
-    # This noise has covariance H = I + AᵀWA, so H⁻¹ times it has H⁻¹.
-    noise, spread = rng.standard_normal(structure.effects), np.sqrt(mode.at.rows.w[0].clip(0.0))
-    add_transposed(structure.index, mode.a, spread * rng.standard_normal(len(rows)), noise)
-    u = mode.at.u + mode.curvature.solve(noise)
-    terms = zip(rows.random, structure.spans, model.covariance_factors(fit.parameters), strict=True)
-    return [factor @ u[structure.index[span, g.one_row_each()]] for g, span, factor in terms]
 
 
 def _shares_around_answer(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:
@@ -92,8 +67,12 @@ def residuals(
     index, rows = answer_index(fit, "residuals()"), replace(rows, weights=np.ones(len(rows)))
     effects = [effects.estimate for effects in fit.effects]
     if model.random and random == "drawn":
-        effects = _plausible_effects(fit, rng)
-    thirds = _shares_around_answer(model, given_effects(rows, effects), fit.parameters)
+        counts = fit.fitted_design("residuals()").weights  # A sampling weight adds no answers.
+        counted = replace(
+            rows, weights=rows.weights if counts is None else counts, group_weights=None
+        )
+        effects = plausible_effects(model, counted, fit.parameters, rng)
+    thirds = _shares_around_answer(model, given_effects(model, rows, effects), fit.parameters)
     values = np.empty(len(index))
     for block, which in answer_blocks(frequencies(fit, "residuals()"), width=10):
         lower, same, higher = (third[which] for third in thirds)

@@ -8,8 +8,9 @@ from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.terms import row_terms
+from ordfit.core.prediction.group_effects import given_effects, locate_groups
 from ordfit.core.prediction.jacobian import Totals, linearise
-from ordfit.core.prediction.probabilities import effect_sd, locate, probabilities
+from ordfit.core.prediction.probabilities import expectations, probabilities
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -46,19 +47,47 @@ def test_a_row_does_not_depend_on_its_neighbours(far):
     assert together[:, :5] == pytest.approx(alone, rel=1e-4, abs=1e-15)
 
 
+def with_unknown_groups(rows):
+    return replace(rows, random=tuple(g._replace(codes=0 * g.codes - 1) for g in rows.random))
+
+
+def population(model, rows, parameters):
+    return expectations(model, locate_groups(model, rows, parameters[None]))[:, 0]
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("sets", [(), (4, 1, 3)])
-def test_the_jacobian_of_population_averages_matches_differences(family, sets):
-    study = {"nominal": 1, "scale": 1, "random": "slope", "count": 20, "sets": sets}
-    model, rows, parameters = array_study(family, "logit", "symmetric", **study)
-    rows = replace(rows, random=tuple(g._replace(codes=0 * g.codes - 1) for g in rows.random))
+@pytest.mark.parametrize(("random", "on_scale"), [("slope", 0), ("slope", 2), ("crossed", 1)])
+def test_the_jacobian_of_population_averages_matches_differences(family, sets, random, on_scale):
+    study = {"nominal": 1, "scale": 1, "random": random, "count": 10, "sets": sets}
+    model, rows, parameters = array_study(family, "logit", "symmetric", on_scale=on_scale, **study)
+    rows = with_unknown_groups(rows)
     scores, totals = np.arange(10.0).reshape(2, 5) ** 2, Totals(rows.weights, np.array([0, 7]))
 
     def averages(at):
-        return scores @ totals.of(probabilities(model, rows, at, sd=effect_sd(model, rows, at)))
+        return scores @ totals.of(population(model, rows, at))
 
-    at = locate(model, rows, parameters[None], sd=effect_sd(model, rows, parameters))
+    at = locate_groups(model, rows, parameters[None])
     values, jacobian = linearise(model, rows, parameters, at, scores, totals)
     assert values == pytest.approx(averages(parameters))
     wanted = numerical_jacobian(averages, parameters).swapaxes(1, 2)
     assert jacobian == pytest.approx(wanted, rel=1e-4, abs=1e-3)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("link", FIXED_LINKS)
+@pytest.mark.parametrize("factor", [[[1, 0], [0, 0.3]], [[2, 0], [-0.5, 0.6]], [[1, 0], [0.5, 0]]])
+def test_averages_over_a_random_scale_match_brute_force(family, link, factor):
+    model, rows, parameters = array_study(family, link, scale=1, random="slope", on_scale=1)
+    rows.random[0].z[1] = np.arange(len(rows)) % 2
+    model.covariance_factors(parameters)[0][:] = factor
+    u = np.reshape(np.meshgrid(np.linspace(-6, 6, 301), np.linspace(-6, 6, 61)), (2, -1))
+    weights, effects = np.exp(-(u**2).sum(axis=0) / 2), np.array(factor) @ u
+    found = population(model, with_unknown_groups(rows), parameters)
+    twice = locate_groups(model, with_unknown_groups(rows), np.array([parameters] * 2))
+    assert expectations(model, twice)[:, 1] == pytest.approx(found, abs=3e-4)
+    for row in (0, 77):
+        copies = rows.take(np.full(len(weights), row))
+        copies.random[0].codes[:] = np.arange(len(weights))
+        expected = probabilities(model, given_effects(model, copies, [effects]), parameters)
+        assert found[:, row] == pytest.approx(expected @ weights / weights.sum(), abs=2e-6)

@@ -8,12 +8,13 @@ from scipy import stats
 from studies import array_study, numerical_jacobian
 
 from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.rows import merge_repeats
 from ordfit.core.likelihood.terms import row_terms
+from ordfit.core.prediction.group_effects import given_effects
 from ordfit.core.sampling.density import log_density
 from ordfit.core.sampling.priors import Law, Priors
-from ordfit.core.sampling.rows import group_effects, merge_repeats
+from ordfit.core.sampling.rows import group_effects
 from ordfit.core.sampling.tuning import find_target
-from ordfit.simulation.answers import given_effects
 
 STUDIES = [
     ("cumulative", "logit", "flexible", 0, 0, None),
@@ -61,7 +62,7 @@ def natural(model, rows, target, position):
     stretch = np.exp(priors.stretch @ fixed)
     linear, latent = priors.functions @ fixed, model.blocks["location"].stop
     linear[:latent] *= stretch
-    cuts = cuts_at(model, given_effects(rows, effects), state)
+    cuts = cuts_at(model, given_effects(model, rows, effects), state)
     total = row_terms(model, rows.y, rows.weights, cuts, 0).log_p.sum()
     total += stats.t.logpdf(linear[:latent], 3, 0.2, 2.5).sum()
     total += stats.norm.logpdf(linear[latent:], -0.1, 0.3).sum()
@@ -77,8 +78,9 @@ def natural(model, rows, target, position):
 
 
 @pytest.mark.parametrize("study", STUDIES, ids=str)
-def test_density_is_the_posterior_times_the_jacobian(study):
-    model, rows, target = tuned(study)
+@pytest.mark.parametrize("on_scale", [0, 1])
+def test_density_is_the_posterior_times_the_jacobian(study, on_scale):
+    model, rows, target = tuned(study, on_scale=on_scale)
     excess = []
     for position in np.random.default_rng(1).normal(0, 1.2, (3, target.dimension)):
         jacobian = numerical_jacobian(lambda at: natural(model, rows, target, at)[0], position)

@@ -127,7 +127,7 @@ def _covariance(
     root, flat, _, band = directions
     moved = whitening.push_forward(whitened, np.hstack([root, flat, lost]))
     if band is not None:
-        band = band / whitening.stretch(whitening.to_user(whitened))
+        band = band / (whitening.unit * whitening.stretch(whitening.to_user(whitened)))
     more = (None, None) if adjustment is None else adjustment[1:]
     return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band, *more)
 

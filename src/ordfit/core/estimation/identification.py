@@ -6,6 +6,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.likelihood.model import LOCATION, RandomTerm
 from ordfit.core.likelihood.rows import Groups
 
 
@@ -16,15 +17,34 @@ def answers_vary(problem: Problem, groups: Groups) -> bool:
     return not np.array_equal(one[groups.codes], problem.rows.y)
 
 
-def fixed_per_group(problem: Problem, groups: Groups) -> bool:
-    """Whether the fixed columns already give each group an intercept of its own."""
+def fixed_per_group(problem: Problem, groups: Groups, predictor: int = LOCATION) -> bool:
+    """Whether the fixed columns already give each group its own intercept on one predictor."""
     rows = problem.rows
-    if groups.levels > 1 + len(rows.location) + len(rows.nominal):
+    fixed = [*rows.nominal, *rows.location] if predictor == LOCATION else [*rows.scale]
+    if groups.levels > 1 + len(fixed):
         return False
     share = rows.weights / rows.weights.sum()
-    columns = [np.ones(len(rows)), *rows.nominal, *rows.location]
+    if predictor != LOCATION:  # Beside an offset, whitening leaves these uncentred.
+        fixed = [column - column @ share for column in fixed]
+    columns = [np.ones(len(rows)), *fixed]
     overlaps = np.array([np.bincount(groups.codes, share * column) for column in columns])
     return bool(np.allclose((overlaps**2).sum(axis=0), overlaps[0], rtol=1e-8, atol=0))
+
+
+def scale_is_seen(problem: Problem, groups: Groups) -> bool:
+    """Whether a group's answers can show its spread apart from its location.
+
+    That takes two cuts. One cut serves if something moves it from row to row within the group.
+    """
+    model, rows = problem.model, problem.rows
+    if model.categories > 2 or model.thresholds.sets:
+        return True
+    moving = [*rows.location, *rows.nominal, *([] if rows.offset is None else [rows.offset])]
+    for term, own in zip(model.random, rows.random, strict=True):
+        if len(z := own.z[term.acting_on(LOCATION)]):
+            moving += [own.codes.astype(float), *z]
+    first = groups.one_row_each()[groups.codes]
+    return any(np.abs(column - column[first]).max() > 1e-9 for column in moving)
 
 
 def _shared_products(first: Groups, second: Groups) -> Floats:
@@ -38,18 +58,24 @@ def _shared_products(first: Groups, second: Groups) -> Floats:
     return (sums @ sums.T).reshape(len(first.z), len(second.z), len(first.z), len(second.z))
 
 
-def confounded_terms(problem: Problem) -> list[int]:
-    """The terms with a variance or covariance that others, or the latent error, can stand in for.
+def confounded_terms(problem: Problem, predictor: int = LOCATION) -> list[int]:
+    """The terms with a variance on one predictor that others, or the error, can stand in for.
 
     The latent responses' covariance is linear in all of these, so they are identified just when
     their patterns are linearly independent. The patterns' inner products need only sums by group.
+    The same holds for the logarithms of the latent errors' sizes, to which random scales add.
     """
-    model, random = problem.model, problem.rows.random
-    if model.random_predictors > 1:  # Effects on the log scale leave no such pattern.
+    model, numbers, random, entries = problem.model, [], [], []
+    if len(model.random) == 1 and model.random[0].width == 1:
+        acts = model.random[0].predictors[0] == predictor
+        return [0] if acts and problem.whitening.random[0].aliased.any() else []
+    for t, (term, groups) in enumerate(zip(model.random, problem.rows.random, strict=True)):
+        if len(z := groups.z[term.acting_on(predictor)]):
+            numbers.append(t)
+            random.append(groups._replace(z=z))
+            entries.append(np.nonzero(RandomTerm(len(z), term.correlated).pattern))
+    if not numbers:
         return []
-    if len(random) == 1 and model.random[0].width == 1:
-        return [0] if problem.whitening.random[0].aliased.any() else []
-    entries = [np.nonzero(term.pattern) for term in model.random]
     owner = np.concatenate([np.full(len(a), t) for t, (a, _) in enumerate(entries)] + [[-1]])
     gram = np.full((len(owner), len(owner)), float(len(problem.rows)))
     for s, t in combinations_with_replacement(range(len(random)), 2):
@@ -62,4 +88,4 @@ def confounded_terms(problem: Problem) -> list[int]:
     lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-12 * len(problem.rows)))
     values, vectors = np.linalg.eigh(gram / lengths / lengths[:, None])
     involved = np.linalg.norm(vectors[:, values < 1e-10], axis=1) > 1e-5
-    return sorted(set(owner[involved].tolist()) - {-1})
+    return [numbers[t] for t in sorted(set(owner[involved].tolist()) - {-1})]

@@ -118,7 +118,7 @@ class _Search:
 
     def refine(self, found: MixedOptimum) -> MixedOptimum:
         """Take finer integrators until the next would move no estimate by 0.005 errors."""
-        free, ladder = self.problem.free, refinements(self.laplace.structure)
+        free, ladder = self.problem.free, refinements(self.problem.model, self.laplace.structure)
         objective, optimum = found.objective, found.optimum
         for integrator in ladder[ladder.index(objective.integrator) + 1 :]:
             finer, here = objective.using(integrator), optimum.point
@@ -235,7 +235,7 @@ def fit_mixed(
 ) -> MixedOptimum:
     """The maximum by `integrator`, or by as fine a one as it takes. `errors` also verifies it."""
     search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick)
-    ladder = () if integrator else refinements(search.laplace.structure)
+    ladder = () if integrator else refinements(problem.model, search.laplace.structure)
     first = integrator or ladder[0]
     fixed = _fixed_start(problem, tick)
     starts = [] if start is None else [triangular(problem, start)]

@@ -111,6 +111,8 @@ class Whitening:
     """For the nominal columns, followed by the location columns."""
     scale: Basis
     random: tuple[Basis, ...]
+    unit: float = 1.0
+    """The latent scale at the mean of its offset, which whitening takes as one."""
 
     @property
     def aliased(self) -> Bools:
@@ -140,6 +142,8 @@ class Whitening:
         user[model.blocks["scale"]] = self.scale.matrix.T @ whitened[model.blocks["scale"]]
         for basis, factors in zip(self.random, model.covariance_factors(user.T), strict=True):
             factors[:] = basis.matrix.T @ factors
+        if self.unit != 1.0:
+            user[model.in_latent_units] *= self.unit
         return user
 
     def stretch(self, user: Floats) -> Floats:
@@ -201,7 +205,8 @@ def find_whitening(model: Model, rows: Rows) -> Whitening:
         scale = scale._replace(mean=np.zeros(model.scale))
     terms = zip(model.random, rows.random, strict=True)
     random = tuple(_term_basis(term, groups.z, weights, blocks) for term, groups in terms)
-    return Whitening(model, linear, scale, random)
+    level = 0.0 if rows.scale_offset is None else np.average(rows.scale_offset, weights=weights)
+    return Whitening(model, linear, scale, random, float(np.exp(level)))
 
 
 def _all_ones(values: Floats) -> bool:
@@ -240,11 +245,23 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
         Groups(groups.codes[order], whitened(basis, groups.z), groups.levels)
         for basis, groups in zip(whitening.random, rows.random, strict=True)
     )
-    offset = None if rows.offset is None else rows.offset[order]
+    offset = None if rows.offset is None else rows.offset[order] / whitening.unit
+    scale_offset = rows.scale_offset
+    if scale_offset is not None:
+        scale_offset = scale_offset[order] - np.log(whitening.unit)
     nominal, location = linear[: model.nominal], linear[model.nominal :]
     y, sets = rows.y[order], None if sets is None else sets[order]
     weights = rows.weights if _all_ones(rows.weights) else rows.weights[order]
     by_group = None if rows.group_weights is None else rows.group_weights.take(order, axis=1)
     return Rows(
-        y, weights, nominal, location, scale, offset, random, sets, group_weights=by_group
+        y,
+        weights,
+        nominal,
+        location,
+        scale,
+        offset,
+        random,
+        sets,
+        scale_offset,
+        group_weights=by_group,
     ), order

@@ -3,6 +3,7 @@
 At the mode, each entry of Λ acts like the coefficient of a column z_j u_k. The approximation is the
 information of the fixed parameters and those coefficients, less what the random effects take up.
 Its block for Λ is doubled, which makes it the average information of a linear mixed model.
+A random scale makes observed informations indefinite, so products of scores stand in for them.
 """
 
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
 from ordfit.core.integration.structure import Places, Structure
 from ordfit.core.likelihood.cuts import Cuts
-from ordfit.core.likelihood.derivatives import hessian_sums, row_scores
+from ordfit.core.likelihood.derivatives import hessian_sums, row_scores, weighted_products
 from ordfit.core.likelihood.expansion import moved_cuts
 from ordfit.core.likelihood.information import assemble
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
@@ -35,6 +36,10 @@ def _add_columns(index: Places, a: Floats, by_row: Floats, out: Floats) -> None:
         for i in range(index.shape[1]):
             for c in range(len(by_row)):
                 out[index[j, i], c] += a[j, i] * by_row[c, i]
+
+
+def _per_answer(rows: Rows) -> Floats:
+    return 1 / np.where(rows.weights > 0, rows.weights, 1.0)
 
 
 def _joint(
@@ -63,11 +68,14 @@ def _joint(
     wider = replace(model, location=len(rows.location), scale=len(rows.scale), random=())
     cuts = Cuts(own(values), None if precision is None else own(precision), shape)
     cuts = moved_cuts(cuts, predictors)
-    for p, a in enumerate(own(mode.a)):
-        by_cut = own(mode.at.rows.by_cut[1 + p])
-        if len(mode.a) > 1:  # `row_scores` takes derivatives in the moved cuts.
-            by_cut = by_cut * np.exp(predictors[LOG_SCALE])
-        _add_columns(index, a, row_scores(wider, rows, cuts, by_cut), across)
+    if len(mode.a) > 1:
+        first = row_terms(model, rows.y, rows.weights, cuts, planes=1).derivatives[0]
+        scores, each = row_scores(wider, rows, cuts, first), _per_answer(rows)
+        along = np.einsum("pji,pi->ji", own(mode.a), own(mode.at.rows.s) * each)
+        _add_columns(index, along, scores, across)
+        return weighted_products(scores, each)
+    scores = row_scores(wider, rows, cuts, own(mode.at.rows.by_cut[1]))
+    _add_columns(index, own(mode.a[LOCATION]), scores, across)
     derivatives = row_terms(model, rows.y, rows.weights, cuts, planes=5).derivatives
     return np.asarray(assemble(wider, hessian_sums(wider, rows, cuts, derivatives)))
 
@@ -86,6 +94,9 @@ def average_information(likelihood: LaplaceLikelihood, mode: Mode) -> Floats:
         _joint(model, structure, rows, mode, block, across)
         for block in row_blocks(len(rows), _BLOCK_ROWS)
     )
-    information[np.ix_(order, order)] = joint - mode.curvature.inverse_products(across.T, 1e-2)
+    curvature, s = mode.curvature, mode.at.rows.s
+    if len(s) > 1:
+        curvature = structure.factorise(mode.a, s[:, None] * s * _per_answer(rows)) or curvature
+    information[np.ix_(order, order)] = joint - curvature.inverse_products(across.T, 1e-2)
     information[model.fixed :, model.fixed :] *= 2.0
     return information

@@ -6,10 +6,12 @@ from typing import ClassVar
 
 from ordfit import limits
 from ordfit.core.integration.laplace import LaplaceLikelihood
+from ordfit.core.integration.lattice import FINENESS, LatticeLikelihood
 from ordfit.core.integration.propagation.groupings import find_groupings
 from ordfit.core.integration.propagation.likelihood import PropagatedLikelihood
 from ordfit.core.integration.quadrature import QuadratureLikelihood, batch_groups
 from ordfit.core.integration.structure import Structure
+from ordfit.core.likelihood.model import Model
 from ordfit.errors import refusal
 
 _NODES = {1: (7, 15, 31, 63, 127, 255, 511, 1023), 2: (5, 9, 15, 25, 41), 3: (3, 5, 9, 15, 21)}
@@ -88,6 +90,22 @@ class Propagation(Integrator):
         )
 
 
+class Lattice(Integrator):
+    """Its `nodes` are those across a normal posterior; other groups get as many as they need."""
+
+    name = "lattice"
+
+    @property
+    def description(self) -> str:
+        return (
+            f"quadrature on a grid adapted to each group, from {self.nodes} nodes for each effect"
+        )
+
+    def likelihood(self, base: LaplaceLikelihood) -> LaplaceLikelihood:
+        shared = (base.model, base.rows, base.structure, base.tolerance, base.slack)
+        return LatticeLikelihood(*shared, FINENESS[self.nodes])
+
+
 LAPLACE, PROPAGATION = Laplace(), Propagation()
 
 
@@ -100,8 +118,10 @@ def _suits_quadrature(structure: Structure) -> bool:
     return structure.nested and len(structure.z) in _NODES
 
 
-def refinements(structure: Structure) -> tuple[Integrator, ...]:
+def refinements(model: Model, structure: Structure) -> tuple[Integrator, ...]:
     """Ever more accurate methods for a design, which `nagq="auto"` tries in turn after Laplace."""
     if not _suits_quadrature(structure):
         return (PROPAGATION,)
+    if model.random_predictors > 1:
+        return tuple(map(Lattice, FINENESS))
     return tuple(map(Quadrature, _NODES[len(structure.z)]))

@@ -14,7 +14,7 @@ from ordfit.core.integration.structure import (
     times,
 )
 from ordfit.core.likelihood.cuts import Cuts
-from ordfit.core.likelihood.expansion import Expansion, expand, made_convex
+from ordfit.core.likelihood.expansion import Expansion, expand, gauss_newton
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.runtime.compiled import kernel, summing_kernel
@@ -129,8 +129,9 @@ def find_mode(
         if not here.value > -1e100:
             return None
         true = None if old else structure.factorise(a, here.rows.w, similar)
+        damped = not (old or true)
         # Where H is indefinite the step is damped. The curvature that is returned never is.
-        curvature = old or true or structure.factorise(a, made_convex(here.rows.w))
+        curvature = old or true or structure.factorise(a, gauss_newton(here.rows))
         if curvature is None:
             return None
         step = curvature.solve(here.score, _STEP_ACCURACY)
@@ -138,7 +139,9 @@ def find_mode(
         if size < tolerance:
             true = true or structure.factorise(a, here.rows.w, similar)
             gain = 0.5 * float(step @ here.score)
-            return None if true is None else Mode(cuts, a, here, true, gain)
+            if true is not None or size < 1e-12:
+                return None if true is None else Mode(cuts, a, here, true, gain)
+            old = None
         if old and size > 0.3 * last:
             old = None
             continue
@@ -150,4 +153,11 @@ def find_mode(
             if here.value >= least:
                 break
             step, old = step / 2, None
+        # Damped steps creep away from a saddle, so they are doubled for as long as that gains.
+        while damped and largest(step) < 0.5:
+            step = 2 * step
+            further = _evaluate(model, rows, structure.index, cuts, a, u + step)
+            if not further.value > here.value:
+                break
+            here = further
     return None

@@ -24,8 +24,7 @@ from ordfit.core.integration.cholesky import BlockedCholesky
 from ordfit.core.integration.laplace import Integral, LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
 from ordfit.core.integration.structure import Structure
-from ordfit.core.likelihood.elementary import exp
-from ordfit.core.likelihood.expansion import WIDEST_LOG_SCALE
+from ordfit.core.likelihood.random_scale import shrinkage
 from ordfit.core.likelihood.terms import evaluate_chunk
 from ordfit.core.likelihood.workspace import CHUNK, CUT, FIRST, LINE, LOG_P
 from ordfit.runtime.compiled import kernel
@@ -70,7 +69,7 @@ def _sweep(
                     for i in range(count):
                         values[p, i] += affine[p, k, base + i] * x
             for i in range(count if scaled else np.uint64(0)):
-                shrink[i] = exp(-min(max(values[1, i], -WIDEST_LOG_SCALE), WIDEST_LOG_SCALE))
+                shrink[i] = shrinkage(values[1, i])
             for m in range(slots):
                 line = np.uint64(m * LINE + CUT)
                 for i in range(count):
@@ -159,7 +158,7 @@ def batch_groups(structure: Structure, nodes: int) -> tuple[GroupBatch, ...]:
     return tuple(batches)
 
 
-def _posterior(
+def sum_levels(
     table: Floats, log_weights: Floats, firsts: list[Index], copies: Floats | None = None
 ) -> tuple[float, Floats]:
     """Sum exp(table) level by level, in log space. Also each leaf's posterior weights.
@@ -188,7 +187,7 @@ def _posterior(
     return float(table.sum()), weights
 
 
-def _inverse_transpose(forest: Floats, paths: Index) -> Floats:
+def inverse_transpose(forest: Floats, paths: Index) -> Floats:
     """(leaves, depth, depth): L⁻ᵀ along each path, which is upper triangular."""
     depth = paths.shape[1]
     root = np.zeros((len(paths), depth, depth))
@@ -218,7 +217,7 @@ class QuadratureLikelihood(LaplaceLikelihood):
         assert out.by_a is not None
         (rows, leaf, paths, shares, firsts), depth = batch, len(self.structure.z)
         rule, leaves = _rule(self.nodes, depth), len(paths)
-        root = _inverse_transpose(mode.curvature.forest, paths)
+        root = inverse_transpose(mode.curvature.forest, paths)
         copies = None if self.structure.weights is None else self.structure.weights[paths]
         root = root if copies is None else root * np.sqrt(copies)[:, None]
         row_root, a = root.transpose(1, 2, 0).take(leaf, axis=2), mode.a.take(rows, axis=2)
@@ -234,7 +233,7 @@ class QuadratureLikelihood(LaplaceLikelihood):
         table = rule.products.T @ prior.T
         by_cut, means = np.zeros(cuts.shape), np.zeros(predictors.shape)
         _sweep(*data, leaf, rule.grid, table, by_cut[:0], means)
-        value, weights = _posterior(table, rule.log_weights, firsts, copies)
+        value, weights = sum_levels(table, rule.log_weights, firsts, copies)
         _sweep(*data, leaf, rule.grid, weights, by_cut, means)
         out.by_cut[:, rows], out.by_predictor[:, rows] = by_cut, means[:, 0]
         out.by_a[:, :, rows] = np.einsum("jki,pki->pji", row_root, means[:, 1:])

@@ -1,6 +1,6 @@
 """The cut formula and its chain rule, for the likelihood, the sampler and predictions alike.
 
-    c = (τ − n·γ − η) · precision        η = x·β + offset        precision = exp(−s·ζ)
+    c = (τ − n·γ − η) · precision     η = x·β + offset     precision = exp(−s·ζ − scale offset)
 
 Random effects add to η and to the log scale.
 """
@@ -88,8 +88,9 @@ def linear_predictor(model: Model, rows: Rows, parameters: Floats) -> Floats:
 
 
 def log_scale(model: Model, rows: Rows, parameters: Floats) -> Floats:
-    """s·ζ, for parameters along the last axis, short of where its exponential overflows."""
-    return np.clip(parameters[..., model.blocks["scale"]] @ rows.scale, -350.0, 350.0)
+    """s·ζ + scale offset, for parameters along the last axis, short of an overflow in exp."""
+    fitted = parameters[..., model.blocks["scale"]] @ rows.scale
+    return np.clip(fitted if rows.scale_offset is None else fitted + rows.scale_offset, -350, 350)
 
 
 def _own_cuts(
@@ -102,7 +103,7 @@ def _own_cuts(
 def cuts_at(model: Model, rows: Rows, parameters: Floats) -> Cuts:
     """The cuts of each row's own answer, before any random effects."""
     table = model.thresholds.pad(model.cut_table(parameters))
-    precision = np.exp(-log_scale(model, rows, parameters)) if model.scale else None
+    precision = np.exp(-log_scale(model, rows, parameters)) if rows.scaled else None
     values = _own_cuts(model, rows, table, linear_predictor(model, rows, parameters), precision)
     return Cuts(values, precision, model.shape(parameters))
 

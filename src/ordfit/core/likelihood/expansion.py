@@ -12,12 +12,10 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.cuts import Cuts
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
+from ordfit.core.likelihood.random_scale import WIDEST_LOG_SCALE, expand_with_scale
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.runtime.compiled import kernel
-
-WIDEST_LOG_SCALE = 30.0
-"""ω is held within this, where infinite cuts stay infinite and their squares finite."""
 
 
 class Expansion(NamedTuple):
@@ -59,30 +57,11 @@ def _along_shift(by_cut: Floats) -> tuple[Floats, Floats, Floats]:
     return s, w, dw
 
 
-def _with_scale(model: Model, rows: Rows, cuts: Cuts, predictors: Floats) -> Expansion:
-    """ω moves the cuts along −c. Derivatives along 1, c and 1 + c give all the mixed ones."""
-    moved = moved_cuts(cuts._replace(precision=None), predictors)
-    c, k = moved.values, np.asarray(moved.precision)
-    log_p, (first, shifted, twice_shifted) = row_terms(model, rows.y, rows.weights, moved, 3)
-    (_, stretched, twice_stretched), (_, _, twice_both) = (
-        row_terms(model, rows.y, rows.weights, moved, 3, direction=v).derivatives
-        for v in (c, 1 + c)
-    )
-    across = k * (2 * shifted + (twice_both - twice_shifted - twice_stretched) / 2)
-    by_moved = [first, k * shifted, first + stretched, k * k * twice_shifted, across, across]
-    by_cut = k * np.array([*by_moved, first + 3 * stretched + twice_stretched])
-    # ∂/∂δ is −Σ ∂/∂c, and ∂/∂ω of anything without a derivative in δ is −Σ (c − δ) ∂/∂c.
-    by_shift, by_stretch = by_cut.sum(axis=1), (by_cut[[0, 2, 6]] * (c / k)).sum(axis=1)
-    s = -np.array([by_shift[0], by_stretch[0]])
-    w = -np.array([[by_shift[1], by_shift[2]], [by_shift[2], by_stretch[1]]])
-    by_order = np.array([by_shift[3], by_shift[4], by_shift[6], by_stretch[2]])
-    return Expansion(log_p, by_cut, s, w, by_order[np.indices((2, 2, 2)).sum(axis=0)])
-
-
 def expand(model: Model, rows: Rows, cuts: Cuts, predictors: Floats) -> Expansion:
     """The expansion around `predictors` (P, rows)."""
     if len(predictors) > 1:
-        return _with_scale(model, rows, cuts, predictors)
+        data = rows.y, rows.weights, cuts.values
+        return Expansion(*expand_with_scale(*model.codes, *data, predictors))
     log_p, by_cut = row_terms(model, rows.y, rows.weights, cuts, 3, predictors[LOCATION])
     return Expansion(log_p, by_cut, *_along_shift(by_cut))
 
@@ -94,3 +73,16 @@ def made_convex(w: Floats) -> Floats:
     if len(w) > 1:
         raised[1, 1] = np.maximum(np.abs(w[1, 1]), w[0, 1] ** 2 / (raised[0, 0] + 1e-300))
     return raised
+
+
+def gauss_newton(rows: Expansion) -> Floats:
+    """A positive semidefinite W whose sums over a group are near the true ones at its mode.
+
+    It leaves out how the cuts themselves curve in δ and ω, wherever that would lower it.
+    """
+    if len(rows.w) == 1:
+        return made_convex(rows.w)
+    w = rows.w.copy()
+    w[0, 1] = w[1, 0] = w[0, 1] - rows.s[LOCATION]
+    w[1, 1] -= np.minimum(rows.s[LOG_SCALE], 0.0)
+    return made_convex(w)

@@ -32,6 +32,26 @@ from ordfit.runtime.compiled import inlined, part
 CUMULATIVE, SEQUENTIAL, ADJACENT = range(3)
 
 
+@inlined
+def _cumulative_along(work: Floats, i: int, first0: float, first1: float) -> None:
+    """One row's SECOND and THIRD, from its FIRST."""
+    j = LINE + i
+    v0, v1 = work[DIRECTION + i], work[DIRECTION + j]
+    along, slope0, slope1 = v0 * first0 + v1 * first1, v0 * work[SLOPE + i], v1 * work[SLOPE + j]
+    second0, second1 = first0 * (slope0 - along), first1 * (slope1 - along)
+    rest = along * along - v0 * second0 - v1 * second1
+    work[THIRD + i] = first0 * (v0 * v0 * work[CURVATURE + i] - 2.0 * along * slope0 + rest)
+    work[THIRD + j] = first1 * (v1 * v1 * work[CURVATURE + j] - 2.0 * along * slope1 + rest)
+    work[SECOND + i], work[SECOND + j] = second0, second1
+
+
+@part
+def redirect_cumulative(work: Floats, count: int) -> None:
+    """After the cumulative family has run: its derivatives along another DIRECTION."""
+    for i in range(count):
+        _cumulative_along(work, i, work[FIRST + i], work[FIRST + LINE + i])
+
+
 @part
 def _cumulative(work: Floats, count: int) -> None:
     """ℓ = log(F(c₁) − F(c₀)), formed from whichever tails are small."""
@@ -48,18 +68,8 @@ def _cumulative(work: Floats, count: int) -> None:
         work[LOG_P + i] = shared + log(p)
         inverse = 1.0 / p if p > 0.0 else 0.0
         first0, first1 = -work[DENSITY + i] * size0 * inverse, work[DENSITY + j] * size1 * inverse
-        v0, v1 = work[DIRECTION + i], work[DIRECTION + j]
-        along, slope0, slope1 = (
-            v0 * first0 + v1 * first1,
-            v0 * work[SLOPE + i],
-            v1 * work[SLOPE + j],
-        )
-        second0, second1 = first0 * (slope0 - along), first1 * (slope1 - along)
-        rest = along * along - v0 * second0 - v1 * second1
-        work[THIRD + i] = first0 * (v0 * v0 * work[CURVATURE + i] - 2.0 * along * slope0 + rest)
-        work[THIRD + j] = first1 * (v1 * v1 * work[CURVATURE + j] - 2.0 * along * slope1 + rest)
+        _cumulative_along(work, i, first0, first1)
         work[FIRST + i], work[FIRST + j] = first0, first1
-        work[SECOND + i], work[SECOND + j] = second0, second1
         work[LEFT + i], work[RIGHT + j] = -first0, first1
 
 

@@ -40,6 +40,11 @@ class RandomTerm(NamedTuple):
         """LOCATION or LOG_SCALE for each column."""
         return (np.arange(self.width) >= self.width - self.on_scale).astype(np.intp)
 
+    def acting_on(self, predictor: int) -> slice:
+        """The columns that act on LOCATION, or those that act on LOG_SCALE."""
+        first = self.width - self.on_scale
+        return slice(0, first) if predictor == LOCATION else slice(first, self.width)
+
     @property
     def pattern(self) -> Bools:
         """The entries of Λ that are estimated: its lower triangle, or its diagonal."""
@@ -52,7 +57,7 @@ def _spans(sizes: list[int], first: int = 0) -> list[slice]:
 
 @dataclass(frozen=True)
 class Model:
-    """c_ik = (τ_g(i),k − x_i·β − n_i·γ_k − z_i·b − offset_i) / exp(s_i·ζ + w_i·b)
+    """c_ik = (τ_g(i),k − x_i·β − n_i·γ_k − z_i·b − offset_i) / exp(s_i·ζ + w_i·b + offset′_i)
 
     `nominal`, `location` and `scale` count columns. Methods take parameters along the last axis.
     """

@@ -47,9 +47,16 @@ class Rows:
     group_weights: Floats | None = field(default=None, kw_only=True)
     """(terms, rows): the sampling weight of the row's group, times those of the groups around it.
     `weights` include the innermost."""
+    scale_offset: Floats | None = None
+    """Added to the log scale."""
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def scaled(self) -> bool:
+        """Whether columns or an offset give the rows scales of their own."""
+        return len(self.scale) > 0 or self.scale_offset is not None
 
     def take(self, which: slice | NDArray[np.intp]) -> "Rows":
         """Some of the rows, with their groups numbered as before."""
@@ -64,6 +71,22 @@ class Rows:
         random = tuple(Groups(g.codes[which].copy(), pick(g.z), g.levels) for g in self.random)
         arrays = {name: pick(values) for name, values in vars(self).items() if name != "random"}
         return Rows(**arrays, random=random)
+
+
+def merge_repeats(rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
+    """The distinct rows with their total weights, sorted by answer, and each row's place there."""
+    keys = [*([] if rows.threshold_set is None else [rows.threshold_set]), rows.y]
+    keys += [groups.codes for groups in rows.random]
+    values = [*rows.nominal, *rows.location, *rows.scale, *(z for g in rows.random for z in g.z)]
+    columns = [*keys, *values, *(x for x in (rows.offset, rows.scale_offset) if x is not None)]
+    order, new = np.lexsort(columns[::-1]), np.arange(len(rows)) == 0
+    for column in columns:
+        new[1:] |= np.diff(column[order]) != 0
+    places = np.empty(len(rows), dtype=np.intp)
+    places[order] = new.cumsum() - 1
+    distinct = rows.take(order[new])
+    distinct.weights[:] = np.bincount(places, rows.weights)
+    return distinct, places
 
 
 def row_blocks(count: int, size: int) -> list[slice]:

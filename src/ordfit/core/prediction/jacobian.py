@@ -11,6 +11,7 @@ from ordfit.core.likelihood.cuts import NO_VALUES, chain_rule
 from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
+from ordfit.core.prediction.group_effects import spread_columns
 from ordfit.core.prediction.probabilities import Positions, derivatives_at, every_cut, expectations
 
 
@@ -39,15 +40,6 @@ class Totals(NamedTuple):
         return sums.reshape(*values.shape[:-1], *sums.shape[1:])
 
 
-def _sd_columns(model: Model, rows: Rows, parameters: Floats, sd: Floats) -> Floats:
-    """(entries of every Λ, rows): the derivatives of √Σ zᵀΛΛᵀz."""
-    columns = []
-    for groups, factor in zip(rows.random, model.covariance_factors(parameters), strict=True):
-        z = groups.z * (groups.codes < 0)
-        columns.append((z[:, None] * (factor.T @ z)).reshape(-1, len(rows)))
-    return np.asarray(np.vstack(columns) / np.where(sd > 0, sd, 1.0))
-
-
 def _by_table(model: Model, rows: Rows, by_table: Floats, mix: Floats, totals: Totals) -> Floats:
     """(outputs, threshold and nominal parameters, runs), from derivatives in τ − n·γ."""
     thresholds, sums = model.thresholds, []
@@ -67,7 +59,7 @@ def linearise(
     model: Model, rows: Rows, parameters: Floats, at: Positions, scores: Floats, totals: Totals
 ) -> tuple[Floats, Floats]:
     """Totals of `scores` · probabilities: (outputs, runs) and (outputs, parameters, runs)."""
-    (p, by_cut, by_sd), blocks = derivatives_at(model, at), model.blocks
+    (p, by_cut, by_spread), blocks = derivatives_at(model, at), model.blocks
     mix = -np.diff(scores, axis=1) if model.family.latent else scores
     cuts, precision = np.empty((0, 0, 0)), NO_VALUES
     if at.log_scale is not None:
@@ -78,17 +70,19 @@ def linearise(
 
     def fill(block: str, by_value: Floats, columns: Floats) -> None:
         if 2 * len(mix) < len(by_value):
-            jacobian[:, blocks[block]] = totals.against(mix @ by_value, columns)
+            jacobian[:, blocks[block]] += totals.against(mix @ by_value, columns)
         else:
-            jacobian[:, blocks[block]] = np.tensordot(mix, totals.against(by_value, columns), 1)
+            jacobian[:, blocks[block]] += np.tensordot(mix, totals.against(by_value, columns), 1)
 
     jacobian[:, : blocks["nominal"].stop] = _by_table(model, rows, by_table, mix, totals)
     fill("location", by_eta, rows.location)
-    if by_sd is not None and at.sd is not None:
-        if model.scale:  # A larger scale shrinks the SD as it does the cuts.
-            by_sd = by_sd * precision
-            by_log_scale -= by_sd * at.sd
-        fill("covariance", by_sd, _sd_columns(model, rows, parameters, at.sd[0]))
+    if at.sd is not None:
+        columns = spread_columns(model, rows, parameters, len(by_spread))
+        for number, (by_own, spread) in enumerate(zip(by_spread, at.spreads, strict=True)):
+            if len(precision) and number < 2:  # A larger scale shrinks a shift as it does the cuts.
+                by_own = by_own * precision
+                by_log_scale -= by_own * spread
+            fill("covariance", by_own, columns[number])
     if model.scale:
         fill("scale", by_log_scale, rows.scale)
     if model.link.shaped:

@@ -1,7 +1,7 @@
 """The probability of every category on every row, given random effects or averaged over them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,12 @@ from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.likelihood.workspace import CHUNK, CUT, DENSITY, EXPONENT, LINE, MASS
 from ordfit.core.prediction.interpolation import interpolate
 from ordfit.core.prediction.normal_average import normal_average
+from ordfit.core.prediction.scale_average import scale_average, scale_nodes
 from ordfit.runtime.compiled import kernel
 
 _CELLS = 1 << 17
 _SMALL = 1e-5
+_KINDS = 16
 
 
 class Positions(NamedTuple):
@@ -38,11 +40,26 @@ class Positions(NamedTuple):
     threshold_set: Ints | None = None
     """If it is given, `table` holds one set after another, each padded to the same length."""
 
+    lean: Floats | None = None
+    scale_sd: Floats | None = None
+    """For a random scale that is integrated over: a second standard normal t adds `scale_sd` · t to
+    the log scale and `lean` · t to `eta`. `sd` is then that of the shift which t leaves."""
+
+    @property
+    def spreads(self) -> list[Floats]:
+        """As many of `sd`, `lean` and `scale_sd` as there are."""
+        return [x for x in (self.sd, self.lean, self.scale_sd) if x is not None]
+
+    def take(self, rows: NDArray[np.intp]) -> "Positions":
+        """Some of the rows."""
+        by_row = ("eta", "log_scale", "sd", "nominal", "threshold_set", "lean", "scale_sd")
+        held: dict[str, Any] = {name: getattr(self, name) for name in by_row}
+        return self._replace(**{n: x[..., rows] for n, x in held.items() if x is not None})
+
     def of_set(self, number: int, cuts: int, rows: NDArray[np.intp]) -> "Positions":
         """The `rows` that use one set of thresholds, of `cuts` cuts with its padding."""
-        log_scale, sd = (x if x is None else x[:, rows] for x in (self.log_scale, self.sd))
         table = self.table[:, :, number * cuts : (number + 1) * cuts]
-        return Positions(table, self.shape, self.eta[:, rows], log_scale, sd, self.nominal[:, rows])
+        return self.take(rows)._replace(table=table, threshold_set=None)
 
 
 def locate(
@@ -57,7 +74,7 @@ def locate(
         table,
         model.shape(draws[0]),
         eta if shift is None else eta + shift,
-        log_scale(model, rows, draws) if model.scale else None,
+        log_scale(model, rows, draws) if rows.scaled else None,
         None if sd is None else np.broadcast_to(sd, eta.shape),
         rows.nominal,
         rows.threshold_set,
@@ -75,25 +92,6 @@ def every_cut(model: Model, at: Positions) -> Floats:
     nominal = np.array(at.nominal, order="C").reshape(columns - 1, at.eta.size)
     precision = NO_VALUES if at.log_scale is None else np.exp(-at.log_scale).ravel()
     return place_cuts(table, first, nominal, at.eta.flatten(), precision, cuts)
-
-
-def effect_sd(model: Model, rows: Rows, parameters: Floats) -> Floats | None:
-    """(..., rows): √Σ zᵀΛΛᵀz over the terms in which a row's group is unknown (−1), if any is."""
-    variances = []
-    for groups, factor in zip(rows.random, model.covariance_factors(parameters), strict=True):
-        if (unknown := groups.codes < 0).any():
-            loadings = factor.swapaxes(-1, -2) @ (groups.z * unknown)
-            variances.append(np.einsum("...ji,...ji->...i", loadings, loadings))
-    return np.sqrt(sum(variances[1:], variances[0])) if variances else None
-
-
-def effect_shift(rows: Rows, effects: Sequence[Floats]) -> Floats | None:
-    """(..., rows): Σ z·b over the terms whose group is known. Each b is (..., width, groups)."""
-    shifts = [
-        np.einsum("...ji,ji->...i", b[..., groups.codes], groups.z * (groups.codes >= 0))
-        for groups, b in zip(rows.random, effects, strict=False)
-    ]
-    return sum(shifts[1:], shifts[0]) if shifts else None
 
 
 @kernel
@@ -172,16 +170,32 @@ def _is_compact(at: Positions) -> bool:
     return bool(np.ptp(at.eta, axis=1).max() < 60 * max(unit, 0 if at.sd is None else at.sd.min()))
 
 
+def _apart(model: Model, at: Positions) -> list[tuple[NDArray[np.intp], Positions]]:
+    """Rows that are better tabulated separately: by their thresholds, or by a few random scales."""
+    if at.threshold_set is not None:
+        members = [np.flatnonzero(at.threshold_set == g) for g in range(len(model.thresholds.sets))]
+        cuts = model.categories - 1
+        return [(rows, at.of_set(g, cuts, rows)) for g, rows in enumerate(members) if len(rows)]
+    if at.scale_sd is None or len(at.eta[0]) < _KINDS * 8:
+        return []
+    kinds = np.unique(sum(x[0] for x in at.spreads), return_inverse=True)[1]
+    members = [np.flatnonzero(kinds == k) for k in range(min(kinds.max(), _KINDS) + 1)]
+    return [(rows, at.take(rows)) for rows in members] if 1 < len(members) <= _KINDS else []
+
+
 def _tabulate(
     model: Model, at: Positions, derive: bool, finish: Callable[[Floats], Floats], costly: bool
 ) -> Floats:
-    count = model.categories - 1
-    if at.threshold_set is not None:
-        members = [np.flatnonzero(at.threshold_set == g) for g in range(len(model.thresholds.sets))]
-        sets = (at.of_set(g, count, rows) for g, rows in enumerate(members) if len(rows))
-        by_set = [_tabulate(model, own, derive, finish, costly) for own in sets]
-        return np.concatenate(by_set, axis=2)[..., np.argsort(np.concatenate(members))]
+    if pieces := _apart(model, at):
+        tables = [_tabulate(model, own, derive, finish, costly) for _, own in pieces]
+        order = np.argsort(np.concatenate([rows for rows, _ in pieces]))
+        return np.concatenate(tables, axis=2)[..., order]
     family, count = _latent if model.family.latent else _stepwise, at.table.shape[2]
+    nodes = None
+    if at.sd is not None and at.lean is not None and at.scale_sd is not None:
+        units = 1.0 if at.log_scale is None else np.exp(at.log_scale)
+        spreads = at.sd / units, at.lean / units, at.scale_sd
+        nodes = scale_nodes(model.link, *spreads, rough=len(at.table) > 1)
 
     def on_block(table: Floats, eta: Floats, *others: Floats) -> Floats:
         log_scale = None if at.log_scale is None else others[model.nominal]
@@ -190,8 +204,16 @@ def _tabulate(
         if model.nominal and len(at.table) > 1 and model.family.latent:
             cuts = np.maximum.accumulate(cuts)  # In a draw, cuts that cross are taken to meet.
         unit = 1.0 if log_scale is None else np.exp(log_scale)
-        sd = None if at.sd is None else (others[-1] / unit).ravel()
-        return finish(family(model, cuts, sd, at.shape, derive)).reshape(-1, *eta.shape)
+
+        def shifted(cuts: Floats, sd: Floats | None) -> Floats:
+            return family(model, cuts, sd, at.shape, derive)
+
+        if nodes is None:
+            found = shifted(cuts, None if at.sd is None else (others[-1] / unit).ravel())
+        else:
+            sd, lean = ((x / unit).ravel() for x in others[-3:-1])
+            found = scale_average(shifted, cuts, sd, lean, others[-1].ravel(), nodes)
+        return finish(found).reshape(-1, *eta.shape)
 
     def function(draws: slice, points: Sequence[Floats]) -> Floats:
         blocks = row_blocks(points[0].shape[1], max(1, _CELLS // (count * len(points[0]))))
@@ -199,7 +221,7 @@ def _tabulate(
         return found[0] if len(found) == 1 else np.concatenate(found, axis=2)
 
     coordinates = [at.eta, *(np.broadcast_to(column, at.eta.shape) for column in at.nominal)]
-    coordinates += [x for x in (at.log_scale, at.sd) if x is not None]
+    coordinates += ([] if at.log_scale is None else [at.log_scale]) + at.spreads
     if not costly or not _is_compact(at):
         return function(slice(None), coordinates)
     found = interpolate(function, coordinates)
@@ -226,7 +248,7 @@ def expectations(model: Model, at: Positions, scores: Floats | None = None) -> F
 
 
 class Derivatives(NamedTuple):
-    """Probabilities with derivatives in the scaled cuts and the scaled SD, for one draw.
+    """Probabilities with derivatives in the scaled cuts and the scaled spreads, for one draw.
 
     The cumulative family differentiates each P(Y ≤ k), whose one slot is its own cut. The others
     differentiate each P(Y = k), with a slot for every cut.
@@ -236,8 +258,8 @@ class Derivatives(NamedTuple):
     """(categories, rows)"""
     by_cut: Floats
     """(probabilities, slots, rows)"""
-    by_sd: Floats | None
-    """(probabilities, rows)"""
+    by_spread: Floats
+    """(spreads, probabilities, rows), for each of `Positions.spreads`."""
 
 
 def derivatives_at(model: Model, at: Positions) -> Derivatives:
@@ -245,9 +267,10 @@ def derivatives_at(model: Model, at: Positions) -> Derivatives:
     found = _tabulate(model, at, True, lambda all_: all_, at.sd is not None)[:, 0]
     cuts = model.categories - 1
     count, slots = (cuts, 1) if model.family.latent else (cuts + 1, cuts)
-    p, by_cut, by_sd = np.split(found, [cuts + 1, cuts + 1 + count * slots])
+    p, by_cut, by_spread = np.split(found, [cuts + 1, cuts + 1 + count * slots])
     np.clip(p, 0.0, 1.0, out=p)
-    return Derivatives(p, by_cut.reshape(count, slots, -1), None if at.sd is None else by_sd)
+    by_spread = by_spread.reshape(len(at.spreads), count, p.shape[1])
+    return Derivatives(p, by_cut.reshape(count, slots, -1), by_spread)
 
 
 def probabilities(
@@ -260,7 +283,7 @@ def probabilities(
     """(categories, rows), for one vector of parameters.
 
     Args:
-        shift: added to each row's linear predictor, such as z·b from `effect_shift`.
-        sd: of a further, normal shift to integrate over, such as that from `effect_sd`.
+        shift: added to each row's linear predictor, such as z·b.
+        sd: of a further, normal shift to integrate over.
     """
     return expectations(model, locate(model, rows, parameters[None], shift, sd))[:, 0]

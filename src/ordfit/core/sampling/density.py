@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
+from ordfit.core.products import add_dots, add_mixture, add_multiple
 from ordfit.core.sampling.effects import place_effects, pull_through_effects
 from ordfit.core.sampling.factors import fill_factor, pull_through_factor
 from ordfit.core.sampling.linearised import Linearised
 from ordfit.core.sampling.ordering import Ordering, pull_through_order, put_in_order
 from ordfit.core.sampling.priors import Priors, add_priors
-from ordfit.core.sampling.products import add_dots, add_mixture, add_multiple
 from ordfit.core.sampling.rows import Answers, add_likelihood
 from ordfit.runtime.compiled import kernel, part
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.elementary import log
-from ordfit.core.sampling.products import add_multiple, dot, each_times, each_transposed
+from ordfit.core.products import add_multiple, dot, each_times, each_transposed
 from ordfit.runtime.compiled import part
 
 

@@ -16,7 +16,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.structure import Structure, add_transposed, times
 from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.derivatives import row_scores
-from ordfit.core.likelihood.expansion import expand, made_convex
+from ordfit.core.likelihood.expansion import expand, gauss_newton
 from ordfit.core.likelihood.model import LOCATION, Model
 from ordfit.core.likelihood.rows import Rows, enclosing
 from ordfit.core.sampling.rows import first_effects, group_effects
@@ -69,7 +69,7 @@ def _joint_mode(
         places.append(index[span, groups.one_row_each()])
         u[places[-1]] = np.linalg.solve(factor, b)
     expansion = expand(model, rows, cuts, times(index, a, u))
-    w, moves = made_convex(expansion.w), np.zeros((len(fixed), len(u)))
+    w, moves = gauss_newton(expansion), np.zeros((len(fixed), len(u)))
     joint = structure.factorise(a, w)
     by_predictor = [row_scores(model, rows, cuts, -s) for s in expansion.by_cut[1 : 1 + len(a)]]
     for scores, move in zip(np.stack(by_predictor, axis=1), moves, strict=True):

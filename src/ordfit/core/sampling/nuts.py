@@ -100,7 +100,7 @@ def _on_user_scale(problem: Problem, states: Floats) -> Draws:
     """The effects are converted in place, and stay views of `states`."""
     model, whitening = problem.model, problem.whitening
     parameters = whitening.to_user(np.ascontiguousarray(states[:, : model.size].T))
-    stretch = whitening.stretch(parameters)[:, None, None]
+    stretch = whitening.unit * whitening.stretch(parameters)[:, None, None]
     effects = tuple(group_effects(model, problem.rows, states))
     for block in row_blocks(len(states), max(1, _BLOCK_VALUES // states.shape[1])):
         for term, basis, b in zip(model.random, whitening.random, effects, strict=True):

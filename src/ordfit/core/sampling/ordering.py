@@ -15,7 +15,7 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
-from ordfit.core.sampling.products import add_dots, add_mixture, add_multiple, dot
+from ordfit.core.products import add_dots, add_mixture, add_multiple, dot
 from ordfit.runtime.compiled import part
 
 _SOFTNESS = 1.5

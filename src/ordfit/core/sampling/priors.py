@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.sampling.products import add_dots, add_mixture, add_multiple, dot
+from ordfit.core.products import add_dots, add_mixture, add_multiple, dot
 from ordfit.runtime.compiled import part
 
 

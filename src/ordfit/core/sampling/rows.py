@@ -4,7 +4,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.structure import Places, add_transposed, times
@@ -14,7 +13,7 @@ from ordfit.core.likelihood.elementary import exp
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
 from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.core.likelihood.terms import fill_terms
-from ordfit.core.sampling.products import add_dots, add_mixture, add_multiple, total
+from ordfit.core.products import add_dots, add_mixture, add_multiple, total
 from ordfit.runtime.compiled import part
 
 
@@ -36,27 +35,12 @@ class Answers(NamedTuple):
     """(1 + nominal, rows): 1 and −n, or nothing without nominal terms."""
     location: Floats
     scale: Floats
-    offset: Floats
+    offsets: Floats
+    """(predictors, rows)"""
     z: Floats
     """(predictors, effects per row, rows), with zeros where an effect acts on the other one."""
     places: Places
     """The effect that each entry of z multiplies: term by term, each as (width, groups)."""
-
-
-def merge_repeats(rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
-    """The distinct rows with their total weights, sorted by answer, and each row's place there."""
-    keys = [*([] if rows.threshold_set is None else [rows.threshold_set]), rows.y]
-    keys += [groups.codes for groups in rows.random]
-    values = [*rows.nominal, *rows.location, *rows.scale, *(z for g in rows.random for z in g.z)]
-    columns = [*keys, *values, *([] if rows.offset is None else [rows.offset])]
-    order, new = np.lexsort(columns[::-1]), np.arange(len(rows)) == 0
-    for column in columns:
-        new[1:] |= np.diff(column[order]) != 0
-    places = np.empty(len(rows), dtype=np.intp)
-    places[order] = new.cumsum() - 1
-    distinct = rows.take(order[new])
-    distinct.weights[:] = np.bincount(places, rows.weights)
-    return distinct, places
 
 
 def first_effects(random: tuple[Groups, ...]) -> list[int]:
@@ -82,7 +66,8 @@ def pack_answers(model: Model, rows: Rows) -> Answers:
     ]
     z = np.vstack([np.empty((0, count)), *(groups.z for groups in rows.random)])
     predictors = np.concatenate([[], *(term.predictors for term in model.random)])
-    scaled = model.scale or model.random_predictors > 1
+    scaled = rows.scaled or model.random_predictors > 1
+    offsets = (rows.offset, rows.scale_offset)[: 1 + scaled]
     return Answers(
         *model.codes,
         np.ascontiguousarray(thresholds.pad(thresholds.basis[:, None], 0.0)[:, 0].T),
@@ -94,8 +79,8 @@ def pack_answers(model: Model, rows: Rows) -> Answers:
         np.vstack([np.ones((int(model.nominal > 0), count)), -rows.nominal]),
         rows.location,
         rows.scale,
-        np.zeros(count) if rows.offset is None else rows.offset,
-        np.array([z * (predictors == p)[:, None] for p in range(2 if scaled else 1)]),
+        np.array([np.zeros(count) if offset is None else offset for offset in offsets]),
+        np.array([z * (predictors == p)[:, None] for p in range(len(offsets))]),
         np.array(index, dtype=np.uint32).reshape(len(index), count),
     )
 
@@ -112,7 +97,7 @@ def add_likelihood(
         add_dots(table[j], data.basis, fixed[j * each :])
     predictors = times(data.places, data.z, effects)
     eta, precision = predictors[LOCATION], np.empty(count if len(predictors) > 1 else 0)
-    add_multiple(eta, 1.0, data.offset)
+    add_multiple(predictors.ravel(), 1.0, data.offsets.ravel())
     add_mixture(eta, data.location, fixed[location:])
     add_mixture(predictors[-1], data.scale, fixed[scale:])
     for i in range(len(precision)):

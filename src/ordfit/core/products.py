@@ -1,4 +1,4 @@
-"""The small matrix products of the density, as loops that need neither BLAS nor its threads."""
+"""Small matrix products for kernels, as loops that need neither BLAS nor its threads."""
 
 import numpy as np
 

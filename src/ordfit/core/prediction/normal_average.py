@@ -19,7 +19,7 @@ _REACH = 6.2
 _SETTLED = 2e-5
 """A halving that changes less leaves an error near the square of this."""
 _WIDE = 32.0
-"""Above this SD the nodes crowd around the cuts."""
+"""Above this SD the nodes crowd around the cuts, if those lie close together."""
 _MOST_NODES = 1 << 16
 _CELLS = 1 << 17
 
@@ -41,13 +41,16 @@ def _weighted_sum(integrand: Integrand, cuts: Floats, sd: Floats, v: Floats, wid
     return np.hstack(sums)
 
 
-def _refine(integrand: Integrand, cuts: Floats, sd: Floats, link: Link, checked: int) -> Floats:
+def _refine(
+    integrand: Integrand, cuts: Floats, sd: Floats, link: Link, checked: int, slack: float
+) -> Floats:
     largest = float(sd.max())
-    wide = largest > _WIDE
+    wide = largest > _WIDE and (len(cuts) == 1 or np.ptp(cuts, axis=0).max() < largest / 8)
     if wide:
         reach, step = np.arcsinh(2 * _REACH * largest), 0.1
     else:
         reach, step = _REACH, 1 / np.hypot(0.75, largest / (2 * link.resolution))
+    step = max(step, min(slack, 1.0), reach / _MOST_NODES)
     half = int(np.ceil(reach / step))
     total: Floats = step * _weighted_sum(
         integrand, cuts, sd, np.linspace(-half * step, half * step, 2 * half + 1), wide
@@ -56,15 +59,18 @@ def _refine(integrand: Integrand, cuts: Floats, sd: Floats, link: Link, checked:
         between = step * (np.arange(-half, half) + 0.5)
         change = (step * _weighted_sum(integrand, cuts, sd, between, wide) - total) / 2
         total, step, half = total + change, step / 2, 2 * half
-        if not np.abs(change[:checked]).max() > _SETTLED:
+        if not np.abs(change[:checked]).max() > max(_SETTLED, slack):
             break
     return total
 
 
 def normal_average(
-    integrand: Integrand, cuts: Floats, sd: Floats, link: Link, checked: int
+    integrand: Integrand, cuts: Floats, sd: Floats, link: Link, checked: int, slack: float = 0.0
 ) -> Floats:
-    """E integrand(cuts − sd·u, u). The first `checked` outputs are probabilities, good to 1e-7."""
+    """E integrand(cuts − sd·u, u).
+
+    The first `checked` outputs are probabilities, good to 1e-7 or to `slack`.
+    """
     sizes = np.where(sd > 0, np.ceil(np.log2(np.maximum(sd, 1.0))), -1.0)
     pieces = []
     for size in np.unique(sizes):
@@ -73,7 +79,7 @@ def normal_average(
         if size < 0:
             pieces.append(integrand(some, np.zeros(len(alike))))
         else:
-            pieces.append(_refine(integrand, some, sd[alike], link, checked))
+            pieces.append(_refine(integrand, some, sd[alike], link, checked, slack))
     averages = np.empty((len(pieces[0]), len(sd)))
     averages[:, np.argsort(sizes, kind="stable")] = np.hstack(pieces)
     return averages

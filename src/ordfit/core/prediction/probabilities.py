@@ -121,7 +121,9 @@ def _small_tails(model: Model, cuts: Floats, shape: float) -> Floats:
     return out
 
 
-def _latent(model: Model, cuts: Floats, sd: Floats | None, shape: float, derive: bool) -> Floats:
+def _latent(
+    model: Model, cuts: Floats, sd: Floats | None, shape: float, derive: bool, slack: float
+) -> Floats:
     """With one latent variable, each cut is integrated alone. Small tails keep their digits."""
 
     def integrand(moved: Floats, u: Floats) -> Floats:
@@ -133,7 +135,7 @@ def _latent(model: Model, cuts: Floats, sd: Floats | None, shape: float, derive:
         found, whole = _small_tails(model, cuts, shape), cuts >= 0
     else:
         found = normal_average(
-            integrand, cuts.reshape(1, -1), np.tile(sd, len(cuts)), model.link, 1
+            integrand, cuts.reshape(1, -1), np.tile(sd, len(cuts)), model.link, 1, slack
         )
         found, whole = found.reshape(-1, *cuts.shape), np.zeros(cuts.shape, dtype=bool)
     count = len(cuts)
@@ -146,7 +148,9 @@ def _latent(model: Model, cuts: Floats, sd: Floats | None, shape: float, derive:
     return out
 
 
-def _stepwise(model: Model, cuts: Floats, sd: Floats | None, shape: float, derive: bool) -> Floats:
+def _stepwise(
+    model: Model, cuts: Floats, sd: Floats | None, shape: float, derive: bool, slack: float
+) -> Floats:
     """The other families: the likelihood of each answer in turn."""
 
     def integrand(moved: Floats, u: Floats | None) -> Floats:
@@ -161,7 +165,7 @@ def _stepwise(model: Model, cuts: Floats, sd: Floats | None, shape: float, deriv
 
     if sd is None:
         return integrand(cuts, None)
-    return normal_average(integrand, cuts, sd, model.link, model.categories)
+    return normal_average(integrand, cuts, sd, model.link, model.categories, slack)
 
 
 def _is_compact(at: Positions) -> bool:
@@ -205,8 +209,8 @@ def _tabulate(
             cuts = np.maximum.accumulate(cuts)  # In a draw, cuts that cross are taken to meet.
         unit = 1.0 if log_scale is None else np.exp(log_scale)
 
-        def shifted(cuts: Floats, sd: Floats | None) -> Floats:
-            return family(model, cuts, sd, at.shape, derive)
+        def shifted(cuts: Floats, sd: Floats | None, slack: float = 0.0) -> Floats:
+            return family(model, cuts, sd, at.shape, derive, slack)
 
         if nodes is None:
             found = shifted(cuts, None if at.sd is None else (others[-1] / unit).ravel())

@@ -13,11 +13,13 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.links import Link
 
-Shifted = Callable[[Floats, Floats], Floats]
-"""From cuts (cuts, points) and the SD of a shift (points,) to the probability of each category,
-and then perhaps to their derivatives in the cuts and in that SD, as `Derivatives` lays them out."""
+Shifted = Callable[[Floats, Floats, float], Floats]
+"""From cuts (cuts, points), the SD of a shift (points,) and an error that is allowed, to each
+category's probability, and perhaps to derivatives in the cuts and the SD, as in `Derivatives`."""
 
 _MOST_NODES = 400
+_ERROR = 3e-9
+"""What one node may add. The far ones, whose shifts are widest, may thus be coarse."""
 
 
 def scale_nodes(link: Link, sd: Floats, lean: Floats, scale_sd: Floats, rough: bool) -> Floats:
@@ -37,7 +39,7 @@ def scale_average(
     for t, weight in zip(nodes, weights / weights.sum(), strict=True):
         shrink = np.exp(-np.clip(scale_sd * t, -30.0, 30.0))
         moved = (cuts - lean * t) * shrink
-        found = shifted(moved, sd * shrink)
+        found = shifted(moved, sd * shrink, _ERROR / weight)
         if len(found) > len(cuts) + 1:
             # The cumulative family differentiates each cut's own probability, and the others all.
             latent = len(found) == 3 * len(cuts) + 1

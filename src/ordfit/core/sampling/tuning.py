@@ -5,22 +5,30 @@ In these coordinates the mode is that of Laplace's approximation times the prior
 under separation and off the boundary at a zero variance. Poor tuning costs time, never accuracy.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.integration.choice import find_structure
-from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.model import LOG_SCALE, Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.density import FREE, Target, log_density, term_starts
 from ordfit.core.sampling.linearised import Linearised, linearise, uninformed
+from ordfit.core.sampling.marginal import MarginalDensity
 from ordfit.core.sampling.ordering import distinct_points, find_ordering
 from ordfit.core.sampling.priors import Priors
 from ordfit.core.sampling.rows import pack_answers
 from ordfit.errors import OrdfitError
 
+Density = Callable[[Target, Floats, Floats], tuple[float, Floats]]
+
 _ROUNDS = 10
 _STEP = 0.3
 """Differences span this many posterior SDs, which smooths over the corners of a constraint."""
+
+_FIRST_LOG_SD = -1.2
+"""Where the search for the SD of a random scale starts."""
 
 _FAR = 6.0
 """A tail is heavy if it has fallen by under 40% of a normal one's fall at `_FAR` SDs."""
@@ -29,12 +37,12 @@ _LENGTHENING = 0.03
 """The k of a heavy tail. More mixes faster, but makes transitions diverge."""
 
 
-def _find_mode(target: Target) -> tuple[Floats, Floats]:
+def _find_mode(target: Target, density: Density) -> tuple[Floats, Floats]:
     """The position and the state at the mode, or as near as the search comes."""
     from scipy.optimize import minimize
 
     state, origin = target.empty_state(), np.zeros(target.dimension)
-    base = log_density(target, state, origin)[0]
+    base = density(target, state, origin)[0]
     if not np.isfinite(base):
         raise OrdfitError(
             "The posterior is zero where the search starts. Check that the priors and any offset "
@@ -42,23 +50,24 @@ def _find_mode(target: Target) -> tuple[Floats, Floats]:
         )
 
     def loss(position: Floats) -> tuple[float, Floats]:
-        value, gradient = log_density(target, state, position)
+        value, gradient = density(target, state, position)
         usable = np.isfinite(value) and np.isfinite(gradient).all()
         return (base - value, -gradient) if usable else (1e10, np.zeros(len(origin)))
 
     found = minimize(
         loss, origin, jac=True, method="L-BFGS-B", options={"maxiter": 100, "gtol": 0.02}
     )
-    return found.x, target.state_at(found.x)
+    density(target, state, found.x)
+    return found.x, state
 
 
-def _measure(target: Target) -> tuple[Floats, Floats]:
+def _measure(target: Target, density: Density) -> tuple[Floats, Floats]:
     """By differences in x at the centre: minus the Hessian, and the fixed parameters' Jacobian."""
     state, size, fixed = target.empty_state(), len(target.root), target.starts[0, FREE]
     curvature, jacobian = np.zeros((size, size)), np.zeros((size, fixed))
     for j in range(size):
         for step in (_STEP, -_STEP):
-            gradient = log_density(target, state, step * np.eye(1, target.dimension, j)[0])[1]
+            gradient = density(target, state, step * np.eye(1, target.dimension, j)[0])[1]
             curvature[j] -= gradient[:size] / (2 * step)
             jacobian[j] += state[:fixed] / (2 * step)
     return np.nan_to_num((curvature + curvature.T) / 2, posinf=0.0, neginf=0.0), jacobian
@@ -98,12 +107,19 @@ def find_target(
         root=np.sqrt(variance) * np.eye(size),
         tails=np.zeros((2, size)),
     )
+    density: Density = log_density
+    if structure and model.random_predictors > 1:
+        for term, first in zip(model.random, starts[:, FREE], strict=False):
+            target.centre[first : first + term.width][term.acting_on(LOG_SCALE)] = _FIRST_LOG_SD
+        marginal = MarginalDensity(model, rows, structure)
+        if np.isfinite(marginal(target, target.empty_state(), np.zeros(target.dimension))[0]):
+            density = marginal
     target = target._replace(linearised=linearised_at(target.state_at(np.zeros(target.dimension))))
     for left in reversed(range(_ROUNDS)):
-        position, state = _find_mode(target)
+        position, state = _find_mode(target, density)
         centre = target.centre + position[:size] @ target.root
         target = target._replace(centre=centre, linearised=linearised_at(state))
-        curvature, jacobian = _measure(target)
+        curvature, jacobian = _measure(target, density)
         values, vectors = np.linalg.eigh(curvature)
         widen = vectors / np.sqrt(np.maximum(np.abs(values), 0.01)) @ vectors.T
         target = target._replace(root=widen @ target.root)

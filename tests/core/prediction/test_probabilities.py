@@ -78,7 +78,8 @@ def test_the_jacobian_of_population_averages_matches_differences(family, sets, r
 @pytest.mark.parametrize("link", FIXED_LINKS)
 @pytest.mark.parametrize("factor", [[[1, 0], [0, 0.3]], [[2, 0], [-0.5, 0.6]], [[1, 0], [0.5, 0]]])
 def test_averages_over_a_random_scale_match_brute_force(family, link, factor):
-    model, rows, parameters = array_study(family, link, scale=1, random="slope", on_scale=1)
+    count = 200 if (family, link) == ("cumulative", "logit") else 4  # Many rows are interpolated.
+    model, rows, parameters = array_study(family, link, random="slope", on_scale=1, count=count)
     rows.random[0].z[1] = np.arange(len(rows)) % 2
     model.covariance_factors(parameters)[0][:] = factor
     u = np.reshape(np.meshgrid(np.linspace(-6, 6, 301), np.linspace(-6, 6, 61)), (2, -1))
@@ -86,7 +87,7 @@ def test_averages_over_a_random_scale_match_brute_force(family, link, factor):
     found = population(model, with_unknown_groups(rows), parameters)
     twice = locate_groups(model, with_unknown_groups(rows), np.array([parameters] * 2))
     assert expectations(model, twice)[:, 1] == pytest.approx(found, abs=3e-4)
-    for row in (0, 77):
+    for row in (0, 3):
         copies = rows.take(np.full(len(weights), row))
         copies.random[0].codes[:] = np.arange(len(weights))
         expected = probabilities(model, given_effects(model, copies, [effects]), parameters)

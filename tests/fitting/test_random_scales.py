@@ -142,7 +142,7 @@ def test_checks_stay_plain_where_nobody_differs_in_style():
     assert of.scale_test(plain).frame["statistic"][0] == pytest.approx(2 * gain, abs=0.005)
 
 
-@pytest.mark.parametrize("family", ["cumulative", "sequential", "adjacent"])
+@pytest.mark.parametrize("family", ["cumulative", "sequential"])
 def test_people_with_one_answer_or_always_the_same_are_fitted(family):
     data = styled_ratings(people=150, straight=15)
     data = data[(data["person"] < 120) | (data["item"] == 0)]

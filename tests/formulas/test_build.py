@@ -136,7 +136,7 @@ def test_large_data_need_no_second_copy_and_blocks_agree():
         ("y ~ (factor(x) | school)", {}, "60 effects"),
         ("y ~ factor(x):factor(-x):a", {}, "10,800 columns"),
         ("y ~ x", {"scale": "y ~ x"}, "one-sided"),
-        ("y ~ x", {"scale": "~ offset(x)"}, "main formula"),
+        ("y ~ x", {"nominal": "~ offset(x)"}, "main formula"),
         ("y ~ x", {"nominal": "~ (1 | room)"}, "main formula"),
         ("y ~ x", {"reverse": "no"}, "True or False"),
     ],

@@ -72,9 +72,10 @@ _RANDOM = record(
     correlated=FLAG,
     values=each(VALUES),
     cells=array(2, "int32"),
+    scale_intercept=FLAG,
+    scale_slopes=_PART,
+    tag=optional(TEXT),
 )
-_RANDOM_SCALE = record(dict, scale_intercept=FLAG, scale_slopes=_PART, tag=optional(TEXT))
-"""Each term's entry in `random_scales`, which is left out where none has a tag or a scale."""
 _CENTRES = by_name(_NUMBERS)
 """The field `scale_centres`, which is left out where nothing is centred."""
 _BLUEPRINT = fields(
@@ -84,6 +85,7 @@ _BLUEPRINT = fields(
     constants=by_name(_NUMBERS),
     components=each(_COMPONENT),
     offsets=each(TEXT),
+    scale_offsets=each(TEXT),
     location=_PART,
     scale=_PART,
     nominal=_PART,
@@ -102,10 +104,6 @@ def dump(blueprint: Stored) -> dict[str, Any]:
     )
     if centres := blueprint["scale"].centres:
         stored["scale_centres"] = _CENTRES.dump(centres)
-    if any(term.on_scale or term.tag for term in random):
-        stored["random_scales"] = each(_RANDOM_SCALE).dump(random)
-    if offsets := blueprint["scale_offsets"]:
-        stored["scale_offsets"] = each(TEXT).dump(offsets)
     return stored
 
 
@@ -115,14 +113,9 @@ def load(stored: Stored) -> dict[str, Any]:
         require(isinstance(stored, dict), "not a blueprint")
         required = dict(stored)
         centres = _CENTRES.load(required.pop("scale_centres", {}))
-        scales = each(_RANDOM_SCALE).load(required.pop("random_scales", []))
-        offsets = each(TEXT).load(required.pop("scale_offsets", []))
-        found: dict[str, Any] = _BLUEPRINT.load(required) | {"scale_offsets": offsets}
-        require(len(scales) in (0, len(found["random"])), "the random scales do not fit the terms")
-        for term, scale in zip(found["random"], scales, strict=False):
-            term |= scale
+        found: dict[str, Any] = _BLUEPRINT.load(required)
         components = {piece.text: _checked(piece) for piece in found.pop("components")}
-        _check_texts([*components, *found["offsets"], *offsets], found)
+        _check_texts([*components, *found["offsets"], *found["scale_offsets"]], found)
         parts = {name: _part(found[name], components) for name in _FIXED}
         return found | {
             "variables": {name: Variable(name, own) for name, own in found["variables"].items()},
@@ -203,7 +196,7 @@ def _with_centres(part: Part, centres: Mapping[str, tuple[float, ...]]) -> Part:
 
 
 def _random(stored: Stored, components: Mapping[str, Component]) -> RandomPart:
-    slopes = {name: _part(stored.get(name, ()), components) for name in ("slopes", "scale_slopes")}
+    slopes = {name: _part(stored[name], components) for name in ("slopes", "scale_slopes")}
     term = RandomPart(**{**stored, **slopes})
     cells, counts = term.cells, [len(values) for values in term.values]
     require(

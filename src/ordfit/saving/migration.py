@@ -69,6 +69,10 @@ def from_version_1(content: Any) -> Any:
         fit["sample"]["dropped"] = fit["sample"]["dropped"] | {"outside": 0}
         if content["rows"] is not None:
             content["rows"]["survey"] = _survey(fit["sample"])
+        blueprint = fit["form"]["blueprint"]
+        blueprint["scale_offsets"] = []
+        for term in blueprint["random"]:
+            term |= {"scale_intercept": False, "scale_slopes": [], "tag": None}
         fit["uncertainty"] = _uncertainty(fit)
         fit.setdefault("firth", False)
         fit["small_sample"] = fit["kind"] in ("specified", "bayes")

@@ -93,7 +93,7 @@ class Propagation(Integrator):
 class Lattice(Integrator):
     """Its `nodes` are those across a normal posterior; other groups get as many as they need."""
 
-    name = "lattice"
+    name, mismatch = "lattice", 0.05
 
     @property
     def description(self) -> str:

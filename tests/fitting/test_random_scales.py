@@ -187,17 +187,17 @@ def test_a_tag_is_no_column_and_serves_nested_factors(data):
         ("y ~ x", "~ factor(item) + (1 | item)", "its own spread"),
         (
             "y ~ x",
-            "~ (1 + school | person)",
-            r"variances of \(1 \+ school \| person\) in the scale",
+            "~ (1 + odd | person)",
+            r"variances of \(1 \+ odd \| person\) in the scale",
         ),
         ("y ~ (1 | p | person)", "~ (1 | p | person) + (1 | person)", "in the scale"),
-        ("y ~ (1 + school | person)", "~ (1 | person)", r"variances of \(Intercept \+ school"),
+        ("y ~ (1 + odd | person)", "~ (1 | person)", r"variances of \(Intercept \+ odd"),
         ("yes ~ school + (1 | person)", "~ (1 | person)", "two categories"),
         ("y ~ x", "~ offset(person)", r"offset\(log\(spread\)\)"),
     ],
 )
 def test_refusals(data, formula, scale, words):
-    data = data.assign(row=range(len(data)), yes=data["y"] > 3)
+    data = data.assign(row=range(len(data)), yes=data["y"] > 3, odd=data["person"] % 2)
     with pytest.raises(of.OrdfitError, match=words):
         of.fit(formula, data, scale=scale)
 

@@ -12,10 +12,10 @@ import numpy as np
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.propagation.normal_rules import Rule
 from ordfit.core.likelihood.elementary import exp
-from ordfit.core.likelihood.expansion import WIDEST_LOG_SCALE
 from ordfit.core.likelihood.family_kernels import CUMULATIVE
 from ordfit.core.likelihood.links import LOGIT
 from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.random_scale import shrinkage
 from ordfit.core.likelihood.terms import evaluate_chunk
 from ordfit.core.likelihood.workspace import CHUNK, CUT, FIRST, LINE, LOG_P, PLANE
 from ordfit.runtime.compiled import inlined, kernel, part
@@ -85,7 +85,7 @@ def _place(t: Floats, count: int, nodes: Floats, node: int) -> None:
         away = t[_BASE + j] + t[_ROOT + 2 * PLANE + i] * first + t[_ROOT + 2 * PLANE + j] * second
         bend = t[_CURVATURE + j] * t[_AWAY + i] + 0.5 * t[_CURVATURE + 2 * PLANE + j] * away
         t[_LOG_SITE + i] += away * (t[_SLOPE + j] - bend)
-        t[_SHRINK + i] = exp(-min(max(t[_MEAN + j] + away, -WIDEST_LOG_SCALE), WIDEST_LOG_SCALE))
+        t[_SHRINK + i] = shrinkage(t[_MEAN + j] + away)
 
 
 @part

@@ -28,6 +28,7 @@ nav:
       - Formulas and data: formulas.md
       - Choosing a model: models.md
       - Mixed models: mixed.md
+      - Response styles and signal detection: response-styles.md
       - Large crossed designs: large.md
       - Few groups and clusters: small-samples.md
       - Surveys: surveys.md

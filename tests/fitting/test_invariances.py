@@ -6,7 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
-from studies import FIXED_LINKS, quiet_fit, ratings
+from studies import FIXED_LINKS, quiet_fit, ratings, styled_ratings
 
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.thresholds import STRUCTURES
@@ -119,3 +119,31 @@ def test_probabilities_lie_within_bounds_and_add_up(seed, formula, options, rand
     assert chances.min() >= 0
     assert chances.max() <= 1
     assert_allclose(chances.sum(axis=1), 1, atol=1e-9)
+
+
+STYLES = [
+    ("y ~ x + f + (1 | person)", "~ (1 | person)"),
+    ("y ~ x + f + (1 | p | person)", "~ f + offset(item / 20) + (1 | p | person)"),
+    ("y ~ x + f + (1 | person) + (1 | item)", "~ (1 | person)"),
+]
+
+
+@pytest.mark.parametrize(("formula", "scale"), STYLES)
+@pytest.mark.parametrize(("family", "link"), [("cumulative", "probit"), ("adjacent", "logit")])
+def test_a_random_scale_keeps_the_invariances(formula, scale, family, link):
+    data = styled_ratings(people=60, items=18, spread=0.4)
+    data["n"] = np.random.default_rng(0).choice([1, 1, 1, 2], len(data))
+    options = {"scale": scale, "family": family, "link": link, "small_sample": False}
+    weighted = quiet_fit(formula, data, weights="n", **options)
+    other = data.loc[data.index.repeat(data["n"])].sample(frac=1, random_state=0)
+    other["person"] = [f"p{(7 * person) % 60}" for person in other["person"]]
+    other["x"] = 1e6 * other["x"]
+    mirrored = quiet_fit(formula, other, reverse=True, **options)
+    assert weighted.converged
+    assert mirrored.loglik == pytest.approx(weighted.loglik, abs=5e-3)
+    first, second = (fit.tidy().iloc[4:] for fit in (weighted, mirrored))
+    units = np.where(first["term"] == "x", 1e6, 1.0)
+    signs = np.where(first["part"].isin(["location", "corr"]), -1.0, 1.0)
+    gaps = (second["estimate"] * units * signs - first["estimate"]) / first["std_error"]
+    assert gaps.abs().max() < 0.02
+    assert_allclose(second["std_error"] * units, first["std_error"], rtol=0.01)

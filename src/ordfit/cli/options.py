@@ -125,7 +125,7 @@ class Modelling(Flags):
     threshold: str = "flexible"
     """flexible, equidistant, symmetric or symmetric2."""
     scale: str | None = None
-    """Terms for the latent spread, such as "~ group"."""
+    """Terms for the latent spread, such as "~ group + (1 | person)"."""
     nominal: str | None = None
     """Terms whose effects differ from cut to cut, such as "~ group"."""
     levels: Values = None

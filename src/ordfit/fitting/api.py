@@ -67,7 +67,8 @@ def fit(
             "aranda-ordaz" and "log-gamma", whose shape is fitted.
         threshold: "flexible", "equidistant", "symmetric" or "symmetric2".
         scale: a one-sided formula for the log of the latent spread, such as `"~ group"`.
-            A number that does not span 0, such as a year, is centred at its mean.
+            A number that does not span 0, such as a year, is centred at its mean. It may hold
+            `offset()` and random terms; `(1 | p | person)` in both formulas correlates the two.
         nominal: a one-sided formula of terms whose effects differ from cut to cut.
         levels: the response's categories from lowest to highest.
         reverse: turn the response's order around.

@@ -17,8 +17,10 @@ from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.errors import OrdfitError, listing, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.arguments import check_discrete
 from ordfit.inference.refits import Setup, renumbered, units_of
+from ordfit.inference.styles import with_styles
 from ordfit.inference.wald import aliased
 from ordfit.record.absorption import estimability_of
 from ordfit.record.form import Form
@@ -201,7 +203,10 @@ def brant(fit: Fit, **unknown: object) -> Table:
     model, rows = fit.form.model, fit.fitted_rows("brant()")
     if not model.location or len(np.unique(rows.y)) < 3:
         raise OrdfitError("brant() needs a location term and at least three chosen categories.")
-    setup, units = Setup.of(fit, rows), units_of(fit, rows)
+    setup, units, styles = Setup.of(fit, rows), units_of(fit, rows), list[str]()
+    if isinstance(fit, LikelihoodFit) and fit.has_ratio_tests:
+        styled, styles = with_styles(fit)
+        setup = Setup.of(styled, styled.fitted_rows("brant()"))
     richer = model.random or model.nominal or rows.scaled or model.link.shaped
     if model.family.latent and not richer:
         (slopes, root), source = _separate_slopes(fit, setup, units), "a binary model at each cut"
@@ -226,4 +231,4 @@ def brant(fit: Fit, **unknown: object) -> Table:
             "A test is blank where a slope has no estimate, cuts are tied, or slopes or clusters "
             "are too few."
         )
-    return Table(frame, "Brant's test of equal slopes", tuple(notes))
+    return Table(frame, "Brant's test of equal slopes", (*notes, *styles))

@@ -88,7 +88,7 @@ def with_styles(fit: LikelihoodFit) -> tuple[LikelihoodFit, list[str]]:
         sds = wider.parameters[-len(groups) :]
         if sds.all():
             return wider, [
-                f"Both models in each test let the spread differ by {listing(groups)}, so that "
+                f"The models in these tests let the spread differ by {listing(groups)}, so that "
                 "response styles cannot pass for a term's effect."
             ]
         groups = {name: t for (name, t), sd in zip(groups.items(), sds, strict=True) if sd}

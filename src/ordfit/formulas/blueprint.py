@@ -124,9 +124,9 @@ class Blueprint:
         targets = list(zip(fixed, (location, scale, nominal), strict=True))
         written = (self.offsets, self.scale_offsets)
         offset, scale_offset = (np.zeros(count) if texts else None for texts in written)
-        random = []
+        random, ones = [], np.ones((1, count if self.random else 0))
         for part, group_codes in zip(self.random, codes, strict=True):
-            z = np.ones((part.width, count))
+            z = ones if part.width == 1 and part.intercept else np.ones((part.width, count))
             random.append(GroupColumns(group_codes, z))
             targets.append((part.slopes, z[int(part.intercept) :]))
             targets.append((part.scale_slopes, z[part.width - part.scale_slopes.width :]))

@@ -184,7 +184,7 @@ def study(name, categories=4):
 
 
 def go_iterative(monkeypatch):
-    monkeypatch.setattr(marginal, "find_structure", iterative_structure)
+    monkeypatch.setattr(marginal, "structure_of", lambda rows: iterative_structure(rows.random))
 
 
 @pytest.mark.parametrize("name", ["crossed", "slopes", "small factor", "models"])

@@ -10,7 +10,8 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.integration.graph import Graph
 from ordfit.core.integration.structure import Places
-from ordfit.runtime.compiled import kernel, summing_kernel
+from ordfit.core.products import dot
+from ordfit.runtime.compiled import kernel
 
 _MOST_STEPS = 5000
 
@@ -25,15 +26,6 @@ def _multiply(first: Places, second: Places, values: Floats, x: Floats, out: Flo
         to_j, to_k = value * x[k], value * x[j]
         out[j] += to_j
         out[k] += to_k
-
-
-@summing_kernel
-def _dot(x: Floats, y: Floats) -> float:
-    """Unlike that of BLAS, this sum does not depend on the number of threads."""
-    total = 0.0
-    for j in range(len(x)):
-        total += x[j] * y[j]
-    return total
 
 
 @kernel
@@ -75,7 +67,7 @@ class System(NamedTuple):
         """Also gives the residual's squared length, in nearly the norm of H⁻¹."""
         _multiply(self.graph.first, self.graph.second, self.blocks, residual, out)
         _add_coarse(self.directions, self.coarse, residual, out)
-        return _dot(residual, out)
+        return dot(residual, out)
 
     def solve(self, vector: Floats, accuracy: float, start: Floats | None = None) -> Floats:
         """H⁻¹ · vector, with a share `accuracy` of the error that `start`, or else 0, has.
@@ -94,7 +86,7 @@ class System(NamedTuple):
         goal = max(accuracy**2 * size, rounding)
         for _ in range(_MOST_STEPS if size > goal else 0):
             _multiply(*entries, step, image)
-            if not (curvature := _dot(step, image)) > 0.0:
+            if not (curvature := dot(step, image)) > 0.0:
                 break
             _advance(size / curvature, step, image, x, residual)
             before, size = size, self._precondition(residual, image)

@@ -113,6 +113,15 @@ def styled_ratings(seed=0, people=40, items=12, spread=0.5, straight=0, categori
     return pd.DataFrame(columns)
 
 
+def banded(seed=0, effect=0.4, people=24):
+    """`ratings` whose answers move by `effect` with each step of an ordered `band`, from 0 to 3."""
+    data, rng = ratings(seed, people), np.random.default_rng([seed, 1])
+    band = rng.integers(4, size=len(data))
+    latent = effect * (band - 1.5) + 0.5 * data["x"] + rng.logistic(size=len(data))
+    latent += 0.8 * rng.normal(size=people)[data["person"]]
+    return data.assign(band=band, y=1 + np.digitize(latent, [-1.2, 0, 1.2]))
+
+
 def quiet_fit(*args, **options):
     """`of.fit`, with cautions left in the fit and not raised."""
     with warnings.catch_warnings():

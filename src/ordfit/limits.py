@@ -24,6 +24,9 @@ EFFECT_PAIRS = 1_000_000_000
 FACTOR_LEVELS = 500
 """A predictor with more levels is taken for an id, unless it is written `factor(x)`."""
 
+MONOTONIC_LEVELS = 120
+"""Levels of a predictor in `mo()`."""
+
 POLYNOMIAL_DEGREE = 25
 """Degree of `poly()`, of `bs()` and of polynomial contrasts."""
 

@@ -12,7 +12,7 @@ from ordfit.arrays import Floats
 from ordfit.bayesian.checks import assess, run_cautions
 from ordfit.bayesian.levels import anchors, threshold_prior_factor, without_empty_levels
 from ordfit.bayesian.naming import PriorRequest, read_request
-from ordfit.bayesian.priors import Anchor, Placement, choose_priors
+from ordfit.bayesian.priors import Anchor, Placement, choose_priors, in_order_of
 from ordfit.bayesian.propriety import check_proper, prior_cautions
 from ordfit.bayesian.record import BayesFit
 from ordfit.core.estimation.estimate import Estimate, GroupEffects, estimate
@@ -235,12 +235,13 @@ def _sample_design(
         place = Placement(
             anchored, centre, 1.0 if prior_only else threshold_prior_factor(model, rows)
         )
-        whitening, numbers, described = choose_priors(model, rows, labels, request, place)
+        own = reported.parameter_labels(form) + [x for x in labels if x.part in ("sd", "corr")]
+        whitening, numbers, described = choose_priors(model, rows, own, request, place)
         whitened, order = whiten(whitening, merge_repeats(rows)[0])
         problem = Problem(model, whitened, order, whitening, None)
         marginal = problem.without_random()
         maximum = None if prior_only else estimate(marginal)
-        check_proper(described, maximum)
+        check_proper(described, maximum, model)
         target = find_target(model, whitened, numbers, _start(marginal, maximum), prior_only)
         chains = sample(problem, target, settings)
     drawn, facts = chains.draws, describe_sample(design)
@@ -259,7 +260,7 @@ def _sample_design(
             *prior_cautions(form, marginal, maximum),
             *run_cautions(run, labels),
         ),
-        priors=described,
+        priors=in_order_of(labels, described),
         run=run,
         prior_only=prior_only,
     )

@@ -43,6 +43,8 @@ def _names(labels: list[Label]) -> list[dict[str, list[Label]]]:
     columns: dict[str, list[Label]] = {}
     singles: dict[str, list[Label]] = {}
     for label in labels:
+        if label.part == "share":
+            continue
         for name in (label.part, f"{label.part}(*)"):
             parts.setdefault(name, []).append(label)
         column = label.term.rpartition(" @ ")[0] if label.part == "nominal" else label.term
@@ -62,6 +64,11 @@ def read_request(priors: object, labels: list[Label]) -> PriorRequest:
     tiers = _names(labels)
     for key in named:
         meant = {label for tier in tiers for label in tier.get(str(key), ())}
+        if not meant and any(n.part == "share" and key in ("share", n.term) for n in labels):
+            raise OrdfitError(
+                f"priors names {key!r}, but shares always have a uniform Dirichlet prior. Give a "
+                "prior for the average step, by the name of its monotonic term."
+            )
         if not meant:
             known = dict.fromkeys([*(n.part for n in labels), *(n.unique for n in labels)])
             raise OrdfitError(

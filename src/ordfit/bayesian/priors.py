@@ -18,6 +18,7 @@ from ordfit.core.estimation.whitening import Basis, Whitening, find_whitening
 from ordfit.core.likelihood.model import LOCATION, Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.sampling.priors import Law, Priors
+from ordfit.core.sampling.shares import find_shares
 from ordfit.errors import OrdfitError
 from ordfit.record.reported import Label
 
@@ -29,6 +30,7 @@ SCALE_WIDTH = 0.5
 how far log-scales differ between groups."""
 
 _BRMS = Distribution("student_t", (3.0, 0.0, 2.5))
+_DIRICHLET = Distribution("dirichlet", (1.0,))
 
 
 @dataclass(frozen=True)
@@ -116,11 +118,18 @@ def _fixed_priors(
     each, widths = model.thresholds.size, _default_widths(model, rows)
     widths[:each] *= place.threshold_prior_factor
     shift = anchored[:each, :each] @ model.thresholds.shift
-    functions, laws, shown, joint = to_user.copy(), [], [], []
     centring = place.centre @ to_user[model.blocks["location"]]
+    for effect in model.monotonic:
+        steps = model.steps_of(effect)
+        to_user[steps[0]] = to_user[steps].sum(axis=0) / effect.span
+    functions, laws, shown, joint = to_user.copy(), [], [], []
     offset = 0.0 if rows.offset is None else np.average(rows.offset, weights=rows.weights)
     for j, label in enumerate(labels):
         threshold, own = label.part == "threshold", request.given.get(label)
+        if label.part == "share":  # The sampler's coordinates give the shares their prior.
+            laws.append(Law())
+            shown.append(_DIRICHLET)
+            continue
         if own is None and request.preset == "brms":
             own = _BRMS if threshold and label.term != "spacing" else Distribution("flat")
             functions[j] -= model.thresholds.shift[j] * centring if threshold else 0.0
@@ -171,7 +180,10 @@ def _term_priors(
 def choose_priors(
     model: Model, rows: Rows, labels: list[Label], request: PriorRequest, place: Placement
 ) -> Chosen:
-    """The priors for rows on the user's scale. Their answers enter only through `place`."""
+    """The priors for rows on the user's scale. Their answers enter only through `place`.
+
+    `labels` go with the parameters, and so do the priors in words.
+    """
     if request.preset != "default" or any(label.part == "threshold" for label in request.given):
         place = place._replace(anchors={})
     whitening, fixed = find_whitening(model, rows), model.fixed
@@ -196,5 +208,17 @@ def choose_priors(
         for label, text in zip(labels, texts, strict=True)
     )
     table = np.array(laws, dtype=float).reshape(-1, len(Law._fields))
-    numbers = Priors(functions, table, stretch, np.array(etas, dtype=float))
+    shares = find_shares(
+        model, whitening.push_forward(np.zeros(model.size), np.eye(model.size, fixed))
+    )
+    numbers = Priors(functions, table, stretch, np.array(etas, dtype=float), shares)
     return Chosen(replace(whitening, random=tuple(bases)), numbers, described)
+
+
+def in_order_of(labels: list[Label], described: tuple[Prior, ...]) -> tuple[Prior, ...]:
+    """One prior for each row of `tidy()`. The first share of an effect has no parameter's own."""
+    found = {Label(prior.part, prior.term): prior for prior in described}
+    return tuple(
+        Prior(*label, str(_DIRICHLET), "default") if label.part == "share" else found[label]
+        for label in labels
+    )

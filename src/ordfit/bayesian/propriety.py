@@ -7,18 +7,22 @@ import numpy as np
 from ordfit.bayesian.priors import Prior
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.likelihood.model import Model
 from ordfit.errors import listing, message_listing, refusal
 from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.form import Form
 
 
-def check_proper(priors: tuple[Prior, ...], maximum: Estimate | None) -> None:
+def check_proper(priors: tuple[Prior, ...], maximum: Estimate | None, model: Model) -> None:
     """Refuse flat priors where the likelihood does not bound the parameter, or is left out."""
+    marks = np.ones(model.fixed) if maximum is None else maximum.estimability.copy()
+    for steps in map(model.steps_of, model.monotonic):
+        marks[steps[0]] = np.abs(marks[steps]).sum()
     loose = [
         reported.Label(prior.part, prior.term)
         for j, prior in enumerate(priors)
-        if prior.distribution == "flat" and (maximum is None or maximum.estimability[j] != 0)
+        if prior.distribution == "flat" and (maximum is None or marks[j] != 0)
     ]
     if not loose:
         return
@@ -41,7 +45,7 @@ def prior_cautions(form: Form, problem: Problem, maximum: Estimate | None) -> It
     """The coefficients that only the prior keeps finite."""
     if maximum is None:
         return
-    labels, aliased = reported.labels(form), problem.whitening.aliased
+    labels, aliased = reported.parameter_labels(form), problem.whitening.aliased
     if aliased.any():
         yield Message(
             "Constant or a combination of other columns: {terms}. Only the prior settles that, "

@@ -1,6 +1,6 @@
 """Coefficients made readable: odds ratios and standardised coefficients, each with a sentence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from ordfit.formulas import Part
 from ordfit.formulas.components import Component, subject
 from ordfit.formulas.syntax import parse
 from ordfit.messages import Message
+from ordfit.record import reported
 from ordfit.record.direction import direction
 from ordfit.record.form import Form
 from ordfit.record.variance import (
@@ -26,7 +27,7 @@ from ordfit.record.variance import (
     location_covariance,
     why_no_latent_scale,
 )
-from ordfit.uncertainty import DIFFERENCE, RATIO, Scale, tail_share
+from ordfit.uncertainty import DIFFERENCE, RATIO, Figures, Scale, tail_share
 from ordfit.uncertainty.base import ParameterFunction
 
 
@@ -47,6 +48,10 @@ def _unit_change(predictors: Predictors, piece: Component, column: int, in_full:
         if name in predictors.names and predictors.is_indicator(name):
             return _Change(f"{name} = 1 rather than 0")
         return _Change(f"a one-unit increase in {name}")
+    if piece.monotonic:
+        first, last = label(piece.levels[0]), label(piece.levels[-1])
+        unit = "step" if piece.span < len(piece.levels) else "unit"
+        return _Change(f"one {unit} up in {name}, on average from {first} to {last}")
     base = reference_level(piece)
     if base is None or in_full:
         return _Change(f"a one-unit increase in the contrast {piece.names(in_full)[column]}")
@@ -58,6 +63,7 @@ def _at_zero(piece: Component) -> str:
     name, base = subject(parse(piece.text)).label, reference_level(piece)
     if piece.contrast is None:
         return f"{name} is 0"
+    base = piece.levels[0] if piece.monotonic else base
     return f"the contrasts of {name} are 0" if base is None else f"{name} is {label(base)}"
 
 
@@ -86,6 +92,32 @@ def _changes(fit: Fit, part: Part) -> Iterator[_Change]:
             else:
                 change = _unit_change(predictors, piece, column, in_full)
                 yield change._replace(condition=f" where {listing(zeros)}" if zeros else "")
+
+
+def _location_changes(fit: Fit) -> list[tuple[str, _Change]]:
+    """Each location coefficient's label, and what it means."""
+    part, found = fit.form.blueprint.location, []
+    changes, columns = list(_changes(fit, part)), reported.coefficient_columns(fit.form.model)
+    for name, j in zip(reported.coefficient_names(fit.form), columns, strict=True):
+        found.append(
+            (name, changes[j]._replace(words=changes[j].words.replace(part.columns[j], name)))
+        )
+    return found
+
+
+def _follow_order(
+    fit: Fit, figures: Figures, level: float, convert: Callable[[Floats], Floats]
+) -> None:
+    """Give each monotonic effect the test that `tidy()` has, and its interval after `convert`."""
+    if not fit._steps:
+        return
+    model, tidy = fit.form.model, fit.tidy(level=level)
+    places = [place for place, _ in reported.monotonic_places(model)]
+    rows = [reported.coefficient_columns(model).index(e.columns[0]) for e in model.monotonic]
+    figures["p_value"][rows] = tidy["p_value"].to_numpy()[places]
+    for end in ("conf_low", "conf_high"):
+        with np.errstate(over="ignore"):
+            figures[end][rows] = convert(tidy[end].to_numpy()[places])
 
 
 def _sentence(fit: Fit, change: _Change, value: float, claim: str) -> str:
@@ -122,6 +154,14 @@ def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
     return family.odds_at_cut.format(name=name, low=low, high=high, **words)
 
 
+def _interval_notes(fit: Fit, level: float) -> list[str]:
+    usual = notes.intervals(fit, level)
+    return [
+        usual,
+        *["A monotonic term's test and interval allow for its order."] * bool(fit._steps),
+    ]
+
+
 def _table(
     fit: Fit,
     columns: dict[str, Any],
@@ -134,7 +174,7 @@ def _table(
     return Estimates(
         pd.DataFrame({**columns, "sentence": sentences}),
         f"{details['quantity']}s: {response}",
-        (*sentences, said, notes.intervals(fit, details["level"])),
+        (*sentences, said, *_interval_notes(fit, details["level"])),
         keys=("term",),
         kind="coefficient",
         response=response,
@@ -182,19 +222,21 @@ def odds_ratios(
                 "ordfit effects with --type exceedance --comparison odds_ratio",
             ),
         )
-    known, ends = fit._held, np.arange(model.size)
-    places = np.append(ends[model.blocks["location"]], ends[model.blocks["nominal"]])
+    known = fit._held
+
+    def location(vectors: Floats) -> Floats:
+        return reported.coefficients(model, vectors[..., model.blocks["location"]])
 
     def log_ratios(vectors: Floats) -> Floats:
         by_cut = model.cut_table(vectors)[:, 1:].reshape(len(vectors), -1)
-        return np.hstack([vectors[:, model.blocks["location"]], by_cut])
+        return np.hstack([location(vectors), by_cut])
 
     def estimability(marks: Floats) -> Floats:
         if model.thresholds.flexible:  # Each cut's ratio then rests on one parameter.
-            return marks[places]
+            return np.append(location(marks), marks[model.blocks["nominal"]])
         by_cut = np.where(marks[model.blocks["nominal"]], np.nan, 0.0)
         by_cut = by_cut.reshape(model.nominal, model.thresholds.size).sum(axis=1)
-        return np.append(marks[model.blocks["location"]], by_cut.repeat(model.thresholds.cuts))
+        return np.append(location(marks), by_cut.repeat(model.thresholds.cuts))
 
     function = ParameterFunction(log_ratios, lambda _, along: log_ratios(along.T).T, estimability)
     joint = known.apply(np.exp, known.propagate(fit.parameters, function))
@@ -202,12 +244,8 @@ def odds_ratios(
     joint[:, marks != 0] = np.nan
     figures = known.summarise(joint, RATIO, tail_share(level))
     figures["estimate"] = np.where(marks == 0, figures["estimate"], np.exp(marks))
-    rows: list[tuple[str, _Change, int | None]] = [
-        (name, change, None)
-        for name, change in zip(
-            form.blueprint.location.columns, _changes(fit, form.blueprint.location), strict=True
-        )
-    ]
+    _follow_order(fit, figures, level, np.exp)
+    rows: list[tuple[str, _Change, int | None]] = [(*own, None) for own in _location_changes(fit)]
     for name, change in zip(
         form.blueprint.nominal.columns, _changes(fit, form.blueprint.nominal), strict=True
     ):
@@ -222,6 +260,9 @@ def odds_ratios(
         sentences.append(_sentence(fit, change, ratio or np.nan, claim))
     columns = {"term": [name for name, _, _ in rows], **figures}
     said = f"An odds ratio above 1 favours {direction(form.blueprint.response).categories}."
+    said += " For a monotonic term it is the geometric mean over the steps, which differ." * bool(
+        model.monotonic
+    )
     return _table(
         fit,
         columns,
@@ -255,7 +296,7 @@ def _latent_sd(fit: Fit, joint: Floats) -> tuple[Floats, Floats]:
         if all(piece.contrast is not None for piece, _ in coding):
             varied[span] = [np.False_] * (span.stop - span.start)
     sds = np.where(varied, np.sqrt(spread.diagonal()[: model.location]), np.nan)
-    return fit._held.apply(total, joint), sds
+    return fit._held.apply(total, joint), sds[reported.coefficient_columns(model)]
 
 
 def _counted(fit: Fit) -> str:
@@ -272,7 +313,7 @@ def standardized(
 ) -> Estimates:
     """Coefficients per SD of the predictor (`std_x`), in SDs of y* (`std_y`), and both (`std_xy`).
 
-    Factors and 0/1 columns are not standardised in x.
+    Factors, monotonic terms and 0/1 columns are not standardised in x.
 
     Args:
         which: "x", "y" or "xy": the one that `estimate`, its interval and the sentences are about.
@@ -294,12 +335,15 @@ def standardized(
     sd, sds = _latent_sd(fit, joint)
     block = form.model.blocks["location"]
     beta = np.where(fit.estimability[block] == 0, joint[:, block], np.nan)
+    beta = reported.coefficients(form.model, beta)
     by_y = known.apply(lambda b, unit: b / unit[:, None], beta, sd)
     joints = {"coefficient": beta, "std_x": beta * sds, "std_y": by_y, "std_xy": by_y * sds}
     figures = {name: known.summarise(values, DIFFERENCE, tail) for name, values in joints.items()}
+    if which == "y":
+        _follow_order(fit, figures["std_y"], level, lambda end: end / sd[0])
     sentences, name = [], latent or f"the latent {form.blueprint.response.name}"
     way = direction(form.blueprint.response)
-    for place, change in enumerate(_changes(fit, form.blueprint.location)):
+    for place, (_, change) in enumerate(_location_changes(fit)):
         per_sd = "x" in which and np.isfinite(sds[place])
         key = f"std_{which}" if per_sd else "std_y" if "y" in which else "coefficient"
         value, unit = (
@@ -320,7 +364,7 @@ def standardized(
     said += f"The estimate and its interval are those of std_{which}."
     said += f" A positive one means {way.categories}." * (not way.rising)
     columns = {
-        "term": form.blueprint.location.columns,
+        "term": reported.coefficient_names(form),
         **{key: own["estimate"] for key, own in figures.items()},
     }
     return _table(

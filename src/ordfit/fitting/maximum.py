@@ -50,7 +50,9 @@ class LikelihoodFit(Fit):
             return super()._figures(interval, tail)
         with_likelihood(self, "A profile likelihood")
         low, high = profile_intervals(self, self.loglik, self.integrator, tail)
-        return super()._figures("wald", tail) | {"conf_low": low, "conf_high": high}
+        figures, share = super()._figures("wald", tail), [x.part == "share" for x in self._labels]
+        low[share], high[share] = figures["conf_low"][share], figures["conf_high"][share]
+        return figures | {"conf_low": low, "conf_high": high}
 
     @property
     def integrator(self) -> Integrator:

@@ -1,6 +1,7 @@
 """Profile likelihoods of the parameters that a fit reports."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.monotonic_profile import TurningTracer, in_each_direction
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.profile import (
     ProfileOrigin,
@@ -36,7 +38,7 @@ def _quantity(origin: ProfileOrigin, place: int) -> Quantity:
         gradient = np.nan_to_num(reported.derivatives(model, user, moved)[place])
         return float(reported.values(model, user)[place]), np.append(np.zeros(first), gradient)
 
-    if model.scale or place + first >= model.fixed:
+    if model.scale or model.monotonic or place + first >= model.fixed:
         return evaluate
     line = evaluate(origin.point.parameters)[1]
     return lambda whitened: (float(line @ whitened), line)
@@ -56,7 +58,7 @@ def _spread(origin: ProfileOrigin, quantity: Quantity, error: float) -> float:
 def _depth_without_an_sd(origin: ProfileOrigin, tidy: pd.DataFrame, place: int) -> float:
     """A correlation is free once either of its SDs is zero, so its profile falls no further."""
     model, depths = origin.problem.model, []
-    first = model.fixed
+    first = model.fixed + len(model.monotonic)
     for term in model.random:
         pairs = list(combinations(range(first, first + term.width), 2)) if term.correlated else []
         first += term.width
@@ -74,16 +76,21 @@ def _tracers(
     """For each side of each parameter with a finite estimate: its place, side, tracer and bound."""
     problem = prepare(fit.form.model, fit.fitted_rows("A profile likelihood"))
     tidy = fit.tidy(interval="wald")
-    places = [place for place in places if np.isfinite(tidy["estimate"].iloc[place])]
+    usable = np.isfinite(tidy["estimate"]) & (tidy["part"] != "share")
+    places = [place for place in places if usable.iloc[place]]
     with serial_blas(), progress("Profiling", len(places), "parameter") as tick:
         origin = profile_origin(problem, fit.parameters, loglik, integrator)
+        origin, *others = in_each_direction(origin)
+        trace = (
+            partial(TurningTracer, [origin, *others]) if others else partial(ProfileTracer, origin)
+        )
         for place in places:
             quantity, (estimate, error) = _quantity(origin, place), tidy.iloc[place][_FIGURES]
             part, deepest = tidy["part"].iloc[place], _depth_without_an_sd(origin, tidy, place)
             spread = _spread(origin, quantity, error)
             spread = min(spread, 0.3) if part == "corr" else spread
             for side, bound in enumerate(_bounds(fit, part)):
-                yield place, side, ProfileTracer(origin, quantity, estimate, spread, deepest), bound
+                yield place, side, trace(quantity, estimate, spread, deepest), bound
             tick()
 
 
@@ -103,14 +110,28 @@ def depths(fit: FitRecord, tail: float) -> Floats:
     return found
 
 
+def _reach(fit: FitRecord, tail: float) -> Floats:
+    """`depths`, but deeper where a monotonic effect's order asks for it."""
+    reach, places = depths(fit, tail), reported.monotonic_places(fit.form.model)
+    for steps, (place, _) in zip(fit._steps, places, strict=False):
+        df = fit._held.f_reference(fit._whole_root[place, None])[1]
+        reach[:, place] *= np.sqrt(steps.interval(tail, df)[1])
+    return reach
+
+
 def profile_intervals(fit: FitRecord, loglik: float, integrator: Integrator, tail: float) -> Floats:
     """(2, labels): where each profile has fallen enough to leave `tail` beyond it."""
     ends = np.full((2, len(reported.labels(fit.form))), np.nan)
     lost: list[str] = []
-    reach = depths(fit, tail)
+    reach = _reach(fit, tail)
     for place, side, tracer, bound in _tracers(fit, loglik, integrator, range(ends.shape[1])):
         ends[side, place] = tracer.confidence_limit(reach[side, place], bound)
         lost += [reported.labels(fit.form)[place].unique] * bool(np.isnan(ends[side, place]))
+    if fit._steps:  # As Wald intervals do, the others also hold the model without the order.
+        shifts = fit._shifts.copy()
+        shifts[[place for place, _ in reported.monotonic_places(fit.form.model)]] = 0.0
+        bounds = np.array([_bounds(fit, label.part) for label in fit._labels]).T
+        ends = (ends + [np.minimum(shifts, 0.0), np.maximum(shifts, 0.0)]).clip(*bounds)
     if lost:
         caution(
             f"The profile of {listing(dict.fromkeys(lost))} could not be followed to its limit, "
@@ -129,7 +150,7 @@ def profile_curves(
 ) -> dict[int, list[ProfilePoint]]:
     """Each profile from its lower limit to its upper, in `steps` steps on each side."""
     curves: dict[int, list[ProfilePoint]] = {}
-    reach = depths(fit, tail)
+    reach = _reach(fit, tail)
     for place, side, tracer, bound in _tracers(fit, loglik, integrator, places):
         curve = curves.setdefault(place, [ProfilePoint(tracer.estimate, 0.0, 0.0)])
         span = tracer.confidence_limit(reach[side, place], bound) - tracer.estimate

@@ -15,12 +15,14 @@ from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
 from ordfit.fitting.fit import Fit
 from ordfit.formulas import Blueprint, Design, build_design, parse_formula, quote
 from ordfit.formulas.formula import variables_of
+from ordfit.formulas.monotonic import monotonic_effects
 from ordfit.prediction.readout import listed, numbers
+from ordfit.record import reported
 from ordfit.record.form import Form, check_names, check_size
 
 _OPTIONS = (
     *("coef", "thresholds", "levels", "factors", "data", "sd", "corr", "family", "link"),
-    *("threshold", "scale", "nominal", "shape", "contrasts"),
+    *("threshold", "scale", "nominal", "shape", "shares", "contrasts"),
 )
 
 
@@ -48,6 +50,10 @@ def _template_rows(
         raise OrdfitError(
             f"factors names {name!r}, which is not a predictor. {suggestion(name, names)}"
         )
+    ranked = variables_of(text for text in parsed[0].factors if text.startswith("mo("))
+    for name in ranked if data is None else ():
+        if name not in factors:
+            raise OrdfitError(f"List the levels of mo({name}) in order: factors={{name: [...]}}.")
     if data is None:
         count = 4 * max(8, len(levels), *(len(listed(own)) for own in factors.values()))
         frame = pd.DataFrame({name: np.linspace(0.1, 0.9, count) for name in names}, range(count))
@@ -64,7 +70,9 @@ def _template_rows(
             codes = order.get_indexer(pd.Index(frame[name]))
             if (codes < 0)[frame[name].notna()].any():
                 raise OrdfitError(f"data holds levels of {name!r} that factors does not list.")
-        frame[name] = pd.Categorical.from_codes(codes, order)
+        frame[name] = pd.Categorical.from_codes(codes, order, ordered=name in ranked)
+        if name in ranked and order.dtype.kind == "i" and order.is_monotonic_increasing:
+            frame[name] = frame[name].astype("Int64")
     for name in (name for formula in parsed for name in formula.grouping):
         if name not in frame:
             frame[name] = np.arange(len(frame)) % 2
@@ -157,6 +165,35 @@ def _thresholds(form: Form, given: object) -> Floats:
     return found
 
 
+def _location(form: Form, coefficients: Floats, given: object) -> Floats:
+    """The location parameters: each average step becomes steps with the given shares."""
+    part, location = form.blueprint.location, np.zeros(form.model.location)
+    location[reported.coefficient_columns(form.model)] = coefficients
+    effects = {effect.label: effect for effect in monotonic_effects(part)}
+    names = {key: [part.columns[j] for j in effect.columns] for key, effect in effects.items()}
+    if isinstance(given, Mapping):
+        each: dict[object, object] = {}
+        for key, own in given.items():
+            whole = key in names
+            each |= (
+                zip(names[key], _by_label("shares", own, names[key]), strict=True)
+                if whole
+                else {key: own}
+            )
+        given = each
+    every = [name for own in names.values() for name in own]
+    found = dict(zip(every, _by_label("shares", given, every, -1.0), strict=True))
+    for key, (_, columns, span, _) in effects.items():
+        shares = np.array([found[name] for name in names[key]])
+        shares = np.full(len(shares), 1 / len(shares)) if (shares == -1).all() else shares
+        if shares.min() < 0 or abs(shares.sum() - 1) > 0.005 * len(shares):
+            raise OrdfitError(
+                f"The shares of {key} must be {len(shares)} numbers from 0 to 1 that add up to 1."
+            )
+        location[list(columns)] = location[columns[0]] * span * shares / shares.sum()
+    return location
+
+
 def _covariance_factors(blueprint: Blueprint, sd: object, corr: object) -> list[Floats]:
     """Each random term's Λ. Correlations that are not given are 0."""
     pairs = [list(combinations(range(len(p.columns)), 2)) * p.correlated for p in blueprint.random]
@@ -199,6 +236,7 @@ def specify(
     scale: str | None = None,
     nominal: str | None = None,
     shape: float | None = None,
+    shares: object = None,
     contrasts: str | Mapping[str, object] | None = None,
     **unknown: object,
 ) -> SpecifiedFit:
@@ -218,6 +256,8 @@ def specify(
             its intercept.
         corr: by label, such as `{"Intercept, week | id": -0.2}`; 0 by default.
         shape: λ, for a link that has one.
+        shares: of each monotonic term's steps, as in `{"mo(dose)": [0.7, 0.2, 0.1]}`, or by their
+            own labels. They are equal by default.
     """
     refuse_unknown("specify", unknown, _OPTIONS)
     check_names(family, link, threshold)
@@ -245,14 +285,19 @@ def specify(
     names = [
         f"{name} @ {cut}" for name in blueprint.nominal.columns for cut in form.threshold_labels
     ]
-    names += [*blueprint.location.columns, *(f"scale({name})" for name in blueprint.scale.columns)]
+    first, location = len(names), reported.coefficient_names(form)
+    names += [*location, *(f"scale({name})" for name in blueprint.scale.columns)]
     shapes = _by_label("shape", shape, ["lambda"] * form.model.link.shaped)
     if (shapes < form.model.link.least_shape).any():
         raise OrdfitError(f"The shape of the {link} link must not be negative, but is {shape}.")
+    cuts = _thresholds(form, thresholds)
+    before, slopes, after = np.split(_by_label("coef", coef, names), [first, first + len(location)])
     parameters = np.concatenate(
         [
-            _thresholds(form, thresholds),
-            _by_label("coef", coef, names),
+            cuts,
+            before,
+            _location(form, slopes, shares),
+            after,
             shapes,
             *_covariance_factors(blueprint, sd, corr),
         ]

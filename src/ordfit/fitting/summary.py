@@ -7,12 +7,14 @@ from ordfit.messages import Message
 from ordfit.record.base import FitRecord
 from ordfit.record.direction import direction
 from ordfit.record.form import Form
+from ordfit.record.monotonic import monotonic_notes
 from ordfit.record.sample import Sample
 from ordfit.record.variance import intraclass_correlations, why_no_icc
 from ordfit.render.tables import Table
 
 _SECTIONS = {
     "Coefficients": ("location",),
+    "Shares of monotonic effects": ("share",),
     "Category-specific coefficients": ("nominal",),
     "Log-scale coefficients": ("scale",),
     "Link shape": ("link",),
@@ -116,6 +118,7 @@ def notes(fit: FitRecord) -> list[str]:
             f"A positive coefficient means {direction(response).onward} categories of "
             f"{response.name}, toward {response.labels[-1]}."
         )
+    notes += monotonic_notes(fit.form, fit.uncertainty)
     if model.scale:
         notes.append("A positive log-scale coefficient means a wider latent spread.")
     if model.random_predictors > 1:

@@ -28,6 +28,7 @@ from ordfit.formulas.contrasts import scheme_name
 from ordfit.formulas.evaluation import Evaluator
 from ordfit.formulas.formula import Formula, by_degree, has_dot, parse_formula, variables_of
 from ordfit.formulas.groups import RandomPart, cross
+from ordfit.formulas.monotonic import check_monotonic
 from ordfit.formulas.outcome import read_response
 from ordfit.formulas.parts import Part, code_terms, make_part
 from ordfit.formulas.subset import chosen_rows
@@ -137,6 +138,7 @@ def build_design(
     location, spread, cuts = _fixed_parts(
         main, scaled, specific, components, threshold != "symmetric2"
     )
+    check_monotonic(location, cuts, [spread, *(part.slopes for part in random)])
     blueprint = Blueprint(
         formula if isinstance(formula, str) and not has_dot(formula) else str(main),
         response,
@@ -213,6 +215,7 @@ def _variables(
     """Screen the columns that the expressions `pieces` read, and class each as number or factor."""
     used_as_is = set(variables_of(text for text in pieces if declared_factor(text) is None))
     bare = {node.text for node in map(parse, pieces) if node.kind == "name"}
+    ranked = variables_of(text for text in pieces if text.startswith("mo("))
     cases = len(rows.index) if rows.weights is None else rows.weights.sum()
     variables = {}
     for name in variables_of(pieces):
@@ -223,6 +226,8 @@ def _variables(
             cautions.extend(screen_numbers(column, rows.index))
             variables[name] = Variable(name)
             continue
+        elif name in ranked:
+            cautions.extend(screen_numbers(column, rows.index))
         else:
             finite_range(column, rows.index)
         variables[name] = Variable(name, tuple(column.coded()[1].tolist()))

@@ -11,7 +11,14 @@ from ordfit.data.labels import Level, Values, as_values, label, match, shown
 from ordfit.data.screening import check_magnitude
 from ordfit.errors import OrdfitError, listing, refusal
 from ordfit.formulas.bases import Polynomial, Spline, spaced_knots
-from ordfit.formulas.contrasts import Contrast, find_level, indicators, make_contrast
+from ordfit.formulas.contrasts import (
+    STEPS,
+    Contrast,
+    find_level,
+    indicators,
+    make_contrast,
+    step_contrast,
+)
 from ordfit.formulas.evaluation import Evaluator, in_range, unwrap
 from ordfit.formulas.functions import BASES, FACTOR_FUNCTIONS, arguments
 from ordfit.formulas.syntax import Node, parse
@@ -26,6 +33,18 @@ class Component:
     basis: Polynomial | Spline | None = None
     levels: tuple[Level, ...] = ()
     contrast: Contrast | None = None
+
+    @property
+    def monotonic(self) -> bool:
+        """Whether it is `mo(x)`, whose columns are the steps from each level to the next."""
+        return self.contrast is not None and self.contrast.scheme in STEPS
+
+    @property
+    def span(self) -> int:
+        """Of `mo(x)`: the range of its whole numbers, or else how many steps it has."""
+        if self.contrast is not None and self.contrast.scheme == STEPS[True]:
+            return int(self.levels[-1]) - int(self.levels[0])
+        return len(self.levels) - 1
 
     def names(self, in_full: bool) -> tuple[str, ...]:
         """The labels of its columns; `in_full` gives a factor one for every level."""
@@ -61,7 +80,7 @@ class Component:
 
 
 def _declares_factor(node: Node) -> bool:
-    return node.kind == "call" and node.text in (*FACTOR_FUNCTIONS, "relevel")
+    return node.kind == "call" and node.text in (*FACTOR_FUNCTIONS, "relevel", "mo")
 
 
 def subject(node: Node) -> Node:
@@ -92,12 +111,46 @@ def learn_component(text: str, rows: Evaluator, choice: object) -> Component:
             terms=text,
             value=shown(levels[0]),
         )
+    if (node.kind, node.text) == ("call", "mo"):
+        return Component(text, None, tuple(levels.tolist()), _steps(node, rows, levels))
     if len(levels) > limits.COLUMNS:
         raise OrdfitError(
             f"{text} has {len(levels):,} levels; the limit is {limits.COLUMNS:,} columns. "
             f"If it names participants or items, write (1 | {subject(node).label})."
         )
     return Component(text, None, tuple(levels.tolist()), make_contrast(text, levels, choice))
+
+
+def _steps(node: Node, rows: Evaluator, levels: Values) -> Contrast:
+    """The columns of `mo(x)`, if its levels have an order and are few enough."""
+    inner, column = unwrap(arguments(node)["x"]), rows.column(subject(node))
+    name, declared = subject(node).label, _declares_factor(inner)
+    listed = declared and "levels" in arguments(inner)
+    if not listed and (
+        column.kind in ("text", "categorical") or (declared and inner.text == "relevel")
+    ):
+        raise refusal(
+            "{terms} needs levels that have an order, and those of {name!r} have none. Make the "
+            "column an ordered categorical, or list them from lowest to highest, as in "
+            'mo(ordered({name}, levels = c("low", "middle", "high"))).',
+            terms=node.label,
+            name=name,
+        )
+    units = column.kind == "number" and not declared
+    if units and (levels % 1).any():
+        raise refusal(
+            "{terms} needs whole numbers or ordered levels, and {name!r} holds {value}. Write "
+            "mo(ordered({name})) to take each value as a level, or ns({name}, 3) for a curve.",
+            terms=node.label,
+            name=name,
+            value=shown(levels[(levels % 1).argmax()]),
+        )
+    if len(levels) > limits.MONOTONIC_LEVELS:
+        raise OrdfitError(
+            f"{node.label} has {len(levels):,} levels; the limit is {limits.MONOTONIC_LEVELS}. "
+            f"Cut it into bands, or write ns({name}, 3) for a smooth curve."
+        )
+    return step_contrast(node.label, levels, units)
 
 
 def _levels(node: Node, rows: Evaluator) -> Values:

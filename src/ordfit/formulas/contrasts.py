@@ -16,6 +16,8 @@ from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown, su
 from ordfit.formulas.bases import Polynomial
 
 SCHEMES = ("treatment", "sum", "deviation", "helmert", "poly", "successive")
+STEPS = ("steps", "unit steps")
+"""The schemes of `mo()`, for ordered levels and for whole numbers. Neither can be asked for."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Contrast:
                 return np.asarray((level == column) * column - 1.0 * (level < column))
             case "successive":
                 return column / count - (level < column)
+            case "steps" | "unit steps":
+                return np.asarray(1.0 * (level >= column))
             case "poly":
                 scores = level.astype(np.float64)
                 return Polynomial.learn(scores, count - 1, None)(scores)
@@ -88,6 +92,11 @@ def make_contrast(factor: str, levels: Values, choice: object) -> Contrast:
     return _custom(factor, levels, choice)
 
 
+def step_contrast(factor: str, levels: Values, units: bool) -> Contrast:
+    """A column for each step, which is 1 from that step on. `units` if the levels are amounts."""
+    return _scheme(factor, levels, STEPS[units], None)
+
+
 def find_level(factor: str, levels: Values, level: object) -> int:
     """The position of a level that the user named."""
     place = int(match(as_values([level]), levels)[0])
@@ -104,7 +113,7 @@ def _scheme(factor: str, levels: Values, scheme: str, reference: int | None) -> 
     if reference is None:
         reference = count - 1 if scheme == "sum" else 0
     names = [name for place, name in enumerate(labels) if place != reference]
-    if scheme == "successive":
+    if scheme in ("successive", *STEPS):
         names = [f"{high} - {low}" for low, high in pairwise(labels)]
     elif scheme == "poly":
         if count - 1 > limits.POLYNOMIAL_DEGREE:

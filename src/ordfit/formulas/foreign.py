@@ -12,7 +12,6 @@ _ADVICE = {
     "lsp": "For a linear spline write bs({x}, knots = c(...), degree = 1).",
     "pol": "Write poly({x}, 2, raw = TRUE).",
     "catg": "Write factor({x}).",
-    "mo": 'For a step at each level write factor({x}), with {contrasts="successive"}.',
     "cut": "For steps write comparisons, as in I({x} > 30) + I({x} > 60).",
     "interaction": "Write a:b for an interaction, and (1 | a:b) for groups made of two columns.",
     "gr": "Write the grouping column by itself, as in (1 | {x}).",

@@ -60,7 +60,7 @@ _CONVERSIONS = (*FACTOR_FUNCTIONS, "as.integer", "as.numeric", "as.character", "
 # Each function's arguments, in R's order. A question mark follows an optional one.
 _SIGNATURES = {
     **dict.fromkeys(
-        (*MATHS, *SUMMARIES, *FACTOR_FUNCTIONS, "I", "center", "as.character", "rev"), "x"
+        (*MATHS, *SUMMARIES, *FACTOR_FUNCTIONS, "I", "center", "as.character", "rev", "mo"), "x"
     ),
     "factor": "x levels? labels? ordered?",
     "ordered": "x levels? labels?",
@@ -126,6 +126,9 @@ def check_calls(source: str, piece: Node, *, response: bool = False) -> None:
             raise syntax_error(source, node.start, equivalent_advice(node) or message)
         if node.text == "offset" and node is not piece:
             raise syntax_error(source, node.start, "Add offset() as a term of its own.")
+        if node.text == "mo" and (response or node is not piece):
+            message = "mo() goes around a whole predictor, as in y ~ mo(x) or y ~ mo(x) * group."
+            raise syntax_error(source, node.start, message)
         try:
             given = arguments(node)
         except OrdfitError as error:

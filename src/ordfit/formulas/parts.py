@@ -106,7 +106,7 @@ def code_terms(
         coding = []
         for factor in term.factors:
             in_full = False
-            if components[factor].contrast is not None:
+            if components[factor].contrast is not None and not components[factor].monotonic:
                 rest = term.factor_set - {factor}
                 spanned = rest in earlier or any(rest <= other for other in earlier)
                 in_full, intercept = not (spanned and intercept), True

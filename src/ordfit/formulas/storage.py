@@ -30,7 +30,7 @@ from ordfit.formulas.codecs import (
     require,
 )
 from ordfit.formulas.components import Component
-from ordfit.formulas.contrasts import SCHEMES, Contrast
+from ordfit.formulas.contrasts import SCHEMES, STEPS, Contrast
 from ordfit.formulas.formula import Term, parse_formula, variables_of
 from ordfit.formulas.functions import SUMMARIES
 from ordfit.formulas.groups import RandomPart
@@ -47,7 +47,7 @@ _SPLINE = record(Spline, knots=_NUMBERS, degree=COUNT, intercept=FLAG, natural=F
 _CONTRAST = record(
     Contrast,
     names=each(TEXT),
-    scheme=choice((*SCHEMES, "custom")),
+    scheme=choice((*SCHEMES, *STEPS, "custom")),
     reference=optional(COUNT),
     weights=each(_NUMBERS),
 )
@@ -174,6 +174,9 @@ def _checked(piece: Component) -> Component:
         else piece.basis is None and _sound_contrast(piece.contrast, len(piece.levels)),
         f"the contrasts of {piece.text} do not fit its levels",
     )
+    if piece.contrast is not None and piece.contrast.scheme == STEPS[True]:
+        whole = all(isinstance(level, int | float) for level in piece.levels)
+        require(whole and piece.span > 0, f"the levels of {piece.text} are not whole numbers")
     return piece
 
 

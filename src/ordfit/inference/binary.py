@@ -52,7 +52,7 @@ def _splits(fit: Fit, setup: Setup, units: Units | None) -> tuple[list[Split], l
                 form.blueprint, "cumulative", form.link, "flexible", form.seen[[low, high]]
             )
             own = units and units._replace(of_row=units.of_row[which])
-            refit = setup._replace(model=binary.model, rows=rows)
+            refit = setup._replace(model=binary.model, rows=rows).ordered(setup.model.monotonic)
             if (found := refit.fit(units=own, warm=False)) is None:
                 failed += binary.cut_labels
             else:
@@ -154,7 +154,7 @@ def _joint_root(splits: list[Split], units: Units | None) -> Floats:
 
 def _separate_slopes(fit: Fit, setup: Setup, units: Units | None) -> tuple[Floats, Floats]:
     """The slopes as (columns, cuts), and their root with the directions along a third axis."""
-    splits, failed = _splits(fit, setup._replace(firth=False), None)
+    splits, failed = _splits(fit, setup._replace(firth=False).ordered(()), None)
     if failed:
         raise refusal(
             "The binary model at {cut} did not converge, so there is no test. Test one term at a "

@@ -156,6 +156,8 @@ def bootstrap(
     method = ("cluster" if clustered else "parametric") if method is None else method
     check_choice("method", method, ("parametric", "cluster"))
     setup = Setup.of(fit, fit.fitted_rows("bootstrap()"))
+    # A bootstrap fails on a boundary, so replicates leave the steps of monotonic effects free.
+    setup = setup.ordered(())._replace(start=fit.uncertainty.released(fit.parameters))
     if method == "cluster":
         aliased = int(find_whitening(setup.model, setup.rows).aliased.sum())
         work = partial(_clustered, setup, _units(fit, setup.rows, cluster), aliased)
@@ -188,6 +190,7 @@ def bootstrap(
     estimability[:, fit.estimability != 0] = 0.0
     known = Bootstrap(
         flat=fit.uncertainty.flat,
+        release=fit.uncertainty.release,
         parameters=parameters,
         method=method,
         estimability=estimability,

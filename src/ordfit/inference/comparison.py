@@ -24,6 +24,7 @@ from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
+from ordfit.inference.monotonic import order_notes
 from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
 from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
@@ -254,6 +255,7 @@ def anova(
             p, how = _ratio_test(reference, statistic, df, boundaries(*setups))
         tests.append((statistic, df, p, reference.df))
         notes += [f"{second} against {first}: {how}."] * bool(how)
+        notes += [f"{second} against {first}. {note}" for note in order_notes(reference, statistic)]
     figures, by_f = with_error_df(
         pd.DataFrame(tests, columns=["statistic", "df", "p_value", "df_error"])
     )

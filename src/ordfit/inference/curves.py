@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ordfit.errors import refuse_unknown
+from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.fitting.profile import depths, profile_curves
 from ordfit.inference.arguments import choose
@@ -35,8 +35,13 @@ def profile(
     check_count("steps", steps)
     labels, tidy = reported.labels(with_likelihood(fit, "profile()").form), fit.tidy()
     if terms is None:
-        terms = [label.unique for label in labels if label.part != "threshold"]
+        terms = [label.unique for label in labels if label.part not in ("threshold", "share")]
     places = choose(terms, [label.unique for label in labels])
+    if any(labels[place].part == "share" for place in places):
+        raise OrdfitError(
+            "A share has no profile: it is free wherever its effect may be zero. Profile the "
+            "monotonic term itself, or compare its levels with of.avg_comparisons."
+        )
     records, adjusted = [], np.isfinite(tidy["df"]).any()
     deviates = np.linspace(0.0, -1.1 * special.ndtri(tail_share(level)), 67)
     reach = np.array([depths(fit, special.ndtr(-z)) for z in deviates]) if adjusted else deviates

@@ -6,6 +6,7 @@ import pandas as pd
 from ordfit.arrays import Bools, Floats
 from ordfit.core.small_sample.freedom import Reference
 from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.inference.monotonic import with_order
 from ordfit.inference.refits import Setup
 from ordfit.uncertainty import Uncertainty
 from ordfit.uncertainty.small_sample import SmallSample, from_covariance
@@ -57,8 +58,11 @@ def ratio_uncertainty(fit: LikelihoodFit) -> Uncertainty:
 
 def ratio_reference(small: Setup, large: Setup, known: Uncertainty) -> Reference:
     """For the likelihood ratio of two nested models, of which the larger has this uncertainty."""
-    if not isinstance(known, SmallSample):
-        return Reference()
+    few = _for_few_groups(small, large, known) if isinstance(known, SmallSample) else Reference()
+    return with_order(few, small, large, known)
+
+
+def _for_few_groups(small: Setup, large: Setup, known: SmallSample) -> Reference:
     root = known.root[: large.model.fixed]
     errors = np.linalg.norm(root, axis=1)
     moving = errors > 0

@@ -12,17 +12,20 @@ from ordfit.core.estimation.problem import prepare
 from ordfit.core.likelihood.model import LOCATION, Model, RandomTerm
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.thresholds import Thresholds
+from ordfit.core.small_sample.freedom import Reference
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.linear_model import Linear, fit_linear
 from ordfit.inference.refits import units_of
 from ordfit.prediction.readout import make_readout
+from ordfit.record import reported
 from ordfit.record.direction import direction
 from ordfit.record.sample import adjustable
 from ordfit.render.tables import Table
 from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import DIFFERENCE, tail_share
+from ordfit.uncertainty.ordered import Steps
 
 
 def _scores(fit: Fit, scores: Sequence[float] | None) -> Floats:
@@ -40,6 +43,8 @@ def _reversals(fit: Fit, ordinal: Floats, linear: Floats) -> Iterator[tuple[str,
     part = fit.form.blueprint.location
     for term, ((piece, _), *others), span in zip(part.terms, part.codings, part.spans, strict=True):
         if others or piece.contrast is None or any(other.contains(term) for other in part.terms):
+            continue
+        if piece.monotonic:
             continue
         coding = piece.contrast(np.arange(len(piece.levels), dtype=np.int32)).T.astype(float)
         first, second = (
@@ -62,9 +67,9 @@ def _tests(name: str, model: Linear, contrasts: Floats) -> dict[str, Floats]:
     return {f"{name}estimate": estimate, f"{name}std_error": error, f"{name}p_value": p}
 
 
-def _ordinal_tests(fit: Fit, own: list[bool], contrasts: Floats) -> dict[str, Floats]:
-    """The same for the fit's parameters `own`, under its uncertainty."""
-    known, values, joint = fit._held, fit._estimates[own], fit._joint[:, own]
+def _ordinal_tests(fit: Fit, values: Floats, contrasts: Floats) -> dict[str, Floats]:
+    """The same for the fit's location parameters, with these `values`, under its uncertainty."""
+    known, joint = fit._held, fit._block_joint("location")
     with np.errstate(invalid="ignore"):
         estimate = np.array([c[c != 0] @ values[c != 0] for c in contrasts])
         joint = np.column_stack([joint[:, c != 0] @ c[c != 0] for c in contrasts])
@@ -76,6 +81,19 @@ def _ordinal_tests(fit: Fit, own: list[bool], contrasts: Floats) -> dict[str, Fl
         "std_error": error,
         "p_value": np.where(error > 0, p_value, np.nan),
     }
+
+
+def _keep_order(frame: pd.DataFrame, fit: Fit, linear: Linear, contrasts: Floats) -> None:
+    """Hold the linear model's steps to an order too, and give both models the test of that."""
+    model = fit.form.model
+    for number, (columns, span) in enumerate(model.monotonic):
+        row, own = reported.coefficient_columns(model).index(columns[0]), list(columns)
+        reference = Reference(float(np.min(linear.df_of(contrasts[row, None]))))
+        steps = Steps(linear.coefficients[own], linear.root[own], [len(own)], reference)
+        frame.loc[row, "linear_estimate"] = steps.total / span
+        frame.loc[row, "linear_p_value"] = steps.test.p_value
+        if fit._steps:
+            frame.loc[row, "p_value"] = fit._steps[number].test.p_value
 
 
 def _verdicts(frame: pd.DataFrame, alpha: float) -> list[str]:
@@ -125,27 +143,34 @@ def compare_linear(
     model, rows = _without_random_scales(model, rows)
     columns = np.vstack([rows.nominal, rows.location])
     flexible = Thresholds("flexible", model.thresholds.cuts)
-    plain = replace(model, thresholds=flexible, nominal=0, scale=0, location=len(columns))
+    plain = replace(
+        model, thresholds=flexible, nominal=0, scale=0, location=len(columns), monotonic=()
+    )
     with serial_blas():
         problem = prepare(
             plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns)
         )
         adjust = fit.small_sample and adjustable(model, fit.sample)
         whole = fit_linear(problem, values, units, adjust)
-    own = [name.part == "location" for name in fit._labels]
+    own = (
+        fit._held.estimates(fit._block_joint("location"))
+        + fit.estimability[model.blocks["location"]]
+    )
     linear = whole._replace(
         coefficients=whole.coefficients[model.nominal :], root=whole.root[model.nominal :]
     )
-    pairs = dict(_reversals(fit, fit._estimates[own], linear.coefficients))
-    contrasts = np.vstack([np.eye(model.location), *pairs.values()])
+    pairs = dict(_reversals(fit, own, linear.coefficients))
+    names = reported.coefficient_names(fit.form)
+    contrasts = np.vstack([reported.coefficients(model, np.eye(model.location)).T, *pairs.values()])
     frame = pd.DataFrame(
         {
-            "kind": ["coefficient"] * model.location + ["reversed pair"] * len(pairs),
-            "term": [*fit.form.blueprint.location.columns, *pairs],
+            "kind": ["coefficient"] * len(names) + ["reversed pair"] * len(pairs),
+            "term": [*names, *pairs],
             **_ordinal_tests(fit, own, contrasts),
             **_tests("linear_", linear, contrasts),
         }
     )
+    _keep_order(frame, fit, linear, contrasts)
     frame["verdict"] = _verdicts(frame, alpha)
     notes = (
         "The linear model takes the categories as numbers, with one spread for all rows"

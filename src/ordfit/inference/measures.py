@@ -79,7 +79,8 @@ def r_squared(fit: Fit, **unknown: object) -> Table:
 def _inflations(fit: Fit, name: str) -> list[tuple[str, int, float]]:
     """Fox and Monette's generalised VIF: det R₁₁ · det (R⁻¹)₁₁, for the correlations R."""
     part = getattr(fit.form.blueprint, name)
-    root = fit._root[[label.part == name for label in fit._labels]]
+    root = fit._held.root_of(fit._block_joint(name))
+    root = np.where(fit.estimability[fit.form.model.blocks[name], None] == 0, root, np.nan)
     errors = np.linalg.norm(root, axis=1)
     known = errors > 0
     unit = root / np.where(known, errors, np.nan)[:, None]

@@ -9,6 +9,7 @@ from ordfit.core.likelihood.model import LOCATION, LOG_SCALE
 from ordfit.core.likelihood.rows import Groups, enclosing
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
+from ordfit.inference.monotonic import keeps_order
 from ordfit.inference.refits import Setup
 
 
@@ -94,6 +95,8 @@ def why_not_nested(small: Setup, large: Setup) -> str | None:
     for name, matrices in parts.items():
         if not _within(*matrices):
             return name
+    if not keeps_order(small, large):
+        return "effects that are not monotonic"
     if not all(any(_holds(outer, inner) for outer in _blocks(large)) for inner in _blocks(small)):
         return "random terms"
     return None

@@ -23,6 +23,7 @@ from ordfit.inference.refits import PARTS, Setup, copy_clusters
 from ordfit.inference.replicates import replicate
 from ordfit.inference.terms import Change, droppable
 from ordfit.record import reported
+from ordfit.record.monotonic import effect_steps
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import (
     Seed,
@@ -82,15 +83,18 @@ class Study:
     truth: Setup
     sizes: Mapping[int | None, int]
     coefficients: list[int]
-    """The parameters that get Wald tests."""
+    """The parameters that get Wald tests. A monotonic effect goes by its first step."""
     drops: list[Change]
     """The terms that get likelihood-ratio tests."""
 
     def __call__(self, rng: Generator) -> Floats:
         truth, rows = self.truth, resized(self.truth.rows, self.sizes, rng)
+        model = truth.model
         counts = None if (rows.weights == 1).all() else np.rint(rows.weights).astype(np.int64)
         rows = draw_sample(truth.model, rows, truth.start, rng, counts)[0]
-        found = truth.refit(rows, errors=truth.small_sample or not self.drops)
+        found = truth.refit(
+            rows, errors=truth.small_sample or not self.drops or bool(model.monotonic)
+        )
         if found is not None and self.drops:
             large = truth._replace(rows=rows)
             return np.array([_ratio_p_value(large, found, drop(large)) for drop in self.drops])
@@ -100,7 +104,14 @@ class Study:
         known = replace(known, flat=known.flat[:, :0])
         joint = known.propagate(found.parameters, ParameterFunction())[:, self.coefficients]
         p_values = known.summarise(joint, DIFFERENCE, 0.025)["p_value"]
-        return np.where(found.estimability[self.coefficients] == 0, p_values, np.nan)
+        p_values = np.where(found.estimability[self.coefficients] == 0, p_values, np.nan)
+        for effect, steps in zip(
+            model.monotonic, effect_steps(model, found.parameters, known), strict=False
+        ):
+            if (first := model.steps_of(effect)[0]) in self.coefficients:
+                finite = not found.estimability[model.steps_of(effect)].any()
+                p_values[self.coefficients.index(first)] = steps.test.p_value if finite else np.nan
+        return p_values
 
 
 def _template(fit: Fit, data: object) -> Rows:
@@ -167,7 +178,7 @@ def _targets(
 ) -> tuple[list[str], list[int], list[Change]]:
     """The tests' names, and what `Study` needs to run them."""
     drops, first = droppable(fit.form.blueprint), reported.first_reported(fit.form.model)
-    labels = enumerate(reported.labels(fit.form), first)
+    labels = enumerate(reported.parameter_labels(fit.form), first)
     places = {label.unique: place for place, label in labels if label.part in PARTS}
     places = {
         name: place for name, place in places.items() if not np.isnan(fit.estimability[place])

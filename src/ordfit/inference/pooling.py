@@ -7,6 +7,8 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import GroupEffects
+from ordfit.core.likelihood.model import Model
+from ordfit.core.small_sample.freedom import Reference
 from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.api import fit_design
 from ordfit.fitting.fit import Fit
@@ -16,6 +18,7 @@ from ordfit.inference.refits import settled
 from ordfit.messages import Message, as_caution
 from ordfit.record import reported
 from ordfit.uncertainty import LargeSample, Rubin
+from ordfit.uncertainty.ordered import Steps
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -90,12 +93,14 @@ def _aligned(fit: Fit) -> tuple[Floats, LargeSample]:
     known, model = fit.uncertainty, fit.form.model
     if not isinstance(known, LargeSample):
         raise OrdfitError("pool() needs fits with a covariance: converged, and not bootstrapped.")
-    stacked = np.vstack([fit.parameters, known.root.T, known.flat.T])
+    stacked = np.vstack(
+        [fit.parameters, known.released(fit.parameters), known.root.T, known.flat.T]
+    )
     for factors in model.covariance_factors(stacked):
         turn, upper = np.linalg.qr(factors[0].T)
         factors[:] = factors @ (turn * np.where(upper.diagonal() < 0, -1.0, 1.0))
-    root, flat = np.hsplit(stacked[1:].T, [known.root.shape[1]])
-    return stacked[0], replace(known, root=root, flat=flat)
+    root, flat = np.hsplit(stacked[2:].T, [known.root.shape[1]])
+    return stacked[0], replace(known, root=root, flat=flat, release=stacked[1] - stacked[0])
 
 
 def _between(estimates: Floats) -> Floats:
@@ -103,6 +108,24 @@ def _between(estimates: Floats) -> Floats:
     count = len(estimates)
     scaled: Floats = (estimates - estimates.mean(axis=0)) * np.sqrt((1 + 1 / count) / (count - 1))
     return scaled
+
+
+def _in_order(model: Model, mean: Floats, free: Floats, root: Floats) -> Floats:
+    """The mean estimates, unless imputations differ in the direction of a monotonic effect.
+
+    Its steps are then the ordered ones nearest to those that are `free` of the order, and the other
+    parameters follow their regression on them.
+    """
+    for places in map(model.steps_of, model.monotonic):
+        if mean[places].min() < 0 < mean[places].max():
+            steps = Steps(free[places], root[places], [len(places)], Reference()).ordered
+            if np.isfinite(steps).all():
+                mean = (
+                    mean
+                    + np.nan_to_num(root) @ np.linalg.lstsq(root[places], steps - mean[places])[0]
+                )
+                mean[places] = steps
+    return mean
 
 
 def _pooled_effects(effects: Sequence[GroupEffects]) -> GroupEffects:
@@ -122,7 +145,9 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
     each = [_in_terms_of(first, fit, number) for number, fit in enumerate(each, 1)]
     vectors, within = zip(*map(_aligned, each), strict=True)
     estimates = np.array(vectors)
-    root = np.hstack([*(known.root / np.sqrt(count) for known in within), _between(estimates).T])
+    free = np.array([known.released(own) for known, own in zip(within, vectors, strict=True)])
+    root = np.hstack([*(known.root / np.sqrt(count) for known in within), _between(free).T])
+    pooled = _in_order(first.form.model, estimates.mean(axis=0), free.mean(axis=0), root)
     band = None if within[0].band is None else np.mean([known.band for known in within], axis=0)
     with np.errstate(invalid="ignore"):
         estimability = np.sum([fit.estimability for fit in each], axis=0)
@@ -147,12 +172,13 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
         caution(cautions[-1])
     return PooledFit(
         form=first.form,
-        parameters=estimates.mean(axis=0),
+        parameters=pooled,
         estimability=estimability,
         uncertainty=Rubin(
             root=root,
             flat=np.hstack([known.flat for known in within]),
             band=band,
+            release=free.mean(axis=0) - pooled if first.form.model.monotonic else None,
             robust=first.sample.robust,
             imputations=count,
         ),

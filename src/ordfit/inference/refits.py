@@ -12,7 +12,7 @@ from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.integration.integrators import Integrator
 from ordfit.core.likelihood.cuts import linear_predictor, log_scale
-from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.model import Model, Monotonic
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.errors import OrdfitError
@@ -121,13 +121,28 @@ class Setup(NamedTuple):
         before, _, after = np.split(self.start, first + each * np.array([span.start, span.stop]))
         matrices = {name: new if name == part else getattr(self.rows, name) for name in PARTS}
         location, nominal, scale = matrices.values()
+        monotonic, gained = self.model.monotonic, len(new) - len(old)
+        if part == "location":
+            monotonic = tuple(
+                Monotonic(tuple(j + gained * (j >= span.stop) for j in steps), length)
+                for steps, length in monotonic
+                if not span.start <= steps[0] < span.stop
+            )
         return self._replace(
             model=replace(
-                self.model, location=len(location), nominal=len(nominal), scale=len(scale)
+                self.model,
+                location=len(location),
+                nominal=len(nominal),
+                scale=len(scale),
+                monotonic=monotonic,
             ),
             rows=replace(self.rows, location=location, nominal=nominal, scale=scale),
             start=np.concatenate([before, np.zeros(each * len(columns)), after]),
         )
+
+    def ordered(self, monotonic: tuple[Monotonic, ...]) -> "Setup":
+        """With these monotonic effects. The steps of any others are then free, like a factor's."""
+        return self._replace(model=replace(self.model, monotonic=monotonic))
 
     def refit(self, rows: Rows, errors: bool = False) -> Estimate | None:
         """The same model on a resample, which may have lost a category. None if that fails."""
@@ -173,6 +188,7 @@ def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Es
     estimability[cuts[side != 0]] = side[side != 0] * np.inf
     if known is not None:
         known = replace(known, root=known.root[places], flat=known.flat[places], band=None)
+        known = replace(known, release=None if known.release is None else known.release[places])
         known.root[model.blocks["thresholds"]] = np.nan
     return replace(found, parameters=parameters, estimability=estimability, covariance=known)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from ordfit.formulas.formula import by_degree
 from ordfit.formulas.parts import code_terms, make_part
 from ordfit.inference.arguments import check_discrete, choose
 from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
+from ordfit.inference.monotonic import order_notes
 from ordfit.inference.refits import (
     PARTS,
     Setup,
@@ -26,6 +28,7 @@ from ordfit.inference.refits import (
 )
 from ordfit.inference.styles import with_styles
 from ordfit.messages import Message
+from ordfit.record.form import monotonic_columns
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.uncertainty import from_covariance
@@ -56,7 +59,8 @@ def droppable(blueprint: Blueprint) -> dict[str, Change]:
 def _recode(design: Design, name: str, part: Part, setup: Setup) -> Setup:
     whole = slice(0, getattr(design.blueprint, name).width)
     part = design.centred(part) if name == "scale" else part
-    return setup.splice(name, whole, columns_of(design, part))
+    setup = setup.splice(name, whole, columns_of(design, part))
+    return setup.ordered(monotonic_columns(part)) if name == "location" else setup
 
 
 def _recodings(design: Design) -> dict[str, Change]:
@@ -81,6 +85,8 @@ def _add(design: Design, name: str, term: Term, setup: Setup) -> Setup:
     wider = make_part([*part.terms, term], codings)
     columns = columns_of(design, design.centred(wider) if name == "scale" else wider)
     columns = columns[wider.spans[-1]]
+    if name == "nominal" and any(piece.monotonic for piece, _ in wider.codings[-1]):
+        setup = setup.ordered(())  # The nominal columns take the place of its steps.
     return setup.splice(name, slice(part.width, part.width), columns)
 
 
@@ -103,7 +109,7 @@ def _remark(fit: LikelihoodFit, found: Estimate) -> str:
     return "separation" if np.isinf([*found.estimability, *fit.estimability]).any() else ""
 
 
-def _test(fit: LikelihoodFit, setup: Setup, changed: Setup) -> dict[str, object]:
+def _test(fit: LikelihoodFit, setup: Setup, changed: Setup) -> dict[str, Any]:
     if not changed.model.continuous and changed.model.size > limits.COLUMNS:
         return {"remark": "too large"}
     larger = changed.model.size > setup.model.size
@@ -128,6 +134,7 @@ def _test(fit: LikelihoodFit, setup: Setup, changed: Setup) -> dict[str, object]
         "aic": 2 * (found.df - found.loglik),
         "remark": remark,
         "df_error": reference.df,
+        "notes": order_notes(reference, statistic),
     }
 
 
@@ -153,6 +160,7 @@ def _table(
     notes = [
         meaning if records else "The model has no term to test.",
         *by_f,
+        *dict.fromkeys(note for record in records for note in record.get("notes", ())),
         _own_figures(fit),
         *[f"Every model uses {fit.integrator.description}."] * bool(fit.form.model.random),
     ]

@@ -13,10 +13,12 @@ from ordfit.fitting.fit import Fit
 from ordfit.formulas import Part
 from ordfit.formulas.components import Component
 from ordfit.formulas.contrasts import make_contrast
+from ordfit.inference.monotonic import MIXTURE_NOTE
 from ordfit.inference.refits import PARTS, columns_of, term_name
 from ordfit.record.absorption import dropped, moves
 from ordfit.render.tables import Table
 from ordfit.uncertainty import WaldTest
+from ordfit.uncertainty.ordered import Steps
 
 
 def _adjusted(values: Floats, root: Floats, given: int, df: int) -> tuple[Floats, Floats]:
@@ -32,7 +34,7 @@ def _adjusted(values: Floats, root: Floats, given: int, df: int) -> tuple[Floats
     both = np.column_stack([values, root]) / errors[:, None]
     slopes = np.linalg.lstsq(both[:given, 1:].T, both[given:, 1:].T)[0]
     left = both[given:] - slopes.T @ both[:given]
-    left = left[linalg.qr(left[:, 1:].T, mode="r", pivoting=True)[1][:df]]
+    left = left[np.sort(linalg.qr(left[:, 1:].T, mode="r", pivoting=True)[1][:df])]
     return np.where(np.linalg.norm(left[:, 1:], axis=1) > 1e-7, left[:, 0], np.nan), left[:, 1:]
 
 
@@ -89,8 +91,8 @@ def _coefficients(fit: Fit, name: str) -> tuple[Floats, Floats, Floats]:
 
     One that another term absorbs keeps its value, since some contrasts of such values do exist.
     """
-    place, own = fit.form.model.blocks[name], [x.part == name for x in fit._labels]
-    values, root, marks = fit.parameters[place], fit._whole_root[own], fit.estimability[place]
+    place, root = fit.form.model.blocks[name], fit._held.root_of(fit._block_joint(name))
+    values, marks = fit.parameters[place], fit.estimability[place]
     lost = dropped(fit.parameters, fit.estimability)
     if not lost.any() or not fit.uncertainty.flat.size:
         return values + marks, root, np.zeros((len(values), 0))
@@ -122,7 +124,12 @@ def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int, f
     if kind == 3 and name != "scale":
         root = root - np.outer(np.where(np.isfinite(values), values, 0.0), _unit_root(fit))
 
-    def evaluate(hypothesis: Floats) -> tuple[Floats, Floats]:
+    effects = fit.form.model.monotonic if name == "location" else ()
+    steps = [np.isin(np.arange(len(kept)), effect.columns)[kept] for effect in effects]
+    free = fit.uncertainty.released(fit.parameters) - fit.parameters
+    free = values + free[fit.form.model.blocks[name]][kept]  # Only these are normal.
+
+    def evaluate(hypothesis: Floats, values: Floats) -> tuple[Floats, Floats]:
         sizes = np.abs(hypothesis).max(axis=0, initial=0.0)
         # Rounding must not bring in an estimate that is infinite.
         used = sizes > np.where(np.isfinite(values), 0.0, 1e-9 * sizes.max(initial=0.0))
@@ -140,11 +147,22 @@ def _part_tests(fit: Fit, name: str, kind: int) -> list[tuple[str, float, int, f
             _testable(np.isin(owner, terms), kept, open_, errors)
             for terms in (higher, [j, *higher])
         )
+        own_steps = [np.flatnonzero(own) for own in steps if own[owner[kept] == j].any()]
+        plain = not any(other.contains(term) for other in part.terms) or kind == 2
+        if own_steps and plain and len(whole) - len(given) == sum(map(len, own_steps)):
+            whole = np.vstack([given, np.eye(len(values))[np.concatenate(own_steps)]])
+            tested = _adjusted(*evaluate(whole, free), len(given), len(whole) - len(given))
+            found = Steps.under(fit.uncertainty, *tested, list(map(len, own_steps)))
+            tests.append((term_name(name, term), *found.test))
+            continue
         if recoded is not None:
             whole = np.kron(recoded[j], np.eye(each)).astype(float)
         df = len(whole) - len(given)
-        tested = _adjusted(*evaluate(np.vstack([given, whole])), len(given), df)
-        tests.append((term_name(name, term), *fit.uncertainty.wald_test(*tested)))
+        both = (values,) if fit.uncertainty.release is None else (values, free)
+        each_way = (
+            _adjusted(*evaluate(np.vstack([given, whole]), v), len(given), df) for v in both
+        )
+        tests.append((term_name(name, term), *min(fit.uncertainty.wald_test(*t) for t in each_way)))
     return tests
 
 
@@ -177,6 +195,11 @@ def wald_table(fit: Fit, kind: object) -> Table:
         else "Each term is tested after all others, under sum contrasts and with numbers at 0."
     ]
     notes += fit.uncertainty.test_notes()
+    if fit.form.model.monotonic:
+        notes.append(
+            f"{MIXTURE_NOTE}"
+            + " One that another term contains is tested here as a factor." * (kind == 3)
+        )
     if (df == 0).any():
         notes.append("A term with 0 df has no test, because the other terms absorb it.")
     if np.isnan(statistic[df > 0]).any():

@@ -17,7 +17,7 @@ from ordfit.render.figures.estimates import draw_estimates
 from ordfit.render.figures.sheet import Drawn, PlotOptions, split_options
 from ordfit.uncertainty import tail_share
 
-_PARTS = ("location", "nominal", "scale", "threshold", "sd", "corr", "link")
+_PARTS = ("location", "share", "nominal", "scale", "threshold", "sd", "corr", "link")
 
 
 def unique_terms(frame: pd.DataFrame) -> pd.DataFrame:

@@ -16,14 +16,16 @@ from ordfit.formulas import Design
 from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.form import Form
+from ordfit.record.monotonic import effect_steps, follow_order
 from ordfit.record.sample import NO_SAMPLE, Sample, weighted_rows
 from ordfit.record.spreads import effect_variances
 from ordfit.uncertainty import DIFFERENCE, Figures, Scale, Uncertainty, Unknown, tail_share
 from ordfit.uncertainty.base import ParameterFunction
+from ordfit.uncertainty.ordered import Steps, chosen_parameters
 
 _SCALES = {"sd": Scale(0.0, np.inf, None, "sd"), "corr": Scale(-1.0, 1.0, 0.0, "fisher")}
-_UNTESTED = ("sd", "corr", "link")
-"""Zero is an SD's boundary and no null value of a shape, so these parts get no Wald test."""
+_UNTESTED = ("sd", "corr", "link", "share")
+"""Zero is a boundary of SDs and shares and no null value of a shape, so these get no Wald test."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -83,6 +85,24 @@ class FitRecord:
         """The uncertainty with dropped columns held at 0, as tables of coefficients take them."""
         flat = self.uncertainty.flat
         return replace(self.uncertainty, flat=flat[:, :0]) if flat.size else self.uncertainty
+
+    def _block_joint(self, name: str) -> Floats:
+        """The joint array of one block of the parameters, under `_held`."""
+        block = chosen_parameters(self.form.model.blocks[name])
+        return self._held.propagate(self.parameters, block)
+
+    @cached_property
+    def _shifts(self) -> Floats:
+        """How far the parameters in `tidy()` would move without the order of monotonic effects."""
+        step = self.uncertainty.released(self.parameters) - self.parameters
+        return np.nan_to_num(
+            reported.derivatives(self.form.model, self.parameters, step[:, None])[:, 0]
+        )
+
+    @cached_property
+    def _steps(self) -> list[Steps]:
+        """The test and interval of each monotonic effect."""
+        return effect_steps(self.form.model, self.parameters, self.uncertainty)
 
     @cached_property
     def _joint(self) -> Floats:
@@ -149,7 +169,8 @@ class FitRecord:
         columns |= {"estimate": self._estimates.copy(), "std_error": figures.pop("std_error")}
         if "p_value" in figures:
             tested = np.array([part not in _UNTESTED for part in parts], dtype=bool)
-            columns["statistic"] = np.where(tested, self._estimates / columns["std_error"], np.nan)
+            statistic = figures.pop("statistic", self._estimates / columns["std_error"])
+            columns["statistic"] = np.where(tested, statistic, np.nan)
             columns["p_value"] = np.where(tested, figures.pop("p_value"), np.nan)
         return pd.DataFrame(columns | figures, copy=False)
 
@@ -169,6 +190,10 @@ class FitRecord:
                     figures[name][own] = found.get(name, np.nan)
         if self._variances is not None:
             self._follow_likelihood(figures, self._variances, tail)
+        if self._steps:
+            follow_order(figures, self.form.model, self._steps, self._estimates, self._shifts, tail)
+        if self.form.model.monotonic and "p_direction" in figures:
+            figures["p_direction"][[name.part == "share" for name in self._labels]] = np.nan
         del figures["estimate"]
         if (finite := np.isfinite(self._estimates)).all():
             return figures

@@ -11,12 +11,13 @@ from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.links import LINKS
-from ordfit.core.likelihood.model import Model, RandomTerm
+from ordfit.core.likelihood.model import Model, Monotonic, RandomTerm
 from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.core.likelihood.thresholds import STRUCTURES, Thresholds
 from ordfit.data import label
 from ordfit.errors import OrdfitError, check_choice, listing, refusal
-from ordfit.formulas import Blueprint, Design, Matrices
+from ordfit.formulas import Blueprint, Design, Matrices, Part
+from ordfit.formulas.monotonic import monotonic_effects
 from ordfit.messages import Message
 
 
@@ -44,6 +45,7 @@ class Form:
             blueprint.scale.width,
             tuple(RandomTerm(p.width, p.correlated, p.on_scale) for p in blueprint.random),
             tuple(gaps.tolist()) if family.counts_steps and gaps.max() > 1 else (),
+            monotonic_columns(blueprint.location),
         )
 
     @cached_property
@@ -77,6 +79,10 @@ class Form:
             tuple(Groups(columns.codes, columns.z, part.size) for columns, part in parts),
             scale_offset=matrices.scale_offset,
         )
+
+
+def monotonic_columns(location: Part) -> tuple[Monotonic, ...]:
+    return tuple(Monotonic(effect.columns, effect.span) for effect in monotonic_effects(location))
 
 
 _OTHER_FAMILIES = {

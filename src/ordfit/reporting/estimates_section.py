@@ -7,6 +7,7 @@ from ordfit.effects import odds_ratios
 from ordfit.effects.coefficients import why_no_odds_ratios
 from ordfit.fitting.fit import Fit
 from ordfit.messages import Message
+from ordfit.record.monotonic import monotonic_notes
 from ordfit.reporting import pictures
 from ordfit.reporting.page import Item
 from ordfit.reporting.privacy import cuts_by_rank, is_measurement
@@ -50,6 +51,7 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
             "A scale(…) effect acts on the logarithm of a group's latent spread: a positive one "
             "means more extreme answers. Thresholds and coefficients are in a median group's unit."
         )
+    yield from monotonic_notes(fit.form, fit.uncertainty)
     if model.location + model.nominal:
         yield from pictures.coefficients(fit)
         yield from _odds_ratios(fit)

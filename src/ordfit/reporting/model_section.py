@@ -6,6 +6,8 @@ from ordfit.errors import listing
 from ordfit.fitting.fit import Fit
 from ordfit.formulas import Part
 from ordfit.formulas.groups import RandomPart
+from ordfit.formulas.monotonic import monotonic_effects
+from ordfit.record import reported
 from ordfit.record.direction import direction
 from ordfit.record.form import Form
 from ordfit.render.tables.blocks import Facts
@@ -52,6 +54,12 @@ def structure(form: Form) -> list[str]:
         said.append(f"The fixed effects were those of {_terms(blueprint.location)}.")
     elif not blueprint.variables:
         said.append("There were no predictors.")
+    if ordered := dict.fromkeys(e.piece.text for e in monotonic_effects(blueprint.location)):
+        said.append(
+            f"The effect of {listing(ordered)} was monotonic (Bürkner & Charpentier, 2020): mo() "
+            "is 0 at the lowest level, and grows at each step in proportion to that step's "
+            "estimated share, so that its coefficient is the average step."
+        )
     if blueprint.nominal.terms:
         said.append(f"The effects of {_terms(blueprint.nominal)} could differ from cut to cut.")
     if blueprint.scale.terms:
@@ -79,7 +87,7 @@ def _products(letter: str, columns: Sequence[str], after: str = "") -> list[str]
 
 def _equations(form: Form) -> Iterator[Equation]:
     blueprint = form.blueprint
-    terms = _products("β", blueprint.location.columns)
+    terms = _products("β", reported.coefficient_names(form))
     terms += _products("γ", blueprint.nominal.columns, ",<i>k</i>")
     terms += map(_named, blueprint.offsets)
     spread = [*_products("ζ", blueprint.scale.columns), *map(_named, blueprint.scale_offsets)]

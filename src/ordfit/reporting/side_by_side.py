@@ -12,6 +12,7 @@ from ordfit.fitting.summary import model_name
 from ordfit.inference import aic_table
 from ordfit.inference.nesting import check_same_rows
 from ordfit.messages import code_of
+from ordfit.record import reported
 from ordfit.record.direction import direction
 from ordfit.render.tables import Table, format_number
 from ordfit.reporting.style import STARS_NOTE, Style, headings
@@ -19,6 +20,7 @@ from ordfit.reporting.style import STARS_NOTE, Style, headings
 _KEYS = ["part", "term"]
 _SECTIONS = {
     "location": "Coefficients",
+    "share": "Shares of monotonic effects",
     "nominal": "Category-specific coefficients",
     "scale": "Log-scale coefficients",
     "link": "Link shape",
@@ -39,7 +41,8 @@ def parameters(fit: Fit, level: float, interval: str | None, ratios: bool) -> pd
     if not ratios or not model.location + model.nominal:
         return tidy
     found = odds_ratios(fit, level=level).to_pandas()
-    found["part"] = np.where(np.arange(len(found)) < model.location, "location", "nominal")
+    count = len(reported.coefficient_columns(model))
+    found["part"] = np.where(np.arange(len(found)) < count, "location", "nominal")
     found = found.set_index(_KEYS)
     shared, ends = found.index.intersection(tidy.index), ["conf_low", "conf_high"]
     with np.errstate(over="ignore"):

@@ -67,6 +67,7 @@ def _check_uncertainty(form: Form, held: dict[str, Any]) -> None:
     shapes: dict[str, tuple[int | None, ...]] = {
         "flat": (size if held["flat"].shape != (0, 0) or "root" in held else 0, None),
         "root": (size, None),
+        "release": (size,),
         "band": (2, form.model.thresholds.size),
         "parameters": (None, size),
         "estimability": (draws, size),

@@ -73,7 +73,7 @@ def from_version_1(content: Any) -> Any:
         blueprint["scale_offsets"] = []
         for term in blueprint["random"]:
             term |= {"scale_intercept": False, "scale_slopes": [], "tag": None}
-        fit["uncertainty"] = _uncertainty(fit)
+        fit["uncertainty"] = {k: own | {"release": None} for k, own in _uncertainty(fit).items()}
         fit.setdefault("firth", False)
         fit["small_sample"] = fit["kind"] in ("specified", "bayes")
         # A text does not say what it quotes. One saved without rows names none, and no cluster.

@@ -177,7 +177,7 @@ _SHARED = {
     "estimability": VECTOR,
     "uncertainty": one_of(
         {
-            name: (kind, record(kind, flat=MATRIX, **own))
+            name: (kind, record(kind, flat=MATRIX, release=optional(VECTOR), **own))
             for name, (kind, own) in _UNCERTAINTIES.items()
         }
     ),

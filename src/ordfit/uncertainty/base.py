@@ -81,6 +81,12 @@ class Uncertainty(ABC):
     flat: Floats = field(default_factory=lambda: np.empty((0, 0)))
     """(parameters, directions) in which the data say nothing, from aliased columns or separation.
     A quantity cannot be estimated if it moves along one."""
+    release: Floats | None = None
+    """Where monotonic steps are tied: how the estimates would move without the order."""
+
+    def released(self, parameters: Floats) -> Floats:
+        """The estimates as they would be without any order, to one Newton step."""
+        return parameters if self.release is None else parameters + self.release
 
     def vectors(self, parameters: Floats, anchored: slice | None = None) -> Floats:
         """(joint, parameters): where to evaluate a function, beginning with the estimates.

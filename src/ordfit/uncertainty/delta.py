@@ -55,6 +55,16 @@ class LargeSample(Uncertainty):
         """Whether some parameter's error is unknown."""
         return bool(np.isnan(self.root).any())
 
+    @cached_property
+    def _release_along_root(self) -> Floats | None:
+        """`release` as a mixture of the columns of `root`."""
+        if self.release is None:
+            return None
+        errors = np.linalg.norm(self.root, axis=1)
+        known = errors > 0
+        unit = self.root[known] / errors[known, None]
+        return np.linalg.lstsq(unit, self.release[known] / errors[known], rcond=1e-10)[0]
+
     def directions(self, thresholds: Any = None) -> Floats:
         along = np.hstack([self.root, self.flat])
         if thresholds is not None:
@@ -106,11 +116,13 @@ class LargeSample(Uncertainty):
         estimate = estimate.clip(scale.low, scale.high)
         error[np.isnan(estimate)] = np.nan
         df = self.degrees_of_freedom(parts[0], variance)
-        low, high = scale.wald_interval(estimate, error, df, tail)
+        # An order biases the estimates. Those without it are normal, so their intervals cover.
+        shift = None if self._release_along_root is None else self._release_along_root @ parts[0]
+        low, high = scale.wald_interval(estimate, error, df, tail, shift)
         figures = {"estimate": estimate, "std_error": error, "conf_low": low, "conf_high": high}
         if scale.null is not None:
             spread = scale.transformed_error(estimate, error)
-            figures["p_value"] = scale.p_value(estimate, spread, df)
+            figures["p_value"] = scale.p_value(estimate, spread, df, shift)
         return figures | {"df": df}
 
     @property
@@ -119,7 +131,9 @@ class LargeSample(Uncertainty):
 
     def interval_note(self, level: float) -> str:
         doubt = " What depends on a parameter whose error is unknown has none: use of.bootstrap."
-        return f"{100 * level:.4g}% intervals from {self._method}.{doubt * self._incomplete}"
+        tied = " Monotonic steps are tied, so they also hold the intervals without that order."
+        remarks = doubt * self._incomplete + tied * (self.release is not None)
+        return f"{100 * level:.4g}% intervals from {self._method}.{remarks}"
 
     def test_notes(self) -> list[str]:
         return ["The covariance is robust."] * self.robust

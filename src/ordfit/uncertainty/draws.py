@@ -191,9 +191,12 @@ class Bootstrap(Drawn):
             np.linalg.norm(_deviations(draws, used), axis=0),
             np.linalg.norm(along_flat - joint[0], axis=0) / _STEP,
         )
+        shift = None
+        if self.release is not None:  # The replicates are free of any order, and centred so.
+            shift = np.where(used, draws, 0.0).sum(axis=0) / used.sum(axis=0) - estimate
         figures = {"estimate": estimate, "std_error": error}
         figures["conf_low"], figures["conf_high"] = (
-            scale.wald_interval(estimate, error, df, tail)
+            scale.wald_interval(estimate, error, df, tail, shift)
             if interval == "wald"
             else _equal_tailed(draws, tail)
         )
@@ -203,7 +206,7 @@ class Bootstrap(Drawn):
                 if tested is draws
                 else np.linalg.norm(_deviations(tested, used), axis=0)
             )
-            figures["p_value"] = scale.p_value(estimate, spread, df)
+            figures["p_value"] = scale.p_value(estimate, spread, df, shift)
         return figures | {"df": df}
 
     def interval_note(self, level: float) -> str:

@@ -37,10 +37,17 @@ class Scale(NamedTuple):
         """The standard error of the transformed estimate, by the delta method."""
         return np.asarray(error / _TRANSFORMS[self.transform][1](estimate))
 
-    def wald_interval(self, estimate: Floats, error: Floats, df: Floats, tail: float) -> Floats:
-        """(2, quantities): the ends that leave `tail` on each side, by t on `df`."""
+    def wald_interval(
+        self, estimate: Floats, error: Floats, df: Floats, tail: float, shift: Floats | None = None
+    ) -> Floats:
+        """(2, quantities): the ends that leave `tail` on each side, by t on `df`.
+
+        They also hold the interval around a second estimate, which lies `shift` away.
+        """
         critical = special.ndtri(tail) if np.isinf(df).all() else special.stdtrit(df, tail)
         reach, centre = np.array([[1.0], [-1.0]]) * critical * error, self.transformed(estimate)
+        if shift is not None:
+            reach = reach + np.array([np.minimum(shift, 0.0), np.maximum(shift, 0.0)])
         ends = _TRANSFORMS[self.transform][2](centre + self.transformed_error(estimate, reach))
         if self.transform == "sd":
             # Near zero the log scale has no end, and the likelihood is quadratic in the variance.
@@ -49,9 +56,17 @@ class Scale(NamedTuple):
         inside: Floats = np.where(np.isfinite(centre), ends, estimate + reach)
         return inside.clip(self.low, self.high)
 
-    def p_value(self, estimate: Floats, transformed_error: Floats, df: Floats) -> Floats:
-        """Of the two-sided t test against the null value, on the transformed scale."""
+    def p_value(
+        self, estimate: Floats, transformed_error: Floats, df: Floats, shift: Floats | None = None
+    ) -> Floats:
+        """Of the two-sided t test against the null value, on the transformed scale.
+
+        With a `shift`, it is the test that `wald_interval` inverts.
+        """
         distance = self.transformed(estimate) - self.transformed(np.array(self.null))
+        if shift is not None:
+            other = distance + self.transformed_error(estimate, shift)
+            distance = np.clip(0.0, np.minimum(distance, other), np.maximum(distance, other))
         t = -np.abs(distance) / transformed_error
         return 2 * (special.ndtr(t) if np.isinf(df).all() else special.stdtr(df, t))
 

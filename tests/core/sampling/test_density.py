@@ -8,12 +8,14 @@ from scipy import stats
 from studies import array_study, numerical_jacobian
 
 from ordfit.core.likelihood.cuts import cuts_at
+from ordfit.core.likelihood.model import Monotonic
 from ordfit.core.likelihood.rows import merge_repeats
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.prediction.group_effects import given_effects
 from ordfit.core.sampling.density import log_density
 from ordfit.core.sampling.priors import Law, Priors
 from ordfit.core.sampling.rows import group_effects
+from ordfit.core.sampling.shares import find_shares
 from ordfit.core.sampling.tuning import find_target
 
 STUDIES = [
@@ -30,7 +32,7 @@ SD_LAW = Law(power=1.0, rate=2.0, stretched=True)
 ETA = 1.5
 
 
-def tuned(study, correlated=True, **more):
+def tuned(study, correlated=True, monotonic=False, **more):
     model, rows, parameters = array_study(*study, count=60, **more)
     model = replace(model, random=tuple(t._replace(correlated=correlated) for t in model.random))
     rows, fixed = merge_repeats(rows)[0], model.fixed
@@ -39,7 +41,9 @@ def tuned(study, correlated=True, **more):
     stretch = np.zeros(fixed)
     stretch[model.blocks["scale"]] = 0.3
     functions = np.eye(fixed) + 0.1 * np.tri(fixed, k=-1).T
-    priors = Priors(functions, np.array(laws, float), stretch, np.full(len(model.random), ETA))
+    model = replace(model, monotonic=(Monotonic(tuple(range(model.location)), 2),) * monotonic)
+    etas, shares = np.full(len(model.random), ETA), find_shares(model, functions)
+    priors = Priors(functions, np.array(laws, float), stretch, etas, shares)
     target = find_target(model, rows, priors, parameters[:fixed])
     target.tails[0, 0] = target.tails[1, 1] = 0.02
     return model, rows, target
@@ -47,7 +51,11 @@ def tuned(study, correlated=True, **more):
 
 @pytest.mark.parametrize("correlated", [True, False])
 @pytest.mark.parametrize("study", STUDIES, ids=str)
-@pytest.mark.parametrize("more", [{}, {"on_scale": 1, "sets": (4, 3)}], ids=["plain", "general"])
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"on_scale": 1, "sets": (4, 3)}, {"monotonic": True}],
+    ids=["plain", "general", "monotonic"],
+)
 def test_gradient_matches_differences(study, correlated, more):
     target = tuned(study, correlated, **more)[2]
     state, position = target.empty_state(), np.random.default_rng(0).normal(size=target.dimension)

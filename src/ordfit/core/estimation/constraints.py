@@ -1,4 +1,4 @@
-"""Linear constraints Cθ ≥ 0: cuts in order on every row, and a shape within its range.
+"""Linear constraints Cθ ≥ 0: cuts in order, a shape within its range, and steps of one sign.
 
 A row's own answer keeps the two cuts around it apart. Constraints are for the other pairs, which
 nominal terms or an empty category leave unguarded. There is one for each row and pair of cuts, so
@@ -19,6 +19,8 @@ class Constraints:
     model: Model
     points: Floats
     """(1 + nominal, rows): 1 and −n for each row; no rows where the order needs no guarding."""
+    steps: Floats | None = None
+    """Rows of C for the steps of monotonic effects, once each has been given a direction."""
 
     def _gaps(self, parameters: Floats) -> Floats:
         """(cuts − 1, rows): the distance from each cut to the next, infinite between two sets."""
@@ -44,7 +46,17 @@ class Constraints:
             gaps = self._gaps(parameters)
             worst = enumerate(gaps.argmin(axis=1))
             pairs = [(k, self.points[:, i]) for k, i in worst if gaps[k, i] < -1e-10]
-        return self._normals(parameters, pairs, -1e-10)
+        normals = self._normals(parameters, pairs, -1e-10)
+        if self.steps is None:
+            return normals
+        return np.vstack([normals, self.steps[self.steps @ parameters < -1e-10]])
+
+    def admit(self, parameters: Floats) -> Floats:
+        """The same parameters, or the nearest with the steps that go the wrong way at zero."""
+        if self.steps is None or not (wrong := np.minimum(self.steps @ parameters, 0.0)).any():
+            return parameters
+        moved: Floats = parameters - np.linalg.lstsq(self.steps, wrong)[0]
+        return parameters if wrong.min() > -1e-10 else moved
 
     def tied(self, parameters: Floats) -> list[tuple[int, Floats]]:
         """Each cut that meets the next, with each distinct point at which it does."""
@@ -58,7 +70,10 @@ class Constraints:
         ]
 
     def binding(self, parameters: Floats) -> Floats:
-        """The rows of C that hold with equality."""
+        """The rows of C that hold with equality, and that errors are therefore conditional on.
+
+        Tied steps are not among them: a true step need not be zero for its estimate to be.
+        """
         return self._normals(parameters, self.tied(parameters), 1e-7)
 
 

@@ -26,3 +26,5 @@ class Covariance:
     """After a small-sample adjustment: the degrees of freedom of any contrasts."""
     spreads: Spreads | None = None
     """Likewise, the shape of the random terms' likelihood."""
+    release: Floats | None = None
+    """Where monotonic steps are tied: how the estimates would move without the order."""

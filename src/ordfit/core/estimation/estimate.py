@@ -13,6 +13,7 @@ from ordfit.core.estimation.divergence import find_divergence
 from ordfit.core.estimation.firth import fit_firth
 from ordfit.core.estimation.fixed import fit_fixed
 from ordfit.core.estimation.mixed import SINGULAR, MixedOptimum, fit_mixed
+from ordfit.core.estimation.monotonic import release, search_directions, tied_steps
 from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.replication import replicated
@@ -119,7 +120,11 @@ def _on_boundary(problem: Problem, parameters: Floats) -> tuple[Floats, tuple[in
 
 
 def _covariance(
-    problem: Problem, whitened: Floats, directions: Directions, adjustment: Adjustment | None
+    problem: Problem,
+    whitened: Floats,
+    directions: Directions,
+    adjustment: Adjustment | None,
+    released: Floats | None,
 ) -> Covariance:
     whitening, aliased = problem.whitening, np.flatnonzero(problem.whitening.aliased)
     lost = np.zeros((len(whitened), len(aliased)))
@@ -129,7 +134,7 @@ def _covariance(
     if band is not None:
         band = band / (whitening.unit * whitening.stretch(whitening.to_user(whitened)))
     more = (None, None) if adjustment is None else adjustment[1:]
-    return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band, *more)
+    return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band, *more, released)
 
 
 def _robust(
@@ -212,11 +217,17 @@ def estimate(
     whitening = problem.whitening
     begin = None if start is None or problem.model.continuous else whitening.from_user(start)
     with serial_blas():
-        optimum, mixed, other = _search(problem, integrator, begin, firth, errors, tick)
+        optimum, mixed, other = search_directions(
+            problem,
+            begin,
+            lambda directed: _search(directed, integrator, begin, firth, errors, tick),
+            lambda searched: searched[0],
+        )
         found, measured = optimum.point.parameters, mixed is None or mixed.measured
         directions = classify_directions(problem, found, optimum.information)
         estimability, flat, separated = find_divergence(problem, found, directions.flat)
-        directions = directions._replace(flat=flat)
+        directions, zero = directions._replace(flat=flat), tied_steps(problem, found)
+        released = release(problem, optimum.point, directions.root) if zero else None
         whitened, ranks = _on_boundary(problem, found)
         adjustment, failed, survey = None, 0, units is not None and units.survey
         if small_sample and measured and not survey:
@@ -229,6 +240,7 @@ def estimate(
             if small_sample and survey:
                 adjustment = Adjustment(root, DesignFreedom(units.df))
     user = whitening.to_user(whitened)
+    user[zero] = 0.0
     effects, determinant_error = _group_effects(problem, mixed, user) if mixed else ((), 0.0)
     distance, saddle = (
         float(np.sqrt(optimum.decrement / problem.unit)),
@@ -253,7 +265,7 @@ def estimate(
         user,
         float(optimum.point.value),
         int(problem.free.sum()),
-        _covariance(problem, whitened, directions, adjustment) if measured else None,
+        _covariance(problem, whitened, directions, adjustment, released) if measured else None,
         np.where(whitening.aliased, np.nan, estimability),
         effects,
         diagnosis,

@@ -73,7 +73,10 @@ def fit_firth(problem: Problem, start: Floats | None, tick: Tick) -> Optimum[Inf
         step = ascent(point.state, parameters, point.gradient, problem.free, problem.constraints)
         return point, step, abs(float(step @ point.gradient))
 
-    point, step, left = scoring_step(offset_start(problem) if start is None else start)
+    start = offset_start(problem) if start is None else start
+    point, step, left = scoring_step(
+        start if problem.constraints is None else problem.constraints.admit(start)
+    )
     length = 1.0
     for iteration in range(500):  # noqa: B007
         if left < 1e-12 * problem.unit or length < 1e-6:

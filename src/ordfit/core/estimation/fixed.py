@@ -47,6 +47,7 @@ class Likelihood:
 def newton(problem: Problem, start: Floats, tick: Tick) -> Optimum[Information] | None:
     """The optimum uphill of `start`, or None if the likelihood is zero there."""
     objective, constraints = Likelihood(problem.model, problem.rows), problem.constraints
+    start = start if constraints is None else constraints.admit(start)
     if constraints is not None and len(constraints.violated(start)):
         return None
     point = objective.at(start)

@@ -1,5 +1,7 @@
 """Maximises any objective: by Newton's method where it has a Hessian, and by BFGS where not."""
 
+from dataclasses import replace
+from math import inf
 from typing import Generic, NamedTuple
 
 from ordfit.arrays import Bools, Floats
@@ -71,6 +73,10 @@ def maximise(
     own approximation is used while the steps are long, and is then refined by BFGS.
     `mismatch` is how far the gradient may be from that of the value, per standard error.
     """
+    if constraints and (inside := constraints.admit(point.parameters)) is not point.parameters:
+        if (admitted := objective.at(inside, point)) is None:
+            return Optimum(replace(point, value=-inf), objective.information(point), inf, 0)
+        point = admitted
     renewed, stalls = information is None, 0
     current: Information = objective.information(point) if information is None else information
     for iteration in range(most + 1):

@@ -67,7 +67,7 @@ def _shortest_within(normals: Floats, bounds: Floats) -> Floats:
     return residual[:-1] * float(-size / residual[-1])
 
 
-def _free_step(information: Information, gradient: Floats, free: Bools) -> tuple[Floats, Floats]:
+def free_step(information: Information, gradient: Floats, free: Bools) -> tuple[Floats, Floats]:
     """Newton's step, and the inverse root along which constraints may bend it."""
     if not isinstance(information, Bordered):
         root = own = inverse_root(restrict(information, free))
@@ -92,7 +92,7 @@ def ascent(
     constraints: Constraints | None,
 ) -> Floats:
     """Newton's step. Constraints that it violates are added until it violates none."""
-    plain, root = _free_step(information, gradient, free)
+    plain, root = free_step(information, gradient, free)
     if constraints is None:
         return plain
     step, normals = plain, np.empty((0, len(free)))

@@ -51,6 +51,14 @@ class RandomTerm(NamedTuple):
         return (np.tri if self.correlated else np.eye)(self.width, dtype=bool)
 
 
+class Monotonic(NamedTuple):
+    """Location coefficients that share a sign: the steps from each level to the next."""
+
+    columns: tuple[int, ...]
+    span: int
+    """The steps' total over this is the average step."""
+
+
 def _spans(sizes: list[int], first: int = 0) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=first))]
 
@@ -71,6 +79,7 @@ class Model:
     random: tuple[RandomTerm, ...] = ()
     gaps: tuple[int, ...] = ()
     """For a family that counts steps: the steps that each cut spans, where not all span one."""
+    monotonic: tuple[Monotonic, ...] = ()
 
     @cached_property
     def categories(self) -> int:
@@ -119,6 +128,10 @@ class Model:
     def span(self, first: str, last: str) -> slice:
         """The blocks from `first` to `last`, both included."""
         return slice(self.blocks[first].start, self.blocks[last].stop)
+
+    def steps_of(self, effect: Monotonic) -> list[int]:
+        """Where a monotonic effect's steps lie in the vector."""
+        return [self.blocks["location"].start + j for j in effect.columns]
 
     @cached_property
     def size(self) -> int:

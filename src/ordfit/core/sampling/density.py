@@ -22,6 +22,7 @@ from ordfit.core.sampling.linearised import Linearised
 from ordfit.core.sampling.ordering import Ordering, pull_through_order, put_in_order
 from ordfit.core.sampling.priors import Priors, add_priors
 from ordfit.core.sampling.rows import Answers, add_likelihood
+from ordfit.core.sampling.shares import pull_through_shares, share_out
 from ordfit.runtime.compiled import kernel, part
 
 SD, FREE, FACTOR, EFFECT, INFORMATION = range(5)
@@ -150,7 +151,10 @@ def log_density(target: Target, state: Floats, position: Floats) -> tuple[float,
     x, slopes, by_jacobian = _stretch_tails(target.tails, position)
     add_mixture(free, target.root, x)
     total, slacks, normals = put_in_order(target.ordering, free[:fixed])
+    of_shares, coordinates, shares = share_out(target.priors.shares, free[:fixed])
+    total += of_shares
     total += _log_given_order(target, state, free, position[size:], by_free, gradient[size:])
+    pull_through_shares(target.priors.shares, coordinates, shares, by_free[:fixed])
     pull_through_order(target.ordering, slacks, normals, by_free[:fixed])
     add_dots(gradient, target.root, by_free)
     for j in range(size):

@@ -13,6 +13,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.products import add_dots, add_mixture, add_multiple, dot
+from ordfit.core.sampling.shares import Shares
 from ordfit.runtime.compiled import part
 
 
@@ -42,6 +43,7 @@ class Priors(NamedTuple):
     """(fixed,)"""
     lkj: Floats
     """For each random term, the η of its correlations."""
+    shares: Shares
 
 
 @part

@@ -69,7 +69,7 @@ def _measure(target: Target, density: Density) -> tuple[Floats, Floats]:
         for step in (_STEP, -_STEP):
             gradient = density(target, state, step * np.eye(1, target.dimension, j)[0])[1]
             curvature[j] -= gradient[:size] / (2 * step)
-            jacobian[j] += state[:fixed] / (2 * step)
+            jacobian[j] += target.priors.shares.coordinates(state[:fixed]) / (2 * step)
     return np.nan_to_num((curvature + curvature.T) / 2, posinf=0.0, neginf=0.0), jacobian
 
 
@@ -103,7 +103,7 @@ def find_target(
         starts=starts,
         ordering=find_ordering(model, points, variance * np.eye(fixed)),
         linearised=uninformed(model, rows),
-        centre=np.append(start, np.zeros(size - fixed)),
+        centre=np.append(priors.shares.coordinates(start), np.zeros(size - fixed)),
         root=np.sqrt(variance) * np.eye(size),
         tails=np.zeros((2, size)),
     )
@@ -127,5 +127,6 @@ def find_target(
             break
         spread = widen @ jacobian
         ordering = find_ordering(model, points, spread.T @ spread)
-        target = target._replace(ordering=ordering, centre=np.append(state[:fixed], centre[fixed:]))
+        centre = np.append(priors.shares.coordinates(state[:fixed]), centre[fixed:])
+        target = target._replace(ordering=ordering, centre=centre)
     return target._replace(tails=_tails(target))

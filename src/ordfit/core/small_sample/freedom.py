@@ -7,12 +7,13 @@ identity. All that is held here is summed over groups or clusters, and none of i
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.cones import ChiBar
 
 _MOST = 1e4
 """More degrees of freedom than this count as infinite."""
@@ -32,14 +33,28 @@ class Reference(NamedTuple):
     shrink: float = 1.0
     inflation: float = 1.0
     """The contrasts' variance, over that which maximum likelihood gives them: G/ν."""
+    law: ChiBar | None = None
+    """In place of W's chi-square, where the contrasts include the steps of monotonic effects."""
+    ceiling: float = math.inf
+    """The likelihood ratio without the order of the null's own monotonic effects, which can inflate
+    it. No larger ratio counts."""
+
+    def _tail(self, wald: Any, rank: Any) -> Any:
+        if math.isinf(self.df):
+            return special.chdtrc(rank, self.shrink * wald)
+        return special.fdtrc(rank, self.df, self.shrink * wald / rank)
+
+    def wald_p_value(self, wald: float, rank: int) -> float:
+        if self.law is None:
+            return float(self._tail(wald, rank))
+        return self.law.p_value(wald, rank, self._tail)
 
     def ratio_p_value(self, ratio: float, rank: int) -> float:
-        """Of a likelihood-ratio statistic for `rank` parameters that are not on a boundary."""
-        left, plain = self.df / self.shrink, ratio / self.inflation
+        """Of a likelihood-ratio statistic for `rank` parameters, none of them a variance at 0."""
+        left, plain = self.df / self.shrink, min(ratio, self.ceiling) / self.inflation
         if math.isinf(left):
-            return float(special.chdtrc(rank, plain))
-        wald = left * math.expm1(min(plain / left, 300.0))
-        return float(special.fdtrc(rank, self.df, self.shrink * wald / rank))
+            return self.wald_p_value(plain / self.shrink, rank)
+        return self.wald_p_value(left * math.expm1(min(plain / left, 300.0)), rank)
 
     def depth(self, tail: float) -> float:
         """The root of the likelihood ratio at the end of one contrast's interval."""

@@ -129,7 +129,7 @@ def test_a_continuous_response_keeps_the_order():
 
 
 def test_derivatives_of_the_reported_values_match_differences():
-    model = of.fit("y ~ x + mo(band) * f + (1 + x | person)", banded(4), scale="~ x").form.model
+    model = quiet_fit("y ~ x + mo(band) * f + (1 + x | person)", banded(4), scale="~ x").form.model
     at = np.random.default_rng(0).uniform(0.2, 1.0, model.size)
     expected = numerical_jacobian(lambda p: reported.values(model, p), at)
     assert_allclose(reported.derivatives(model, at, np.eye(model.size)), expected, atol=1e-7)

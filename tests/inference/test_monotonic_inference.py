@@ -70,7 +70,7 @@ def test_every_table_gives_the_same_test(rest):
     assert row(of.anova(without, fit), "Model 2")["p_value"] == pytest.approx(
         ratio["p_value"], 1e-3
     )
-    assert ratio["p_value"] == pytest.approx(wald["p_value"], rel=0.1)
+    assert ratio["statistic"] == pytest.approx(wald["statistic"] ** 2, rel=0.1)
     chi_squares = stats.chi2.sf(ratio["statistic"], [1, 3])
     assert chi_squares[0] < ratio["p_value"] < chi_squares[1]
     ends = ["conf_low", "conf_high"]

@@ -131,7 +131,7 @@ def profile_intervals(fit: FitRecord, loglik: float, integrator: Integrator, tai
         shifts = fit._shifts.copy()
         shifts[[place for place, _ in reported.monotonic_places(fit.form.model)]] = 0.0
         bounds = np.array([_bounds(fit, label.part) for label in fit._labels]).T
-        ends = (ends + [np.minimum(shifts, 0.0), np.maximum(shifts, 0.0)]).clip(*bounds)
+        ends = (ends + np.array([np.minimum(shifts, 0.0), np.maximum(shifts, 0.0)])).clip(*bounds)
     if lost:
         caution(
             f"The profile of {listing(dict.fromkeys(lost))} could not be followed to its limit, "

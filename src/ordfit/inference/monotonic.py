@@ -47,7 +47,7 @@ def keeps_order(small: Setup, large: Setup) -> bool:
     loadings, ordered = _loadings(small, large), list(map(set, _columns(small)))
     for columns in _columns(large):
         used = np.flatnonzero(loadings[:, columns].any(axis=1))
-        moves = loadings[np.ix_(used, columns)]
+        moves = loadings[used][:, columns]
         if len(used) and np.linalg.matrix_rank(moves, tol=1e-7) == 1:
             moves = moves[:1]
         elif len(used) and not any(own.issuperset(used.tolist()) for own in ordered):
@@ -58,7 +58,7 @@ def keeps_order(small: Setup, large: Setup) -> bool:
 
 
 def _ratio_without_order(small: Setup, large: Setup, added: list[list[int]]) -> float:
-    """The likelihood ratio if only the `added` effects keep their order; infinite if a fit fails."""
+    """The ratio if only the `added` effects keep their order, or infinity if unknown."""
     columns = {j - large.model.nominal for own in added for j in own}
     large = large.ordered(tuple(e for e in large.model.monotonic if columns & set(e.columns)))
     low, high = (

@@ -137,7 +137,8 @@ def values(model: Model, parameters: Floats) -> Floats:
     """The value of each label, for parameters along the last axis."""
 
     def shares(steps: list[int]) -> Floats:
-        return parameters[..., steps] / parameters[..., steps].sum(axis=-1, keepdims=True) + 0.0
+        own = parameters[..., steps]
+        return np.asarray(own / own.sum(axis=-1, keepdims=True) + 0.0)  # The sum turns −0 into 0.
 
     pieces = [_fixed(model, parameters, shares)]
     for term, factor in zip(model.random, model.covariance_factors(parameters), strict=True):
@@ -155,7 +156,7 @@ def derivatives(model: Model, parameters: Floats, directions: Floats) -> Floats:
 
     def shares(steps: list[int]) -> Floats:
         total, moved = parameters[steps].sum(), directions[steps].T
-        return np.asarray(moved - np.outer(moved.sum(axis=1), parameters[steps] / total)) / total
+        return np.asarray((moved - np.outer(moved.sum(axis=1), parameters[steps] / total)) / total)
 
     pieces = [_fixed(model, directions.T, shares).T]
     factors = map(model.covariance_factors, (parameters, directions.T))

@@ -63,7 +63,7 @@ class LargeSample(Uncertainty):
         errors = np.linalg.norm(self.root, axis=1)
         known = errors > 0
         unit = self.root[known] / errors[known, None]
-        return np.linalg.lstsq(unit, self.release[known] / errors[known], rcond=1e-10)[0]
+        return np.asarray(np.linalg.lstsq(unit, self.release[known] / errors[known], 1e-10)[0])
 
     def directions(self, thresholds: Any = None) -> Floats:
         along = np.hstack([self.root, self.flat])

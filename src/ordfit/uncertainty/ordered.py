@@ -122,7 +122,8 @@ class Steps:
         error, side = float(np.linalg.norm(self.root.sum(axis=0))), np.copysign(1.0, self.total)
 
         def critical(sizes: Floats, inward: bool) -> float:
-            return usual + inward * (strict - usual) * np.exp(-2 * sizes / errors)[[0, -1]].mean()
+            tied = float(np.exp(-2 * sizes / errors)[[0, -1]].mean())
+            return usual + inward * (strict - usual) * tied
 
         def excess(total: float, inward: bool) -> float:
             sizes, distance = self._with_total(total)

@@ -1,6 +1,6 @@
 """The covariance of the estimates, as a root."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ordfit.arrays import Floats
 from ordfit.core.small_sample.freedom import Freedom
@@ -26,5 +26,5 @@ class Covariance:
     """After a small-sample adjustment: the degrees of freedom of any contrasts."""
     spreads: Spreads | None = None
     """Likewise, the shape of the random terms' likelihood."""
-    release: Floats | None = None
+    release: Floats | None = field(default=None, kw_only=True)
     """Where monotonic steps are tied: how the estimates would move without the order."""

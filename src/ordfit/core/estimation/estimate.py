@@ -134,7 +134,8 @@ def _covariance(
     if band is not None:
         band = band / (whitening.unit * whitening.stretch(whitening.to_user(whitened)))
     more = (None, None) if adjustment is None else adjustment[1:]
-    return Covariance(moved[:, : root.shape[1]], moved[:, root.shape[1] :], band, *more, released)
+    root, flat = np.hsplit(moved, [root.shape[1]])
+    return Covariance(root, flat, band, *more, release=released)
 
 
 def _robust(

@@ -159,3 +159,14 @@ def test_power_grows_from_the_level(test):
 def test_a_share_has_no_profile():
     with pytest.raises(of.OrdfitError, match="A share has no profile"):
         of.profile(of.fit("y ~ mo(band)", banded()), "mo(band)[1 - 0]")
+
+
+def test_a_jackknife_agrees_with_the_sandwich_where_steps_are_tied():
+    data = banded(0, effect=0.0, people=40)
+    for person in range(40):
+        data[f"rep{person}"] = (data["person"] != person) * 40 / 39
+    options = {"sampling_weights": np.ones(len(data)), "replicate_weights": "rep*"}
+    jackknife = of.fit("y ~ mo(band)", data, replicates="jk1", **options)
+    clustered = of.fit("y ~ mo(band)", data, cluster="person", small_sample=False)
+    assert jackknife.uncertainty.release is not None
+    assert_allclose(jackknife.tidy()["std_error"], clustered.tidy()["std_error"], rtol=0.05)

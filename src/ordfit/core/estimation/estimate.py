@@ -236,7 +236,8 @@ def estimate(
         if adjustment is not None:
             directions = directions._replace(root=adjustment.root, band=None)
         elif units is not None:
-            root, failed = _robust(problem, found, mixed, directions.root, units, not firth, tick)
+            refit = not firth and not zero  # Refits would deviate by the release of tied steps.
+            root, failed = _robust(problem, found, mixed, directions.root, units, refit, tick)
             directions = directions._replace(root=root, band=None)
             if small_sample and survey:
                 adjustment = Adjustment(root, DesignFreedom(units.df))

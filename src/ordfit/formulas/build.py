@@ -138,7 +138,8 @@ def build_design(
     location, spread, cuts = _fixed_parts(
         main, scaled, specific, components, threshold != "symmetric2"
     )
-    check_monotonic(location, cuts, [spread, *(part.slopes for part in random)])
+    slopes = (own for part in random for own in (part.slopes, part.scale_slopes))
+    check_monotonic(location, cuts, [spread, *slopes])
     blueprint = Blueprint(
         formula if isinstance(formula, str) and not has_dot(formula) else str(main),
         response,

@@ -72,3 +72,54 @@ def test_polars_enums_keep_their_order():
 def test_faults_are_named(items, options, words):
     with pytest.raises(of.OrdfitError, match=words):
         of.stack(WIDE, items, **options)
+
+
+def by_item(long):
+    return {name: own["response"].tolist() for name, own in long.groupby("item", observed=True)}
+
+
+def test_numbers_are_reversed_between_the_ends_of_all_items():
+    wide = pd.DataFrame({"q1": [1, 3, 5], "q2": [2, 2, 4], "q3": [5.0, None, 1.0]})
+    long = of.stack(wide, "q*", reverse="q2:q3").fillna(0)
+    assert by_item(long) == {"q1": [1, 3, 5], "q2": [4, 4, 2], "q3": [1, 0, 5]}
+
+
+def test_a_shorter_scale_is_reversed_only_once_it_is_declared():
+    wide = pd.DataFrame({"five": [1, 2, 5] * 12, "seven": [1, 4, 7] * 12, "more": [3, 5, 6] * 12})
+    with pytest.raises(of.OrdfitError, match=r"goes up to 5 and others to 7.*levels=\{'five'"):
+        of.stack(wide, "*", reverse=["five"])
+    found = by_item(of.stack(wide, "*", reverse=["five", "seven"], levels={"five": range(1, 6)}))
+    assert (found["five"][:3], found["seven"][:3]) == ([5, 4, 1], [7, 4, 1])
+
+
+def test_reversing_hides_no_code_for_a_missing_answer():
+    wide = pd.DataFrame({"q1": [1, 2, 3, 4, 5], "q2": [1, 2, 99, 4, 5]})
+    with pytest.raises(of.OrdfitError, match="99"):
+        of.stack(wide, "q*", reverse="q2")
+
+
+def test_words_are_reversed_in_their_order_and_a_non_answer_stays():
+    order = ["Never", "Sometimes", "Always", "Don't know"]
+    words = pd.DataFrame({"a": ["Never", "Always", "Don't know"], "b": order[:3]})
+    ordered = words.astype(pd.CategoricalDtype(order, ordered=True))
+    assert by_item(of.stack(ordered, "a,b", reverse="a"))["a"] == ["Always", "Never", "Don't know"]
+    assert by_item(of.stack(words, "b", reverse="b", levels=order[:3]))["b"] == order[2::-1]
+    with pytest.raises(of.OrdfitError, match="holds text"):
+        of.stack(words, "a,b", reverse="a")
+    with pytest.raises(of.OrdfitError, match="Don't know"):
+        of.stack(ordered, "a,b", ranks=True)
+
+
+def test_items_with_other_wordings_share_their_ranks():
+    wide = pd.DataFrame({"a": ["no", "yes", None], "b": ["low", "high", "mid"], "c": [1, 4, 2]})
+    levels = {"a": ["no", "yes"], "b": ["low", "mid", "high"]}
+    with pytest.raises(of.OrdfitError, match="ranks=True"):
+        of.stack(wide, "a:b", levels=levels)
+    long = of.stack(wide, "a:c", levels=levels, ranks=True, reverse="b").fillna({"response": 0})
+    assert by_item(long) == {"a": [1, 2, 0], "b": [3, 1, 2], "c": [1, 4, 2]}
+
+
+@pytest.mark.parametrize("options", [{"reverse": True}, {"reverse": "q9"}, {"ranks": "yes"}])
+def test_bad_options_are_refused(options):
+    with pytest.raises(of.OrdfitError):
+        of.stack(pd.DataFrame({"q1": [1, 2], "q2": [2, 1]}), "q*", **options)

@@ -1,10 +1,11 @@
 """`stack`: from one column per item to one row per answer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from ordfit.data.files.item_scales import Scale, on_own_scales, on_scale, spelled
 from ordfit.data.frames import matching_columns, to_pandas, without_dictionary
 from ordfit.errors import OrdfitError, listing, refusal, refuse_unknown, suggestion
 from ordfit.messages import Message
@@ -16,7 +17,9 @@ def stack(
     *,
     response: str = "response",
     person: str | None = None,
-    levels: Sequence[str | float] | None = None,
+    levels: Scale | Mapping[str, Scale] | None = None,
+    reverse: str | Iterable[str] | None = None,
+    ranks: bool = False,
     **unknown: object,
 ) -> pd.DataFrame:
     """One row for each person and item, ready for `response ~ (1 | person) + (1 | item)`.
@@ -31,8 +34,14 @@ def stack(
         person: the column that identifies people. By default the column `person` if there is
             one, or else the number of the row, from 1.
         levels: the answers from lowest to highest. By default the items' own shared order.
+            A dict such as `{"q1:q4": [1, 2, 3, 4, 5]}` gives some items a scale of their own.
+        reverse: negatively worded items, named like `items`. Each is turned around on its scale.
+        ranks: number each item's categories from 1, so that items with other wordings can share
+            the response.
     """
-    refuse_unknown("stack", unknown, ("response", "person", "levels"))
+    refuse_unknown("stack", unknown, ("response", "person", "levels", "reverse", "ranks"))
+    if ranks not in (True, False):
+        raise OrdfitError(f"ranks must be True or False, not {ranks!r}.")
     wide = _with_plain_names(to_pandas(data))
     chosen = _select(list(wide.columns), items)
     others = wide.drop(columns=chosen)
@@ -45,16 +54,24 @@ def stack(
         raise OrdfitError("The data already have a column 'item'. Rename it before stacking.")
     rows = np.repeat(np.arange(len(wide)), len(chosen))
     columns = np.tile(np.arange(len(chosen)), len(wide))
-    answers = _answers([without_dictionary(wide[name]) for name in chosen], levels)
+    scales, shared = _scales(chosen, levels)
+    known = wide.attrs.get("off_scale", {})
+    each = on_own_scales(
+        [without_dictionary(wide[name]) for name in chosen],
+        scales,
+        _reversed(chosen, reverse),
+        ranks,
+        known,
+    )
+    answers = _answers(each, None if ranks else shared)
     long = {
         "person": people.array.take(rows),
         "item": pd.Categorical.from_codes(columns, pd.Index(chosen)),
         response: answers.array.take(columns * len(wide) + rows),
     }
     stacked = pd.concat([pd.DataFrame(long), others.take(rows).reset_index(drop=True)], axis=1)
-    known = wide.attrs.get("off_scale", {})
-    if levels is not None or any(name in known for name in chosen):
-        aside = [text for name in chosen if levels is None for text in known.get(name, ())]
+    if not ranks and (len(scales) == len(chosen) or any(name in known for name in chosen)):
+        aside = [text for name in chosen if name not in scales for text in known.get(name, ())]
         stacked.attrs["off_scale"] = {response: list(dict.fromkeys(aside))}
     return stacked
 
@@ -85,6 +102,26 @@ def _select(names: list[str], items: str | Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
+def _scales(
+    items: list[str], levels: Scale | Mapping[str, Scale] | None
+) -> tuple[dict[str, Scale], Scale | None]:
+    """The declared scale of each item that has one, and the scale of all if there is just one."""
+    if levels is None:
+        return {}, None
+    if not isinstance(levels, Mapping):
+        return dict.fromkeys(items, scale := list(levels)), scale
+    return {name: own for named, own in levels.items() for name in _select(items, named)}, None
+
+
+def _reversed(items: list[str], reverse: object) -> list[str]:
+    if isinstance(reverse, str):
+        return _select(items, reverse)
+    if reverse is not None and not isinstance(reverse, Iterable):
+        raise OrdfitError(f"reverse names items, such as ['q2', 'q5'], and is not {reverse!r}.")
+    named = [] if reverse is None else list(reverse)
+    return _select(items, named) if named else []
+
+
 def _people(others: pd.DataFrame, person: str | None) -> pd.Series:
     if person is None:
         return others["person"] if "person" in others else pd.Series(range(1, len(others) + 1))
@@ -97,21 +134,17 @@ def _people(others: pd.DataFrame, person: str | None) -> pd.Series:
     return others[person]
 
 
-def _answers(items: list[pd.Series], levels: Sequence[str | float] | None) -> pd.Series:
+def _answers(items: list[pd.Series], levels: Scale | None) -> pd.Series:
     """The items one after another, on the scale that they share."""
     if levels is not None:
-        return _on_scale(items, list(levels))
+        return pd.concat([on_scale(item, levels) for item in items], ignore_index=True)
     factors = [item for item in items if isinstance(item.dtype, pd.CategoricalDtype)]
     if factors and all(item.cat.ordered for item in factors):
-        return _on_scale(items, _shared_order(factors))
+        return _answers(items, _shared_order(factors))
     if all(item.dtype.kind in "iufb" for item in items):
         return pd.concat(items, ignore_index=True)
     # Among text, 3 and 3.0 must be the same answer as "3".
-    return pd.concat(items, ignore_index=True).astype(object).map(_spelled, na_action="ignore")
-
-
-def _spelled(value: object) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+    return pd.concat(items, ignore_index=True).astype(object).map(spelled, na_action="ignore")
 
 
 def _shared_order(factors: list[pd.Series]) -> list[str | float]:
@@ -121,30 +154,10 @@ def _shared_order(factors: list[pd.Series]) -> list[str | float]:
         positions = order.get_indexer(item.cat.categories)
         if (positions < 0).any() or (np.diff(positions) < 0).any():
             raise refusal(
-                "The items {first} and {second} have different scales. Stack only items on one "
-                "scale, or give its order with {levels=[...]}.",
+                "The items {first} and {second} have different scales. If they belong on one, give "
+                "its order with {levels=[...]}. If not, number each item's categories with "
+                "{ranks=True}, and fit with {thresholds_by='item'}.",
                 first=f"{fullest.name!r} ({listing(order)})",
                 second=f"{item.name!r} ({listing(item.cat.categories)})",
             )
     return list(order)
-
-
-def _on_scale(items: list[pd.Series], levels: list[str | float]) -> pd.Series:
-    scale = pd.Index([_spelled(level) for level in levels])
-    if scale.has_duplicates:
-        raise OrdfitError(f"levels holds {scale[scale.duplicated()][0]!r} twice. List it once.")
-    codes = []
-    for item in items:
-        positions, answers = item.factorize()
-        places = scale.get_indexer(pd.Index([_spelled(answer) for answer in answers]))
-        if (places < 0).any():
-            raise refusal(
-                "The item {name!r} holds {labels}, off the scale {scale!r}. Add it to {levels=}, "
-                "or read it as missing with {na=}.",
-                name=item.name,
-                labels=listing(map(repr, answers[places < 0].tolist())),
-                scale=levels,
-            )
-        codes.append(np.append(places, -1)[positions])
-    dtype = pd.CategoricalDtype(pd.Index(levels), ordered=True)
-    return pd.Series(pd.Categorical.from_codes(np.concatenate(codes), dtype=dtype))

@@ -30,6 +30,7 @@ nav:
       - Mixed models: mixed.md
       - Response styles and signal detection: response-styles.md
       - Large crossed designs: large.md
+      - Questionnaires: questionnaires.md
       - Few groups and clusters: small-samples.md
       - Surveys: surveys.md
       - Awkward data: diagnosis.md

@@ -1,4 +1,4 @@
-"""Make the pictures of plots.md by running that page's own code: python docs/gallery.py
+"""Make the manual's pictures by running each page's own code: python docs/gallery.py
 
 Each picture that a paragraph shows is the next figure that the blocks above it have opened.
 """
@@ -25,10 +25,9 @@ def save(figure, path):
     )
 
 
-def main():
-    matplotlib.use("agg")
+def draw(page):
     names = {}
-    for piece in PIECES.finditer((DOCS / "plots.md").read_text(encoding="utf-8")):
+    for piece in PIECES.finditer(page.read_text(encoding="utf-8")):
         if piece["code"]:
             exec(piece["code"], names)
         else:
@@ -38,4 +37,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    matplotlib.use("agg")
+    for name in ("plots.md", "questionnaires.md"):
+        draw(DOCS / name)

@@ -96,6 +96,7 @@ def ratings(seed=0, people=24, items=8, categories=5, sd=1.0):
     latent += sd * 0.8 * rng.normal(size=people)[person] * x
     y = 1 + np.searchsorted(np.quantile(latent, np.arange(1, categories) / categories), latent)
     columns = {"y": y, "x": x, "f": f, "person": person, "item": item, "school": person // 4}
+    columns["form"] = (person + item) % 2
     return pd.DataFrame(columns)
 
 

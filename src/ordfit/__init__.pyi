@@ -36,12 +36,14 @@ from .inference import collinearity as collinearity
 from .inference import compare_linear as compare_linear
 from .inference import dichotomized as dichotomized
 from .inference import drop1 as drop1
+from .inference import item_parameters as item_parameters
 from .inference import nominal_test as nominal_test
 from .inference import observed_expected as observed_expected
 from .inference import pool as pool
 from .inference import power as power
 from .inference import profile as profile
 from .inference import r_squared as r_squared
+from .inference import reliability as reliability
 from .inference import scale_test as scale_test
 from .inference import style_test as style_test
 from .render.tables import Table as Table

@@ -38,6 +38,8 @@ _COMMANDS = {
     "of.fit": "a fit without --bayes",
     "of.avg_comparisons": "ordfit effects",
     "of.avg_comparisons(fit)": "ordfit effects",
+    "of.item_parameters": "ordfit items",
+    "of.reliability(fit)": "ordfit reliability",
     "data=True": "--save-data",
     "newdata": "--newdata",
 }

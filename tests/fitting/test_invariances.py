@@ -28,6 +28,7 @@ models = st.fixed_dictionaries(
         "threshold": st.sampled_from(STRUCTURES),
         "scale": st.sampled_from([None, None, "~ f"]),
         "nominal": st.sampled_from([None, None, "~ f"]),
+        "thresholds_by": st.sampled_from([None, None, "form"]),
     }
 )
 

@@ -27,6 +27,7 @@ from ordfit.data.frames import to_pandas
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.cautions import sample_cautions
+from ordfit.fitting.items import check_items, item_cautions
 from ordfit.fitting.refusals import check_identified
 from ordfit.formulas import Design, build_design
 from ordfit.formulas.subset import chosen_rows
@@ -60,6 +61,7 @@ def bayes(
     family: str = "cumulative",
     link: str = "logit",
     threshold: str = "flexible",
+    thresholds_by: str | None = None,
     scale: str | None = None,
     nominal: str | None = None,
     levels: Iterable[object] | None = None,
@@ -109,6 +111,7 @@ def bayes(
         weights=weights,
         contrasts=contrasts,
         threshold=threshold,
+        thresholds_by=thresholds_by,
     )
     form = make_form(design, family, link, threshold, keep_empty=True)
     if not prior_only:
@@ -185,15 +188,16 @@ def _listed_location(design: Design, data: object, weights: object, subset: obje
 
 
 def _start(problem: Problem, maximum: Estimate | None) -> Floats:
-    """The maximum of the likelihood without random terms, where it has a plain one."""
+    """The fixed parameters at the likelihood's maximum, where it has a plain one."""
     model = problem.model
     if maximum is None:
-        even = model.link.quantile(np.arange(1, model.categories) / model.categories)
+        shares = [np.arange(1, cuts + 1) / (cuts + 1) for cuts in model.thresholds.counts]
+        even = model.link.quantile(np.concatenate(shares))
         start = model.thresholds.nearest(even)
         return np.append(start, np.zeros(model.fixed - len(start)))
     if maximum.diagnosis.converged:
-        return problem.whitening.from_user(maximum.parameters)
-    return offset_start(problem)
+        return problem.whitening.from_user(maximum.parameters)[: model.fixed]
+    return offset_start(problem)[: model.fixed]
 
 
 def _mean_parameters(model: Model, parameters: Floats) -> Floats:
@@ -228,6 +232,7 @@ def _sample_design(
     load_sampler()
     rows = form.rows(design.matrices, design.y, design.weights)
     with serial_blas():
+        check_items(form, rows)
         if model.random and not prior_only:
             check_identified(form, prepare(model, rows))
         moved = {} if prior_only else anchors(model, rows)
@@ -240,6 +245,8 @@ def _sample_design(
         whitened, order = whiten(whitening, merge_repeats(rows)[0])
         problem = Problem(model, whitened, order, whitening, None)
         marginal = problem.without_random()
+        if model.scale and model.random and form.sets:  # Only the groups settle an item's scale.
+            marginal = prepare(model, rows)
         maximum = None if prior_only else estimate(marginal)
         check_proper(described, maximum, model)
         target = find_target(model, whitened, numbers, _start(marginal, maximum), prior_only)
@@ -256,7 +263,7 @@ def _sample_design(
         design=design,
         cautions=(
             *design.cautions,
-            *(() if prior_only else sample_cautions(form, facts)),
+            *(() if prior_only else (*sample_cautions(form, facts), *item_cautions(form, rows))),
             *prior_cautions(form, marginal, maximum),
             *run_cautions(run, labels),
         ),

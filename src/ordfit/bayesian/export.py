@@ -65,7 +65,7 @@ def to_arviz(
             )
         log_p = log_probabilities(fit.form.model, rows, posterior)
         groups["log_likelihood"] = {"answer": log_p.reshape(run.chains, run.draws, -1)}
-        groups["observed_data"] = {"answer": fit.form.seen[rows.y]}
+        groups["observed_data"] = {"answer": fit.form.seen[fit.form.among_seen(rows)]}
     labels = {
         "coords": {dim: names for _, axes in variables.values() for dim, names in axes.items()},
         "dims": {"answer": ["row"]} | {name: list(axes) for name, (_, axes) in variables.items()},

@@ -126,7 +126,12 @@ def loo(fit: BayesFit) -> Loo:
 
 def _options(form: Form) -> list[str]:
     formulas = (f"{name} {formula}" for name, formula in form.blueprint.other_formulas.items())
-    return [form.family, form.link, form.threshold, *formulas]
+    return [
+        form.family,
+        form.link,
+        form.threshold_words if form.sets else form.threshold,
+        *formulas,
+    ]
 
 
 def _names(fits: list[BayesFit]) -> list[str]:

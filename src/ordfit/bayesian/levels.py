@@ -23,7 +23,7 @@ def _few(counts: Floats) -> float:
 def without_empty_levels(form: Form, counts: Floats) -> Form:
     """Give probability 0 to the empty levels with thresholds of their own, unless they are few."""
     needed = counts > 0
-    if form.threshold == "equidistant":
+    if form.threshold == "equidistant" or form.sets:
         return form
     if form.threshold != "flexible":
         needed |= needed[::-1]
@@ -39,7 +39,7 @@ def threshold_prior_factor(model: Model, rows: Rows) -> float:
 
     Symmetric sequential thresholds keep their empty levels, whose cuts must be free to lie far out.
     """
-    counts = np.bincount(rows.y, rows.weights, model.categories).astype(float)
+    counts = np.concatenate(model.category_counts(rows))
     kept = not model.family.coupled and model.thresholds.structure.startswith("symmetric")
     return 10.0 if kept and (counts == 0).sum() > _few(counts) else 1.0
 
@@ -51,6 +51,8 @@ def anchors(model: Model, rows: Rows) -> dict[int, int]:
     shrink it, with the whole latent scale. Its cut among the answers stands in for it.
     """
     thresholds, among = model.thresholds, range(rows.y.min(), rows.y.max())
+    if thresholds.sets:  # Each set ends where its answers do.
+        return {}
     if thresholds.structure == "equidistant":
         return {0: among.start} if among.start else {}
     found = {}

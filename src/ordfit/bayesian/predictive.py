@@ -72,7 +72,7 @@ def predictive_check(
             f"{nsim:,} replicates of {len(keys):,} subgroups are too many. Lower nsim, or cut a "
             "numeric column in by= into bands."
         )
-    observed = np.bincount(codes * width + places[rows.y], rows.weights, cells)
+    observed = np.bincount(codes * width + places[fit.form.among_seen(rows)], rows.weights, cells)
     sizes, shares = (
         np.bincount(codes, rows.weights).repeat(width),
         np.empty((nsim, cells)),
@@ -82,7 +82,8 @@ def predictive_check(
         for share, d in zip(shares, picks, strict=True):
             effects = [b[d] for b in known.effects] if random == "fitted" else None
             new, which = draw_sample(model, rows, known.parameters[d], rng, counts, effects)
-            share[:] = np.bincount(codes[which] * width + places[new.y], new.weights, cells) / sizes
+            answers = places[fit.form.among_seen(new)]
+            share[:] = np.bincount(codes[which] * width + answers, new.weights, cells) / sizes
             tick()
     low, high = np.quantile(shares, [tail, 1 - tail], axis=0)
     seen, category = observed / sizes, np.tile(fit.form.blueprint.response.levels, len(keys))

@@ -131,7 +131,9 @@ def _fixed_priors(
             shown.append(_DIRICHLET)
             continue
         if own is None and request.preset == "brms":
-            own = _BRMS if threshold and label.term != "spacing" else Distribution("flat")
+            own = (
+                _BRMS if threshold and not label.term.endswith("spacing") else Distribution("flat")
+            )
             functions[j] -= model.thresholds.shift[j] * centring if threshold else 0.0
         if own is not None:
             law = own.law._replace(stretched=label.part != "scale")

@@ -122,6 +122,51 @@ def predict(
     return out.write(quantity.predictions(model, rows), format)
 
 
+@app.command(sort_key=3.1)
+def items(
+    file: File,
+    formula: Formula = None,
+    /,
+    *,
+    group: str | None = None,
+    level: float = 0.95,
+    out: Output = _OUTPUT,
+    source: ModelSource = _SOURCE,
+) -> None:
+    """Give each item's discrimination and difficulties, for a model with --thresholds-by.
+
+    Args:
+        group: the grouping factor whose intercept is the trait; by default that with most groups.
+        level: of the intervals.
+    """
+    format, model = out.chosen(), source.obtain(file, formula, out.output)
+    give_cautions(model)
+    out.write(ordfit.item_parameters(model, group=group, level=level), format)
+
+
+@app.command(sort_key=3.2)
+def reliability(
+    file: File,
+    formula: Formula = None,
+    /,
+    *,
+    newdata: Path | None = None,
+    level: float = 0.95,
+    out: Output = _OUTPUT,
+    source: ModelSource = _SOURCE,
+) -> None:
+    """Say how well each grouping factor's effects are measured, by one answer and by all.
+
+    Args:
+        newdata: a file with one row for each planned answer, instead of the fitted ones.
+        level: of the intervals.
+    """
+    format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
+    give_cautions(model)
+    rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
+    out.write(ordfit.reliability(model, rows, level=level), format)
+
+
 @app.command(sort_key=4)
 def report(
     file: File,

@@ -86,13 +86,25 @@ class Reading(Flags):
     """Item columns, as names, q* or q1:q9, to stack into person, item and the response."""
     person: str | None = None
     """With --stack, the column that identifies people."""
+    reverse_items: str | None = None
+    """With --stack, the negatively worded items, to turn around."""
+    item_levels: list[str] | None = None
+    """With --stack, the answers of some items, such as q1:q4=1,2,3,4,5. Repeat it for others."""
+    ranks: bool = False
+    """With --stack, number each item's categories from 1, so that their wordings may differ."""
+
+    @property
+    def stacking(self) -> dict[str, Any]:
+        """The flags that were given about stacking, by name."""
+        names = ("stack", "person", "reverse_items", "item_levels", "ranks")
+        return {name: value for name, value in self.given().items() if name in names}
 
     def read(
         self, file: Path, response: str, levels: list[str] | None = None, *, second: bool = False
     ) -> "pd.DataFrame":
         """The rows in `file`. A `second` file may lack some of the columns that `--na` names."""
-        if self.person is not None and self.stack is None:
-            raise OrdfitError("--person goes with --stack.")
+        if self.stack is None:
+            Reading(**self.stacking).refuse("goes with --stack.")
         na = missing_values(self.na)
         if second and len(na) > 1:
             present = {"", *self._table(file, {"": na[""]})}
@@ -100,7 +112,17 @@ class Reading(Flags):
         data = self._table(file, na)
         if self.stack is None:
             return data
-        return ordfit.stack(data, self.stack, response=response, person=self.person, levels=levels)
+        own = (named("--item-levels", text, "q1:q4=1,2,3,4,5") for text in self.item_levels or ())
+        scales = {items: split([answers]) or [] for items, answers in own}
+        return ordfit.stack(
+            data,
+            self.stack,
+            response=response,
+            person=self.person,
+            levels={self.stack: levels} | scales if levels and scales else scales or levels,
+            reverse=self.reverse_items,
+            ranks=self.ranks,
+        )
 
     def _table(self, file: Path, na: dict[str, list[str]]) -> "pd.DataFrame":
         return ordfit.read(
@@ -124,6 +146,8 @@ class Modelling(Flags):
     """logit, probit, cloglog, loglog, cauchit, aranda-ordaz or log-gamma."""
     threshold: str = "flexible"
     """flexible, equidistant, symmetric or symmetric2."""
+    thresholds_by: str | None = None
+    """A column, such as item, whose levels each have their own thresholds and categories."""
     scale: str | None = None
     """Terms for the latent spread, such as "~ group + (1 | person)"."""
     nominal: str | None = None

@@ -81,10 +81,13 @@ class ModelSource:
         second = file is not None and path != file
         if file is not None and second:
             alike = path.suffix.lower() == file.suffix.lower()
-            own = Reading(reading.na, reading.keep, stack=reading.stack, person=reading.person)
+            own = Reading(reading.na, reading.keep, **reading.stacking)
             reading = replace(reading, sheet=None) if alike else own
         response = fit.form.blueprint.response.name
-        rows = replace(reading, stack=None, person=None).read(path, response, second=second)
+        plain = {
+            name: flag for name, flag in reading.given().items() if name not in reading.stacking
+        }
+        rows = Reading(**plain).read(path, response, second=second)
         if reading.stack is None or "item" in rows:
             return rows
         return reading.read(path, response, second=second)

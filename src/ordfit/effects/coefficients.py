@@ -146,12 +146,15 @@ def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
         beyond = "below" if more == "lower" else "beyond"
         words = {"more": more, "less": less, "noun": noun, "beyond": beyond}
         return family.odds.format(name=name, **words) + way.end
-    low, high = (response.labels[place] for place in fit.form.seen[cut : cut + 2])
+    form, item = fit.form, fit.form.model.thresholds.owners[cut]
+    places = np.concatenate(form.sets or [form.seen])[cut + item : cut + item + 2]
+    low, high = (response.labels[place] for place in places)
     name = latent if latent and way.rising else name
     onward = "" if way.rising or way.falling else f" (towards {response.labels[-1]})"
     beyond = "below" if way.falling else "beyond"
     words = {"after": way.after, "beyond": beyond, "towards": onward}
-    return family.odds_at_cut.format(name=name, low=low, high=high, **words)
+    where = f" for {form.blueprint.thresholds_by} {form.items[item]}" if form.sets else ""
+    return family.odds_at_cut.format(name=name, low=low, high=high, **words) + where
 
 
 def _interval_notes(fit: Fit, level: float) -> list[str]:

@@ -61,7 +61,8 @@ def meaning(readout: Readout, thresholds: pd.Series | None) -> str:
     response = readout.form.blueprint.response
     way, ends = direction(response), f"from {response.labels[0]} to {response.labels[-1]}"
     if readout.type == "latent":
-        start = "The latent mean is the linear predictor less the mean threshold."
+        own = f" of the row's {readout.form.blueprint.thresholds_by}" * bool(readout.form.sets)
+        start = f"The latent mean is the linear predictor less the mean threshold{own}."
         start += f" It rises with {way.categories}." * (not way.rising)
         if thresholds is None:
             return start
@@ -69,8 +70,8 @@ def meaning(readout: Readout, thresholds: pd.Series | None) -> str:
         return f"{start} On that scale the thresholds are {cuts}."
     if readout.type == "mean" and readout.scores is not None and not readout.form.model.continuous:
         scores = listing(map(brief, readout.scores[0]), most=_MOST)
-        own = response.levels[readout.form.seen]
-        if response.numeric and np.array_equal(readout.scores[0], own):
+        values = response.levels[readout.form.seen]
+        if response.numeric and np.array_equal(readout.scores[0], values):
             return "The categories score their own values."
         return f"The categories score {scores}{'' if way.rising else f', {ends}'}."
     if readout.type == "quantile" and way.falling:

@@ -282,7 +282,7 @@ class Request:
         latent = (
             readout.type == "latent"
             and wording.kind == "prediction"
-            and not self.fit.form.model.continuous
+            and not (self.fit.form.model.continuous or self.fit.form.sets)
         )
         cuts = self.fit.form.model.cut_table(self.fit.parameters)[0]
         thresholds = pd.Series(cuts - cuts.mean(), self.fit.form.cut_labels) if latent else None

@@ -17,6 +17,7 @@ from ordfit.fitting.cautions import (
     freedom_cautions,
     sample_cautions,
 )
+from ordfit.fitting.items import check_items, item_cautions
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_freedom, check_group_weights, check_identified
 from ordfit.formulas import Design, build_design
@@ -36,6 +37,7 @@ def fit(
     family: str = "cumulative",
     link: str = "logit",
     threshold: str = "flexible",
+    thresholds_by: str | None = None,
     scale: str | None = None,
     nominal: str | None = None,
     levels: Iterable[object] | None = None,
@@ -66,6 +68,8 @@ def fit(
         link: "logit", "probit", "cloglog", "loglog" or "cauchit"; without random terms also
             "aranda-ordaz" and "log-gamma", whose shape is fitted.
         threshold: "flexible", "equidistant", "symmetric" or "symmetric2".
+        thresholds_by: a column, such as "item", whose levels each have their own thresholds over
+            their own categories.
         scale: a one-sided formula for the log of the latent spread, such as `"~ group"`.
             A number that does not span 0, such as a year, is centred at its mean. It may hold
             `offset()` and random terms; `(1 | p | person)` in both formulas correlates the two.
@@ -115,6 +119,7 @@ def fit(
         survey=SurveyOptions(fpc, replicate_weights, replicates, group_weights, weight_scaling),
         contrasts=contrasts,
         threshold=threshold,
+        thresholds_by=thresholds_by,
     )
     form = make_form(design, family, link, threshold)
     result = fit_design(
@@ -171,6 +176,7 @@ def fit_design(
     sample = describe_sample(design, units)
     adjust = small_sample and adjustable(model, sample)
     with progress("Fitting") as tick, serial_blas():
+        check_items(form, rows)
         problem = prepare(model, rows)
         check_identified(form, problem)
         found = estimate(
@@ -186,6 +192,7 @@ def fit_design(
     cautions = (
         *sample_cautions(form, sample),
         *design_cautions(units, found),
+        *item_cautions(form, rows),
         *estimate_cautions(form, problem, found),
         *freedom_cautions(form, sample, found.covariance, small_sample),
     )

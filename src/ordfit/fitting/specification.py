@@ -13,6 +13,7 @@ from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import to_pandas
 from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
 from ordfit.fitting.fit import Fit
+from ordfit.fitting.specified_items import alone, by_item, named_categories
 from ordfit.formulas import Blueprint, Design, build_design, parse_formula, quote
 from ordfit.formulas.formula import variables_of
 from ordfit.formulas.monotonic import monotonic_effects
@@ -22,7 +23,7 @@ from ordfit.record.form import Form, check_names, check_size
 
 _OPTIONS = (
     *("coef", "thresholds", "levels", "factors", "data", "sd", "corr", "family", "link"),
-    *("threshold", "scale", "nominal", "shape", "shares", "contrasts"),
+    *("threshold", "thresholds_by", "scale", "nominal", "shape", "shares", "contrasts"),
 )
 
 
@@ -133,11 +134,7 @@ def _levels(levels: Iterable[object] | None, thresholds: object, structure: str)
         raise OrdfitError(
             "Give thresholds=, and with structured ones the categories as levels=[...]."
         )
-    names = thresholds.index if isinstance(thresholds, pd.Series) else listed(thresholds)
-    cuts = [name.split("|") for name in names if isinstance(name, str)]
-    if cuts and all(len(cut) == 2 for cut in cuts):
-        return [cuts[0][0], *(high for _, high in cuts)]
-    return list(range(1, len(names) + 2))
+    return list(named_categories(thresholds) or range(1, len(listed(thresholds)) + 2))
 
 
 def _thresholds(form: Form, given: object) -> Floats:
@@ -233,6 +230,7 @@ def specify(
     family: str = "cumulative",
     link: str = "logit",
     threshold: str = "flexible",
+    thresholds_by: str | None = None,
     scale: str | None = None,
     nominal: str | None = None,
     shape: float | None = None,
@@ -248,6 +246,8 @@ def specify(
     Args:
         coef: by the labels of `fit.coef`: `{"age": 0.3, "temp[warm]": 1.2, "scale(age)": 0.1}`.
         thresholds: the cuts in order, or a structure's parameters by name: `{"central": 0, …}`.
+            With `thresholds_by`, a dict of those by item; an item with fewer cuts has the lowest
+            categories, unless their labels say otherwise.
         levels: the response's categories; 1, 2, … by default.
         factors: each factor's levels, with the reference first. Other predictors are numbers.
         data: rows that settle the factors' levels, and transforms such as `scale()` and `ns()`.
@@ -265,8 +265,14 @@ def specify(
         raise OrdfitError(
             "specify() takes a formula as text, and factors like {'group': ['a', 'b']}."
         )
+    formulas, factors, items = [formula, scale, nominal], dict(factors or {}), {}
+    if isinstance(thresholds_by, str):
+        items = by_item(thresholds)
+        thresholds = max(items.values(), key=lambda own: len(listed(own)))
+        formulas.append(f"~ {quote(thresholds_by)}")
+        factors.setdefault(thresholds_by, list(items))
     order = _levels(levels, thresholds, threshold)
-    frame = _template_rows([formula, scale, nominal], order, factors or {}, data)
+    frame = _template_rows(formulas, order, factors, data)
     design = build_design(
         formula,
         frame,
@@ -275,12 +281,17 @@ def specify(
         levels=order,
         contrasts=contrasts,
         threshold=threshold,
+        thresholds_by=thresholds_by,
     )
     blueprint = design.blueprint
     if data is None:
         _check_needs_no_rows(design)
         blueprint = replace(blueprint, scale=replace(blueprint.scale, centres={}))
     form = Form(blueprint, family, link, threshold, np.arange(len(order), dtype=np.int32))
+    forms = alone(form, items) if items else [(form, thresholds)]
+    if items:
+        sets = tuple(own.seen for own, _ in forms)
+        form = replace(form, seen=np.unique(np.concatenate(sets)), sets=sets)
     check_size(form)
     names = [
         f"{name} @ {cut}" for name in blueprint.nominal.columns for cut in form.threshold_labels
@@ -290,7 +301,7 @@ def specify(
     shapes = _by_label("shape", shape, ["lambda"] * form.model.link.shaped)
     if (shapes < form.model.link.least_shape).any():
         raise OrdfitError(f"The shape of the {link} link must not be negative, but is {shape}.")
-    cuts = _thresholds(form, thresholds)
+    cuts = np.concatenate([_thresholds(*own) for own in forms])
     before, slopes, after = np.split(_by_label("coef", coef, names), [first, first + len(location)])
     parameters = np.concatenate(
         [

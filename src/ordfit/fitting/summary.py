@@ -7,6 +7,7 @@ from ordfit.messages import Message
 from ordfit.record.base import FitRecord
 from ordfit.record.direction import direction
 from ordfit.record.form import Form
+from ordfit.record.items import trait_terms
 from ordfit.record.monotonic import monotonic_notes
 from ordfit.record.sample import Sample
 from ordfit.record.variance import intraclass_correlations, why_no_icc
@@ -49,6 +50,16 @@ def _response(form: Form) -> str:
     return f"{response.name}: {len(response.levels):,} values {ends}"
 
 
+def _own_categories(form: Form) -> str:
+    """`1 to 5 for q1 and q2; 1 to 7 for q3`"""
+    labels, found = form.blueprint.response.labels, dict[str, list[str]]()
+    for item, own in zip(form.items, form.sets, strict=True):
+        run = 2 < len(own) == own[-1] - own[0] + 1
+        words = f"{labels[own[0]]} to {labels[own[-1]]}" if run else listing(labels[k] for k in own)
+        found.setdefault(words, []).append(item)
+    return "; ".join(f"{words} for {listing(items, 4)}" for words, items in found.items())
+
+
 def _sample_facts(sample: Sample, nobs: float) -> list[tuple[str, str]]:
     rows = f" in {sample.rows:,} weighted rows" if nobs != sample.rows else ""
     facts = [("Observations", f"{round(nobs, 2):,}{rows}")]
@@ -81,7 +92,9 @@ def facts(fit: FitRecord) -> list[tuple[str, str]]:
         means = getattr(blueprint, name).column_centres
         centres = listing(f"{term} at {mean:.6g}" for term, mean in means.items())
         facts.append((name.title(), f"{formula}{f' (centred: {centres})' if centres else ''}"))
-    facts += [("Response", _response(form)), ("Link", f"{form.link}, {form.threshold} thresholds")]
+    facts += [("Response", _response(form)), ("Link", f"{form.link}, {form.threshold_words}")]
+    if not form.same_categories:
+        facts.append(("Categories", _own_categories(form)))
     if fit.sample.rows:
         facts += _sample_facts(fit.sample, fit.nobs)
         sizes = {part.group: part.size for part in blueprint.random}
@@ -131,6 +144,8 @@ def notes(fit: FitRecord) -> list[str]:
             f"In the scale, {listing(centres)} {'is' if len(centres) == 1 else 'are'} centred at "
             "the mean, so thresholds and coefficients are in the latent unit of an ordinary row."
         )
+    if fit.form.sets and trait_terms(fit.form.blueprint):
+        notes.append(Message("For discriminations and difficulties, use {of.item_parameters}."))
     if model.continuous:
         notes.append(
             Message(

@@ -11,6 +11,7 @@ from ordfit import limits
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.data import Response, to_pandas
 from ordfit.data.columns import Column, read_columns
+from ordfit.data.labels import as_values
 from ordfit.errors import OrdfitError
 from ordfit.formulas import storage
 from ordfit.formulas.evaluation import Constants, Evaluator
@@ -18,7 +19,7 @@ from ordfit.formulas.formula import Formula, parse_formula
 from ordfit.formulas.groups import RandomPart
 from ordfit.formulas.parts import Part
 from ordfit.formulas.syntax import parse
-from ordfit.formulas.variables import Variable
+from ordfit.formulas.variables import Variable, recode
 
 _BLOCK_CELLS = 1 << 18
 """The most cells of one term that are computed at once, which bounds the temporary arrays."""
@@ -44,6 +45,8 @@ class Matrices:
     offset: Floats | None
     random: tuple[GroupColumns, ...]
     scale_offset: Floats | None = None
+    threshold_set: Ints | None = None
+    """Each row's level of `Blueprint.thresholds_by`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,8 @@ class Blueprint:
     variables: dict[str, Variable]
     constants: Constants
     scale_offsets: tuple[str, ...] = ()
+    thresholds_by: str | None = None
+    """The factor among `variables` whose levels have thresholds of their own: the *items*."""
 
     @property
     def parsed(self) -> Formula:
@@ -141,7 +146,11 @@ class Blueprint:
             for texts, total in zip(written, (offset, scale_offset), strict=True):
                 if total is not None:
                     total[block] = sum(rows.number_column(parse(text)) for text in texts)
-        return Matrices(location, scale, nominal, offset, tuple(random), scale_offset)
+        sets = None
+        if (name := self.thresholds_by) is not None:
+            items = as_values(self.variables[name].levels)
+            sets = recode(columns[name], items, index).astype(np.int32)
+        return Matrices(location, scale, nominal, offset, tuple(random), scale_offset, sets)
 
     def _check_size(self, rows: int) -> None:
         effects = sum(part.width for part in self.random)

@@ -28,12 +28,13 @@ from ordfit.formulas.contrasts import scheme_name
 from ordfit.formulas.evaluation import Evaluator
 from ordfit.formulas.formula import Formula, by_degree, has_dot, parse_formula, variables_of
 from ordfit.formulas.groups import RandomPart, cross
+from ordfit.formulas.items import as_factor, item_column, item_effects
 from ordfit.formulas.monotonic import check_monotonic
 from ordfit.formulas.outcome import read_response
 from ordfit.formulas.parts import Part, code_terms, make_part
 from ordfit.formulas.subset import chosen_rows
 from ordfit.formulas.survey import NO_OPTIONS, Survey, SurveyOptions, read_survey
-from ordfit.formulas.syntax import parse
+from ordfit.formulas.syntax import parse, quote
 from ordfit.formulas.tags import join_terms
 from ordfit.formulas.variables import Variable
 from ordfit.messages import Message
@@ -83,6 +84,7 @@ def build_design(
     survey: SurveyOptions = NO_OPTIONS,
     contrasts: object = None,
     threshold: str = "flexible",
+    thresholds_by: str | None = None,
 ) -> Design:
     """Drop unusable rows once, settle levels and transforms on the rest, and make the arrays."""
     if not isinstance(formula, str | Formula):
@@ -101,7 +103,9 @@ def build_design(
     survey.check(options)
     options |= survey.by_group(len(frame))
     replicates = survey.replicate_columns(frame, sampling_weights)
-    taken = [name for name in (*options.values(), survey.fpc, *replicates) if isinstance(name, str)]
+    items = item_column(thresholds_by, frame)
+    named = (*options.values(), survey.fpc, *replicates, *items)
+    taken = [name for name in named if isinstance(name, str)]
     main = _parsed(formula, frame, taken)
     if main.response is None:
         raise OrdfitError(f"The formula {str(formula)!r} has no response. Write it like 'y ~ x'.")
@@ -112,7 +116,7 @@ def build_design(
     )
     factors = tuple(dict.fromkeys(main.factors + scaled.factors + specific.factors))
     offsets = main.offsets + scaled.offsets
-    inputs = (*variables_of(factors + offsets), *main.grouping, *scaled.grouping)
+    inputs = (*variables_of(factors + offsets), *main.grouping, *scaled.grouping, *items)
     if main.response in inputs:
         raise OrdfitError(f"The response {main.response!r} cannot also be a predictor or a group.")
     rows = usable_rows(
@@ -129,14 +133,15 @@ def build_design(
             )
         )
     response, y = read_response(main, rows, levels, reverse, cautions)
-    evaluator = Evaluator(rows.columns, index, {}, frequencies)
-    variables = _variables(factors + offsets, evaluator, cautions)
+    columns = {**rows.columns, **{name: as_factor(rows.columns[name], index) for name in items}}
+    evaluator = Evaluator(columns, index, {}, frequencies)
+    variables = _variables((*factors, *offsets, *map(quote, items)), evaluator, cautions)
     components = _components(factors, evaluator, contrasts, rows.frame)
     for offset in offsets:
         evaluator.number_column(parse(offset))  # Learns its constants from all the rows.
     random, codes = _random_parts(main, scaled, rows, components, cautions)
     location, spread, cuts = _fixed_parts(
-        main, scaled, specific, components, threshold != "symmetric2"
+        main, scaled, specific, components, threshold != "symmetric2", thresholds_by
     )
     slopes = (own for part in random for own in (part.slopes, part.scale_slopes))
     check_monotonic(location, cuts, [spread, *slopes])
@@ -151,8 +156,9 @@ def build_design(
         variables=variables,
         constants=evaluator.constants,
         scale_offsets=scaled.offsets,
+        thresholds_by=thresholds_by,
     )
-    matrices = blueprint.matrices(rows.columns, index, codes)
+    matrices = blueprint.matrices(columns, index, codes)
     _check_labels(blueprint)
     design, whole_weights = read_survey(frame, rows, survey, replicates, random, codes, cautions)
     _check_scale_offset(matrices.scale_offset, scaled)
@@ -277,14 +283,17 @@ def _fixed_parts(
     specific: Formula,
     components: Mapping[str, Component],
     shifts: bool,
+    thresholds_by: str | None,
 ) -> tuple[Part, Part, Part]:
     """The location, scale and nominal parts. Location and nominal terms are coded together.
 
-    Such a term leaves the location if its nominal effects can shift all cuts alike.
+    Such a term leaves the location if its nominal effects can shift all cuts alike. So does the
+    factor `thresholds_by`, beside which the others are coded.
     """
-    together = code_terms(by_degree(main.terms + specific.terms), components)
+    items = item_effects(thresholds_by, specific, components)
+    together = code_terms(by_degree(items * shifts + main.terms + specific.terms), components)
     nominal = code_terms(specific.terms, components)
-    location = [term for term in main.terms if not (shifts and term in nominal)]
+    location = [term for term in main.terms if not (shifts and term in (*nominal, *items))]
     nominal |= {term: together[term] for term in main.terms if term in nominal}
     return (
         make_part(location, together),

@@ -86,6 +86,7 @@ _BLUEPRINT = fields(
     components=each(_COMPONENT),
     offsets=each(TEXT),
     scale_offsets=each(TEXT),
+    thresholds_by=optional(TEXT),
     location=_PART,
     scale=_PART,
     nominal=_PART,
@@ -116,6 +117,8 @@ def load(stored: Stored) -> dict[str, Any]:
         found: dict[str, Any] = _BLUEPRINT.load(required)
         components = {piece.text: _checked(piece) for piece in found.pop("components")}
         _check_texts([*components, *found["offsets"], *found["scale_offsets"]], found)
+        items = found["thresholds_by"]
+        require(items is None or found["variables"].get(items), "the thresholds have no factor")
         parts = {name: _part(found[name], components) for name in _FIXED}
         return found | {
             "variables": {name: Variable(name, own) for name, own in found["variables"].items()},

@@ -4,10 +4,12 @@ from ordfit.inference.binary import brant, dichotomized
 from ordfit.inference.bootstrapping import bootstrap
 from ordfit.inference.comparison import aic_table, anova
 from ordfit.inference.curves import profile
+from ordfit.inference.items import item_parameters
 from ordfit.inference.linear import compare_linear
 from ordfit.inference.measures import collinearity, r_squared
 from ordfit.inference.planning import power
 from ordfit.inference.pooling import pool
+from ordfit.inference.reliabilities import reliability
 from ordfit.inference.shares import observed_expected
 from ordfit.inference.styles import style_test
 from ordfit.inference.terms import drop1, nominal_test, scale_test
@@ -21,12 +23,14 @@ __all__ = [
     "compare_linear",
     "dichotomized",
     "drop1",
+    "item_parameters",
     "nominal_test",
     "observed_expected",
     "pool",
     "power",
     "profile",
     "r_squared",
+    "reliability",
     "scale_test",
     "style_test",
 ]

@@ -19,7 +19,7 @@ from ordfit.errors import OrdfitError, listing, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.arguments import check_discrete
-from ordfit.inference.refits import Setup, renumbered, units_of
+from ordfit.inference.refits import Setup, chosen_categories, renumbered, units_of
 from ordfit.inference.styles import with_styles
 from ordfit.inference.wald import aliased
 from ordfit.record.absorption import estimability_of
@@ -48,13 +48,13 @@ def _splits(fit: Fit, setup: Setup, units: Units | None) -> tuple[list[Split], l
             floor, ceiling = form.model.family.compared(low, high, y.max())
             which = np.flatnonzero((y >= floor) & (y <= ceiling))
             rows = renumbered(replace(setup.rows, y=(y > low).astype(np.int32)).take(which))
-            binary = Form(
-                form.blueprint, "cumulative", form.link, "flexible", form.seen[[low, high]]
-            )
+            pair = form.seen[[low, high]]
+            sets = (pair,) * len(form.sets)
+            binary = Form(form.blueprint, "cumulative", form.link, "flexible", pair, sets)
             own = units and units._replace(of_row=units.of_row[which])
             refit = setup._replace(model=binary.model, rows=rows).ordered(setup.model.monotonic)
             if (found := refit.fit(units=own, warm=False)) is None:
-                failed += binary.cut_labels
+                failed += binary.cuts_between(pair)
             else:
                 splits.append(Split(binary, rows, found))
             tick()
@@ -86,6 +86,12 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
     refuse_unknown("dichotomized", unknown, ["level"])
     check_fit("dichotomized", fit)
     check_discrete(fit, "dichotomized")
+    if not fit.form.same_categories:
+        raise refusal(
+            "The levels of {name!r} differ in their categories, so no cut is common to all. Test "
+            "whether an effect differs between the cuts with {of.nominal_test(fit)}.",
+            name=fit.form.blueprint.thresholds_by,
+        )
     rows, whole = fit.fitted_rows("dichotomized()"), fit.tidy(level=level)
     tables = {"all": whole[~whole["part"].isin(["threshold", "nominal"])]}
     irregular, (splits, failed) = (
@@ -99,9 +105,10 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
             estimability=estimability_of(form, found),
             uncertainty=from_covariance(found.covariance),
         )
-        (cut,), table = form.cut_labels, binary.tidy(level=level)
-        table.loc[table["part"] == "threshold", "term"] = "threshold"
-        tables[cut] = table.assign(term=table["term"].str.removesuffix(f" @ {cut}"))
+        (cut,), table = form.cuts_between(form.seen), binary.tidy(level=level)
+        table.loc[table["part"] == "threshold", "term"] = list(form.items) or "threshold"
+        ending = f": {cut}" if form.sets else f" @ {cut}"
+        tables[cut] = table.assign(term=table["term"].str.removesuffix(ending))
         if np.isinf(found.estimability).any():
             irregular.append(cut)
     frame = pd.concat(tables, names=["cut"]).reset_index("cut").reset_index(drop=True)
@@ -169,7 +176,7 @@ def _separate_slopes(fit: Fit, setup: Setup, units: Units | None) -> tuple[Float
 def _joint_slopes(setup: Setup, units: Units | None) -> tuple[Floats, Floats]:
     """The same, from one model in which every location column is nominal."""
     model, columns = setup.model, setup.rows.location
-    freed = setup.merged(np.unique(setup.rows.y).astype(np.intp))._replace(firth=False)
+    freed = setup.merged(chosen_categories(model, setup.rows))._replace(firth=False)
     freed = freed.splice("location", slice(0, model.location)).splice(
         "nominal", slice(0, 0), columns
     )
@@ -208,7 +215,7 @@ def brant(fit: Fit, **unknown: object) -> Table:
         styled, styles = with_styles(fit)
         setup = Setup.of(styled, styled.fitted_rows("brant()"))
     richer = model.random or model.nominal or rows.scaled or model.link.shaped
-    if model.family.latent and not richer:
+    if model.family.latent and not (richer or fit.form.sets):
         (slopes, root), source = _separate_slopes(fit, setup, units), "a binary model at each cut"
     else:
         (slopes, root), source = _joint_slopes(setup, units), "the model that frees all of them"

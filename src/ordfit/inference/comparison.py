@@ -25,7 +25,7 @@ from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
 from ordfit.inference.monotonic import order_notes
-from ordfit.inference.nesting import boundaries, check_same_rows, why_not_nested
+from ordfit.inference.nesting import boundaries, check_same_rows, lacking_thresholds, why_not_nested
 from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
@@ -40,7 +40,7 @@ _ROUNDING = 1e-4
 def _describe(fit: Fit) -> str:
     form, blueprint = fit.form, fit.form.blueprint
     extras = [f"{name} {formula}" for name, formula in blueprint.other_formulas.items()]
-    options = (form.family, form.link, form.threshold)
+    options = (form.family, form.link, form.threshold_words if form.sets else form.threshold)
     extras += [option for option in options if option not in ("cumulative", "logit", "flexible")]
     return ", ".join([fit.formula, *extras])
 
@@ -164,7 +164,9 @@ def _null_statistic(
 def _bootstrap_test(
     small: LikelihoodFit, large: LikelihoodFit, draws: int, rng: Generator, jobs: int | None
 ) -> tuple[float, str]:
-    if not np.array_equal(small.form.seen, large.form.seen):
+    alike = small.form.same_categories and large.form.same_categories
+    alike = alike or small.form.cut_labels == large.form.cut_labels
+    if not (alike and np.array_equal(small.form.seen, large.form.seen)):
         raise OrdfitError(
             "A bootstrap test needs the same categories in both models, but only one of them keeps "
             "an empty category. Leave bootstrap out, or take that category out of levels=."
@@ -238,6 +240,13 @@ def anova(
     for (first, small), (second, large) in pairwise(named.items()):
         _check_nested(first, second, named)
         statistic, df = max(2 * (large.loglik - small.loglik), 0.0), large.df - small.df
+        if lacking := lacking_thresholds(_setup(small), _setup(large)):
+            df += lacking
+            notes.append(
+                f"{second} against {first}: df also counts {lacking} thresholds of categories that "
+                "nobody chose for some items. If those items do not offer them, common thresholds "
+                "are wrong without any test."
+            )
         if worse := large.loglik < small.loglik - 0.01:
             notes.append(
                 f"{second} fits worse than its special case {first}: it is not at its best, so "

@@ -7,6 +7,7 @@ from ordfit.arrays import Bools, Floats
 from ordfit.core.small_sample.freedom import Reference
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.monotonic import with_order
+from ordfit.inference.nesting import paired_sets
 from ordfit.inference.refits import Setup
 from ordfit.uncertainty import Uncertainty
 from ordfit.uncertainty.small_sample import SmallSample, from_covariance
@@ -27,16 +28,25 @@ def _open_directions(small: Setup, large: Setup, moving: Bools) -> Floats:
     (few, own), (model, rows) = small[:2], large[:2]
     blocks, thresholds = model.blocks, model.thresholds
     cuts = np.eye(thresholds.size)
-    if few.thresholds.cuts == thresholds.cuts:
-        cuts = thresholds.nearest(few.thresholds.basis)
+    pairs, owners = paired_sets(small, large), few.thresholds.owners
+    places = np.concatenate([np.flatnonzero(owners == i) for i, _ in pairs[pairs[:, 1].argsort()]])
+    if len(places) == thresholds.cuts:
+        cuts = thresholds.nearest(few.thresholds.basis[:, places])
+    items = rows.set_indicators()[1:] if thresholds.shift.any() else rows.location[:0]
     nominal = moving[blocks["nominal"]].reshape(model.nominal, thresholds.size).any(axis=1)
     constant, slopes = _in_terms_of(
         np.vstack([own.nominal, own.location]),
-        np.vstack([rows.nominal, rows.location]),
-        np.append(nominal, moving[blocks["location"]]),
+        np.vstack([rows.nominal, rows.location, items]),
+        np.r_[nominal, moving[blocks["location"]], np.ones(len(items), dtype=bool)],
     )
+    slopes, by_item = np.hsplit(slopes, [model.nominal + model.location])
     table = np.column_stack([-constant, slopes[:, : model.nominal]])
     shifted = np.kron(table[few.nominal :], thresholds.shift)
+    if len(items):
+        own_shifts = np.pad(by_item[few.nominal :], ((0, 0), (1, 0)))[
+            :, thresholds.parameter_owners
+        ]
+        shifted[:, : thresholds.size] -= own_shifts * thresholds.shift
     pieces = [
         (0, cuts),
         (0, np.kron(table[: few.nominal], cuts)),

@@ -11,7 +11,6 @@ from ordfit.arrays import Floats
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.likelihood.model import LOCATION, Model, RandomTerm
 from ordfit.core.likelihood.rows import Rows
-from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.core.small_sample.freedom import Reference
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
@@ -139,10 +138,10 @@ def compare_linear(
         raise OrdfitError(
             "compare_linear() needs location terms, and no offset, which has no value in ratings."
         )
-    values, units = _scores(fit, scores)[rows.y], units_of(fit, rows)
+    values, units = _scores(fit, scores)[fit.form.among_seen(rows)], units_of(fit, rows)
     model, rows = _without_random_scales(model, rows)
-    columns = np.vstack([rows.nominal, rows.location])
-    flexible = Thresholds("flexible", model.thresholds.cuts)
+    columns = np.vstack([rows.set_indicators()[1:], rows.nominal, rows.location])
+    flexible = model.thresholds.freed(model.thresholds.counts)
     plain = replace(
         model, thresholds=flexible, nominal=0, scale=0, location=len(columns), monotonic=()
     )
@@ -157,7 +156,7 @@ def compare_linear(
         + fit.estimability[model.blocks["location"]]
     )
     linear = whole._replace(
-        coefficients=whole.coefficients[model.nominal :], root=whole.root[model.nominal :]
+        coefficients=whole.coefficients[-model.location :], root=whole.root[-model.location :]
     )
     pairs = dict(_reversals(fit, own, linear.coefficients))
     names = reported.coefficient_names(fit.form)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE
@@ -69,6 +70,38 @@ def _holds(outer: Groups, inner: Groups) -> bool:
     return same_groups and _within(inner.z, outer.z)
 
 
+def paired_sets(small: Setup, large: Setup) -> NDArray[np.intp]:
+    """(pairs, 2): the sets of thresholds of the two models that some row uses together."""
+    return np.argwhere(small.rows.set_indicators() @ large.rows.set_indicators().T)
+
+
+def _holds_thresholds(small: Setup, large: Setup) -> bool:
+    """Whether `large` can give every row the thresholds that it has in `small`."""
+    a, b, many = small.model.thresholds, large.model.thresholds, large.rows
+    pairs = paired_sets(small, large)
+    if len(pairs) > len(b.counts):  # Nominal terms must tell apart what only `small` has sets for.
+        told_apart = _within(small.rows.set_indicators(), many.nominal, many.set_indicators())
+        if small.model.nominal or not told_apart:
+            return False
+    if large.model.family.counts_steps and (a.sets or b.sets):
+        # The steps between two answers must be the same, and an item counts only its own.
+        steps = [np.cumsum((0, *(s.model.gaps or [1] * s.model.slots))) for s in (small, large)]
+        apart = steps[0][small.rows.y] - steps[1][many.y]
+        if not _within(apart[None] * 1.0, small.rows.set_indicators(), many.set_indicators()):
+            return False
+    each = ((a.each[i], b.each[j]) for i, j in pairs)
+    return b.flexible or all(x.cuts == y.cuts and _within(x.basis, y.basis) for x, y in each)
+
+
+def lacking_thresholds(small: Setup, large: Setup) -> int:
+    """The parameters that items of `large` lack, since nobody chose a category that `small` has."""
+    a, b = small.model.thresholds, large.model.thresholds
+    if len(b.counts) <= len(a.counts):
+        return 0
+    lacking = sum(max(a.counts[i] - b.counts[j], 0) for i, j in paired_sets(small, large))
+    return lacking * (1 + large.model.nominal)
+
+
 def why_not_nested(small: Setup, large: Setup) -> str | None:
     """The first part of `small` that `large` cannot reproduce, if there is one."""
     (a, few), (b, many) = small[:2], large[:2]
@@ -76,21 +109,20 @@ def why_not_nested(small: Setup, large: Setup) -> str | None:
         return "family"
     if a.link != b.link and a.link.name not in b.link.special_cases:
         return "link"
-    if not b.thresholds.flexible and (
-        a.categories != b.categories or not _within(a.thresholds.basis, b.thresholds.basis)
-    ):
+    sets, ones = many.set_indicators(), np.ones((1, len(many)))
+    if not _holds_thresholds(small, large):
         return "thresholds"
     given = (few.offset, many.offset, few.scale_offset, many.scale_offset)
     offsets = [np.zeros(len(few)) if offset is None else offset for offset in given]
     shifts = [many.location]
     if b.thresholds.shift.any():  # The thresholds, and so nominal terms, can move every cut alike.
-        shifts += [many.nominal, np.ones((1, len(many)))]
+        shifts += [many.nominal, sets]
     parts = {
         "location terms": (few.location, *shifts),
         "offset": ((offsets[0] - offsets[1])[None], *shifts),
-        "nominal terms": (few.nominal, many.nominal, np.ones((1, len(many)))),
-        "scale terms": (few.scale, many.scale, np.ones((1, len(many)))),
-        "scale offset": ((offsets[2] - offsets[3])[None], many.scale, np.ones((1, len(many)))),
+        "nominal terms": (few.nominal, many.nominal, sets),
+        "scale terms": (few.scale, many.scale, ones),
+        "scale offset": ((offsets[2] - offsets[3])[None], many.scale, ones),
     }
     for name, matrices in parts.items():
         if not _within(*matrices):

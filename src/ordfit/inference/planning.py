@@ -44,7 +44,8 @@ def _systematic_sample(
 ) -> NDArray[np.intp]:
     """Evenly spaced picks among units sorted by their predictors, which keeps them balanced."""
     sizes = np.bincount(codes)
-    columns = (*rows.location, *rows.nominal, *rows.scale)
+    sets = () if rows.threshold_set is None else (rows.threshold_set,)
+    columns = (*rows.location, *rows.nominal, *rows.scale, *sets)
     keys = [np.unique(np.bincount(codes, x) / sizes, return_inverse=True)[1] for x in columns]
     order = np.lexsort([rng.random(len(sizes)), *sorted(keys, key=np.max, reverse=True)])
     ends = shares[order].cumsum()

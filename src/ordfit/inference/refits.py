@@ -14,7 +14,6 @@ from ordfit.core.integration.integrators import Integrator
 from ordfit.core.likelihood.cuts import linear_predictor, log_scale
 from ordfit.core.likelihood.model import Model, Monotonic
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing
-from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
@@ -146,31 +145,47 @@ class Setup(NamedTuple):
 
     def refit(self, rows: Rows, errors: bool = False) -> Estimate | None:
         """The same model on a resample, which may have lost a category. None if that fails."""
-        model, seen = self.model, np.flatnonzero(np.bincount(rows.y))
-        if len(seen) < 2:
+        model, seen = self.model, chosen_categories(self.model, rows)
+        if min(map(len, seen)) < 2:
             return None
         merges = model.family.latent and model.thresholds.flexible and not self.firth
-        if merges and len(seen) < model.categories:
+        if merges and sum(len(own) - 1 for own in seen) < model.thresholds.cuts:
             return _fit_without_empty(self._replace(rows=rows), seen, errors)
         return self._replace(rows=rows).fit(errors)
 
-    def merged(self, seen: NDArray[np.intp]) -> "Setup":
-        """With flexible thresholds between the categories `seen`, which hold every answer."""
-        cuts = self.model.cut_table(self.start)[:, seen[:-1]]
+    def merged(self, seen: list[NDArray[np.intp]]) -> "Setup":
+        """With flexible thresholds between each set's categories `seen`, which hold its answers."""
+        thresholds, sets = self.model.thresholds, self.rows.threshold_set
+        kept = np.zeros((len(seen), self.model.categories), dtype=bool)
+        for own, chosen in zip(kept, seen, strict=True):
+            own[chosen] = True
+        ranks = kept.cumsum(axis=1, dtype=np.int32) - 1
+        firsts = np.cumsum((0, *thresholds.counts[:-1]))
+        places = np.concatenate([first + own[:-1] for first, own in zip(firsts, seen, strict=True)])
+        cuts, freed = self.model.cut_table(self.start)[:, places], ranks[:, -1].tolist()
         return self._replace(
-            model=replace(self.model, thresholds=Thresholds("flexible", len(seen) - 1), gaps=()),
-            rows=replace(self.rows, y=np.searchsorted(seen, self.rows.y).astype(np.int32)),
+            model=replace(self.model, thresholds=thresholds.freed(freed), gaps=()),
+            rows=replace(self.rows, y=ranks[0 if sets is None else sets, self.rows.y]),
             start=np.append(cuts, self.start[self.model.blocks["nominal"].stop :]),
         )
 
 
-def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Estimate | None:
+def chosen_categories(model: Model, rows: Rows) -> list[NDArray[np.intp]]:
+    """For each set of thresholds, the categories that some row has."""
+    return [np.flatnonzero(counts) for counts in model.category_counts(rows)]
+
+
+def _fit_without_empty(setup: Setup, seen: list[NDArray[np.intp]], errors: bool) -> Estimate | None:
     """Fit the chosen categories. The cuts around an empty one are tied, or at an end infinite."""
     model, smaller = setup.model, setup.merged(seen)
     found, cuts = smaller.fit(errors), np.arange(model.thresholds.cuts)
     if found is None:
         return None
-    source = np.clip(np.searchsorted(seen, cuts, side="right") - 1, 0, len(seen) - 2)
+    owners, left = model.thresholds.owners, np.array(smaller.model.thresholds.counts)
+    each = zip(seen, model.thresholds.counts, strict=True)
+    below = np.concatenate([np.searchsorted(own, range(n), side="right") - 1 for own, n in each])
+    within = np.clip(below, 0, left[owners] - 1)
+    source, side = (left.cumsum() - left)[owners] + within, 1.0 * (below - within)
     end = smaller.model.blocks["nominal"].stop
     table = np.arange(end).reshape(1 + model.nominal, -1)
     places = np.append(table[:, source], np.arange(end, smaller.model.size))
@@ -182,7 +197,6 @@ def _fit_without_empty(setup: Setup, seen: NDArray[np.intp], errors: bool) -> Es
     ends = model.link.quantile(np.array([1e-9, 1 - 1e-9]), *parameters[model.blocks["shape"]])
     spread = np.exp(log_scale(model, setup.rows, parameters)).max()
     reach = (ends[1] - ends[0]) * spread + np.ptp(linear_predictor(model, setup.rows, parameters))
-    side = 1.0 * (cuts >= seen[-1]) - (cuts < seen[0])
     parameters[model.blocks["thresholds"]] += side * reach
     estimability[: model.blocks["nominal"].stop].reshape(len(table), -1)[:, side != 0] = np.nan
     estimability[cuts[side != 0]] = side[side != 0] * np.inf

@@ -41,7 +41,8 @@ def _subgroups(fit: Fit, by: list[str], bins: int) -> tuple[NDArray[np.intp], pd
 def _shares(fit: Fit, rows: Rows, subgroup: NDArray[np.intp]) -> Floats:
     """(subgroups, levels)"""
     width, count = len(fit.levels), subgroup.max() + 1
-    cells = np.bincount(subgroup * width + fit.form.seen[rows.y], rows.weights, count * width)
+    answers = fit.form.seen[fit.form.among_seen(rows)]
+    cells = np.bincount(subgroup * width + answers, rows.weights, count * width)
     table = cells.reshape(count, width)
     shares: Floats = table / table.sum(axis=1, keepdims=True)
     return shares

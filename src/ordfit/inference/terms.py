@@ -90,11 +90,17 @@ def _add(design: Design, name: str, term: Term, setup: Setup) -> Setup:
     return setup.splice(name, slice(part.width, part.width), columns)
 
 
+def addable(blueprint: Blueprint, name: str) -> list[Term]:
+    """The model's terms that a part lacks. Items with their own thresholds need no nominal one."""
+    terms = (term for part in PARTS for term in getattr(blueprint, part).terms)
+    present, items = getattr(blueprint, name).terms, blueprint.thresholds_by
+    new = (term for term in dict.fromkeys(terms) if term not in present)
+    return [term for term in new if name != "nominal" or items not in term.variables]
+
+
 def _additions(fit: LikelihoodFit, name: str) -> dict[str, Change]:
     design = fit.fitted_design(f"{name}_test()")
-    terms = (term for part in PARTS for term in getattr(design.blueprint, part).terms)
-    present = getattr(design.blueprint, name).terms
-    new = (term for term in dict.fromkeys(terms) if term not in present)
+    new = addable(design.blueprint, name)
     return {term.label: partial(_add, design, name, term) for term in new}
 
 

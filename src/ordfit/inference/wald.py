@@ -79,7 +79,11 @@ def _type_3(fit: Fit, name: str, kept: Bools) -> list[Floats]:
     part: Part = getattr(design.blueprint, name)
     summed = _standardised(_summed_columns(fit, name))[0]
     own = getattr(design.matrices, name)[kept]
-    beside = design.matrices.nominal if name == "location" else own[:0]
+    beside = own[:0]
+    if name == "location":
+        items = fit.fitted_rows("A type 3 test").set_indicators()[1:]
+        shifted = items if fit.form.model.thresholds.shift.any() else items[:0]
+        beside = np.vstack([design.matrices.nominal, shifted])
     fitted, sizes = _standardised(np.vstack([own, beside]))
     recoding = np.linalg.lstsq(fitted.T, summed.T)[0][: len(own)]
     others = (np.delete(recoding, span, axis=1) for span in part.spans)

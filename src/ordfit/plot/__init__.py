@@ -7,6 +7,7 @@ several panels.
 from ordfit.plot.answers import counts, predictors, shares
 from ordfit.plot.checks import dichotomized, observed_expected, power, predictive_check, profile
 from ordfit.plot.intensity import cutpoints, latent_change, triptych
+from ordfit.plot.items import item_curves, item_information
 from ordfit.plot.latent_scale import latent, latent_density, latent_differences
 from ordfit.plot.parameters import coefficients, group_effects, odds_ratios, standardized
 from ordfit.plot.predicted import effects, probabilities
@@ -19,6 +20,8 @@ __all__ = [
     "dichotomized",
     "effects",
     "group_effects",
+    "item_curves",
+    "item_information",
     "latent",
     "latent_change",
     "latent_density",

@@ -32,6 +32,12 @@ def check_latent(name: str, fit: Fit, cuts: bool = False) -> None:
     check_fit(name, fit)
     if reason := why_no_latent_scale(fit.form):
         raise OrdfitError(f"plot.{name}() is not available: {reason}. Use plot.probabilities.")
+    if cuts and fit.form.sets:
+        raise OrdfitError(
+            f"plot.{name}() shows one set of thresholds, and each level of "
+            f"{fit.form.blueprint.thresholds_by!r} has its own. Use plot.item_curves or "
+            "plot.probabilities."
+        )
     if cuts and fit.form.model.continuous:
         raise OrdfitError(
             f"plot.{name}() shows each threshold, and a continuous response has too many. "
@@ -73,7 +79,7 @@ def latent_differences(
         variables = [name for name in Predictors(fit).names if name not in along]
     kind, chart = arrange(avg_comparisons(fit, variables=variables, type="latent", **verb), **form)
     cuts = fit.thresholds[np.isfinite(fit.thresholds)]
-    if len(cuts) > 1 and not fit.form.model.continuous:
+    if len(cuts) > 1 and not (fit.form.model.continuous or fit.form.sets):
         gap, estimates = float(np.diff(cuts).mean()), chart.frame["estimate"]
         marks = [("−1 category", -gap)] * bool((estimates < 0).any())
         marks += [("+1 category", gap)] * bool((estimates > 0).any())

@@ -10,7 +10,6 @@ from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.prediction.compression import (
     Reduction,
-    ThresholdMap,
     keep_cuts,
     mean_cut,
     spread_cuts,
@@ -25,13 +24,13 @@ from ordfit.record.base import FitRecord
 _KNOTS = 65
 
 
-def _sparse(links: ThresholdMap | None, columns: int) -> Any:
+def _sparse(small: Reduction, columns: int) -> Any:
     """The matrix that takes the model's thresholds to a reduced model's."""
-    if links is None:
+    if small.derivatives is None:
         return None
     from scipy.sparse import csr_array
 
-    return csr_array(links, shape=(int(links[1][0].max(initial=0)) + 1, columns))
+    return csr_array(small.derivatives, shape=(small.model.thresholds.size, columns))
 
 
 class Engine:
@@ -51,7 +50,7 @@ class Engine:
         self.versions, self._along = len(self._draws), None
         if known.linearised:
             self._small = self._reduce(narrowest)
-            self._along = known.directions(_sparse(self._small.derivatives, model.thresholds.size))
+            self._along = known.directions(_sparse(self._small, model.thresholds.size))
             self.versions += self._along.shape[1]
 
     def _reduce(self, narrowest: float) -> Reduction:
@@ -87,11 +86,17 @@ class Engine:
         model, parameters, scores, _ = self._small
         at = locate_groups(model, rows, parameters[None], self._effects, self.random != "zero")
         if self.readout.scores is not None:
-            return linearise(model, rows, parameters, at, scores, totals)
+            pieces = [
+                linearise(model, rows, parameters, at, own, totals.over(some))
+                for some, own in self.fit.form.own_scores(rows, scores)
+            ]
+            values, jacobian = (sum(each[1:], each[0]) for each in zip(*pieces, strict=True))
+            return values, jacobian
         (_, values), *_ = by_draw(self.readout, rows, self._draws, self._effects, self.random)
         jacobian = np.zeros((len(values), model.size, len(totals.starts)))
         if self.readout.type == "latent":
-            jacobian[0, 0] = -totals.of(np.ones(len(rows)))
+            sets = rows.set_indicators()
+            jacobian[0, : len(sets)] = -totals.of(sets)
             jacobian[0, model.blocks["location"]] = totals.of(rows.location)
         else:
             self._quantile_jacobian(rows, at, totals, jacobian)

@@ -216,6 +216,9 @@ def check_order(
         return
     table = np.diff(form.model.cut_table(parameters), axis=1)
     gaps = table[0][:, None] - table[1:].T @ rows.nominal
+    if rows.threshold_set is not None:
+        gaps[form.model.thresholds.owners[:-1, None] != rows.threshold_set] = np.inf
+        gaps[form.model.thresholds.between_sets] = np.inf
     if gaps.min(initial=0.0) > -1e-6 - slack:
         return
     cut, row = np.unravel_index(gaps.argmin(), gaps.shape)
@@ -225,7 +228,8 @@ def check_order(
     ):
         with np.errstate(divide="ignore", invalid="ignore"):
             ends = x + gaps[:, row] / slope
-        low, high = ends[slope < 0].max(initial=-np.inf), ends[slope > 0].min(initial=np.inf)
+        falling, rising = (np.isfinite(gaps[:, row]) & side for side in (slope < 0, slope > 0))
+        low, high = ends[falling].max(initial=-np.inf), ends[rising].min(initial=np.inf)
         held.append(f"{name} is {x:.6g}")
         if low <= high and slope[cut] != 0:
             ranges.append(f"{name} from {low:.6g} to {high:.6g}")

@@ -11,7 +11,7 @@ from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.prediction.group_effects import locate_groups
-from ordfit.core.prediction.probabilities import expectations
+from ordfit.core.prediction.probabilities import Positions, expectations
 from ordfit.data import to_pandas
 from ordfit.data.columns import read_columns
 from ordfit.errors import caution, check_choice, refusal, refuse_unknown
@@ -39,20 +39,34 @@ def own_effects(fit: FitRecord) -> list[Floats]:
     return [effects.estimate[None] for effects in fit.effects]
 
 
+def _scored(readout: Readout, rows: Rows, at: Positions) -> Floats:
+    """`expectations`, where items may differ in their categories."""
+    assert readout.scores is not None
+    model, found = readout.form.model, np.empty((len(readout.scores), *at.eta.shape))
+    for some, scores in readout.form.own_scores(rows, readout.scores):
+        if some is None:
+            return expectations(model, at, scores)
+        found[..., some] = expectations(model, at.take(np.flatnonzero(some)), scores)
+    return found
+
+
 def _at_draws(
     readout: Readout, rows: Rows, draws: Floats, effects: Sequence[Floats], random: str
 ) -> Floats:
     model = readout.form.model
     at = locate_groups(model, rows, draws, effects if random == "fitted" else (), random != "zero")
     if readout.type == "latent":
-        latent: Floats = at.eta - at.table[:, 0].mean(axis=1, keepdims=True)
+        counts = np.array(model.thresholds.counts)
+        means = np.add.reduceat(model.cut_table(draws)[:, 0], counts.cumsum() - counts, 1) / counts
+        own = means if rows.threshold_set is None else means[:, rows.threshold_set]
+        latent: Floats = at.eta - own
         return latent[None]
     if readout.type == "quantile":
         places = readout.form.seen[np.searchsorted(at.table[0, 0], readout.latent_quantiles(at))]
         response = readout.form.blueprint.response
         return (response.levels[places] if response.numeric else places + 1).astype(float)[:, None]
     if not model.continuous:
-        return expectations(model, at, readout.scores)
+        return _scored(readout, rows, at)
     small = readout.reduce(draws[0], 1.0 if at.log_scale is None else np.exp(at.log_scale.min()))
     at = at._replace(table=small.model.cut_table(small.parameters)[None])
     return expectations(small.model, at, small.scores)

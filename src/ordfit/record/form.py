@@ -1,14 +1,16 @@
 """A model without its estimates: the blueprint's labels joined to the likelihood's model."""
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit import limits
-from ordfit.arrays import Floats, Ints
+from ordfit.arrays import Bools, Floats, Ints
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.model import Model, Monotonic, RandomTerm
@@ -32,32 +34,88 @@ class Form:
     seen: Ints
     """The positions among the response's levels of the categories that the likelihood has.
     The others are empty, and have probability 0."""
+    sets: tuple[Ints, ...] = ()
+    """With thresholds by item, each item's own among `seen`. Its rows number these from 0."""
 
     @cached_property
     def model(self) -> Model:
         blueprint, gaps, family = self.blueprint, np.diff(self.seen), FAMILIES[self.family]
+        counts = tuple(len(own) - 1 for own in self.sets)
+        stepped = family.counts_steps and not self.sets and gaps.max() > 1
         return Model(
             family,
             LINKS[self.link],
-            Thresholds(self.threshold, len(self.seen) - 1),
+            Thresholds(self.threshold, sum(counts) or len(self.seen) - 1, counts),
             blueprint.nominal.width,
             blueprint.location.width,
             blueprint.scale.width,
             tuple(RandomTerm(p.width, p.correlated, p.on_scale) for p in blueprint.random),
-            tuple(gaps.tolist()) if family.counts_steps and gaps.max() > 1 else (),
+            tuple(gaps.tolist()) if stepped else (),
             monotonic_columns(blueprint.location),
         )
 
     @cached_property
-    def cut_labels(self) -> tuple[str, ...]:
-        """`1|2`, `2|4`, …"""
+    def items(self) -> tuple[str, ...]:
+        """The labels of the levels that have thresholds of their own."""
+        name = self.blueprint.thresholds_by
+        return () if name is None else tuple(map(label, self.blueprint.variables[name].levels))
+
+    @property
+    def same_categories(self) -> bool:
+        """Whether every item, if there are any, has all those in `seen`."""
+        return all(len(own) == len(self.seen) for own in self.sets)
+
+    @property
+    def threshold_words(self) -> str:
+        """`flexible thresholds`, or `symmetric thresholds by item`."""
+        by = f" by {self.blueprint.thresholds_by}" * bool(self.sets)
+        return f"{self.threshold} thresholds{by}"
+
+    def cuts_between(self, categories: Ints) -> list[str]:
         labels = self.blueprint.response.labels
-        return tuple(f"{labels[low]}|{labels[high]}" for low, high in pairwise(self.seen.tolist()))
+        return [f"{labels[low]}|{labels[high]}" for low, high in pairwise(categories.tolist())]
+
+    def _by_item(self, each: Iterable[Sequence[str]]) -> tuple[str, ...]:
+        starts = [f"{item}: " for item in self.items] or [""]
+        return tuple(start + name for start, own in zip(starts, each, strict=True) for name in own)
+
+    @cached_property
+    def cut_labels(self) -> tuple[str, ...]:
+        """`1|2`, `2|4`, …, or `q1: 1|2` with thresholds by item."""
+        return self._by_item(map(self.cuts_between, self.sets or [self.seen]))
 
     @property
     def threshold_labels(self) -> tuple[str, ...]:
         """The names of the thresholds' free parameters."""
-        return self.cut_labels if self.threshold == "flexible" else self.model.thresholds.names
+        if self.threshold == "flexible":
+            return self.cut_labels
+        return self._by_item(own.names for own in self.model.thresholds.each)
+
+    @cached_property
+    def _layouts(self) -> NDArray[np.intp]:
+        """(items, the model's categories): where each lies in `seen`, or −1 past an item's last."""
+        found = np.full((len(self.sets), self.model.categories), -1, dtype=np.intp)
+        for layout, own in zip(found, self.sets, strict=True):
+            layout[: len(own)] = np.searchsorted(self.seen, own)
+        return found
+
+    def among_seen(self, rows: Rows) -> Ints | NDArray[np.intp]:
+        """The place in `seen` of each row's answer."""
+        return rows.y if rows.threshold_set is None else self._layouts[rows.threshold_set, rows.y]
+
+    def own_scores(self, rows: Rows, scores: Floats) -> Iterator[tuple[Bools | None, Floats]]:
+        """Scores of the categories in `seen`, as those of the model's categories on some rows.
+
+        None stands for all the rows.
+        """
+        if rows.threshold_set is None:
+            yield None, scores
+            return
+        layouts, number = np.unique(self._layouts, axis=0, return_inverse=True)
+        of_row = number.ravel()[rows.threshold_set]
+        for used in (present := np.unique(of_row)):
+            own = np.where(layouts[used] < 0, 0.0, scores[:, layouts[used]])
+            yield None if len(present) == 1 else of_row == used, own
 
     def rows(
         self, matrices: Matrices, y: Ints | None = None, weights: Floats | None = None
@@ -66,6 +124,11 @@ class Form:
         count = matrices.location.shape[1]
         if y is None:
             y = np.zeros(count, dtype=np.int32)
+        elif self.sets:
+            ranks = np.full((len(self.sets), len(self.blueprint.response.levels)), -1, np.int32)
+            for rank, own in zip(ranks, self.sets, strict=True):
+                rank[own] = np.arange(len(own))
+            y = ranks[matrices.threshold_set, y]
         elif len(self.seen) < len(self.blueprint.response.levels):
             y = np.searchsorted(self.seen, y).astype(np.int32)
         parts = zip(matrices.random, self.blueprint.random, strict=True)
@@ -77,6 +140,7 @@ class Form:
             matrices.scale,
             matrices.offset,
             tuple(Groups(columns.codes, columns.z, part.size) for columns, part in parts),
+            threshold_set=matrices.threshold_set,
             scale_offset=matrices.scale_offset,
         )
 
@@ -166,6 +230,7 @@ def check_size(form: Form) -> None:
     unsupported = {
         "random terms": model.random,
         "nominal terms": model.nominal,
+        "thresholds by item": form.sets,
         f"the {form.family} family": not model.family.latent,
         f"{form.threshold} thresholds": form.threshold != "flexible",
     }
@@ -179,14 +244,35 @@ def check_size(form: Form) -> None:
     if not model.continuous and model.size > limits.COLUMNS:
         raise OrdfitError(
             f"The model has {model.size:,} parameters; the limit is {limits.COLUMNS:,}. "
-            f"Each nominal column takes {model.thresholds.size}: use fewer, or fewer terms."
+            f"The thresholds take {model.thresholds.size:,}, and so does each nominal column: "
+            "use fewer, or fewer terms."
         )
+
+
+def _own_categories(design: Design, name: str, flexible: bool) -> tuple[Ints, ...]:
+    """Each item's chosen categories. Structured thresholds also keep the empty ones between."""
+    items, width = design.blueprint.variables[name].levels, len(design.blueprint.response.levels)
+    cells = np.unique(np.asarray(design.matrices.threshold_set) * np.int64(width) + design.y)
+    sets = np.split(cells % width, np.flatnonzero(np.diff(cells // width)) + 1)
+    if constant := [label(item) for item, own in zip(items, sets, strict=True) if len(own) < 2]:
+        raise refusal(
+            "With {thresholds_by=name}, each level needs at least two different answers, and there "
+            "is only one for {labels}. Leave those rows out.",
+            name=name,
+            labels=listing(constant),
+        )
+    return tuple(
+        np.array(own if flexible else range(own[0], own[-1] + 1), np.int32) for own in sets
+    )
 
 
 def make_form(
     design: Design, family: str, link: str, threshold: str, keep_empty: bool = False
 ) -> Form:
-    """Flexible thresholds give an empty category probability 0, unless `keep_empty`."""
+    """Flexible thresholds give an empty category probability 0, unless `keep_empty`.
+
+    An item with thresholds of its own has the categories that its answers show.
+    """
     response = design.blueprint.response
     chosen = np.flatnonzero(np.bincount(design.y))
     if len(chosen) < 2:
@@ -195,7 +281,11 @@ def make_form(
             "usable row. A model needs at least two different answers."
         )
     seen = np.arange(len(response.levels)) if keep_empty or threshold != "flexible" else chosen
-    form = Form(design.blueprint, family, link, threshold, seen.astype(np.int32))
+    sets: tuple[Ints, ...] = ()
+    if (name := design.blueprint.thresholds_by) is not None:
+        sets = _own_categories(design, name, threshold == "flexible")
+        seen = np.unique(np.concatenate(sets))
+    form = Form(design.blueprint, family, link, threshold, seen.astype(np.int32), sets)
     check_size(form)
     _check_spacing(form)
     return form

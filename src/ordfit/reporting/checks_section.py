@@ -15,6 +15,7 @@ from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.refits import PARTS
 from ordfit.inference.styles import unstyled_groups
+from ordfit.inference.terms import addable
 from ordfit.messages import Message
 from ordfit.record.form import make_form
 from ordfit.record.variance import why_no_icc
@@ -79,8 +80,11 @@ def _ratio_tests(fit: Fit, part: str, claim: str, remedy: str) -> Iterator[Item]
         term.label: span.stop - span.start
         for own in parts
         for term, span in zip(own.terms, own.spans, strict=True)
-        if term not in getattr(blueprint, part).terms
+        if term in addable(blueprint, part)
     }
+    if not widths and fit.form.sets:
+        yield f"There is no term to test: {blueprint.thresholds_by} has thresholds of its own."
+        return
     if not widths:
         yield f"Every term is already a {part} term, so the model does not assume this."
         return

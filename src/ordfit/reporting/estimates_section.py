@@ -6,15 +6,18 @@ from dataclasses import replace
 from ordfit.effects import odds_ratios
 from ordfit.effects.coefficients import why_no_odds_ratios
 from ordfit.fitting.fit import Fit
+from ordfit.inference import item_parameters, reliability
 from ordfit.messages import Message
+from ordfit.record.items import trait_terms
 from ordfit.record.monotonic import monotonic_notes
-from ordfit.reporting import pictures
+from ordfit.reporting import budget, pictures
 from ordfit.reporting.page import Item
 from ordfit.reporting.privacy import cuts_by_rank, is_measurement
 from ordfit.reporting.publication import table
 
 _MOST_SENTENCES = 12
 _MOST_THRESHOLDS = 24
+_MOST_ITEM_PARAMETERS = 60
 
 
 def _for_page(sentence: str) -> str:
@@ -33,6 +36,18 @@ def _odds_ratios(fit: Fit) -> Iterator[Item]:
         sentences = list(dict.fromkeys(map(_for_page, found.notes[: len(found.frame)])))
         yield table(replace(found, notes=found.notes[len(found.frame) :]))
         yield from sentences[:_MOST_SENTENCES]
+
+
+def _items(fit: Fit) -> Iterator[Item]:
+    found = item_parameters(fit)
+    frame = found.frame
+    if is_measurement(fit) or len(frame) > _MOST_ITEM_PARAMETERS:
+        frame = frame[frame["term"] == "discrimination"]
+    yield replace(found, frame=frame, digits=2, hidden=(*found.hidden, "df"))
+    yield from pictures.item_information(fit)
+    if fit.design is not None and budget.refits(fit):
+        found = reliability(fit)
+        yield replace(found, digits=2, hidden=(*found.hidden, "df"))
 
 
 def estimates_section(fit: Fit) -> Iterator[Item]:
@@ -55,6 +70,8 @@ def estimates_section(fit: Fit) -> Iterator[Item]:
     if model.location + model.nominal:
         yield from pictures.coefficients(fit)
         yield from _odds_ratios(fit)
+    if fit.form.sets and trait_terms(fit.form.blueprint):
+        yield from _items(fit)
     for further in fit._further_tables():  # Their names were written when the model was fitted.
         frame = further.frame.map(lambda c: cuts_by_rank(c, fit) if isinstance(c, str) else c)
         yield replace(further, frame=frame) if is_measurement(fit) else further

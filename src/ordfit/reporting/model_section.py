@@ -70,7 +70,8 @@ def structure(form: Form) -> list[str]:
         said.append(f"The logarithm of the scale included {listing(blueprint.scale_offsets)}.")
     if blueprint.random:
         said.append(f"The model had {'; '.join(map(_random, blueprint.random))}.")
-    return [*said, f"The thresholds were {_THRESHOLDS[form.threshold]}."]
+    own = f" for each level of {blueprint.thresholds_by}, over its own categories" * bool(form.sets)
+    return [*said, f"The thresholds were {_THRESHOLDS[form.threshold]}{own}."]
 
 
 def _named(column: str) -> str:
@@ -111,7 +112,9 @@ def _equations(form: Form) -> Iterator[Equation]:
             else f"{effects} ~ N(0, <i>σ</i><sub>{first - 1}</sub>²)"
         )
     eta = f"<i>η<sub>i{'k' * bool(form.model.nominal)}</sub></i>"
-    cut = "<i>τ<sub>k</sub></i>" + f" − {eta}" * bool(terms)
+    item = f"<span>{safe(str(blueprint.thresholds_by))}</span>[<i>i</i>]," * bool(form.sets)
+    cut = f"<i>τ</i><sub>{item}<i>k</i></sub>" if item else "<i>τ<sub>k</sub></i>"
+    cut += f" − {eta}" * bool(terms)
     cut = f"({cut}) / <i>s<sub>i</sub></i>" if spread else cut
     event = form.model.family.event.format(y="<i>Y<sub>i</sub></i>", k="<i>k</i>")
     if direction(blueprint.response).falling:

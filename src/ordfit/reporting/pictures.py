@@ -41,6 +41,11 @@ def coefficients(fit: Fit) -> Iterator[Item]:
         yield _picture(lambda figure: plot.coefficients(fit, ax=figure), caption)
 
 
+def item_information(fit: Fit) -> Iterator[Item]:
+    caption = "What one answer tells about the trait: to each item, and to all of them together."
+    yield _picture(lambda figure: plot.item_information(fit, ax=figure), caption)
+
+
 def predictions(result: Estimates) -> Iterator[Item]:
     if result.frame["estimate"].notna().any():
         what = "probability of each category" if result.type == "prob" else "mean"

@@ -98,7 +98,7 @@ def _statistic_text(term: str, value: float) -> str:
 def _description(fit: Fit) -> str:
     form, known = fit.form, fit.uncertainty
     words = [f"{model_name(form).lower()} of {form.blueprint.response.name}", f"{form.link} link"]
-    words += [f"{form.threshold} thresholds"] * (form.threshold != "flexible")
+    words += [form.threshold_words] * (form.threshold != "flexible" or bool(form.sets))
     words += fit._description() + known.description()
     if fit.sample.robust:
         words.append("sampling weights and " * fit.sample.sampling_weights + "robust errors")

@@ -31,10 +31,12 @@ def check_shape(name: str, values: NDArray[Any], *wanted: int | None) -> None:
 
 def _check_form(form: Form) -> None:
     seen, count = form.seen, len(form.blueprint.response.levels)
-    inside = len(seen) > 1 and seen.min() >= 0 and seen.max() < count
-    require(inside and (np.diff(seen) > 0).all(), "the categories do not fit the response")
+    for own in (seen, *form.sets):
+        inside = len(own) > 1 and own.min() >= 0 and own.max() < count and np.isin(own, seen).all()
+        require(inside and (np.diff(own) > 0).all(), "the categories do not fit the response")
+    require(len(form.sets) == len(form.items), "the thresholds do not fit the items")
     mirrored = form.threshold != "equidistant" and (seen + seen[::-1] == count - 1).all()
-    whole = form.threshold == "flexible" or len(seen) == count or mirrored
+    whole = form.threshold == "flexible" or len(seen) == count or mirrored or form.sets
     require(whole, "a category is left out")
     check_size(form)
 

@@ -71,10 +71,12 @@ def from_version_1(content: Any) -> Any:
             content["rows"]["survey"] = _survey(fit["sample"])
         blueprint = fit["form"]["blueprint"]
         blueprint["scale_offsets"] = []
+        blueprint["thresholds_by"] = None
         for term in blueprint["random"]:
             term |= {"scale_intercept": False, "scale_slopes": [], "tag": None}
         fit["uncertainty"] = {k: own | {"release": None} for k, own in _uncertainty(fit).items()}
         fit.setdefault("firth", False)
+        fit["form"]["sets"] = []
         fit["small_sample"] = fit["kind"] in ("specified", "bayes")
         # A text does not say what it quotes. One saved without rows names none, and no cluster.
         field = "saved_text" if content["rows"] is None else "text"

@@ -68,6 +68,7 @@ _FORM = record(
     threshold=choice(STRUCTURES),
     blueprint=Codec(Blueprint.to_dict, Blueprint.from_dict),
     seen=CODES,
+    sets=each(CODES),
 )
 _COVARIANCE = {"root": MATRIX, "band": optional(MATRIX), "robust": FLAG}
 _STACK = array(3, "float64")

@@ -166,6 +166,7 @@ def load_rows(stored: Any, fit: FitRecord) -> Design:
         same and np.isin(counts.nonzero(), fit.form.seen).all(), "the answers are not those fitted"
     )
     matrices = blueprint.encode(frame)
+    require(fit.form.rows(matrices, y).y.min() >= 0, "an item has an answer that it cannot have")
     for term, columns in zip(blueprint.random, matrices.random, strict=True):
         known = columns.codes.min() >= 0 and np.bincount(columns.codes, minlength=term.size).all()
         require(known, f"the rows do not have the groups of {term.group!r}")

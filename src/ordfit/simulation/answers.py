@@ -132,9 +132,11 @@ def draw_answers(
     if effects is None:
         effects = draw_effects(model, rows, parameters, rng)
     rows, uniform = given_effects(model, rows, effects), rng.random(len(rows))
-    if not model.family.latent or model.nominal:
+    if not model.family.latent or model.nominal or rows.threshold_set is not None:
         at_most = probabilities(model, rows, parameters)[:-1].cumsum(axis=0)
         found: Ints = (uniform >= at_most).sum(axis=0, dtype=np.int32)
+        if rows.threshold_set is not None:  # Rounding must not lead past an item's last category.
+            found = found.clip(0, np.array(model.thresholds.counts, np.int32)[rows.threshold_set])
         return found
     error = model.link.quantile(uniform, *parameters[model.blocks["shape"]])
     if rows.scaled:
@@ -262,10 +264,11 @@ def simulate(
             b[:, : kept.shape[1]] = kept
         for block, which in answer_blocks(counts, width):
             some = rows if counts is None else rows.take(which)
-            out[block] = values[draw_answers(model, some, parameters, rng, effects)]
+            drawn = replace(some, y=draw_answers(model, some, parameters, rng, effects))
+            out[block] = values[fit.form.among_seen(drawn)]
     names = [f"sim_{number + 1}" for number in range(nsim)]
     if numbers:
         return pd.DataFrame(answers.T, index, names, copy=False)
     kind = pd.CategoricalDtype(pd.Index(response.levels), ordered=True)
-    columns = (pd.Categorical.from_codes(drawn, dtype=kind) for drawn in answers)
+    columns = (pd.Categorical.from_codes(column, dtype=kind) for column in answers)
     return pd.DataFrame(dict(zip(names, columns, strict=True)), index, copy=False)

@@ -22,6 +22,16 @@ from_mirt <- function(itemtype, options) {
   own <- lapply(tables[names(wide)], function(t) t[, grepl("^(a|b[0-9]*)$", colnames(t))])
   unit <- unlist(lapply(own, function(t) ifelse(colnames(t) == "a", sd, 1 / sd)))
   errors <- if (itemtype == "Rasch") NULL else unname(unlist(lapply(own, function(t) t["SE", ])))
+  if (itemtype == "gpcm") {  # The delta method for each first step, -d1 / a1, which coef() has wrong.
+    values <- mod2values(fit)
+    firsts <- cumsum(c(2, head(sapply(own, ncol), -1)))
+    errors[firsts] <- sapply(names(wide), function(item) {
+      pair <- values[values$item == item & values$name %in% c("a1", "d1"), ]
+      names <- paste0(pair$name, ".", pair$parnum)
+      slope <- c(pair$value[2] / pair$value[1]^2, -1 / pair$value[1])
+      sqrt(slope %*% vcov(fit)[names, names] %*% slope)
+    })
+  }
   grid <- matrix(c(-2, 0, 1))
   list(name = itemtype, options = options, loglik = extract.mirt(fit, "logLik"),
        estimate = unname(unit * unlist(lapply(own, function(t) t["par", ]))), std_error = errors,

@@ -78,11 +78,9 @@ def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Float
     """For each term, (2, width, groups): b = Λu, and the root of the diagonal of ΛH⁻¹Λᵀ."""
     structure, inverse, effects = section.structure, mode.curvature.inverse(), []
     for groups, span, factor in zip(section.rows.random, structure.spans, factors, strict=True):
-        one_row = groups.one_row_each()
-        covariances = inverse[structure.block_places(np.r_[span], one_row)]
-        variances = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
-        places = structure.index[span, one_row]
-        found = np.array([factor @ mode.at.u[places], np.sqrt(np.maximum(variances, 0.0))])
+        variances = structure.group_variances(inverse, span, groups, factor)
+        places = structure.index[span, groups.one_row_each()]
+        found = np.array([factor @ mode.at.u[places], np.sqrt(variances)])
         weights = structure.weights
         effects.append(found if weights is None else found / np.sqrt(weights[places[0]]))
     return effects

@@ -15,6 +15,7 @@ from ordfit.core.estimation.optimiser import Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import offset_start, triangular, with_spread
 from ordfit.core.estimation.steps import inverse_root, restrict
+from ordfit.core.estimation.tabulated import agree, by_tables
 from ordfit.core.integration.integrators import LAPLACE, PROPAGATION, Integrator, refinements
 from ordfit.core.integration.marginal import Marginal, Modes, marginal_likelihood
 from ordfit.core.objective import Point
@@ -125,8 +126,7 @@ class _Search:
             there, seed = finer.at(here.parameters, here), np.asarray(optimum.information)
             if there is None:
                 break
-            move = (there.gradient - here.gradient)[free] @ inverse_root(restrict(seed, free))
-            if move @ move < 0.005**2 and abs(there.value - here.value) < 0.002:
+            if agree(there, here, np.eye(len(free))[:, free] @ inverse_root(restrict(seed, free))):
                 return found._replace(objective=objective, optimum=optimum, capped=False)
             reached = optimum.decrement < _ROUGH
             objective, optimum = (
@@ -240,6 +240,11 @@ def fit_mixed(
     fixed = _fixed_start(problem, tick)
     starts = [] if start is None else [triangular(problem, start)]
     starts += [with_spread(problem, fixed, size) for size in (0.6, 0.05)]
+    doubts = dict.fromkeys(("singular", "capped", "by_laplace"), False)
+    if first != LAPLACE and not restarts.mixed_restarts(problem, **doubts, refit=start is not None):
+        quick = by_tables(problem, search.laplace, ladder[1:] or [first], starts[0], tick)
+        if quick is not None and not is_singular(problem, quick[1].point.parameters):
+            return MixedOptimum(*quick, measured=True)
     best = next(
         filter(None, (search.from_start(begin, first) for begin in starts)),
         None,

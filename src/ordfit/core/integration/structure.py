@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import LOCATION, Model
+from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime.compiled import kernel
 
 Places = NDArray[np.uint32]
@@ -99,6 +100,14 @@ class Structure(ABC):
         pairs = low * len(self.z) - low * (low + 1) // 2 + high
         found: Places = self.places[pairs[:, :, None], rows]
         return found
+
+    def group_variances(
+        self, inverse: Floats, span: slice, groups: Groups, factor: Floats
+    ) -> Floats:
+        """(rows of `factor`, groups): the diagonal of ΛH⁻¹Λᵀ for the term in `span`."""
+        covariances = inverse[self.block_places(np.r_[span], groups.one_row_each())]
+        variances: Floats = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
+        return np.maximum(variances, 0.0)
 
     def loadings(self, model: Model, parameters: Floats, precision: Floats | None = None) -> Floats:
         """A: for each predictor, Λᵀz over the columns that act on it.

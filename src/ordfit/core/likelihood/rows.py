@@ -58,6 +58,25 @@ class Rows:
         """Whether columns or an offset give the rows scales of their own."""
         return len(self.scale) > 0 or self.scale_offset is not None
 
+    def set_indicators(self) -> Floats:
+        """(sets, rows): 1 where a row uses that set of thresholds, and else 0."""
+        if self.threshold_set is None:
+            return np.ones((1, len(self)))
+        return np.eye(self.threshold_set.max() + 1).take(self.threshold_set, axis=1)
+
+    def kinds(self) -> tuple[NDArray[np.intp], Ints]:
+        """One row of each kind, and each row's kind. Answers, weights and groups make no kinds."""
+        others = (x for x in (self.offset, self.scale_offset, self.threshold_set) if x is not None)
+        effects = (z for groups in self.random for z in groups.z)
+        digest = np.zeros(len(self), dtype=np.uint64)
+        for column in (*self.nominal, *self.location, *self.scale, *effects, *others):
+            digest ^= np.asarray(column, dtype=float).view(np.uint64)
+            for _ in range(2):
+                digest ^= digest >> np.uint64(31)
+                digest *= np.uint64(0x9E3779B97F4A7C15)
+        kind = np.searchsorted(distinct := np.unique(digest), digest).astype(np.int32)
+        return Groups(kind, np.empty(0), len(distinct)).one_row_each(), kind
+
     def take(self, which: slice | NDArray[np.intp]) -> "Rows":
         """Some of the rows, with their groups numbered as before."""
 

@@ -1,5 +1,6 @@
 """The threshold structures: how a few free parameters give all the cuts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -77,6 +78,25 @@ class Thresholds:
         if self.flexible:
             return np.ones(self.cuts)
         return np.array([not name.startswith("spacing") for name in self.names], dtype=float)
+
+    @cached_property
+    def owners(self) -> NDArray[np.intp]:
+        """The set of each cut."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    @cached_property
+    def each(self) -> tuple["Thresholds", ...]:
+        """Every set by itself."""
+        return tuple(Thresholds(self.structure, cuts) for cuts in self.counts)
+
+    @cached_property
+    def parameter_owners(self) -> NDArray[np.intp]:
+        """The set of each parameter."""
+        return np.repeat(np.arange(len(self.counts)), [own.size for own in self.each])
+
+    def freed(self, counts: Sequence[int]) -> "Thresholds":
+        """Flexible thresholds with so many cuts in each of these sets."""
+        return Thresholds("flexible", sum(counts), tuple(counts) if self.sets else ())
 
     @cached_property
     def between_sets(self) -> NDArray[np.intp]:

@@ -47,11 +47,13 @@ def spread_cuts(model: Model, most: int) -> NDArray[np.intp]:
 
 
 def mean_cut(model: Model, parameters: Floats) -> Reduction:
-    """One cut, at the mean of all. The model has no nominal terms."""
-    shares = model.thresholds.collect(np.full(model.thresholds.cuts, 1 / model.thresholds.cuts))
-    derivatives = shares, (np.zeros(len(shares), dtype=np.intp), np.arange(len(shares)))
-    cut = shares[None] @ parameters[model.blocks["thresholds"]]
-    return Reduction(*_with_cuts(model, parameters, cut), np.empty(0), derivatives)
+    """One cut for each set of thresholds, at its mean. The model has no nominal terms."""
+    thresholds, sets = model.thresholds, len(model.thresholds.counts)
+    shares = thresholds.collect(1 / np.array(thresholds.counts)[thresholds.owners])
+    derivatives = shares, (thresholds.parameter_owners, np.arange(len(shares)))
+    cuts = np.bincount(thresholds.parameter_owners, shares * parameters[: len(shares)], sets)
+    smaller = replace(model, thresholds=thresholds.freed([1] * sets))
+    return Reduction(smaller, np.append(cuts, parameters[len(shares) :]), np.empty(0), derivatives)
 
 
 def compress_mean(model: Model, parameters: Floats, scores: Floats, narrowest: float) -> Reduction:

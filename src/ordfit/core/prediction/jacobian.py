@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Bools, Floats
 from ordfit.core.likelihood.cuts import NO_VALUES, chain_rule
 from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.core.likelihood.model import Model
@@ -20,6 +20,10 @@ class Totals(NamedTuple):
 
     weights: Floats
     starts: NDArray[np.intp]
+
+    def over(self, some: Bools | None) -> "Totals":
+        """The same sums over only `some` rows, or over all for None."""
+        return self if some is None else self._replace(weights=self.weights * some)
 
     def of(self, values: Floats) -> Floats:
         """(..., runs), from (..., rows)."""

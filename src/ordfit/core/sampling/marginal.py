@@ -2,7 +2,7 @@
 
 The sampler's own density holds W fixed. But stretching the thresholds, and every group's scale with
 them, flattens each group's W. Its mode misses that gain in volume, and may lie ten SDs from the
-bulk of the posterior.
+bulk of the posterior. So it is where items have scales and thresholds of their own.
 """
 
 import numpy as np

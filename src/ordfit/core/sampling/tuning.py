@@ -108,7 +108,7 @@ def find_target(
         tails=np.zeros((2, size)),
     )
     density: Density = log_density
-    if structure and model.random_predictors > 1:
+    if structure and (model.random_predictors > 1 or (model.scale and model.thresholds.sets)):
         for term, first in zip(model.random, starts[:, FREE], strict=False):
             target.centre[first : first + term.width][term.acting_on(LOG_SCALE)] = _FIRST_LOG_SD
         marginal = MarginalDensity(model, rows, structure)

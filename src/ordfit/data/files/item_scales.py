@@ -9,6 +9,7 @@ from ordfit.data.columns import read_column
 from ordfit.data.non_answers import among_ordered
 from ordfit.data.response import settle_response
 from ordfit.errors import OrdfitError, listing, refusal
+from ordfit.messages import Message, Segment, shell_word
 
 Scale = Sequence[str | float]
 """Answers from lowest to highest."""
@@ -39,8 +40,8 @@ def on_scale(item: pd.Series, levels: Scale) -> pd.Series:
             labels=listing(map(repr, answers[places < 0].tolist())),
             scale=list(levels),
         )
-    order = pd.Index(list(levels))
-    coded = pd.Categorical.from_codes(np.append(places, -1)[positions], order, ordered=True)
+    dtype = pd.CategoricalDtype(pd.Index(list(levels)), ordered=True)
+    coded = pd.Categorical.from_codes(np.append(places, -1)[positions], dtype=dtype)
     return pd.Series(coded, name=item.name)
 
 
@@ -73,16 +74,26 @@ def _turned_numbers(item: pd.Series, others: list[pd.Series]) -> pd.Series:
         and own.count() >= _MANY
         and (own == own.max()).sum() >= _COMMON * own.count()
     ):
+        short = list(range(int(low), int(own.max()) + 1))
+        flag = {item.name: ",".join(map(str, short))}
         raise refusal(
             "The item {name!r} goes up to {value} and others to {values}, so the scale to reverse "
             "it on is unclear. Give each item's answers from lowest to highest, as in "
-            "{levels=example}.",
+            "{example}.",
             name=item.name,
             value=spelled(own.max()),
             values=spelled(high),
-            example={item.name: list(range(int(low), int(own.max()) + 1))},
+            example=Message.from_segments(
+                [
+                    Segment(
+                        f"levels={ {item.name: short} }",
+                        f"--item-levels {shell_word(flag)}",
+                        "example",
+                    )
+                ]
+            ),
         )
-    return high - own + low
+    return pd.Series(high - own + low, name=item.name)
 
 
 def _answers_among(item: pd.Series, off_scale: Collection[str] | None) -> np.ndarray:
@@ -98,9 +109,8 @@ def _turned(item: pd.Series, off_scale: Collection[str] | None) -> pd.Series:
     answers = _answers_among(item, off_scale)
     codes = np.append(np.arange(len(item.cat.categories)), -1)
     codes[answers] = answers[::-1]
-    return pd.Series(
-        pd.Categorical.from_codes(codes[item.cat.codes], dtype=item.dtype), name=item.name
-    )
+    scale = pd.CategoricalDtype(item.cat.categories, ordered=True)
+    return pd.Series(pd.Categorical.from_codes(codes[item.cat.codes], dtype=scale), name=item.name)
 
 
 def _ranked(item: pd.Series, off_scale: Collection[str] | None) -> pd.Series:
@@ -108,7 +118,9 @@ def _ranked(item: pd.Series, off_scale: Collection[str] | None) -> pd.Series:
     if not _is_ordered(item):
         return _numbers(item)
     answers = item.cat.categories[_answers_among(item, off_scale)]
-    return (on_scale(item, answers.tolist()).cat.codes.astype("Int64") + 1).replace(0, pd.NA)
+    return (ranks := on_scale(item, answers.tolist()).cat.codes.astype("Int64") + 1).mask(
+        ranks == 0
+    )
 
 
 def on_own_scales(

@@ -1,0 +1,137 @@
+"""`of.reliability`: the share of each random effect's variance that the answers reveal.
+
+For one answer that share is exact. If I is the answer's information about its linear predictor η,
+with every effect integrated over, an effect b has Var E[b | answer] = Cov(b, η)² I. A normal
+answer would reveal as much if its error had the variance 1/I − Var η. Several answers are combined
+as in the linear mixed model with those errors, which for equal answers is Spearman-Brown.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ordfit.arrays import Floats, Ints
+from ordfit.core.integration.choice import find_structure
+from ordfit.core.integration.structure import Structure
+from ordfit.core.likelihood.model import LOCATION, Model
+from ordfit.core.likelihood.rows import Rows
+from ordfit.errors import OrdfitError, refusal, refuse_unknown
+from ordfit.fitting.fit import Fit, check_fit
+from ordfit.inference.items import estimates_table
+from ordfit.record.items import curves
+from ordfit.render.tables import Table
+from ordfit.runtime.progress import Tick, progress
+from ordfit.runtime.threads import serial_blas
+from ordfit.simulation.answers import new_rows
+from ordfit.uncertainty import PROBABILITY, tail_share
+from ordfit.uncertainty.base import ParameterFunction
+
+_STEP = 0.05
+"""Of the differences, in standard errors."""
+_DRAWS = 1000
+"""About the most posterior or bootstrap draws that are used."""
+
+
+@dataclass(frozen=True)
+class _Study:
+    """Who answers what. The weights count answers."""
+
+    model: Model
+    rows: Rows
+    tick: Tick
+
+    @cached_property
+    def _structure(self) -> Structure:
+        return find_structure(self.rows.random)
+
+    @cached_property
+    def _kinds(self) -> tuple[Rows, Ints]:
+        """One row of each kind, with its groups unknown, and each row's kind."""
+        first, kind = self.rows.kinds()
+        kinds = self.rows.take(first)
+        unknown = tuple(g._replace(codes=np.full(len(first), -1, np.int32)) for g in kinds.random)
+        return replace(kinds, random=unknown), kind
+
+    def at(self, parameters: Floats) -> Floats:
+        """For each effect on the location, its reliability from one answer and from all."""
+        self.tick()
+        model, rows, structure, (kinds, kind) = self.model, self.rows, self._structure, self._kinds
+        information = curves(model, kinds, parameters)[1][kind]
+        a = structure.loadings(model, parameters)[:1]
+        precision = information / np.maximum(1 - information * (a[0] ** 2).sum(axis=0), 1e-9)
+        factorised = structure.factorise(a, (rows.weights * precision)[None, None])
+        assert factorised is not None
+        inverse, shares, found = factorised.inverse(), rows.weights / rows.weights.sum(), []
+        terms = model.random, rows.random, structure.spans, model.covariance_factors(parameters)
+        for term, groups, span, whole in zip(*terms, strict=True):
+            factor = whole[term.acting_on(LOCATION)]
+            variance = (factor**2).sum(axis=1)
+            one = (factor @ a[0, span]) ** 2 @ (shares * information)
+            left = structure.group_variances(inverse, span, groups, factor).mean(axis=1)
+            found.append(
+                np.array([one, variance - left]) / np.where(variance > 0, variance, np.inf)
+            )
+        return np.hstack(found).T.ravel()
+
+    def values(self, vectors: Floats) -> Floats:
+        return np.array([self.at(vector) for vector in vectors])
+
+    def derivatives(self, parameters: Floats, directions: Floats) -> Floats:
+        if not directions.size:
+            return self.values(parameters[None]).T[:, :0]
+        low, high = (self.values(parameters + step * directions.T) for step in (-_STEP, _STEP))
+        return (high - low).T / (2 * _STEP)
+
+
+def _layout(fit: Fit, data: object) -> Rows:
+    if data is not None:
+        return new_rows(fit, data)
+    if fit.design is None:
+        raise refusal(
+            "{of.reliability(fit)} needs to know who answers what, and this model holds no rows. "
+            "Pass data= with one row for each answer, or save the fit with {data=True}."
+        )
+    return fit.form.rows(fit.design.matrices, None, fit.design.weights)
+
+
+def reliability(fit: Fit, data: object = None, *, level: float = 0.95, **unknown: object) -> Table:
+    """How well each grouping factor's effects are measured: by one answer, and by all of a group's.
+
+    Reliability is the squared correlation between the groups' true effects and their best
+    estimates. It allows for the coarseness of the categories, as `fit.icc()` does not.
+
+    Args:
+        data: another layout, with one row for each planned answer; by default the fitted rows.
+        level: of the intervals.
+    """
+    refuse_unknown("reliability", unknown, ("data", "level"))
+    check_fit("reliability", fit)
+    parts, tail = fit.form.blueprint.random, tail_share(level)
+    if not any(part.width > part.on_scale for part in parts):
+        raise OrdfitError(
+            "Reliability is that of the groups' effects, and this model has none in its formula. "
+            "Add a term such as (1 | person)."
+        )
+    rows, known = _layout(fit, data), fit.uncertainty.thinned(_DRAWS)
+    with progress("Reliability") as tick, serial_blas():
+        study = _Study(fit.form.model, rows, tick)
+        joint = known.propagate(fit.parameters, ParameterFunction(study.values, study.derivatives))
+    labels = [
+        (part.group, column, *basis)
+        for part, groups in zip(parts, rows.random, strict=True)
+        for column in part.columns[: part.width - part.on_scale]
+        for basis in (("one answer", 1.0), ("all answers", rows.weights.sum() / groups.levels))
+    ]
+    frame = pd.DataFrame(labels, columns=["group", "term", "basis", "answers"])
+    notes = [
+        "Reliability is the squared correlation between the groups' true effects and their best "
+        "estimates. answers is the mean number that a group has.",
+        *["Other effects are noise in one answer, and are estimated alongside from all answers."]
+        * (len(labels) > 2),
+        *["Effects on the scale are left out."] * any(part.on_scale for part in parts),
+        known.interval_note(level),
+    ]
+    frame = frame.assign(**known.summarise(joint, PROBABILITY, tail))
+    return estimates_table(fit, frame, "Reliability", notes, level)

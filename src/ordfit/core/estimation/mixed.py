@@ -1,5 +1,6 @@
 """Fits with random effects: the search, the choice of integrator, and the check of the optimum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -30,6 +31,8 @@ _ROUGH, _CLOSE, _FINAL = 1e-2, 1e-6, 1e-10
 
 _FALSE_PEAK = 1.0
 """Laplace's value is as a rule too low. Where it is too high by this, its optimum may be false."""
+_RIVAL = 3.0
+"""Propagation does not go on from an optimum of Laplace's that it finds so far below its best."""
 _FEW_ROWS = 300
 """With no more, propagation is cheap, and is used for every step and for the Hessian."""
 _TRUSTED = 0.2
@@ -91,11 +94,9 @@ class _Search:
             first = objective.at(start.parameters, start)
             if first is not None and (begin is None or first.value > begin.value):
                 begin, seed = first, None
-        return (
-            None
-            if begin is None
-            else MixedOptimum(objective, self.maximise(objective, begin, seed=seed))
-        )
+        if begin is None:
+            return None
+        return MixedOptimum(objective, self.maximise(objective, begin, seed=seed))
 
     def from_start(self, start: Floats, integrator: Integrator) -> MixedOptimum | None:
         """Laplace is cheap, and brings any other integrator close to its optimum."""
@@ -105,15 +106,10 @@ class _Search:
         if integrator == LAPLACE:
             return MixedOptimum(self.laplace, self.maximise(self.laplace, point))
         led = self.maximise(self.laplace, point, _ROUGH)
-        if (
-            integrator == PROPAGATION
-            and led.decrement <= _ROUGH
-            and len(self.problem.rows) > _FEW_ROWS
-        ):
-            near = correct(
-                self.problem, self.laplace, self.laplace.using(integrator), led, self.maximise
-            )
-            if near is not None:
+        shortcut = integrator == PROPAGATION and len(self.problem.rows) > _FEW_ROWS
+        if shortcut and led.decrement <= _ROUGH:
+            exact = self.laplace.using(integrator)
+            if near := correct(self.problem, self.laplace, exact, led, self.maximise):
                 return MixedOptimum(*near)
         return self.hand_over(point, led, integrator)
 
@@ -146,37 +142,46 @@ class _Search:
         root = classify_directions(self.problem, plain.parameters, optimum.information).root
         return float(np.linalg.norm((plain.gradient - optimum.point.gradient) @ root))
 
+    def _rival_search(self, first: MixedOptimum) -> Callable[[Floats], Optimum[Modes] | None]:
+        """Propagation is dear, so it goes on from each of Laplace's other optima only once."""
+        objective, top = self.laplace.using(PROPAGATION), first.optimum.point
+        known = [self.lead(top.parameters)]
+
+        def search(start: Floats) -> Optimum[Modes] | None:
+            led = self.lead(start)
+            if led is None or any(
+                own and abs(own.point.value - led.point.value) < 1e-3 for own in known
+            ):
+                return None
+            known.append(led)
+            begin = objective.at(led.point.parameters, led.point)
+            if begin is None or begin.value < top.value - _RIVAL:
+                return None
+            return self.maximise(objective, begin, seed=np.asarray(led.information))
+
+        return search
+
+    def lead(self, start: Floats) -> Optimum[Modes] | None:
+        """Laplace's optimum from `start`, unless that search fails."""
+        point = self.laplace.at(start)
+        led = None if point is None else self.maximise(self.laplace, point)
+        return led if led and led.decrement <= _ROUGH else None
+
     def restart(self, first: MixedOptimum, fixed: Floats, count: int) -> MixedOptimum:
         """The best of `first` and the optima from other starts, `count` of them scattered."""
         problem, integrator = self.problem, first.objective.integrator
-        objective, led_to = self.laplace.using(integrator), list[float]()
+        objective = self.laplace.using(integrator)
 
-        def directly(start: Floats) -> Optimum[Modes] | None:
-            point = objective.at(start)
-            return None if point is None else self.maximise(objective, point)
-
-        def search(start: Floats) -> Optimum[Modes] | None:
+        def whole_search(start: Floats) -> Optimum[Modes] | None:
             if integrator != LAPLACE and len(self.laplace.structure.z) == 1:
-                return directly(start)  # Laplace would lead all to its own optima.
-            if integrator != PROPAGATION:
-                found = self.from_start(start, integrator)
-                return None if found is None or at_pole(objective, found.optimum) else found.optimum
-            # Propagation is dear. It follows Laplace to each optimum once, and else goes alone.
-            if any(start is own for own in spread):
-                return directly(start)
-            point = self.laplace.at(start)
-            led = point and self.maximise(self.laplace, point, _CLOSE)
-            if not (point and led) or any(abs(led.point.value - value) < 1e-4 for value in led_to):
-                return None
-            led_to.append(led.point.value)
-            found = self.hand_over(point, led, integrator)
-            return found and found.optimum
+                point = objective.at(start)  # Laplace would lead all to its own optima.
+                return None if point is None else self.maximise(objective, point)
+            found = self.from_start(start, integrator)
+            return None if found is None or at_pole(objective, found.optimum) else found.optimum
 
-        spread, scattered = (
-            list(restarts.spread_starts(problem, fixed)),
-            restarts.scattered_starts(problem),
-        )
-        starts = chain(spread, islice(scattered, count))
+        search = self._rival_search(first) if integrator == PROPAGATION else whole_search
+        scattered = restarts.scattered_starts(problem)
+        starts = chain(restarts.spread_starts(problem, fixed), islice(scattered, count))
         sound: Optimum[Modes] | None = first.optimum
         if at_pole(first.objective, first.optimum):
             sound = next(filter(None, map(search, starts)), None)
@@ -245,10 +250,7 @@ def fit_mixed(
         quick = by_tables(problem, search.laplace, ladder[1:] or [first], starts[0], tick)
         if quick is not None and not is_singular(problem, quick[1].point.parameters):
             return MixedOptimum(*quick, measured=True)
-    best = next(
-        filter(None, (search.from_start(begin, first) for begin in starts)),
-        None,
-    )
+    best = next(filter(None, (search.from_start(begin, first) for begin in starts)), None)
     if best is None and ladder == (PROPAGATION,):
         return fit_mixed(problem, LAPLACE, start, errors, tick)._replace(capped=True)
     if best is None:

@@ -8,6 +8,7 @@ from scipy import special, stats
 from studies import quiet_fit, ratings
 
 import ordfit as of
+from ordfit.core.integration import choice, marginal
 from ordfit.core.integration.propagation.likelihood import PropagatedLikelihood
 
 GRID = np.linspace(-7, 7, 281)
@@ -158,3 +159,21 @@ def test_a_propagated_fit_is_saved_refitted_and_profiled(tmp_path):
     low = fit.tidy(interval="profile").set_index("term").loc["x", "conf_low"]
     held = of.fit(CROSSED.replace("x", "offset(held)"), data.assign(held=low * data["x"]))
     assert 2 * (fit.loglik - held.loglik) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.02)
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+def test_a_quicker_factorisation_leads_to_the_same_fit(corrected, monkeypatch):
+    data = ratings(10, people=300, items=150, sd=0.8).sample(frac=0.05, random_state=0)
+    wanted, built = of.fit(CROSSED, data), []
+    monkeypatch.setattr(marginal, "_QUICKER_TAIL", 0)
+    monkeypatch.setattr(marginal, "_SECTION_CUBE", 1)
+    monkeypatch.setattr(choice, "TOLERATED", np.inf)
+    build = choice.iterative_structure
+    monkeypatch.setattr(choice, "iterative_structure", lambda r: built.append(0) or build(r))
+    if not corrected:
+        monkeypatch.setattr("ordfit.core.estimation.mixed.correct", lambda *_: None)
+    found = of.fit(CROSSED, data)
+    assert built
+    assert found.loglik == pytest.approx(wanted.loglik, abs=0.003)
+    assert_allclose(found.parameters, wanted.parameters, atol=0.002)
+    assert_allclose(found.ranef()["std_error"], wanted.ranef()["std_error"], rtol=0.02)

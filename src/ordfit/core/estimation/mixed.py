@@ -100,16 +100,18 @@ class _Search:
 
     def from_start(self, start: Floats, integrator: Integrator) -> MixedOptimum | None:
         """Laplace is cheap, and brings any other integrator close to its optimum."""
-        point = self.laplace.at(start)
+        shortcut = integrator == PROPAGATION and len(self.problem.rows) > _FEW_ROWS
+        # The gap that `correct` measures also holds any error of a quicker factorisation.
+        leader = self.laplace.quicker() if shortcut else self.laplace
+        point = leader.at(start)
         if point is None:
             return None
         if integrator == LAPLACE:
-            return MixedOptimum(self.laplace, self.maximise(self.laplace, point))
-        led = self.maximise(self.laplace, point, _ROUGH)
-        shortcut = integrator == PROPAGATION and len(self.problem.rows) > _FEW_ROWS
+            return MixedOptimum(leader, self.maximise(leader, point))
+        led = self.maximise(leader, point, _ROUGH)
         if shortcut and led.decrement <= _ROUGH:
             exact = self.laplace.using(integrator)
-            if near := correct(self.problem, self.laplace, exact, led, self.maximise):
+            if near := correct(self.problem, leader, exact, led, self.maximise):
                 return MixedOptimum(*near)
         return self.hand_over(point, led, integrator)
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.average_information import average_information
 from ordfit.core.integration.choice import QUICK_TAIL
+from ordfit.core.integration.cholesky import BlockedStructure
 from ordfit.core.integration.communities import connected_components
 from ordfit.core.integration.group_weights import structure_of
 from ordfit.core.integration.integrators import LAPLACE, Integrator
@@ -32,6 +33,8 @@ _SECTION_TAIL = 200
 """A section of a crossed design is full at about so many effects outside its largest factor."""
 _SECTION_CUBE = 8000
 """It is factorised exactly while the cube of their number is at most this for each row."""
+_QUICKER_TAIL = 500
+"""With no more effects in its tail, the exact factorisation is as quick as any."""
 
 R = TypeVar("R")
 Index = NDArray[np.intp] | slice
@@ -79,6 +82,16 @@ class Marginal:
     def using(self, integrator: Integrator) -> "Marginal":
         """The same likelihood by another method of integration."""
         return replace(self.changed(integrator.likelihood), integrator=integrator)
+
+    def quicker(self) -> "Marginal":
+        """With an iterative factorisation if that saves time, though log|H| is then inexact."""
+        (first, *others), most = self.sections, _SECTION_CUBE * len(self.sections[0].objective.rows)
+        own, quick_tail = first.objective, max(most ** (1 / 3), _QUICKER_TAIL)
+        blocked = own.structure if isinstance(own.structure, BlockedStructure) else None
+        if others or blocked is None or blocked.pattern.tail <= quick_tail:
+            return self
+        structure = structure_of(own.rows, quick_tail)
+        return self.changed(lambda each: replace(each, structure=structure))
 
     def tightened(self, tolerance: float) -> "Marginal":
         """With every mode found to `tolerance`, however long the step that led to it."""

@@ -174,10 +174,13 @@ class _Search:
         problem, integrator = self.problem, first.objective.integrator
         objective = self.laplace.using(integrator)
 
+        def alone(start: Floats) -> Optimum[Modes] | None:
+            point = objective.at(start)
+            return None if point is None else self.maximise(objective, point)
+
         def whole_search(start: Floats) -> Optimum[Modes] | None:
             if integrator != LAPLACE and len(self.laplace.structure.z) == 1:
-                point = objective.at(start)  # Laplace would lead all to its own optima.
-                return None if point is None else self.maximise(objective, point)
+                return alone(start)  # Laplace would lead all to its own optima.
             found = self.from_start(start, integrator)
             return None if found is None or at_pole(objective, found.optimum) else found.optimum
 
@@ -189,7 +192,9 @@ class _Search:
             sound = next(filter(None, map(search, starts)), None)
         if sound is None:
             return first
-        best, other = restarts.best_optimum(sound, search, starts, scattered, 1e-4 * problem.unit)
+        unled = map(alone, restarts.unled_starts(problem) if integrator == PROPAGATION else ())
+        margin = 1e-4 * problem.unit
+        best, other = restarts.best_optimum(sound, search, starts, scattered, margin, unled)
         if best is not first.optimum:
             first = first._replace(objective=objective)
         return first._replace(optimum=best, other_optimum=other)

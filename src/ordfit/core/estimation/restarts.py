@@ -24,6 +24,8 @@ _ROWS_HEAVY_TAILS = 5000
 """With more, a mixed model's restarts would take seconds, even with heavy tails."""
 _ROWS_CAPPED = 200
 """A fit at the cap on nodes is so dear that only a tiny one is restarted."""
+_ROWS_UNLED = 200
+"""Searches by propagation alone are as dear."""
 _ROWS_LOOSE_SHAPE = 200
 """With more, a link's own trial shapes reach every optimum."""
 
@@ -96,14 +98,23 @@ def spread_starts(problem: Problem, fixed: Floats) -> Iterator[Floats]:
     return (with_spread(problem, fixed, size) for size in _SPREADS)
 
 
+def unled_starts(problem: Problem) -> Iterator[Floats]:
+    """Starts from which propagation searches alone, since Laplace may lack its best optimum."""
+    model = problem.model
+    if len(problem.rows) <= _ROWS_UNLED and not model.family.is_concave(model.link):
+        yield with_spread(problem, marginal_start(model, problem.rows), 0.6)
+        yield from islice(scattered_starts(problem), 2)
+
+
 def best_optimum(
     first: Optimum[State],
     search: Callable[[Floats], Optimum[State] | None],
     starts: Iterable[Floats],
     reserve: Iterable[Floats],
     margin: float,
+    others: Iterable[Optimum[State] | None] = (),
 ) -> tuple[Optimum[State], float | None]:
-    """The best of `first` and the searches from `starts`, and the value of the next true optimum.
+    """The best of `first`, the searches from `starts` and any `others`, and the next one's value.
 
     If they disagree, some starts of the `reserve` are tried too. An earlier optimum is kept unless
     a later one is better by `margin`.
@@ -112,7 +123,7 @@ def best_optimum(
     def stationary(optima: list[Optimum[Any]]) -> list[float]:
         return [optimum.point.value for optimum in optima if optimum.decrement < 1e-6]
 
-    found = [first, *filter(None, map(search, starts))]
+    found = [first, *filter(None, map(search, starts)), *filter(None, others)]
     if np.ptp(stationary(found) or 0.0) > 1e-3:
         found += filter(None, map(search, islice(reserve, _RESERVE)))
     top = max(optimum.point.value for optimum in found)

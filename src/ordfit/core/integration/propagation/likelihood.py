@@ -11,6 +11,7 @@ by H⁻¹b and H⁻¹ by H⁻¹GH⁻¹. That is the derivative of L to within th
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,9 +122,11 @@ class PropagatedLikelihood(LaplaceLikelihood):
         return int(5 * super().cost + 30 * len(self.rows))
 
     def mode(self, parameters: Floats, near: Any, tolerance: float) -> Mode | None:
-        if isinstance(near, Propagated):
-            near, tolerance = near.sites.u, min(tolerance, self.tolerance)
-        return super().mode(parameters, near, tolerance)
+        if not isinstance(near, Propagated):
+            return super().mode(parameters, near, tolerance)
+        # Propagation needed no mode. If none is found, the expansion at q's mean stands in.
+        search, u = partial(super().mode, parameters), near.sites.u
+        return search(u, self.tolerance) or search(u, np.inf) or search(None, np.inf)
 
     def _propagator(self, cuts: Cuts, a: Floats) -> Propagator:
         tolerance = _RESIDUAL * self.tolerance

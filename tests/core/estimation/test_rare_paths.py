@@ -9,7 +9,7 @@ from studies import numerical_jacobian, quiet_fit, ratings
 
 import ordfit as of
 from ordfit.core.estimation import fixed, mixed, optimiser, starts
-from ordfit.core.integration import integrators
+from ordfit.core.integration import integrators, laplace
 
 
 def record(monkeypatch, owner, name):
@@ -102,3 +102,16 @@ def test_robust_errors_with_a_fitted_link_are_the_numerical_sandwich():
     influence = scores @ np.linalg.inv(hessian)
     wanted = np.sqrt(len(data) * influence.var(axis=0, ddof=1))
     assert found.tidy()["std_error"].to_numpy() == pytest.approx(wanted, rel=2e-3)
+
+
+def test_a_propagated_fit_has_group_effects_where_no_mode_is_found(monkeypatch):
+    formula, data = "y ~ x + (1 | person) + (1 | item)", ratings(3)
+    wanted, find = quiet_fit(formula, data), laplace.find_mode
+    monkeypatch.setattr(
+        laplace,
+        "find_mode",
+        lambda *a: None if a[-1] == 1e-7 and isinstance(a[-2], np.ndarray) else find(*a),
+    )
+    found = quiet_fit(formula, data).ranef()
+    gaps = abs(found["estimate"] - wanted.ranef()["estimate"])
+    assert 0 < gaps.max() < 0.3 * found["std_error"].max()

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import special
 from studies import quiet_fit
 
 import ordfit as of
@@ -60,9 +61,24 @@ def test_a_finely_rated_probit_model_has_the_classical_reliability():
     assert found["answers"].tolist() == [1, 5]
 
 
-@pytest.mark.parametrize("family", ["cumulative", "adjacent"])
-def test_reliability_is_the_squared_correlation_with_the_true_effects(family):
-    rng, count = np.random.default_rng(3), 3000
+@pytest.mark.parametrize(
+    ("items", "sd", "cuts"),
+    [(5, 1.5, [-2, -0.7, 0.7, 2]), (9, 2.5, [1, 3, 4.5]), (20, 2, [3]), (3, 3, [0]), (1, 1, [0])],
+)
+def test_reliability_against_exact_posterior_means_even_with_a_floor(items, sd, cuts):
+    rng, grid = np.random.default_rng(0), np.linspace(-6, 6, 121)
+    trait = rng.normal(size=40_000)
+    y = np.searchsorted(cuts, sd * trait[:, None] + rng.logistic(size=(len(trait), items)))
+    chances = np.diff(special.expit(np.r_[-99, cuts, 99][:, None] - sd * grid), axis=0)
+    counts = (y[:, :, None] == np.arange(len(chances))).sum(axis=1)
+    means = special.softmax(counts @ np.log(chances) - grid**2 / 2, axis=1) @ grid
+    model = of.specify("y ~ (1 | id)", None, cuts, sd=[sd])
+    found = of.reliability(model, pd.DataFrame({"id": np.arange(2 * items) // items})).frame
+    assert_allclose(found["estimate"][1], np.corrcoef(means, trait)[0, 1] ** 2, atol=0.015)
+
+
+def test_reliability_of_items_and_raters_against_their_true_effects():
+    rng, count, family = np.random.default_rng(3), 3000, "adjacent"
     data = pd.DataFrame(
         {"item": np.arange(4 * count) // 4, "rater": rng.integers(0, 60, 4 * count)}
     )

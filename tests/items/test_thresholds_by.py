@@ -126,6 +126,12 @@ def test_an_item_that_points_the_other_way_is_named(wide):
     turned = of.stack(wide.assign(q1=6 - wide["q1"]), "q1:q5", response="y")
     with pytest.warns(of.OrdfitWarning, match="answers to q1 fall"):
         of.fit("y ~ (1 | person)", turned, **BY)
+    codes = [
+        message.code
+        for message in quiet_fit("y ~ (1 | person)", turned, scale="~ item", **BY).cautions
+    ]
+    assert codes[0] == "opposed_items"
+    assert "unbounded" not in codes
 
 
 def test_the_likelihood_ratio_against_common_thresholds():

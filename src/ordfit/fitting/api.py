@@ -17,7 +17,7 @@ from ordfit.fitting.cautions import (
     freedom_cautions,
     sample_cautions,
 )
-from ordfit.fitting.items import check_items, item_cautions
+from ordfit.fitting.items import check_items, item_cautions, without_sequels
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_freedom, check_group_weights, check_identified
 from ordfit.formulas import Design, build_design
@@ -196,6 +196,7 @@ def fit_design(
         *estimate_cautions(form, problem, found),
         *freedom_cautions(form, sample, found.covariance, small_sample),
     )
+    cautions = without_sequels(cautions)
     return LikelihoodFit(
         form=form,
         parameters=found.parameters,

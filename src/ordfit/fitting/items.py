@@ -1,6 +1,6 @@
 """What thresholds by item leave without a meaning, and what is doubtful about the items."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -93,6 +93,12 @@ def _opposed(form: Form, rows: Rows, groups: Groups) -> list[str]:
     products = table * ((table @ loadings)[:, None] - table * loadings)
     clear = products.sum(axis=0) < -_CLEARLY * np.linalg.norm(products, axis=0)
     return [form.items[item] for item in np.flatnonzero(clear)]
+
+
+def without_sequels(cautions: Sequence[Message]) -> tuple[Message, ...]:
+    """An opposed item makes scales diverge, and the usual advice on those would mislead."""
+    opposed = any(message.code == "opposed_items" for message in cautions)
+    return tuple(message for message in cautions if not (opposed and message.code == "unbounded"))
 
 
 def item_cautions(form: Form, rows: Rows) -> Iterator[Message]:

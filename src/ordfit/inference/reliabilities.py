@@ -4,6 +4,7 @@ For one answer that share is exact. If I is the answer's information about its l
 with every effect integrated over, an effect b has Var E[b | answer] = Cov(b, η)² I. A normal
 answer would reveal as much if its error had the variance 1/I − Var η. Several answers are combined
 as in the linear mixed model with those errors, which for equal answers is Spearman-Brown.
+That is then corrected for how the information varies with the effect.
 """
 
 from dataclasses import dataclass, replace
@@ -11,12 +12,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.choice import find_structure
 from ordfit.core.integration.structure import Structure
 from ordfit.core.likelihood.model import LOCATION, Model
-from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.rows import Groups, Rows
+from ordfit.core.prediction.group_effects import locate_groups
 from ordfit.errors import OrdfitError, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.items import estimates_table
@@ -32,6 +35,41 @@ _STEP = 0.05
 """Of the differences, in standard errors."""
 _DRAWS = 1000
 """About the most posterior or bootstrap draws that are used."""
+_NODES = np.linspace(-4.8, 4.8, 33)
+"""The values of an effect, in SDs, at which the information is taken."""
+_SAMPLE, _KNOTS = 64, 5
+"""The most kinds of row, and of group, for which that is done."""
+_MOST_INFORMATION = 2500.0
+"""Beyond this, a posterior variance is taken to fall in proportion."""
+
+
+def _left_by(information: Floats) -> float:
+    """The mean posterior variance of a standard normal x, from data with this much at `_NODES`.
+
+    The data are taken as one normal statistic with SD 1, whose mean rises by √information with x.
+    """
+    excess = max(information.max() / _MOST_INFORMATION, 1.0)
+    half = max(48, int(np.sqrt(information.max() / excess) * _NODES[-1]))
+    x, step = np.linspace(_NODES[0], _NODES[-1], 2 * half + 1, retstep=True)
+    rate = np.exp(np.interp(x, _NODES, np.log(information / excess + 1e-300)) / 2)
+    mean = (rate.cumsum() - rate / 2) * step
+    joint = np.exp(-((np.arange(-6.0, mean[-1] + 6.0, 0.5)[:, None] - mean) ** 2 + x**2) / 2)
+    explained = ((joint @ x) ** 2 / joint.sum(axis=1)).sum()
+    return float(((joint @ x**2).sum() - explained) / joint.sum() / excess)
+
+
+def _unknown_shares(linear: Floats, worth: float, along: Floats) -> Floats:
+    """Each group's share of the variance that is left, from that in the `linear` model.
+
+    There one answer has the signal-to-noise ratio `worth`. Really it has the information `along`
+    the effect, so that groups beyond the thresholds' reach gain little from further answers.
+    """
+    answers = np.log(np.maximum((1 / linear - 1) / worth, 1.0))
+    knots = np.linspace(answers.min(), answers.max(), 1 if np.ptp(answers) < 0.02 else _KNOTS)
+    single, *ratios = (np.log(_left_by(n * along) * (1 + n * worth)) for n in np.exp([0, *knots]))
+    # One answer needs no correction, and the normal statistic's own error fades with more.
+    found: Floats = linear * np.exp(np.interp(answers, knots, ratios) - single * np.exp(-answers))
+    return np.minimum(found, 1.0)
 
 
 @dataclass(frozen=True)
@@ -54,11 +92,38 @@ class _Study:
         unknown = tuple(g._replace(codes=np.full(len(first), -1, np.int32)) for g in kinds.random)
         return replace(kinds, random=unknown), kind
 
+    @cached_property
+    def _sample(self) -> tuple[NDArray[np.intp], Floats]:
+        """Some rows that stand for all, each once, and their shares."""
+        kind, weights = self._kinds[1], self.rows.weights
+        first, shares = (
+            Groups(kind, np.empty(0), kind.max() + 1).one_row_each(),
+            np.bincount(kind, weights),
+        )
+        if len(first) > _SAMPLE:
+            marks = (np.arange(_SAMPLE) + 0.5) * shares.sum() / _SAMPLE
+            first, shares = first[shares.cumsum().searchsorted(marks)], np.ones(_SAMPLE)
+        return first, shares / shares.sum()
+
+    def _information_along(self, parameters: Floats, pull: Floats) -> Floats:
+        """In an average answer, at each of `_NODES` of an effect whose SD moves η by `pull`."""
+        (first, shares), (kinds, kind) = self._sample, self._kinds
+        at = locate_groups(self.model, kinds.take(kind[first].astype(np.intp)), parameters[None])
+        at, own = (
+            at.take(np.tile(np.arange(len(first)), len(_NODES))),
+            np.tile(pull[first], len(_NODES)),
+        )
+        assert at.sd is not None
+        left = np.sqrt(np.maximum(at.sd**2 - own**2, 0.0))
+        at = at._replace(eta=at.eta + own * _NODES.repeat(len(first)), sd=left)
+        found: Floats = (own**2 * curves(self.model, at)[1]).reshape(len(_NODES), -1) @ shares
+        return found
+
     def at(self, parameters: Floats) -> Floats:
         """For each effect on the location, its reliability from one answer and from all."""
         self.tick()
         model, rows, structure, (kinds, kind) = self.model, self.rows, self._structure, self._kinds
-        information = curves(model, kinds, parameters)[1][kind]
+        information = curves(model, locate_groups(model, kinds, parameters[None]))[1][kind]
         a = structure.loadings(model, parameters)[:1]
         precision = information / np.maximum(1 - information * (a[0] ** 2).sum(axis=0), 1e-9)
         factorised = structure.factorise(a, (rows.weights * precision)[None, None])
@@ -66,14 +131,17 @@ class _Study:
         inverse, shares, found = factorised.inverse(), rows.weights / rows.weights.sum(), []
         terms = model.random, rows.random, structure.spans, model.covariance_factors(parameters)
         for term, groups, span, whole in zip(*terms, strict=True):
-            factor = whole[term.acting_on(LOCATION)]
-            variance = (factor**2).sum(axis=1)
-            one = (factor @ a[0, span]) ** 2 @ (shares * information)
-            left = structure.group_variances(inverse, span, groups, factor).mean(axis=1)
-            found.append(
-                np.array([one, variance - left]) / np.where(variance > 0, variance, np.inf)
-            )
-        return np.hstack(found).T.ravel()
+            for loadings in whole[term.acting_on(LOCATION)]:
+                unit = loadings / (np.linalg.norm(loadings) or np.inf)
+                pull = unit @ a[0, span]
+                if not (one := pull**2 * information).any():
+                    found += [0.0, 0.0]
+                    continue
+                (left,) = structure.group_variances(inverse, span, groups, unit[None])
+                worth = shares @ (one / np.maximum(1 - one, 1e-9))
+                along = self._information_along(parameters, pull)
+                found += [shares @ one, 1 - _unknown_shares(left, worth, along).mean()]
+        return np.array(found)
 
     def values(self, vectors: Floats) -> Floats:
         return np.array([self.at(vector) for vector in vectors])

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from ordfit.arrays import Floats
+from ordfit.core.prediction.probabilities import locate
 from ordfit.data import label
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.fit import Fit, check_fit
@@ -40,7 +41,7 @@ def _along_trait(plot: str, fit: Fit, items: object, group: str | None) -> _Item
     sd = np.linalg.norm(form.model.covariance_factors(fit.parameters)[term][0])
     rows = item_rows(form).take(np.repeat(chosen, len(_TRAIT)))
     rows = replace(rows, offset=np.tile(sd * _TRAIT, len(chosen)))
-    chances, information = curves(form.model, rows, fit.parameters)
+    chances, information = curves(form.model, locate(form.model, rows, fit.parameters[None]))
     return _Items(
         chosen,
         chances.reshape(-1, len(chosen), len(_TRAIT)).swapaxes(0, 1),

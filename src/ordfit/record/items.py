@@ -8,8 +8,7 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
-from ordfit.core.prediction.group_effects import locate_groups
-from ordfit.core.prediction.probabilities import expectations
+from ordfit.core.prediction.probabilities import Positions, expectations
 from ordfit.data.columns import Column
 from ordfit.data.labels import as_values
 from ordfit.errors import check_choice, refusal
@@ -17,7 +16,7 @@ from ordfit.formulas import Blueprint, Matrices, Part
 from ordfit.formulas.evaluation import Evaluator
 from ordfit.record.form import Form
 
-_STEP = 1e-4
+_STEP = 1e-3
 
 
 def item_terms(blueprint: Blueprint, part: Part) -> list[int]:
@@ -76,13 +75,10 @@ def held_in_words(form: Form, term: int) -> str:
     return said + " Other random effects are 0." * (len(blueprint.random) + part.width > 2)
 
 
-def curves(model: Model, rows: Rows, parameters: Floats) -> tuple[Floats, Floats]:
-    """Probabilities (categories, rows), and each answer's information about its linear predictor.
-
-    The effects of groups that are unknown (−1) are integrated over.
-    """
-    model = model if rows.random else replace(model, random=())
-    at = locate_groups(model, rows, parameters[None], (), True)
+def curves(model: Model, at: Positions) -> tuple[Floats, Floats]:
+    """Probabilities (categories, rows), and each answer's information about its η."""
+    if at.scale_sd is None and at.sd is not None and at.sd.max() < 1e-6:
+        at = at._replace(sd=None)
     step = _STEP * (1.0 if at.log_scale is None else np.exp(at.log_scale))
     low, high = (expectations(model, at._replace(eta=at.eta + s))[:, 0] for s in (-step, step))
     p = (low + high) / 2

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,9 @@ _FEW_ROWS = 300
 """With no more, propagation is cheap, and is used for every step and for the Hessian."""
 _TRUSTED = 0.2
 """The standard errors by which the group correction may move a fit that is not log-concave."""
+_LEAD_RISE, _POLE_RISE = 10.0, 1e6
+"""A random scale gives Laplace poles, near which modes are slow to find. Its search is given up
+when the decrement rises so many times: soon, if it only leads the way for a better integrator."""
 
 
 class MixedOptimum(NamedTuple):
@@ -81,7 +84,11 @@ class _Search:
     ) -> Optimum[Modes]:
         problem, mismatch = self.problem, objective.integrator.mismatch
         limits = (problem.free, problem.constraints, tolerance * problem.unit)
-        return maximise(objective, point, *limits, seed, tick=self.tick, mismatch=mismatch)
+        rise = np.inf
+        if objective is self.laplace and problem.model.random_predictors > 1:
+            rise = _LEAD_RISE if tolerance == _ROUGH else _POLE_RISE
+        options: dict[str, Any] = {"tick": self.tick, "mismatch": mismatch, "rise": rise}
+        return maximise(objective, point, *limits, seed, **options)
 
     def hand_over(
         self, start: Point[Modes], led: Optimum[Modes], integrator: Integrator
@@ -116,7 +123,7 @@ class _Search:
         return self.hand_over(point, led, integrator)
 
     def refine(self, found: MixedOptimum) -> MixedOptimum:
-        """Take finer integrators until the next would move no estimate by 0.005 errors."""
+        """Take finer integrators until the next would move no estimate by their `tolerance`."""
         free, ladder = self.problem.free, refinements(self.problem.model, self.laplace.structure)
         objective, optimum = found.objective, found.optimum
         for integrator in ladder[ladder.index(objective.integrator) + 1 :]:
@@ -124,7 +131,8 @@ class _Search:
             there, seed = finer.at(here.parameters, here), np.asarray(optimum.information)
             if there is None:
                 break
-            if agree(there, here, np.eye(len(free))[:, free] @ inverse_root(restrict(seed, free))):
+            root = np.eye(len(free))[:, free] @ inverse_root(restrict(seed, free))
+            if agree(there, here, root, integrator.tolerance):
                 return found._replace(objective=objective, optimum=optimum, capped=False)
             reached = optimum.decrement < _ROUGH
             objective, optimum = (

@@ -66,23 +66,26 @@ def maximise(
     most: int = 300,
     tick: Tick = lambda: None,
     mismatch: float = 0.0,
+    rise: float = inf,
 ) -> Optimum[State]:
     """Search from `point` until the decrement is below `tolerance`, or no step gains anything.
 
     An objective without an exact Hessian starts from `information` if that is given. Otherwise its
     own approximation is used while the steps are long, and is then refined by BFGS.
     `mismatch` is how far the gradient may be from that of the value, per standard error.
+    The search is given up if the decrement grows to `rise` times its least, as toward a pole.
     """
     if constraints and (inside := constraints.admit(point.parameters)) is not point.parameters:
         if (admitted := objective.at(inside, point)) is None:
             return Optimum(replace(point, value=-inf), objective.information(point), inf, 0)
         point = admitted
-    renewed, stalls = information is None, 0
+    renewed, stalls, least = information is None, 0, inf
     current: Information = objective.information(point) if information is None else information
     for iteration in range(most + 1):
         step = ascent(current, point.parameters, point.gradient, free, constraints)
         decrement = float(step @ point.gradient)
-        if decrement < tolerance or iteration == most or stalls > 10:
+        least = min(least, max(decrement, 1.0))
+        if decrement < tolerance or iteration == most or stalls > 10 or decrement > rise * least:
             break
         reached = _line_search(objective, point, step, mismatch)
         if reached is None:

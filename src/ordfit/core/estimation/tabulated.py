@@ -33,10 +33,10 @@ _CLOSE, _FINAL = 1e-6, 1e-10
 """Newton decrements at which the search stops, and at which it is polished."""
 
 
-def agree(first: Point[Any], second: Point[Any], root: Floats) -> bool:
-    """Whether two integrators at one point lead to estimates within 0.005 standard errors."""
+def agree(first: Point[Any], second: Point[Any], root: Floats, most: float = 0.005) -> bool:
+    """Whether two integrators at one point lead to estimates within `most` standard errors."""
     move = (first.gradient - second.gradient) @ root
-    return bool(move @ move < 0.005**2 and abs(first.value - second.value) < 0.002)
+    return bool(move @ move < most**2 and abs(first.value - second.value) < 0.4 * most)
 
 
 def _search(

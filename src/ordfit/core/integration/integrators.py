@@ -25,6 +25,8 @@ class Integrator(ABC):
     name: ClassVar[str]
     mismatch: ClassVar[float] = 0.0
     """How far its gradient may be from that of its value, per standard error."""
+    tolerance: ClassVar[float] = 0.005
+    """The standard errors by which finer settings may still move an estimate."""
     nodes: int = 1
     """Quadrature nodes for each effect, which users know as `nagq`."""
 
@@ -93,7 +95,7 @@ class Propagation(Integrator):
 class Lattice(Integrator):
     """Its `nodes` are those across a normal posterior; other groups get as many as they need."""
 
-    name, mismatch = "lattice", 0.05
+    name, mismatch, tolerance = "lattice", 0.05, 0.025
 
     @property
     def description(self) -> str:

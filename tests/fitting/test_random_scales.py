@@ -153,6 +153,11 @@ def test_people_with_one_answer_or_always_the_same_are_fitted(family):
     assert scales[:15].mean() < -0.5
 
 
+@pytest.mark.parametrize("cut", [1, 4])
+def test_rare_binary_answers_are_fitted_although_laplace_has_poles(data, cut):
+    assert quiet_fit(data=data.assign(y=data["y"] > cut), **TAGGED).converged
+
+
 @pytest.mark.parametrize("random", ["", " + (1 | person)"])
 @pytest.mark.parametrize("level", [0.0, 12.0])
 def test_an_offset_is_a_scale_coefficient_that_is_held(data, random, level):

@@ -172,13 +172,12 @@ def _noise(frame: _Frame, left: Floats, information: Floats) -> Floats:
     return np.asarray(back * np.maximum(values, _FLOOR) @ back.T)
 
 
-def _check_left(precisions: list[Floats], left: list[Floats], groups: list[int]) -> None:
-    for precision, rest, count in zip(precisions, left, groups, strict=True):
-        if np.linalg.eigvalsh(count * rest - 0.01 * precision)[0] < -1e-3 * precision.trace():
-            raise OrdfitError(
-                "The fixed terms already give each group its own value of a random effect, so no "
-                "degrees of freedom are left for its variance. Drop that effect or those terms."
-            )
+def _some_left(precisions: list[Floats], left: list[Floats], groups: list[int]) -> bool:
+    """Whether the fixed parameters leave every variance some degrees of freedom."""
+    return all(
+        np.linalg.eigvalsh(count * rest - 0.01 * precision)[0] >= -1e-3 * precision.trace()
+        for precision, rest, count in zip(precisions, left, groups, strict=True)
+    )
 
 
 def restricted(
@@ -201,7 +200,13 @@ def restricted(
     raised = vectors * np.maximum(0.5 - values, 0.0) @ vectors.T
     root = vectors / np.sqrt(np.maximum(values, 0.5))
     left = _left(here, root @ root.T)
-    _check_left(here.precisions, left, groups)
+    if not _some_left(here.precisions, left, groups):
+        if model.random_predictors > 1:  # Its W can be indefinite, even in sums over all groups.
+            return None
+        raise OrdfitError(
+            "The fixed terms already give each group its own value of a random effect, so no "
+            "degrees of freedom are left for its variance. Drop that effect or those terms."
+        )
 
     products = [root.T @ each @ root for each in here.products]
     effects = _along(frames, products)

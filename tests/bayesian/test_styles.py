@@ -49,4 +49,5 @@ def test_a_constant_offset_only_changes_the_unit(posterior, data):
     latent = first["part"].isin(["threshold", "location"]) | first["term"].eq("Intercept | person")
     gaps = second["estimate"] / np.where(latent, 50, 1) - first["estimate"]
     assert (gaps.abs() < 0.4 * first["std_error"]).all()
-    assert_allclose(wide.predict(data.head(3)), posterior.predict(data.head(3)), atol=0.02)
+    new = data.head(3).assign(wide=np.log(50))
+    assert_allclose(wide.predict(new), posterior.predict(new), atol=0.02)

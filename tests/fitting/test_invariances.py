@@ -135,6 +135,8 @@ def test_a_random_scale_keeps_the_invariances(formula, scale, family, link):
     data = styled_ratings(people=60, items=18, spread=0.4)
     data["n"] = np.random.default_rng(0).choice([1, 1, 1, 2], len(data))
     options = {"scale": scale, "family": family, "link": link, "small_sample": False}
+    # Propagation gives a weighted row one site and its copies one each, so they agree only nearly.
+    options["nagq"] = 1 if "(1 | item)" in formula else "auto"
     weighted = quiet_fit(formula, data, weights="n", **options)
     other = data.loc[data.index.repeat(data["n"])].sample(frac=1, random_state=0)
     other["person"] = [f"p{(7 * person) % 60}" for person in other["person"]]

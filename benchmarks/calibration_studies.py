@@ -197,7 +197,21 @@ def robust_mixed(rng: Generator, fit: Fitter, groups: int) -> Errors:
     return {"between": rejects(table, "x"), "within": rejects(table, "w")}
 
 
+def response_styles(rng: Generator, fit: Fitter, people: int, each: int, sd: float) -> Errors:
+    """People's log scales have this SD, and the model does not say so."""
+    g = np.repeat(np.arange(people), each)
+    level, scale = rng.normal(size=people)[g], rng.lognormal(0, sd, people)[g]
+    y = answers(rng, level, np.linspace(-2.5, 2.5, 6), scale)
+    model = fit("y ~ x + (1 | g)", {"g": g, "x": g % 2, "y": y})
+    errors = {test.__name__: rejects(test(model), "x") for test in (of.scale_test, of.nominal_test)}
+    return errors if sd else errors | {"style_test": rejects(of.style_test(model), "g")}
+
+
 SCENARIOS = {
+    "styles: unmodelled": Scenario(
+        partial(response_styles, people=40, each=40, sd=0.4), 0.25, (2.5, 7.0)
+    ),
+    "styles: none": Scenario(partial(response_styles, people=40, each=40, sd=0), 0.25, (2.0, 7.0)),
     "few: 6 groups": Scenario(partial(between_groups, groups=6, each=20)),
     "few: 20 groups": Scenario(partial(between_groups, groups=20, each=8)),
     "few: slopes of 8 groups": Scenario(partial(random_slope, groups=8, each=30), 0.5),

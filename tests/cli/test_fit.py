@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from studies import styled_ratings
 
 import ordfit as of
 from ordfit.cli import main
@@ -21,6 +22,18 @@ def test_flags_reach_the_model(wine, capsys):
     options = {"link": "probit", "threshold": "equidistant", "nagq": 1, "scale": "~ temp"}
     expected = of.fit(FORMULA, of.example("wine"), reverse=True, **options)
     assert capsys.readouterr().out == f"{expected.summary()}\n"
+
+
+def test_a_random_scale_is_fitted_saved_and_read(tmp_path, capsys):
+    data, file, saved = styled_ratings(people=90), tmp_path / "styles.csv", tmp_path / "fit.json"
+    data.to_csv(file, index=False)
+    formula, scale = "y ~ f + (1 | p | person)", "~ (1 | p | person)"
+    assert main(["fit", str(file), formula, "--scale", scale, "--save", str(saved)]) == 0
+    assert capsys.readouterr().out == f"{of.fit(formula, data, scale=scale).summary()}\n"
+    assert main(["effects", str(saved), "--newdata", str(file)]) == 0
+    assert "random effects of person are integrated over" in " ".join(
+        capsys.readouterr().out.split()
+    )
 
 
 @pytest.mark.parametrize(

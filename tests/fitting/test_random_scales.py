@@ -8,6 +8,7 @@ from scipy import special, stats
 from studies import quiet_fit, styled_ratings
 
 import ordfit as of
+from ordfit.effects.mixture import latent_mixture
 
 TAGGED = {"formula": "y ~ x + f + (1 | p | person)", "scale": "~ f + (1 | p | person)"}
 
@@ -168,6 +169,18 @@ def test_an_offset_is_a_scale_coefficient_that_is_held(data, random, level):
     assert_allclose(held.coef / np.exp(level), free.coef[["x", "f[b]"]], atol=1e-3)
     for setting in ("fitted", "population"):
         assert_allclose(held.predict(random=setting), free.predict(random=setting), atol=3e-4)
+
+
+def test_the_report_and_the_latent_density_hold_the_random_scale(fit, data, tmp_path):
+    of.report(fit, tmp_path / "styled.html")
+    of.report(of.fit("y ~ x + (1 | person)", data), tmp_path / "plain.html")
+    styled, plain = ((tmp_path / f"{name}.html").read_text("utf-8") for name in ("styled", "plain"))
+    assert "intercepts in the logarithm of the scale, by person" in styled
+    assert "there is evidence that groups differ in how widely" in plain
+    mixture = latent_mixture(fit, None, {})
+    cuts = (fit.thresholds.to_numpy()[:, None] - mixture.centres) / mixture.scales
+    wanted = of.avg_predictions(fit, type="cumulative").frame["estimate"][:4]
+    assert_allclose(special.expit(cuts) @ mixture.shares, wanted, atol=1e-3)
 
 
 def test_a_tag_is_no_column_and_serves_nested_factors(data):

@@ -8,7 +8,7 @@ from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.estimate import CONVERGED, Estimate
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.sandwich import Units
-from ordfit.core.integration.integrators import LAPLACE, PROPAGATION
+from ordfit.core.integration.integrators import LAPLACE, PROPAGATION, Lattice
 from ordfit.errors import listing, message_listing
 from ordfit.messages import Message
 from ordfit.record import reported
@@ -240,6 +240,13 @@ def _search(form: Form, found: Estimate) -> Iterator[Message]:
             "here: a group's effects may have several modes. Compare with {of.bayes}.",
             code="unverified_integration",
             words=diagnosis.integrator.description,
+        )
+    elif diagnosis.capped and isinstance(diagnosis.integrator, Lattice):
+        yield Message(
+            "The groups' grids reached their cap before the estimates were seen to settle. Scales "
+            "differ very widely, as when many groups always give one answer: compare with "
+            "{of.bayes}, or with a fit that leaves those groups out.",
+            code="node_cap",
         )
     elif diagnosis.capped:
         yield Message(

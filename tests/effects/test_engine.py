@@ -68,12 +68,14 @@ def test_every_model_against_predict(study, formula, options):
     assert p(drawn).mean().to_numpy() == pytest.approx(each.mean(axis=0), abs=1e-6)
 
 
-@pytest.mark.parametrize("random", ["zero", "fitted"])
+@pytest.mark.parametrize(("random", "people"), [("zero", [0, 1, 99, 2]), ("fitted", 99)])
 @pytest.mark.parametrize("type", ["latent", "mean"])
-def test_given_effects(mixed, study, random, type):
-    rows = study[:4].assign(person=[0, 1, 99, 2])
+def test_given_effects(mixed, study, random, people, type):
+    rows = study[:4].assign(person=people)
     result = of.predictions(mixed, rows, random=random, type=type)
     assert_delta(result, mixed, lambda m: m.predict(rows, random=random, type=type))
+    known = of.predictions(mixed, study[:4], random=random, type=type).frame["estimate"]
+    assert np.allclose(known, mixed.predict(study[:4], random=random, type=type))
 
 
 def test_a_bootstrap_keeps_the_estimate_and_a_posterior_gives_direction(plain):

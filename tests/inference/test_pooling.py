@@ -16,7 +16,7 @@ def imputations(**options):
 
 
 def test_rubins_rules():
-    fits = [of.fit("y ~ x + kind + (1 | person)", data) for data in imputations()]
+    fits = [of.fit("y ~ x + kind + (1 | person)", d, small_sample=False) for d in imputations()]
     pooled = of.pool(fits)
     estimates, errors = (np.array([f.tidy()[c] for f in fits]) for c in ("estimate", "std_error"))
     between = 1.25 * estimates.var(axis=0, ddof=1)
@@ -45,9 +45,10 @@ def test_the_rotation_of_a_factor_does_not_matter():
     assert np.allclose(of.pool(turned, *fits[1:]).tidy()[figures], of.pool(fits).tidy()[figures])
 
 
-def test_transforms_are_those_of_the_first_imputation():
+def test_transforms_are_those_of_the_imputation_in_the_middle():
     scaled, raw = (of.pool(of.fit(f"y ~ {x}", d) for d in imputations()) for x in ("scale(x)", "x"))
-    assert scaled.coef.iloc[0] == pytest.approx(raw.coef["x"] * next(imputations())["x"].std())
+    middle = sorted(imputations(), key=lambda data: of.fit("y ~ x", data).loglik)[2]
+    assert scaled.coef.iloc[0] == pytest.approx(raw.coef["x"] * middle["x"].std())
 
 
 def test_fits_that_do_not_match_are_refused(plain):

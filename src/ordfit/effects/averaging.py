@@ -135,12 +135,15 @@ def averages(
     return _finish(engine, groups, measure, sums)
 
 
+def row_block_size(engine: Engine, groups: Sequence[Sequence[Scenario]], measure: Measure) -> int:
+    return max(1, _block_size(engine, True) // (1 + len(_needed(groups, measure)) // 4))
+
+
 def each_row(
-    engine: Engine, cases: Cases, groups: Sequence[Sequence[Scenario]], measure: Measure
+    engine: Engine, cases: Cases, groups: Sequence[Sequence[Scenario]], measure: Measure, size: int
 ) -> Iterator[Floats]:
     """(versions, groups of scenarios, rows, outputs), for one block of rows after another."""
     needed = _needed(groups, measure)
-    size = max(1, _block_size(engine, True) // (1 + len(needed) // 4))
     for block in row_blocks(len(cases), max(1, size // cases.combinations)):
         count = block.stop - block.start
         totals = Totals(np.ones(count), np.arange(count))

@@ -282,7 +282,7 @@ def odds_ratios(
 
 def _latent_sd(fit: Fit, joint: Floats) -> tuple[Floats, Floats]:
     """The joint SD of y*, and the SD of each location column, NaN for one with two values."""
-    model, rows = fit.form.model, fit.fitted_rows("Standardising")
+    model, rows = fit.form.model, fit.stacked.fitted_rows("Standardising")
     count = rows.weights.sum() / min(1.0, rows.weights.mean())
     spread = location_covariance(rows) * count / (count - 1)
 

@@ -70,7 +70,13 @@ def _density(nodes: Floats) -> Floats:
 
 def latent_mixture(fit: Fit, newdata: object, options: Options) -> Mixture:
     """The distribution whose shares `avg_predictions(fit, newdata, **options)` gives."""
-    request, model = Request("avg_predictions", fit, newdata, options), fit.form.model
+    requests = Request("avg_predictions", fit, newdata, options).by_imputation()
+    centres, scales, shares = np.hstack([_mixture(request) for request in requests])
+    return Mixture(centres, scales, shares / len(requests))
+
+
+def _mixture(request: Request) -> Mixture:
+    fit, model = request.fit, request.fit.form.model
     cases, pieces = request.plan([()], [], *request.settings()).cases.merged()[0], []
     for block in row_blocks(len(cases), max(1, _ROWS // cases.combinations)):
         for some in row_blocks(cases.combinations, _ROWS):

@@ -126,10 +126,20 @@ def random_effects(fit: Fit, random: str, codes: Sequence[Ints]) -> str:
     new = listing(dict.fromkeys(group for group, own in terms if own.min() < 0))
     if not known:
         return f"Population values: the random effects of {new} are integrated over."
-    drawn = fit.uncertainty.covers_group_effects
-    fixed = "" if drawn else ", which the intervals take as known"
+    alone = fit.design is None and not (
+        fit.effect_errors
+        or fit.imputed
+        or fit.uncertainty.with_derivatives(fit.parameters).draw_count
+    )
+    fixed = ", whose errors this saved model knows only one by one" * alone
     rest = f" New groups of {new} are integrated over." if new else ""
     return f"Known groups of {known} have their own effects{fixed}.{rest}"
+
+
+def imputations(fit: Fit, fitted: bool) -> str:
+    if not (fitted and fit.imputed and fit.design):
+        return ""
+    return f"Each of {len(fit.imputed)} imputations has its own rows; Rubin's rules combine them."
 
 
 def lost(uncertainty: Uncertainty, figures: Mapping[str, Floats]) -> str:

@@ -12,6 +12,7 @@ from ordfit.effects.request import Line, Options, Request
 from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
+from ordfit.prediction.quantiles import QuantileCurve
 from ordfit.prediction.readout import Readout
 from ordfit.uncertainty import PROBABILITY, Scale
 
@@ -53,7 +54,10 @@ def prediction_lines(request: Request, variables: object, cross: bool) -> list[L
 
 
 def predict_lines(request: Request, lines: list[Line], wording: Wording) -> Estimates:
-    return request.run(lines, _ITSELF, prediction_scale(request.readout), wording)
+    scale = prediction_scale(request.readout)
+    if request.readout.type == "quantile":
+        scale = Scale(ends=QuantileCurve.of(request.fit).ends)
+    return request.run(lines, _ITSELF, scale, wording)
 
 
 def _every_row(variables: object) -> str:

@@ -5,7 +5,7 @@ A value is held as the design holds it: a number, or a factor's code.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,13 +107,17 @@ class Predictors:
         values = self[name].conform(column.take(present), frame.index[present]).values
         return values.astype(float, copy=False), None if design is None else case_weights(design)
 
+    def _whole_sample(self, name: str) -> tuple[Floats, Floats | None]:
+        """The same over the rows of every imputation."""
+        return replace(self, fit=self.fit.stacked).sample(name)
+
     def _counts(self, name: str) -> tuple[Floats, Floats | None]:
         """The sample with weights that count rows, also where they were given as shares."""
-        x, weights = self.sample(name)
+        x, weights = self._whole_sample(name)
         return x, None if weights is None else weights / min(1.0, weights.mean())
 
     def mean(self, name: str) -> float:
-        return bases.mean(*self.sample(name))
+        return bases.mean(*self._whole_sample(name))
 
     def sd(self, name: str) -> float:
         x, weights = self._counts(name)
@@ -127,7 +131,7 @@ class Predictors:
         """A factor's codes, or the distinct values of a number that has few."""
         if not self[name].numeric:
             return np.arange(float(len(self[name].levels)))
-        x = self.sample(name)[0]
+        x = self._whole_sample(name)[0]
         if len(np.unique(x[:1000])) > most:
             return None
         return found if len(found := np.unique(x)) <= most else None
@@ -179,7 +183,7 @@ class Predictors:
 
     def _by_rule(self, name: str, rule: str) -> Floats:
         if rule == "mode":
-            x, weights = self.sample(name)
+            x, weights = self._whole_sample(name)
             values, codes = np.unique(x, return_inverse=True)
             return np.atleast_1d(values[np.bincount(codes, weights).argmax()])
         if rule == "balanced":

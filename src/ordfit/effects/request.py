@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple, TypedDict
@@ -13,20 +14,19 @@ from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.data import to_pandas
 from ordfit.effects import notes
-from ordfit.effects.averaging import Measure, averages, each_row, narrowest_scale
+from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, observe, subgroups
+from ordfit.effects.evaluation import JOINT_CELLS, Evaluation, Task, shared_cells, shared_subgroups
 from ordfit.effects.grid import HELD, check_crossing
 from ordfit.effects.predictors import RULES, Predictors, Setting, by_name, frame_values
 from ordfit.effects.result import FIGURES, Estimates, idle_columns
 from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.messages import Message
-from ordfit.prediction.engine import Engine
 from ordfit.prediction.readout import RANDOM, Readout, make_readout
-from ordfit.uncertainty import Scale, tail_share
+from ordfit.record.imputations import check_same_rows
+from ordfit.uncertainty import Scale, Uncertainty, tail_share
 
-_JOINT_CELLS = 20_000_000
-"""A result for each row keeps its joint uncertainty up to this size."""
 _RESERVED = ("term", "contrast", "category", "quantile", "value", "step", *FIGURES)
 
 
@@ -168,32 +168,30 @@ class Request:
         columns |= {free_name(n): frame_values(column) for n, column in cases.columns.items()}
         return pd.DataFrame({n: v for n, v in columns.items() if n not in taken}, range(len(frame)))
 
-    def _by_row(
-        self, engine: Engine, cases: Cases, lines: Sequence[Line], measure: Measure, scale: Scale
-    ) -> tuple[dict[str, Floats], Floats | None]:
-        count = len(lines) * len(cases) * self.readout.size
+    def _by_row(self, work: Evaluation, scale: Scale) -> tuple[dict[str, Floats], Floats | None]:
+        count = work.quantities
         most = limits.DESIGN_CELLS // 10
         if self.fit.form.model.continuous:  # Each output then brings a parameter of its own.
-            most = min(most, 500 * limits.DESIGN_CELLS // engine.versions**2)
+            most = min(most, 500 * limits.DESIGN_CELLS // work.engines[0].versions ** 2)
         if count > most:
             raise OrdfitError(
                 f"The table would have {count:,} rows; the limit is {most:,}. "
                 "Average over the rows with the avg_ form of this call, or pass fewer."
             )
-        places, kept, figures = np.arange(len(cases)), [], []
-        if engine.uncertainty.draw_count:
-            cases, places = cases.merged()
-        for joint in each_row(engine, cases, [line.scenarios for line in lines], measure):
-            found = engine.uncertainty.summarise(joint.reshape(len(joint), -1), scale, self.tail)
+        places, kept, figures = np.arange(len(work.sources[0])), [], []
+        if work.uncertainty.draw_count:
+            work.sources[0], places = work.sources[0].merged()
+        for joint in work.each_row():
+            found = work.uncertainty.summarise(joint.reshape(len(joint), -1), scale, self.tail)
             figures.append(
                 {name: values.reshape(joint.shape[1:]) for name, values in found.items()}
             )
-            if count * engine.versions <= _JOINT_CELLS:
+            if work.joint and count * work.versions <= JOINT_CELLS:
                 kept.append(joint)
         whole = {n: np.hstack([f[n] for f in figures])[:, places].ravel() for n in figures[0]}
         if not kept:
             return whole, None
-        return whole, np.concatenate(kept, axis=2)[:, :, places].reshape(engine.versions, -1)
+        return whole, np.concatenate(kept, axis=2)[:, :, places].reshape(len(kept[0]), -1)
 
     def plan(
         self,
@@ -221,6 +219,16 @@ class Request:
         )
         return Plan(observed, cases, labels, " ".join(filter(None, held)))
 
+    def by_imputation(self) -> list["Request"]:
+        """The same call of each imputation's fit, if it needs their rows or groups; else itself."""
+        own_rows = self.frame is None and self.fit.design is not None
+        if not self.fit.imputed or not (own_rows or (self.random == "fitted" and self.fit.effects)):
+            return [self]
+        requests = [copy(self) for _ in self.fit.imputed]
+        for request, fit in zip(requests, self.fit.imputed, strict=True):
+            request.fit, request.predictors = fit, Predictors(fit, self.frame)
+        return requests
+
     def run(
         self, lines: Sequence[Line], measure: Measure, scale: Scale, wording: notes.Wording
     ) -> Estimates:
@@ -230,28 +238,35 @@ class Request:
         lines, by = self._at_each(lines, shown), [name for name in self.by if name not in shown]
         groups = [line.scenarios for line in lines]
         scenarios = [scenario for group in groups for scenario in group]
-        observed, cases, labels, held = self.plan(scenarios, by, settings, local)
-        free = list(cases.columns)
-        engine = Engine(self.fit, self.readout, self.random, narrowest_scale(cases, scenarios))
+        plans = [own.plan(scenarios, by, settings, local) for own in self.by_imputation()]
+        (observed, cases, _, held), labels = plans[0], shared_subgroups([p.labels for p in plans])
+        free, heads, averaged = (
+            list(cases.columns),
+            self._line_labels(lines),
+            wording.averaged or bool(by),
+        )
+        task = Task(self.readout, self.random, groups, measure, averaged)
+        if not averaged:
+            check_same_rows([plan.observed.frame for plan in plans])
+        work = Evaluation(self.fit, [plan.cases for plan in plans], task)
         kept: Floats | None
-        heads, averaged = self._line_labels(lines), wording.averaged or bool(by)
         if averaged:
-            if engine.uncertainty.draw_count or cases.combinations > 1 or not free:
-                cases = cases.merged()[0]
-            joint = averages(engine, cases, groups, measure).reshape(engine.versions, -1)
-            figures, kept = engine.uncertainty.summarise(joint, scale, self.tail), joint
+            joint = work.averages()
+            joint = joint.reshape(len(joint), -1)
+            figures = work.uncertainty.summarise(joint, scale, self.tail)
+            kept = joint if work.joint else None
             labels = labels.rename(
                 columns=lambda n: f"{n} (observed)" if free_name(n) in heads else free_name(n)
             )
         else:
-            figures, kept = self._by_row(engine, cases, lines, measure, scale)
-            labels = self._row_labels(observed, cases, heads.columns)
+            figures, kept = self._by_row(work, scale)
+            labels = shared_cells([self._row_labels(*plan[:2], heads.columns) for plan in plans])
         over = notes.averaging(observed, self.frame is None, by, averaged and bool(free or by))
-        said = [self.grid_words or over, held]
+        said = [self.grid_words or over, held, notes.imputations(self.fit, self.frame is None)]
         focal = [n for n in heads.columns if n not in ("term", "contrast")]
         focal += list(labels.columns) if averaged else _varying(observed, labels)
         result = self._result(
-            heads, labels, figures, replace(wording, averaged=averaged), said, engine
+            heads, labels, figures, replace(wording, averaged=averaged), said, work.uncertainty
         )
         within = [free_name(name) for name in self.by] if len(focal) > len(self.by) else []
         return replace(
@@ -265,7 +280,7 @@ class Request:
         figures: dict[str, Floats],
         wording: notes.Wording,
         said: list[str],
-        engine: Engine,
+        uncertainty: Uncertainty,
     ) -> Estimates:
         readout, size = self.readout, len(figures["estimate"])
         line, unit, output = np.unravel_index(
@@ -277,7 +292,7 @@ class Request:
             codes, names = pd.factorize(pd.Index(readout.labels))
             name = "quantile" if readout.type == "quantile" else "category"
             keys[name] = pd.Categorical.from_codes(codes[output], names, ordered=True).copy()
-        if problem := notes.lost(engine.uncertainty, figures):
+        if problem := notes.lost(uncertainty, figures):
             caution(problem)
         latent = (
             readout.type == "latent"
@@ -300,7 +315,7 @@ class Request:
             response=self.fit.form.blueprint.response.name,
             thresholds=thresholds,
             category_name=notes.category_name(readout),
-            uncertainty=engine.uncertainty,
+            uncertainty=uncertainty,
             hidden=idle_columns(figures),
         )
 

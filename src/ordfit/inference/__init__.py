@@ -1,12 +1,13 @@
 """Tests, checks and simulations of fitted models."""
 
-from ordfit.inference.binary import brant, dichotomized
+from ordfit.inference.binary import dichotomized
 from ordfit.inference.bootstrapping import bootstrap
 from ordfit.inference.comparison import aic_table, anova
 from ordfit.inference.curves import profile
 from ordfit.inference.items import item_parameters
 from ordfit.inference.linear import compare_linear
 from ordfit.inference.measures import collinearity, r_squared
+from ordfit.inference.parallel import brant
 from ordfit.inference.planning import power
 from ordfit.inference.pooling import pool
 from ordfit.inference.reliabilities import reliability

@@ -8,9 +8,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation import pivots
+from ordfit.core.estimation.conditional import Conditional
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.estimation.whitening import find_whitening
+from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
@@ -19,13 +22,14 @@ from ordfit.inference.refits import Setup, copy_clusters, renumbered
 from ordfit.inference.replicates import replicate
 from ordfit.messages import Message
 from ordfit.record.sample import sampling_units
-from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies
+from ordfit.runtime.threads import serial_blas
+from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
 from ordfit.uncertainty import Bootstrap
 
 _MANY_FAILURES = 0.01
 
-Draw = tuple[Floats, Floats] | None
-"""A replicate's parameters and their estimability, or None if it failed."""
+Draw = tuple[Floats, Floats, Floats] | None
+"""A replicate's parameters, their estimability and `boundary_slack`; or None if it failed."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,12 +44,16 @@ class BootstrapFit(LikelihoodFit):
         return self.uncertainty.failed
 
 
-def _draw(found: Estimate | None) -> Draw:
-    return None if found is None else (found.parameters, found.estimability)
+def _draw(model: Model, rows: Rows, found: Estimate | None) -> Draw:
+    if found is None:
+        return None
+    given = Conditional.at(model, rows, found.parameters, found.effects)
+    return found.parameters, found.estimability, pivots.boundary_slack(given, found.diagnosis.ranks)
 
 
 def _parametric(setup: Setup, counts: NDArray[np.int64] | None, rng: Generator) -> Draw:
-    return _draw(setup.refit(draw_sample(setup.model, setup.rows, setup.start, rng, counts)[0]))
+    rows = draw_sample(setup.model, setup.rows, setup.start, rng, counts)[0]
+    return _draw(setup.model, rows, setup.refit(rows))
 
 
 def resample(rows: Rows, units: Units, rng: Generator) -> Rows:
@@ -84,7 +92,7 @@ def _clustered(setup: Setup, units: Units, aliased: int, rng: Generator) -> Draw
     # Without one of a factor's levels, the other coefficients may mean something else.
     if doubtful and find_whitening(setup.model, rows).aliased.sum() > aliased:
         return None
-    return _draw(found)
+    return _draw(setup.model, rows, found)
 
 
 def _units(fit: LikelihoodFit, rows: Rows, cluster: str | None) -> Units:
@@ -126,6 +134,32 @@ def _units(fit: LikelihoodFit, rows: Rows, cluster: str | None) -> Units:
     return units
 
 
+@serial_blas()
+def _pivoted(
+    fit: LikelihoodFit, rows: Rows, units: Units | None, replicates: Floats, rng: Generator
+) -> Floats:
+    """The draws that the replicates, as (3, replicates, parameters), give. See `pivots`."""
+    (draws, estimability, slack), model = replicates.copy(), fit.form.model
+    given = Conditional.at(model, rows, fit.parameters, fit.effects)
+    finite = (estimability == 0) & (fit.estimability == 0)
+    deviations = np.where(finite, draws - fit.uncertainty.released(fit.parameters), 0.0)[
+        :, : model.fixed
+    ]
+    if model.random:
+        own = pivots.boundary_slack(given, fit.diagnosis.ranks) * (units is not None)
+        pivots.solve_variances(given, draws, slack, own)
+    if units is not None:
+        wider = deviations * pivots.cluster_stretches(rows, units, len(draws), rng)[:, None]
+    else:
+        wider = pivots.at_own_variances(given, draws, deviations) if model.random else deviations
+    draws[:, : model.fixed] += wider - deviations
+    if model.family.latent and model.thresholds.flexible and not model.nominal:
+        ends = np.cumsum(model.thresholds.counts)
+        for cuts in np.split(draws[:, : ends[-1]], ends[:-1], axis=1):
+            cuts[:] = np.maximum.accumulate(cuts, axis=1)
+    return np.asarray(draws)
+
+
 def bootstrap(
     fit: LikelihoodFit,
     draws: int = 1000,
@@ -158,9 +192,10 @@ def bootstrap(
     setup = Setup.of(fit, fit.fitted_rows("bootstrap()"))
     # A bootstrap fails on a boundary, so replicates leave the steps of monotonic effects free.
     setup = setup.ordered(())._replace(start=fit.uncertainty.released(fit.parameters))
-    if method == "cluster":
+    units = _units(fit, setup.rows, cluster) if method == "cluster" else None
+    if units is not None:
         aliased = int(find_whitening(setup.model, setup.rows).aliased.sum())
-        work = partial(_clustered, setup, _units(fit, setup.rows, cluster), aliased)
+        work = partial(_clustered, setup, units, aliased)
     elif clustered:
         raise OrdfitError(
             "A parametric bootstrap would ignore the clusters or the sampling design. "
@@ -168,7 +203,8 @@ def bootstrap(
         )
     else:
         work = partial(_parametric, setup, frequencies(fit, "bootstrap()"))
-    good = [draw for draw in replicate(work, draws, seed, jobs, "Bootstrap") if draw is not None]
+    rng = generator(seed)
+    good = [draw for draw in replicate(work, draws, rng, jobs, "Bootstrap") if draw is not None]
     failed = draws - len(good)
     message = (
         f"{failed:,} of {draws:,} bootstrap replicates failed: they lost a predictor's level, or "
@@ -186,7 +222,10 @@ def bootstrap(
             ),
         )
         caution(cautions[-1])
-    parameters, estimability = np.array(good).transpose(1, 0, 2).copy()
+    replicates = np.array(good).transpose(1, 0, 2)
+    parameters, estimability = replicates[:2].copy()
+    if fit.small_sample:
+        parameters = _pivoted(fit, setup.rows, units, replicates, rng)
     estimability[:, fit.estimability != 0] = 0.0
     known = Bootstrap(
         flat=fit.uncertainty.flat,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,10 +21,11 @@ from ordfit.core.integration.integrators import (
     with_nodes,
 )
 from ordfit.core.small_sample.freedom import Reference
-from ordfit.errors import OrdfitError, caution, refuse_unknown
+from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
+from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood, pooled_ratio
 from ordfit.inference.monotonic import order_notes
 from ordfit.inference.nesting import boundaries, check_same_rows, lacking_thresholds, why_not_nested
 from ordfit.inference.refits import Setup, settled
@@ -85,10 +87,7 @@ def _integrated_by(common: Integrator | None, name: str, fit: LikelihoodFit) -> 
     return replace(fit, parameters=found.parameters, loglik=found.loglik, diagnosis=found.diagnosis)
 
 
-def _comparable(
-    given: tuple[object, ...], function: str
-) -> tuple[dict[str, LikelihoodFit], list[str]]:
-    """The fits by name, brought to one method of integration, and notes on that."""
+def _named(given: tuple[object, ...], function: str) -> dict[str, Any]:
     only = given[0] if len(given) == 1 else given
     if isinstance(only, Mapping):
         named = {str(name): fit for name, fit in only.items()}
@@ -97,6 +96,14 @@ def _comparable(
         named = {f"Model {number}": fit for number, fit in enumerate(listed, 1)}
     if not named:
         raise OrdfitError(f"{function}() needs at least one fit.")
+    return named
+
+
+def _comparable(
+    given: tuple[object, ...], function: str
+) -> tuple[dict[str, LikelihoodFit], list[str]]:
+    """The fits by name, brought to one method of integration, and notes on that."""
+    named = _named(given, function)
     fits = {
         name: with_likelihood(fit, f"Comparing fits with {function}()")
         for name, fit in named.items()
@@ -207,6 +214,43 @@ def _check_nested(first: str, second: str, fits: dict[str, LikelihoodFit]) -> No
         )
 
 
+def _same_imputation(small: Fit, large: Fit) -> bool:
+    """Whether the columns that both models read hold the same values."""
+    frames = [fit.fitted_design("Comparing these fits").frame for fit in (small, large)]
+    read = small.form.blueprint.variables.keys() & large.form.blueprint.variables.keys()
+    names = {small.form.blueprint.response.name, *read}.intersection(*map(set, frames))
+    return all(np.array_equal(frames[0][name], frames[1][name]) for name in names)
+
+
+def _pooled_anova(named: dict[str, Fit]) -> Table:
+    """The tests of each imputation's fits, pooled."""
+    names = sorted(named, key=lambda name: named[name].imputed[0].df)
+    members = {name: each_likelihood(named[name], "Comparing fits with anova()") for name in names}
+    for first, second in reversed(list(pairwise(names))):
+        left, members[first] = members[first], []
+        for large in members[second]:
+            same = [k for k, small in enumerate(left) if _same_imputation(small, large)]
+            members[first] += [left.pop(same[0])] if same else []
+        if left or len(members[first]) < len(members[second]):
+            raise OrdfitError(
+                f"{first} and {second} were not fitted to the same imputations, so their "
+                "likelihoods cannot be compared."
+            )
+    each = [dict(zip(names, fits, strict=True)) for fits in zip(*members.values(), strict=True)]
+    tables = [anova(fits).frame.set_index("term") for fits in each]
+    setups = [[_setup(fit) for fit in members[name]] for name in names]
+    mixed = [fit for fits in members.values() for fit in fits if fit.form.model.random]
+    integrator = _common_integrator(mixed) if mixed else None
+    common = [common_loglik([s._replace(integrator=integrator) for s in own]) for own in setups]
+    columns, tests = ["statistic", "df", "p_value", "df_error"], [dict[str, Any]()]
+    for name, (low, high) in zip(names[1:], pairwise(common), strict=True):
+        own = pd.DataFrame([table.loc[name] for table in tables]).reindex(columns=columns)
+        tests.append(pooled_ratio(own.fillna({"df_error": np.inf}), max(2 * (high - low), 0.0)))
+    frame = _criteria(each[0])[["term", "parameters"]].join(pd.DataFrame(tests, columns=columns))
+    notes = (*(f"{name}: {_describe(named[name])}" for name in names), RATIO_NOTE.format(len(each)))
+    return Table(frame, "Likelihood-ratio tests", notes, headings={"term": "model"})
+
+
 def anova(
     *fits: Fit | Iterable[Fit] | Mapping[str, Fit],
     type: int | None = None,
@@ -234,6 +278,11 @@ def anova(
         raise OrdfitError("type= is for the terms of one fit. Leave it out to compare several.")
     if fits and not isinstance(fits[0], Mapping | list | tuple):
         check_fit("anova", fits[0])
+    given = _named(fits, "anova")
+    if all(getattr(fit, "imputed", ()) for fit in given.values()):
+        if bootstrap:
+            raise refusal("Pooled fits have no bootstrap test. Leave {bootstrap=} out.")
+        return _pooled_anova(given)
     named, notes = _comparable(fits, "anova")
     named = dict(sorted(named.items(), key=lambda item: item[1].df))
     tests, rng = [(np.nan, np.nan, np.nan, np.nan)], generator(seed)

@@ -15,6 +15,7 @@ from ordfit.core.small_sample.freedom import Reference
 from ordfit.data import label
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.inference.imputed import each_fit, pool_figures
 from ordfit.inference.linear_model import Linear, fit_linear
 from ordfit.inference.refits import units_of
 from ordfit.prediction.readout import make_readout
@@ -25,6 +26,7 @@ from ordfit.render.tables import Table
 from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import DIFFERENCE, tail_share
 from ordfit.uncertainty.ordered import Steps
+from ordfit.uncertainty.rubin import between
 
 
 def _scores(fit: Fit, scores: Sequence[float] | None) -> Floats:
@@ -57,12 +59,23 @@ def _reversals(fit: Fit, ordinal: Floats, linear: Floats) -> Iterator[tuple[str,
             yield f"{term}[{label(piece.levels[i])} - {label(piece.levels[j])}]", contrast
 
 
-def _tests(name: str, model: Linear, contrasts: Floats) -> dict[str, Floats]:
+def _figures(model: Linear, contrasts: Floats) -> Floats:
+    """(3, contrasts): the estimates, errors and df."""
     pairs = [(contrast[contrast != 0], contrast != 0) for contrast in contrasts]
+    estimate = [weights @ model.coefficients[used] for weights, used in pairs]
+    error = [np.linalg.norm(weights @ model.root[used]) for weights, used in pairs]
+    return np.array([estimate, error, model.df_of(contrasts)])
+
+
+def _pooled(models: list[Linear], contrasts: Floats) -> tuple[Floats, Floats, Floats]:
+    """The same for one model, or pooled over each imputation's."""
+    return pool_figures(*np.stack([_figures(model, contrasts) for model in models], axis=1))
+
+
+def _tests(name: str, models: list[Linear], contrasts: Floats) -> dict[str, Floats]:
     with np.errstate(invalid="ignore", divide="ignore"):
-        estimate = np.array([weights @ model.coefficients[used] for weights, used in pairs])
-        error = np.array([np.linalg.norm(weights @ model.root[used]) for weights, used in pairs])
-        p = 2 * special.stdtr(model.df_of(contrasts), -np.abs(estimate / error))
+        estimate, error, df = _pooled(models, contrasts)
+        p = 2 * special.stdtr(df, -np.abs(estimate / error))
     return {f"{name}estimate": estimate, f"{name}std_error": error, f"{name}p_value": p}
 
 
@@ -82,13 +95,15 @@ def _ordinal_tests(fit: Fit, values: Floats, contrasts: Floats) -> dict[str, Flo
     }
 
 
-def _keep_order(frame: pd.DataFrame, fit: Fit, linear: Linear, contrasts: Floats) -> None:
+def _keep_order(frame: pd.DataFrame, fit: Fit, linear: list[Linear], contrasts: Floats) -> None:
     """Hold the linear model's steps to an order too, and give both models the test of that."""
-    model = fit.form.model
+    model, slopes = fit.form.model, np.array([each.coefficients for each in linear])
+    roots = [each.root / np.sqrt(len(linear)) for each in linear]
+    root = np.hstack([*roots, between(slopes).T]) if len(linear) > 1 else roots[0]
     for number, (columns, span) in enumerate(model.monotonic):
         row, own = reported.coefficient_columns(model).index(columns[0]), list(columns)
-        reference = Reference(float(np.min(linear.df_of(contrasts[row, None]))))
-        steps = Steps(linear.coefficients[own], linear.root[own], [len(own)], reference)
+        reference = Reference(float(_pooled(linear, contrasts[row, None])[2][0]))
+        steps = Steps(slopes.mean(axis=0)[own], root[own], [len(own)], reference)
         frame.loc[row, "linear_estimate"] = steps.total / span
         frame.loc[row, "linear_p_value"] = steps.test.p_value
         if fit._steps:
@@ -119,6 +134,27 @@ def _without_random_scales(model: Model, rows: Rows) -> tuple[Model, Rows]:
     return replace(model, random=tuple(terms)), rows
 
 
+def _linear(fit: Fit, scores: Sequence[float] | None) -> Linear:
+    """The linear model's location coefficients."""
+    model, rows = fit.form.model, fit.fitted_rows("compare_linear()")
+    values, units = _scores(fit, scores)[fit.form.among_seen(rows)], units_of(fit, rows)
+    model, rows = _without_random_scales(model, rows)
+    adjust = fit.small_sample and adjustable(model, fit.sample)
+    columns = np.vstack([rows.set_indicators()[1:], rows.nominal, rows.location])
+    flexible = model.thresholds.freed(model.thresholds.counts)
+    plain = replace(
+        model, thresholds=flexible, nominal=0, scale=0, location=len(columns), monotonic=()
+    )
+    with serial_blas():
+        problem = prepare(
+            plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns)
+        )
+        whole = fit_linear(problem, values, units, adjust)
+    return whole._replace(
+        coefficients=whole.coefficients[-model.location :], root=whole.root[-model.location :]
+    )
+
+
 def compare_linear(
     fit: Fit, *, scores: Sequence[float] | None = None, level: float = 0.95, **unknown: object
 ) -> Table:
@@ -138,27 +174,14 @@ def compare_linear(
         raise OrdfitError(
             "compare_linear() needs location terms, and no offset, which has no value in ratings."
         )
-    values, units = _scores(fit, scores)[fit.form.among_seen(rows)], units_of(fit, rows)
-    model, rows = _without_random_scales(model, rows)
-    columns = np.vstack([rows.set_indicators()[1:], rows.nominal, rows.location])
-    flexible = model.thresholds.freed(model.thresholds.counts)
-    plain = replace(
-        model, thresholds=flexible, nominal=0, scale=0, location=len(columns), monotonic=()
-    )
-    with serial_blas():
-        problem = prepare(
-            plain, replace(rows, nominal=columns[:0], scale=columns[:0], location=columns)
-        )
-        adjust = fit.small_sample and adjustable(model, fit.sample)
-        whole = fit_linear(problem, values, units, adjust)
+    model = _without_random_scales(model, rows)[0]
+    adjust = fit.small_sample and adjustable(model, fit.sample)
+    linear = [_linear(each, scores) for each in each_fit(fit)]
     own = (
         fit._held.estimates(fit._block_joint("location"))
         + fit.estimability[model.blocks["location"]]
     )
-    linear = whole._replace(
-        coefficients=whole.coefficients[-model.location :], root=whole.root[-model.location :]
-    )
-    pairs = dict(_reversals(fit, own, linear.coefficients))
+    pairs = dict(_reversals(fit, own, np.mean([each.coefficients for each in linear], axis=0)))
     names = reported.coefficient_names(fit.form)
     contrasts = np.vstack([reported.coefficients(model, np.eye(model.location)).T, *pairs.values()])
     frame = pd.DataFrame(

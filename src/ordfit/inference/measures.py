@@ -1,5 +1,7 @@
 """Single figures for a fit: how much it explains, and how far its terms overlap."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from ordfit.core.likelihood.rows import Rows
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.inference.imputed import each_fit
 from ordfit.inference.refits import PARTS, Setup, term_name
 from ordfit.record.variance import (
     error_variance,
@@ -48,6 +51,13 @@ def r_squared(fit: Fit, **unknown: object) -> Table:
     """Pseudo-R² measures: from the likelihood, and as shares of the latent variance."""
     refuse_unknown("r_squared", unknown, ["fit"])
     check_fit("r_squared", fit)
+    if fit.imputed:
+        each = [r_squared(own) for own in fit.imputed]
+        whole = pd.concat([table.frame for table in each]).groupby("term", sort=False)
+        frame = whole.filter(lambda own: len(own) == len(each)).groupby("term", sort=False).mean()
+        notes = [*min(each, key=lambda table: len(table.frame)).notes]
+        notes.append(f"Each is the mean over {len(each)} imputations.")
+        return replace(each[0], frame=frame.reset_index(), notes=tuple(notes))
     form, rows = fit.form, fit.fitted_rows("r_squared()")
     measures: dict[str, float] = {}
     notes = []
@@ -102,10 +112,13 @@ def collinearity(fit: Fit, **unknown: object) -> Table:
     if np.isnan(fit._whole_root).all():
         raise OrdfitError("collinearity() needs a fit with standard errors, as of.fit gives.")
     parts = [name for name in ("location", "scale") if getattr(fit.form.blueprint, name).width]
-    records = [record for name in parts for record in _inflations(fit, name)]
+    records = [one for own in each_fit(fit) for name in parts for one in _inflations(own, name)]
     frame = pd.DataFrame(records, columns=["term", "df", "vif"])
+    if fit.imputed:
+        frame = frame.groupby(["term", "df"], sort=False).mean().reset_index()
     frame["se_factor"] = frame["vif"] ** (0.5 / frame["df"])
     notes = ["se_factor, vif^(1 / (2 df)), is how much the other terms widen a term's errors."]
+    notes += [f"Each vif is the mean over {len(fit.imputed)} imputations."] * bool(fit.imputed)
     if any(len(term.factors) > 1 for term in fit.form.blueprint.location.terms):
         notes.append("Interactions inflate these figures unless their predictors are centred.")
     if (frame["vif"] == np.inf).any():

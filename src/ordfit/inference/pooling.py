@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,14 @@ from ordfit.fitting.api import fit_design
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.formulas import Matrices
+from ordfit.inference.imputed import F
 from ordfit.inference.refits import settled
 from ordfit.messages import Message, as_caution
 from ordfit.record import reported
+from ordfit.record.imputations import dealt
 from ordfit.uncertainty import LargeSample, Rubin
 from ordfit.uncertainty.ordered import Steps
+from ordfit.uncertainty.rubin import between
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,6 +30,16 @@ class PooledFit(Fit):
     """What `of.pool` returns."""
 
     uncertainty: Rubin
+    members: tuple[LikelihoodFit, ...] = ()
+    """Each imputation's fit, in a fixed order of their own. A saved model may lack them."""
+
+    @property
+    def imputed(self) -> tuple[LikelihoodFit, ...]:
+        return self.members
+
+    @property
+    def has_ratio_tests(self) -> bool:
+        return bool(self.members) and all(fit.has_ratio_tests for fit in self.members)
 
     @property
     def imputations(self) -> int:
@@ -53,8 +67,7 @@ def _what_must_match(fit: Fit) -> dict[str, object]:
     }
 
 
-def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> LikelihoodFit:
-    """The fit with the first one's transforms, since `scale(x)` or a spline moves with the data."""
+def _check_match(first: Fit, fit: Fit, number: int) -> None:
     for (what, wanted), found in zip(
         _what_must_match(first).items(), _what_must_match(fit).values(), strict=True
     ):
@@ -63,10 +76,14 @@ def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> Likel
                 f"Fits 1 and {number} differ in their {what}, so their parameters do not match. "
                 "Fit one model to every imputation, and merge levels that some of them lack."
             )
+
+
+def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> LikelihoodFit:
+    """The fit with another's transforms, since `scale(x)` or a spline moves with the data."""
     design, blueprint = fit.fitted_design("pool()"), first.form.blueprint
     matrices = blueprint.encode(design.frame)
     if all(map(np.array_equal, _arrays(matrices), _arrays(design.matrices))):
-        return fit
+        return replace(fit, form=first.form, design=replace(design, blueprint=blueprint))
     design = replace(design, blueprint=blueprint, matrices=matrices)
     for start in (fit.parameters, None):
         again = fit_design(
@@ -82,14 +99,14 @@ def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> Likel
             break
     if not settled(again):
         raise OrdfitError(
-            f"Fit {number} did not converge with the first fit's transforms. Transform the "
+            f"Fit {number} did not converge with another fit's transforms. Transform the "
             "predictors in the data, in the same way for every imputation."
         )
     return again
 
 
-def _aligned(fit: Fit) -> tuple[Floats, LargeSample]:
-    """The estimates with each Λ turned into the Cholesky factor of ΛΛᵀ, which is unique."""
+def _aligned(fit: F) -> F:
+    """The fit with each Λ turned into the Cholesky factor of ΛΛᵀ, which is unique."""
     known, model = fit.uncertainty, fit.form.model
     if not isinstance(known, LargeSample):
         raise OrdfitError("pool() needs fits with a covariance: converged, and not bootstrapped.")
@@ -100,14 +117,9 @@ def _aligned(fit: Fit) -> tuple[Floats, LargeSample]:
         turn, upper = np.linalg.qr(factors[0].T)
         factors[:] = factors @ (turn * np.where(upper.diagonal() < 0, -1.0, 1.0))
     root, flat = np.hsplit(stacked[2:].T, [known.root.shape[1]])
-    return stacked[0], replace(known, root=root, flat=flat, release=stacked[1] - stacked[0])
-
-
-def _between(estimates: Floats) -> Floats:
-    """Deviations along the first axis, whose squares add up to (1 + 1/m) B."""
-    count = len(estimates)
-    scaled: Floats = (estimates - estimates.mean(axis=0)) * np.sqrt((1 + 1 / count) / (count - 1))
-    return scaled
+    release = None if known.release is None else stacked[1] - stacked[0]
+    known = replace(known, root=root, flat=flat, release=release)
+    return replace(fit, parameters=stacked[0], uncertainty=known)
 
 
 def _in_order(model: Model, mean: Floats, free: Floats, root: Floats) -> Floats:
@@ -130,8 +142,25 @@ def _in_order(model: Model, mean: Floats, free: Floats, root: Floats) -> Floats:
 
 def _pooled_effects(effects: Sequence[GroupEffects]) -> GroupEffects:
     estimates, errors = np.array(effects).swapaxes(0, 1)
-    variance = (errors**2).mean(axis=0) + (_between(estimates) ** 2).sum(axis=0)
+    variance = (errors**2).mean(axis=0) + (between(estimates) ** 2).sum(axis=0)
     return GroupEffects(estimates.mean(axis=0), np.sqrt(variance))
+
+
+def pool_estimates(fits: Sequence[Fit]) -> PooledFit:
+    """Rubin's rules for the parameters alone, of fits that share their transforms."""
+    aligned: list[Any] = [_aligned(fit) for fit in fits]
+    vectors, within = [fit.parameters for fit in aligned], [fit.uncertainty for fit in aligned]
+    free = np.array([known.released(own) for known, own in zip(within, vectors, strict=True)])
+    known, model = Rubin.of(free, within), fits[0].form.model
+    pooled = _in_order(model, np.mean(vectors, axis=0), free.mean(axis=0), known.root)
+    with np.errstate(invalid="ignore"):
+        estimability = np.sum([fit.estimability for fit in fits], axis=0)
+    return PooledFit(
+        form=fits[0].form,
+        parameters=pooled,
+        estimability=estimability,
+        uncertainty=replace(known, release=free.mean(axis=0) - pooled if model.monotonic else None),
+    )
 
 
 def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> PooledFit:
@@ -141,16 +170,11 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
     each = [fit for fit in given if isinstance(fit, LikelihoodFit)]
     if len(each) < max(len(given), 2):
         raise OrdfitError("pool() takes two or more fits from of.fit, one for each imputation.")
-    first, count = each[0], len(each)
-    each = [_in_terms_of(first, fit, number) for number, fit in enumerate(each, 1)]
-    vectors, within = zip(*map(_aligned, each), strict=True)
-    estimates = np.array(vectors)
-    free = np.array([known.released(own) for known, own in zip(within, vectors, strict=True)])
-    root = np.hstack([*(known.root / np.sqrt(count) for known in within), _between(free).T])
-    pooled = _in_order(first.form.model, estimates.mean(axis=0), free.mean(axis=0), root)
-    band = None if within[0].band is None else np.mean([known.band for known in within], axis=0)
-    with np.errstate(invalid="ignore"):
-        estimability = np.sum([fit.estimability for fit in each], axis=0)
+    for number, fit in enumerate(each, 1):
+        _check_match(each[0], fit, number)
+    ranked = sorted(enumerate(each, 1), key=lambda pair: (pair[1].loglik, *pair[1].parameters))
+    first, count = ranked[len(each) // 2][1], len(each)
+    each = [_aligned(_in_terms_of(first, fit, number)) for number, fit in ranked]
     messages = [message for fit in each for message in map(as_caution, fit.cautions)]
     cautions = [
         Message(
@@ -162,7 +186,7 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
         )
         for m in dict.fromkeys(messages)
     ]
-    if (estimates == estimates[0]).all():
+    if all(np.array_equal(fit.parameters, each[0].parameters) for fit in each):
         cautions.append(
             Message(
                 "All the fits are the same. Check that each used its own imputation.",
@@ -170,21 +194,12 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
             )
         )
         caution(cautions[-1])
-    return PooledFit(
-        form=first.form,
-        parameters=pooled,
-        estimability=estimability,
-        uncertainty=Rubin(
-            root=root,
-            flat=np.hstack([known.flat for known in within]),
-            band=band,
-            release=free.mean(axis=0) - pooled if first.form.model.monotonic else None,
-            robust=first.sample.robust,
-            imputations=count,
-        ),
+    return replace(
+        pool_estimates(each),
+        members=tuple(each),
         effects=tuple(map(_pooled_effects, zip(*(fit.effects for fit in each), strict=True))),
-        sample=first.sample,
-        design=first.design,
+        sample=replace(first.sample, counts=np.mean([fit.sample.counts for fit in each], axis=0)),
+        design=dealt([fit.fitted_design("pool()") for fit in each]),
         small_sample=first.small_sample,
         cautions=tuple(cautions),
     )

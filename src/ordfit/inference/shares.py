@@ -1,6 +1,7 @@
 """The share of each category in each subgroup: as observed, and as the model expects."""
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.arguments import check_discrete
+from ordfit.inference.imputed import each_fit
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
@@ -38,25 +40,29 @@ def _subgroups(fit: Fit, by: list[str], bins: int) -> tuple[NDArray[np.intp], pd
     return np.asarray(grouped.ngroup(), dtype=np.intp), grouped.size().index.to_frame(index=False)
 
 
-def _shares(fit: Fit, rows: Rows, subgroup: NDArray[np.intp]) -> Floats:
-    """(subgroups, levels)"""
-    width, count = len(fit.levels), subgroup.max() + 1
+def _shares(fit: Fit, rows: Rows, subgroup: NDArray[np.intp], count: int) -> Floats:
+    """(subgroups, levels), with NaN for a subgroup that has no rows."""
+    width = len(fit.levels)
     answers = fit.form.seen[fit.form.among_seen(rows)]
     cells = np.bincount(subgroup * width + answers, rows.weights, count * width)
     table = cells.reshape(count, width)
-    shares: Floats = table / table.sum(axis=1, keepdims=True)
+    shares: Floats = table / np.where(table.any(axis=1), table.sum(axis=1), np.nan)[:, None]
     return shares
 
 
 def _simulated(
-    fit: Fit, rows: Rows, subgroup: NDArray[np.intp], kept: bool, nsim: int, rng: Generator
+    fits: Sequence[Fit], subgroup: NDArray[np.intp], kept: bool, nsim: int, rng: Generator
 ) -> Floats:
-    counts, samples = frequencies(fit, "The band of observed_expected()"), []
-    effects = [effects.estimate for effects in fit.effects] if kept else None
+    """From the fits in turn. `subgroup` holds the rows of one after another."""
+    purpose, samples = "The band of observed_expected()", []
+    rows = [own.fitted_rows(purpose) for own in fits]
+    own_subgroups = np.split(subgroup, np.cumsum([len(own) for own in rows]))
+    each = zip(fits, rows, [frequencies(own, purpose) for own in fits], own_subgroups, strict=False)
     with progress("Simulating", nsim, "replicate") as tick:
-        for _ in range(nsim):
-            drawn, which = draw_sample(fit.form.model, rows, fit.parameters, rng, counts, effects)
-            samples.append(_shares(fit, drawn, subgroup[which]))
+        for fit, own, counts, places in islice(cycle(each), nsim):
+            effects = [effects.estimate for effects in fit.effects] if kept else None
+            drawn, which = draw_sample(fit.form.model, own, fit.parameters, rng, counts, effects)
+            samples.append(_shares(fit, drawn, places[which], subgroup.max() + 1))
             tick()
     return np.array(samples)
 
@@ -89,27 +95,33 @@ def observed_expected(
     check_count("nsim", nsim, least=0)
     if by is not None and not isinstance(by, Sequence):
         raise OrdfitError(f"by must be a column's name or a list of names, not {by!r}.")
+    fits, fit = each_fit(fit), fit.stacked
     rows, tail, levels = fit.fitted_rows("observed_expected()"), tail_share(level), fit.levels
     subgroup, frame = _subgroups(fit, [by] if isinstance(by, str) else list(by or ()), bins)
-    sizes, chances = np.bincount(subgroup, rows.weights), fit.predict(random=random).to_numpy().T
+    sizes = np.bincount(subgroup, rows.weights)
+    chances = np.hstack([own.predict(random=random).to_numpy().T for own in fits])
     expected = np.array([np.bincount(subgroup, rows.weights * p) / sizes for p in chances]).T
     frame = frame.loc[frame.index.repeat(len(levels))].reset_index(drop=True)
     frame["category"] = pd.Categorical(levels * len(sizes), levels, ordered=True)
     counts = np.bincount(subgroup, fit.fitted_design("observed_expected()").weights)
     frame["n"] = counts.repeat(len(levels))
-    frame["observed"], frame["expected"] = _shares(fit, rows, subgroup).ravel(), expected.ravel()
+    frame["observed"], frame["expected"] = (
+        _shares(fit, rows, subgroup, len(sizes)).ravel(),
+        expected.ravel(),
+    )
     frame["difference"] = frame["observed"] - frame["expected"]
     notes = ["Expected shares are the mean probabilities of each subgroup's own rows."]
+    notes += [f"All {len(fits)} imputations count alike."] * (len(fits) > 1)
     if fit.form.model.random:
         held = "are those fitted" if random == "fitted" else "are integrated over"
         notes.append(f"The random effects {held}.")
     if fit.sample.robust:
         notes.append("There is no band, since the model cannot simulate the sampling design.")
     elif nsim:
-        samples = _simulated(fit, rows, subgroup, random == "fitted", nsim, generator(seed))
-        frame["band_low"], frame["band_high"] = np.quantile(samples, [tail, 1 - tail], 0).reshape(
-            2, -1
-        )
+        samples = _simulated(fits, subgroup, random == "fitted", nsim, generator(seed))
+        frame["band_low"], frame["band_high"] = np.nanquantile(
+            samples, [tail, 1 - tail], 0
+        ).reshape(2, -1)
         notes.append(
             f"The band holds {100 * level:g}% of {nsim:,} samples from the model. It is a "
             "guide, not a test: the model was fitted to these same answers."

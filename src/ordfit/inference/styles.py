@@ -11,13 +11,16 @@ from ordfit.core.estimation.problem import prepare
 from ordfit.core.integration.integrators import LAPLACE
 from ordfit.errors import OrdfitError, listing, refuse_unknown
 from ordfit.fitting.api import fit_design
-from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
+from ordfit.fitting.fit import Fit
+from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_identified
 from ordfit.formulas import Design, Part
 from ordfit.formulas.blueprint import GroupColumns
 from ordfit.inference.arguments import choose
+from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood, pooled_ratio
 from ordfit.inference.refits import Setup, settled
 from ordfit.record.form import Form
+from ordfit.record.sample import weighted_rows
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 
@@ -30,7 +33,7 @@ _REMARKS = {
 }
 
 
-def unstyled_groups(fit: LikelihoodFit) -> dict[str, int]:
+def unstyled_groups(fit: Fit) -> dict[str, int]:
     """The grouping factors with no random intercept in the scale, each with one of its terms."""
     parts = fit.form.blueprint.random
     styled = {frozenset(part.grouping) for part in parts if part.scale_intercept}
@@ -95,6 +98,18 @@ def with_styles(fit: LikelihoodFit) -> tuple[LikelihoodFit, list[str]]:
     return fit, []
 
 
+def each_with_styles(fits: list[LikelihoodFit]) -> tuple[list[LikelihoodFit], list[str]]:
+    """The same for each imputation's fit. All get the random scales that any of them shows."""
+    found, groups = [with_styles(fit) for fit in fits], unstyled_groups(fits[0])
+    plain = set(groups).intersection(*(unstyled_groups(wider) for wider, _ in found))
+    terms = [term for name, term in groups.items() if name not in plain]
+    widened = [
+        wider if set(unstyled_groups(wider)) == plain else _refitted(fit, terms)
+        for fit, (wider, _) in zip(fits, found, strict=True)
+    ]
+    return widened, list(dict.fromkeys(note for _, notes in found for note in notes))
+
+
 def _test(fit: LikelihoodFit, term: int) -> dict[str, object]:
     if not _identified(fit, [term]):
         return {"remark": "not identified"}
@@ -110,31 +125,54 @@ def _test(fit: LikelihoodFit, term: int) -> dict[str, object]:
     return figures | {"loglik": wider.loglik, "aic": wider.aic, "remark": ""}
 
 
-def style_test(
-    fit: LikelihoodFit, groups: str | Iterable[str] | None = None, **unknown: object
-) -> Table:
+def _pooled_test(fits: list[LikelihoodFit], term: int) -> dict[str, object]:
+    tests = pd.DataFrame([_test(fit, term) for fit in fits])
+    if remark := max(tests["remark"]):
+        return {"remark": remark}
+    narrow = [Setup.of(fit, fit.fitted_rows("style_test()")) for fit in fits]
+    first, widened = _refitted(fits[0], [term]), [_widened(fit, [term]) for fit in fits]
+    wide = [Setup.of(first, weighted_rows(form, design)) for design, form in widened]
+    null = common_loglik([setup._replace(integrator=first.integrator) for setup in narrow])
+    tests = tests.assign(p_value=special.chdtrc(1, tests["statistic"]), df_error=np.inf)
+    found = pooled_ratio(tests, np.maximum(2 * (common_loglik(wide) - null), 0.0))
+    if "statistic" not in found:
+        return {"remark": "no convergence"}
+    p = found["p_value"] / 2 if found["statistic"] > _NO_GAIN else 1.0
+    return found | {"estimate": tests["estimate"].mean(), "p_value": p, "remark": ""}
+
+
+def style_test(fit: Fit, groups: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test, for each grouping factor, that its groups all use the scale equally widely.
 
     Each row adds `(1 | group)` to the scale. `estimate` is the SD of the groups' log scales.
     """
     refuse_unknown("style_test", unknown, ["groups"])
-    if not with_likelihood(fit, "style_test()").form.model.random:
+    fits = each_likelihood(fit, "style_test()")
+    if not fit.form.model.random:
         raise OrdfitError(
             "style_test() needs a model with random terms, such as (1 | person). To compare the "
             "spreads of a predictor's levels, use of.scale_test."
         )
-    terms, records = unstyled_groups(fit), []
+    terms, records, pooled = unstyled_groups(fit), [], len(fits) > 1
     chosen = [list(terms)[place] for place in choose(groups, list(terms))]
     with progress("Refitting", len(chosen), "factor") as tick:
         for name in chosen:
-            records.append({"term": name} | _test(fit, terms[name]))
+            found = _pooled_test(fits, terms[name]) if pooled else _test(fits[0], terms[name])
+            records.append({"term": name} | found)
             tick()
-    figures = ["estimate", "statistic", "df", "p_value", "loglik", "aic"]
+    figures = [
+        "estimate",
+        "statistic",
+        "df",
+        "p_value",
+        *(["df_error"] if pooled else ["loglik", "aic"]),
+    ]
     frame = pd.DataFrame(records, columns=["term", *figures, "remark"])
     notes = [
         "Each row lets the latent spread differ between one factor's groups; estimate is the SD of "
         "its logarithm. A small p-value speaks for adding (1 | group) to scale=.",
         "A variance is tested at its boundary, so the p-value is half that of a chi-square.",
+        *[RATIO_NOTE.format(len(fits))] * pooled,
     ]
     remarks = [f"{k.capitalize()}: {v}." for k, v in _REMARKS.items() if k in set(frame["remark"])]
     return Table(

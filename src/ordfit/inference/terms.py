@@ -11,12 +11,14 @@ import pandas as pd
 from ordfit import limits
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.errors import refuse_unknown
-from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
+from ordfit.fitting.fit import Fit
+from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.formulas import Blueprint, Design, Part, Term
 from ordfit.formulas.formula import by_degree
 from ordfit.formulas.parts import code_terms, make_part
 from ordfit.inference.arguments import check_discrete, choose
 from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
+from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood, pooled_ratio
 from ordfit.inference.monotonic import order_notes
 from ordfit.inference.refits import (
     PARTS,
@@ -26,7 +28,7 @@ from ordfit.inference.refits import (
     settled,
     term_name,
 )
-from ordfit.inference.styles import with_styles
+from ordfit.inference.styles import each_with_styles
 from ordfit.messages import Message
 from ordfit.record.form import monotonic_columns
 from ordfit.render.tables import Table
@@ -35,6 +37,7 @@ from ordfit.uncertainty import from_covariance
 
 Change = Callable[[Setup], Setup]
 
+_COLUMNS = ["term", "statistic", "df", "p_value", "df_error", "loglik", "aic", "remark"]
 _REMARKS = {
     "tied cuts": "the cuts would cross and were held in order, so the p-value is approximate",
     "separation": "an estimate is infinite, so the p-value is approximate",
@@ -76,6 +79,12 @@ def _recodings(design: Design) -> dict[str, Change]:
                 part = make_part(rest, after)
                 changes[term_name(name, term)] = partial(_recode, design, name, part)
     return changes
+
+
+def _drops(fit: LikelihoodFit) -> dict[str, Change]:
+    design = fit.fitted_design("drop1()")
+    recoded = _recodings(design)
+    return {name: recoded.get(name, cut) for name, cut in droppable(design.blueprint).items()}
 
 
 def _add(design: Design, name: str, term: Term, setup: Setup) -> Setup:
@@ -148,26 +157,49 @@ def _own_figures(fit: LikelihoodFit) -> str:
     return f"The fit itself has log-likelihood {fit.loglik:.2f} and AIC {fit.aic:.2f}."
 
 
+def _pooled_test(
+    fits: list[LikelihoodFit], setups: list[Setup], changed: list[Setup], common: float
+) -> dict[str, Any]:
+    """`common` is the imputations' `common_loglik` without the change."""
+    tests = pd.DataFrame(map(_test, fits, setups, changed), columns=_COLUMNS)
+    remark = max(tests["remark"], key=["", *_REMARKS].index)
+    if tests["statistic"].isna().any():
+        return {"remark": remark}
+    found = pooled_ratio(tests, 2 * abs(common_loglik(changed) - common))
+    return found | {"remark": remark if "statistic" in found else "no convergence"}
+
+
 def _table(
-    fit: LikelihoodFit,
-    changes: dict[str, Change],
+    fits: list[LikelihoodFit],
+    changes: list[dict[str, Change]],
     terms: str | Iterable[str] | None,
     title: str,
     meaning: str,
 ) -> Table:
-    names, setup = list(changes), Setup.of(fit, fit.fitted_rows("A likelihood-ratio test"))
+    """`fits` holds one fit, or each imputation's. Each has its own `changes`."""
+    fit, names, pooled = fits[0], list(changes[0]), len(fits) > 1
+    setups = [Setup.of(own, own.fitted_rows("A likelihood-ratio test")) for own in fits]
     chosen, records = [names[place] for place in choose(terms, names)], []
+    common = common_loglik(setups) if pooled else np.nan
     with progress("Refitting", len(chosen), "term") as tick:
         for name in chosen:
-            records.append({"term": name, **_test(fit, setup, changes[name](setup))})
+            changed = [own[name](setup) for own, setup in zip(changes, setups, strict=True)]
+            found = (
+                _pooled_test(fits, setups, changed, common)
+                if pooled
+                else _test(fit, *setups, *changed)
+            )
+            records.append({"term": name, **found})
             tick()
-    columns = ["term", "statistic", "df", "p_value", "df_error", "loglik", "aic", "remark"]
-    frame, by_f = with_error_df(pd.DataFrame(records, columns=columns))
+    frame, said = with_error_df(pd.DataFrame(records, columns=_COLUMNS))
+    if pooled:
+        frame, said = frame.drop(columns=["loglik", "aic"]), []
     notes = [
         meaning if records else "The model has no term to test.",
-        *by_f,
+        *said,
         *dict.fromkeys(note for record in records for note in record.get("notes", ())),
-        _own_figures(fit),
+        "A pooled fit has no log-likelihood or AIC." if pooled else _own_figures(fit),
+        *[RATIO_NOTE.format(len(fits))] * pooled,
         *[f"Every model uses {fit.integrator.description}."] * bool(fit.form.model.random),
     ]
     remarks = [f"{k.capitalize()}: {v}." for k, v in _REMARKS.items() if k in set(frame["remark"])]
@@ -175,14 +207,18 @@ def _table(
 
 
 def _added_terms(
-    fit: LikelihoodFit, part: str, terms: str | Iterable[str] | None, title: str, meaning: str
+    fits: list[LikelihoodFit],
+    part: str,
+    terms: str | Iterable[str] | None,
+    title: str,
+    meaning: str,
 ) -> Table:
     """Tests of each term that `part` lacks. In a mixed model they allow for response styles."""
-    changes = _additions(fit, part)
-    names = [list(changes)[place] for place in choose(terms, list(changes))]
-    base, notes = with_styles(fit) if names else (fit, [])
-    table = _table(base, changes, terms if terms is None else names, title, meaning)
-    if base is not fit:
+    fit, changes = fits[0], [_additions(own, part) for own in fits]
+    names = [list(changes[0])[place] for place in choose(terms, list(changes[0]))]
+    bases, notes = each_with_styles(fits) if names else (fits, [])
+    table = _table(bases, changes, terms if terms is None else names, title, meaning)
+    if (base := bases[0]) is not fit and len(fits) == 1:
         own = f"With that alone, the model has log-likelihood {base.loglik:.2f}"
         notes = [f"{notes[0]} {own} and AIC {base.aic:.2f}."]
         said = [_own_figures(fit) if note == _own_figures(base) else note for note in table.notes]
@@ -190,41 +226,38 @@ def _added_terms(
     return replace(table, notes=(*table.notes, *notes))
 
 
-def drop1(fit: LikelihoodFit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
+def drop1(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test each term that no other contains, by the likelihood ratio of the model without it.
 
     Terms outside the location are named `scale(term)` and `nominal(term)`.
     """
     refuse_unknown("drop1", unknown, ["terms"])
-    design = with_likelihood(fit, "drop1()").fitted_design("drop1()")
-    recoded = _recodings(design)
-    changes = {name: recoded.get(name, cut) for name, cut in droppable(design.blueprint).items()}
+    fits = each_likelihood(fit, "drop1()")
     meaning = "Each row compares the fit with the model that lacks that term."
-    return _table(fit, changes, terms, "Likelihood-ratio tests of single terms", meaning)
+    return _table(
+        fits, list(map(_drops, fits)), terms, "Likelihood-ratio tests of single terms", meaning
+    )
 
 
-def nominal_test(
-    fit: LikelihoodFit, terms: str | Iterable[str] | None = None, **unknown: object
-) -> Table:
+def nominal_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test, term by term, that an effect is the same at every cut: proportional odds, for logit."""
     refuse_unknown("nominal_test", unknown, ["terms"])
-    check_discrete(with_likelihood(fit, "nominal_test()"), "nominal_test")
+    fits = each_likelihood(fit, "nominal_test()")
+    check_discrete(fit, "nominal_test")
     meaning = Message(
         "Each row lets one term's effect differ from cut to cut. A small p-value speaks for "
         "adding it to {nominal=}."
     )
     title = "Likelihood-ratio tests of equal effects at every cut"
-    return _added_terms(fit, "nominal", terms, title, meaning)
+    return _added_terms(fits, "nominal", terms, title, meaning)
 
 
-def scale_test(
-    fit: LikelihoodFit, terms: str | Iterable[str] | None = None, **unknown: object
-) -> Table:
+def scale_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test, term by term, that the latent spread does not depend on it."""
     refuse_unknown("scale_test", unknown, ["terms"])
-    with_likelihood(fit, "scale_test()")
+    fits = each_likelihood(fit, "scale_test()")
     meaning = Message(
         "Each row lets the latent spread depend on one term. A small p-value speaks for adding it "
         "to {scale=}."
     )
-    return _added_terms(fit, "scale", terms, "Likelihood-ratio tests of equal spread", meaning)
+    return _added_terms(fits, "scale", terms, "Likelihood-ratio tests of equal spread", meaning)

@@ -40,7 +40,7 @@ class _Answers(NamedTuple):
 
 def _answers(source: object, response: object, levels: object, weights: object) -> _Answers:
     if isinstance(source, Fit):
-        design = source.fitted_design("A plot of the data")
+        design = source.stacked.fitted_design("A plot of the data")
         own = design.blueprint.response
         if response not in (None, own.name) or levels is not None or weights is not None:
             raise OrdfitError(

@@ -77,7 +77,7 @@ def observed_shares(held: Conditions, name: str, values: list[object]) -> Floats
 
     Rows also match what `at` sets a factor to. None if the average is over other rows or weights.
     """
-    fit, predictors = held.fit, Predictors(held.fit)
+    fit, predictors = held.fit.stacked, Predictors(held.fit.stacked)
     if fit.design is None or any(held.options.get(n) is not None for n in ("newdata", "weights")):
         return None
     weights = case_weights(fit.design)

@@ -1,11 +1,13 @@
 """Weighted sums of predictions over rows, as joint arrays under the fit's uncertainty."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.prediction.compression import (
@@ -17,6 +19,8 @@ from ordfit.core.prediction.compression import (
 from ordfit.core.prediction.group_effects import locate_groups
 from ordfit.core.prediction.jacobian import Totals, linearise
 from ordfit.core.prediction.probabilities import Positions
+from ordfit.prediction.own_errors import OwnErrors
+from ordfit.prediction.quantiles import QuantileCurve
 from ordfit.prediction.readout import Readout
 from ordfit.prediction.rowwise import by_draw, own_effects
 from ordfit.record.base import FitRecord
@@ -40,8 +44,11 @@ class Engine:
         self, fit: FitRecord, readout: Readout, random: str, narrowest: float = 1.0
     ) -> None:
         self.fit, self.readout, self.random = fit, readout, random
-        self.uncertainty = known = fit.uncertainty
-        model = fit.form.model
+        known, model = fit.uncertainty, fit.form.model
+        if random == "fitted" and fit.effects:
+            known = known.with_derivatives(fit.parameters)
+        self.uncertainty = known
+        self._own: OwnErrors | None = None
         anchored = readout.type == "latent" and model.thresholds.flexible
         self._draws = known.vectors(
             fit.parameters, model.blocks["thresholds"] if anchored else None
@@ -52,6 +59,27 @@ class Engine:
             self._small = self._reduce(narrowest)
             self._along = known.directions(_sparse(self._small, model.thresholds.size))
             self.versions += self._along.shape[1]
+
+    def include_groups(self, codes: Sequence[Ints], room: int, averaged: bool) -> None:
+        """Carry the errors of these groups' effects, unless draws do. See `OwnErrors`."""
+        if self._along is not None and self._effects and any(own.max() >= 0 for own in codes):
+            along = replace(self.uncertainty, flat=0 * self.uncertainty.flat).directions()
+            self._own = OwnErrors(self.fit, along, codes, room - self.versions, averaged)
+            self.versions += self._own.size
+
+    @property
+    def joint(self) -> bool:
+        """Whether its joint arrays hold covariances, and not only variances."""
+        return self._own is None or self._own.joint
+
+    def finish(self, joint: Floats) -> Floats:
+        """The joint array under `uncertainty`, from any function of what `total` gives."""
+        return joint if self._own is None else self._own.finish(joint)
+
+    def _values(self, rows: Rows, effects: list[Floats]) -> Floats:
+        """(outputs, rows), at the estimates."""
+        (_, values), *_ = by_draw(self.readout, rows, self._draws, effects, self.random)
+        return values[:, 0]
 
     def _reduce(self, narrowest: float) -> Reduction:
         model, parameters, type = self.fit.form.model, self.fit.parameters, self.readout.type
@@ -79,7 +107,10 @@ class Engine:
                 joint[batch] = np.moveaxis(totals.of(values), 0, -1)
             return joint
         values, jacobian = self._linearise(rows, totals)
-        joint[0], joint[1:] = values.T, np.moveaxis(self._along.T @ jacobian, 0, -1)
+        joint[0] = values.T
+        joint[1 : 1 + self._along.shape[1]] = np.moveaxis(self._along.T @ jacobian, 0, -1)
+        if self._own is not None:
+            self._own.add(joint, rows, totals, partial(self._values, rows))
         return joint
 
     def _linearise(self, rows: Rows, totals: Totals) -> tuple[Floats, Floats]:
@@ -92,7 +123,7 @@ class Engine:
             ]
             values, jacobian = (sum(each[1:], each[0]) for each in zip(*pieces, strict=True))
             return values, jacobian
-        (_, values), *_ = by_draw(self.readout, rows, self._draws, self._effects, self.random)
+        values = self._values(rows, self._effects)
         jacobian = np.zeros((len(values), model.size, len(totals.starts)))
         if self.readout.type == "latent":
             sets = rows.set_indicators()
@@ -100,24 +131,16 @@ class Engine:
             jacobian[0, model.blocks["location"]] = totals.of(rows.location)
         else:
             self._quantile_jacobian(rows, at, totals, jacobian)
-        return totals.of(values[:, 0]), jacobian
+        return totals.of(values), jacobian
 
     @cached_property
-    def _curve(self) -> tuple[Floats, Floats, float]:
-        """The response against the thresholds, and a bandwidth for that curve's slope."""
-        form, cuts = self.fit.form, self.fit.parameters[self.fit.form.model.blocks["thresholds"]]
-        response = form.blueprint.response
-        answers = response.levels[form.seen] if response.numeric else form.seen
-        width = np.ptp(np.quantile(cuts, [0.25, 0.75])) * len(cuts) ** -0.2 / 2
-        return cuts, answers[:-1].astype(float), float(width)
+    def _curve(self) -> QuantileCurve:
+        return QuantileCurve.of(self.fit)
 
     def _quantile_jacobian(self, rows: Rows, at: Positions, totals: Totals, out: Floats) -> None:
         """A quantile moves in steps. Its error follows from the slope of the smoothed curve."""
-        model, knots, (cuts, answers, width) = self._small.model, at.table[0, 0], self._curve
-        spots = self.readout.latent_quantiles(at)
-        low, high = (np.clip(spots, cuts[0], cuts[-1]) + side * width for side in (-1, 1))
-        rise = np.interp(high, cuts, answers) - np.interp(low, cuts, answers)
-        slope = rise / (np.minimum(high, cuts[-1]) - np.maximum(low, cuts[0]))
+        model, knots, spots = self._small.model, at.table[0, 0], self.readout.latent_quantiles(at)
+        slope = self._curve.slope(spots)
         for own, spot, rate in zip(out, spots, slope, strict=True):
             place = np.interp(spot, knots, np.arange(len(knots)))
             shares = np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0.0)

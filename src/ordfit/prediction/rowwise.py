@@ -17,6 +17,7 @@ from ordfit.data.columns import read_columns
 from ordfit.errors import caution, check_choice, refusal, refuse_unknown
 from ordfit.prediction.readout import RANDOM, TYPES, Readout, check_order, make_readout
 from ordfit.record.base import FitRecord
+from ordfit.record.imputations import check_same_rows
 
 _CELLS = 1 << 20
 _BLOCK_ROWS = 1 << 15
@@ -125,6 +126,15 @@ def _as_levels(fit: FitRecord, ranks: Floats) -> Any:
 def _on_frame(
     fit: FitRecord, readout: Readout, frame: pd.DataFrame, random: str, fitted: bool
 ) -> Floats:
+    if fit.imputed and fitted:
+        frames = [own.fitted_design("predict").frame for own in fit.imputed]
+        check_same_rows(frames)
+        pairs = zip(fit.imputed, frames, strict=True)
+        each = (_on_frame(own, readout, rows, random, True) for own, rows in pairs)
+        return np.asarray(sum(each) / len(frames))
+    if fit.imputed and fit.effects and random == "fitted":
+        each = (_on_frame(own, readout, frame, random, False) for own in fit.imputed)
+        return np.asarray(sum(each) / len(fit.imputed))
     blueprint = fit.form.blueprint
     if len(frame) * readout.size > limits.DESIGN_CELLS:
         raise refusal(

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.conditional import Conditional
+from ordfit.core.estimation.effect_errors import EffectErrors, effect_errors, independent_errors
 from ordfit.core.estimation.estimate import GroupEffects
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.small_sample.spread import Variances
 from ordfit.errors import OrdfitError, check_choice, refusal
 from ordfit.formulas import Design
 from ordfit.messages import Message
-from ordfit.record import reported
+from ordfit.record import imputations, reported
 from ordfit.record.form import Form
 from ordfit.record.monotonic import effect_steps, follow_order
 from ordfit.record.sample import NO_SAMPLE, Sample, weighted_rows
@@ -39,6 +41,8 @@ class FitRecord:
     """For each parameter: 0 if it is estimated, ±∞ if it diverges, NaN if it is undetermined."""
     uncertainty: Uncertainty = field(default_factory=Unknown)
     effects: tuple[GroupEffects, ...] = ()
+    effect_errors: EffectErrors | None = None
+    """In a model that was saved without its rows, what stands in for them in `own_errors`."""
     sample: Sample = NO_SAMPLE
     design: Design | None = None
     """The fitted rows, where the fit has them."""
@@ -75,6 +79,37 @@ class FitRecord:
     def fitted_rows(self, purpose: str) -> Rows:
         """The fitted rows as the likelihood takes them."""
         return weighted_rows(self.form, self.fitted_design(purpose))
+
+    @property
+    def imputed(self) -> tuple[Any, ...]:
+        """The fit of each imputation, if this one pools them."""
+        return ()
+
+    @cached_property
+    def _stacked(self) -> Self:
+        design = imputations.stacked([own.design for own in self.imputed])
+        return replace(self, design=design)
+
+    @property
+    def stacked(self) -> Self:
+        """For describing the rows: with those of every imputation, each at its share of weight."""
+        return self._stacked if self.imputed and self.design else self
+
+    def errors_of_effects(self, shareable: bool = False) -> EffectErrors:
+        """Worked out from the fitted rows. See `effect_errors`."""
+        rows = self.fitted_rows("The error of a group's effect")
+        known = self._held.with_derivatives(self.parameters)
+        root = known.root_of(known.propagate(self.parameters, ParameterFunction()))
+        given = Conditional.at(self.form.model, rows, self.parameters, self.effects)
+        return effect_errors(given, root, shareable)
+
+    @cached_property
+    def own_errors(self) -> EffectErrors:
+        """The joint errors of the groups' effects, as far as the model knows them."""
+        if self.design is not None:
+            return self.errors_of_effects()
+        sds = [own.std_error for own in self.effects]
+        return self.effect_errors or independent_errors(sds, len(self.parameters))
 
     @cached_property
     def _labels(self) -> list[reported.Label]:

@@ -54,7 +54,7 @@ def effect_moments(fit: FitRecord) -> list[Floats]:
         return [np.ones((term.width,) * 2) for term in fit.form.model.random]
     if fit.sample.effect_moments:
         return list(fit.sample.effect_moments)
-    rows = fit.fitted_rows("The variance due to random slopes")
+    rows = fit.stacked.fitted_rows("The variance due to random slopes")
     return [groups.z * (rows.weights / rows.weights.sum()) @ groups.z.T for groups in rows.random]
 
 
@@ -100,7 +100,7 @@ def error_variance(fit: FitRecord, vectors: Any) -> Any:
     model = fit.form.model
     if not fit.form.blueprint.scaled:
         return _link_variance(model, vectors)
-    rows, squares = fit.fitted_rows("The latent variance"), []
+    rows, squares = fit.stacked.fitted_rows("The latent variance"), []
     for vector in vectors:
         exponent = vector[model.blocks["scale"]] @ rows.scale
         exponent = exponent if rows.scale_offset is None else exponent + rows.scale_offset

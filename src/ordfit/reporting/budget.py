@@ -32,7 +32,7 @@ def _distinct_rows(fit: Fit, most: int) -> float:
 def rows_to_average(fit: Fit) -> pd.DataFrame | None:
     """A sample of the rows, drawn by their weights, if averaging over all would take long."""
     design, model = fit.fitted_design("The report"), fit.form.model
-    draws = max(fit.uncertainty.draw_count, 1)
+    draws = max(fit.uncertainty.draw_count, len(fit.imputed), 1)
     nodes = (8 if model.random else 1) * (10 if model.random_predictors > 1 else 1)
     each = draws * min(model.categories, 200) * nodes + model.location
     most = int(np.clip(_EACH_AVERAGE // each, _FEWEST_ROWS, _MOST_ROWS))
@@ -68,7 +68,7 @@ def refits(fit: Fit, by_cut: bool = False, columns: int = 1, styled: bool = Fals
             each_row *= 10 * effects + 2 * nodes**effects
         dense = sum(sorted(len(part.columns) * part.size for part in blueprint.random)[:-1])
         dense *= nodes == 1
-    rows = len(fit.fitted_design("The report").y)
+    rows = len(fit.fitted_design("The report").y) * max(2 * len(fit.imputed), 1)
     cost = rows * each_row + dense**3 / 200 + width**3 / 100
     return min(int(_EACH_CHECK // cost), _MOST_TERMS)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.api import fit_design
 from ordfit.fitting.fit import Fit
-from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
+from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.refits import PARTS
 from ordfit.inference.styles import unstyled_groups
 from ordfit.inference.terms import addable
@@ -98,7 +99,7 @@ def _ratio_tests(fit: Fit, part: str, claim: str, remedy: str) -> Iterator[Item]
         )
         return
     test = inference.nominal_test if part == "nominal" else inference.scale_test
-    found = test(with_likelihood(fit, call), terms)
+    found = test(fit, terms)
     yield _test_finding(fit, found.frame, claim, remedy)
     if len(terms) < len(widths):
         yield Message.worded(f"For speed, {len(terms)} of {len(widths):,} terms are tested. ").then(
@@ -116,7 +117,7 @@ def _equal_effects(fit: Fit) -> Iterator[Item]:
         yield "A continuous response has a cut at every value, too many to compare."
     elif fit.has_ratio_tests:
         yield from _ratio_tests(fit, "nominal", claim, remedy)
-    elif not isinstance(fit, LikelihoodFit):
+    elif not isinstance(fit, LikelihoodFit) and not fit.imputed:
         yield _needs_likelihood(fit, "nominal")
     elif not fit.form.model.location:
         yield "Every term is already a nominal term, so the model does not assume this."
@@ -138,7 +139,7 @@ def _needs_likelihood(fit: Fit, part: str) -> str:
             words=part,
         )
     return Message(
-        "Likelihood-ratio tests do not hold for robust, bias-reduced or pooled estimates. To "
+        "Likelihood-ratio tests do not hold for these estimates. To "
         "check this, fit the model with {words} terms and test them with {of.anova(fit)}.",
         words=part,
     )
@@ -155,7 +156,7 @@ def _equal_spread(fit: Fit) -> Iterator[Item]:
 
 
 def _styles(fit: Fit) -> Iterator[Item]:
-    if not isinstance(fit, LikelihoodFit) or not fit.has_ratio_tests:
+    if not fit.has_ratio_tests:
         yield "Not checked: this needs a plain fit by maximum likelihood, for of.style_test."
     elif not (groups := unstyled_groups(fit)):
         yield "Every grouping factor has a random scale, so the model does not assume one spread."
@@ -174,12 +175,17 @@ def _with_subgroups(fit: Fit, name: str) -> tuple[Fit, str]:
     """The fit and a column to group its rows by: `name`, in bands unless its values may show."""
     if not Predictors(fit)[name].numeric:
         return fit, name
-    design, (column, spread) = fit.fitted_design("The report"), predictor_counts(fit, name)
+    spread, banded = predictor_counts(fit, name)[1], f"{name}, in bands"
     if len(spread.shared) == len(spread.values) <= _MOST_SUBGROUPS:
         return fit, name
-    frame = design.frame.copy(deep=False)
-    frame[banded := f"{name}, in bands"] = spread.bands(column, 4)
-    return replace(fit, design=replace(design, frame=frame)), banded
+
+    def with_bands(own: Any) -> Any:
+        frame = own.design.frame.copy(deep=False)
+        frame[banded] = spread.bands(Predictors(own).sample(name)[0], 4)
+        members = {"members": tuple(map(with_bands, own.imputed))} if own.imputed else {}
+        return replace(own, design=replace(own.design, frame=frame), **members)
+
+    return with_bands(fit), banded
 
 
 def _shares(fit: Fit) -> Iterator[Item]:

@@ -62,7 +62,7 @@ def _distribution(predictors: Predictors, name: str) -> str:
 
 
 def _predictors(fit: Fit) -> Iterator[Item]:
-    predictors = Predictors(fit)
+    predictors = Predictors(fit.stacked)
     names = predictors.names[:_MOST_PREDICTORS]
     rows = [
         (name, "number" if predictors[name].numeric else "factor", _distribution(predictors, name))

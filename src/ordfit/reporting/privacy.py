@@ -78,6 +78,7 @@ class ValueCounts:
 
 def predictor_counts(fit: Fit, name: str) -> tuple[Floats, ValueCounts]:
     """A numeric predictor on the fitted rows, and the counts of its distinct values."""
+    fit = fit.stacked
     column = Predictors(fit).sample(name)[0]
     return column, ValueCounts.of(column, fit.fitted_design("The report").weights)
 

@@ -109,6 +109,32 @@ def _check_posterior(fit: Any) -> None:
 def _check_pooled(fit: Any) -> None:
     most = fit.uncertainty.root.shape[1]
     require(2 <= fit.imputations <= most, "the imputations do not fit the covariance")
+    members = [own.uncertainty for own in fit.imputed]
+    for within in filter(None, (fit.uncertainty.within, members)):
+        for known in within:
+            require(isinstance(known, LargeSample), "an imputation has no covariance")
+            _check_uncertainty(fit.form, vars(known))
+        columns = sum(known.root.shape[1] + 1 for known in within)
+        require((len(within), columns) == (fit.imputations, most), "the imputations do not fit")
+    for own in fit.imputed:
+        shapes = ([b.estimate.shape for b in each.effects] for each in (own, fit))
+        same = own.form.model.blocks == fit.form.model.blocks and next(shapes) == next(shapes)
+        require(same, "an imputation has another model")
+        check_consistent(own)
+
+
+def _check_effect_errors(fit: FitRecord) -> None:
+    if (errors := fit.effect_errors) is None:
+        return
+    size = sum(own.estimate.size for own in fit.effects)
+    check_shape("shift", errors.shift, size)
+    check_shape("axes", errors.axes, size, len(errors.variances))
+    check_shape("moves", errors.moves, size, len(errors.mix))
+    check_shape("mix", errors.mix, None, len(fit.parameters))
+    for places in (errors.rows, errors.columns):
+        check_shape("the effects' root", places, len(errors.values))
+        require(((places >= 0) & (places < size)).all(), "the effects' root has no such place")
+    require((errors.variances > 0).all(), "a variance of the effects is not positive")
 
 
 def _check_no_sample(fit: Any) -> None:
@@ -133,6 +159,7 @@ def check_consistent(fit: FitRecord) -> None:
     _check_uncertainty(form, vars(fit.uncertainty))
     for arrays in zip(*fit.effects, strict=True):
         _check_by_term("the group effects", form, arrays)
+    _check_effect_errors(fit)
     uncertainties, checks = _KINDS[kind_of(fit)]
     require(type(fit.uncertainty) in uncertainties, "the fit has the wrong kind of uncertainty")
     for check in checks:

@@ -42,7 +42,7 @@ def _uncertainty(fit: Any) -> dict[str, Any]:
     if "covariance" in known:
         covariance = known["covariance"] | {"robust": fit["sample"]["robust"]}
         if "imputations" in fit:
-            return {"rubin": covariance | {"imputations": fit.pop("imputations")}}
+            return {"rubin": covariance | {"imputations": fit.pop("imputations"), "within": []}}
         return {"large_sample": covariance}
     draws = known["draws"]
     if (source := draws.pop("source")) == "posterior":
@@ -77,6 +77,7 @@ def from_version_1(content: Any) -> Any:
         fit["uncertainty"] = {k: own | {"release": None} for k, own in _uncertainty(fit).items()}
         fit.setdefault("firth", False)
         fit["form"]["sets"] = []
+        fit |= {"effect_errors": None} | ({"members": []} if fit["kind"] == "pooled" else {})
         fit["small_sample"] = fit["kind"] in ("specified", "bayes")
         # A text does not say what it quotes. One saved without rows names none, and no cluster.
         field = "saved_text" if content["rows"] is None else "text"

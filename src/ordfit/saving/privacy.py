@@ -75,5 +75,6 @@ def without_group_labels(fit: FitRecord) -> FitRecord:
             GroupEffects(estimate[:, order], error[:, order])
             for (estimate, error), order in zip(fit.effects, orders, strict=False)
         ),
+        effect_errors=None,
         design=None,
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ordfit import limits
+from ordfit.core.estimation.effect_errors import EffectErrors
 from ordfit.core.estimation.estimate import Diagnosis, GroupEffects
 from ordfit.core.integration.integrators import (
     Integrator,
@@ -95,7 +96,6 @@ _UNCERTAINTIES: dict[str, tuple[type, dict[str, Codec]]] = {
         DesignBased,
         _COVARIANCE | {"freedom": record(_design_freedom, count=FINITE), "spreads": _SPREADS},
     ),
-    "rubin": (Rubin, _COVARIANCE | {"imputations": COUNT}),
     "posterior": (Posterior, {"parameters": MATRIX, "effects": each(array(3, "float64"))}),
     "bootstrap": (
         Bootstrap,
@@ -108,6 +108,33 @@ _UNCERTAINTIES: dict[str, tuple[type, dict[str, Codec]]] = {
     ),
 }
 """Each kind's class, and what it holds beyond `flat`."""
+
+
+def _any_uncertainty() -> Codec:
+    kinds = _UNCERTAINTIES.items()
+    return one_of(
+        {
+            name: (kind, record(kind, flat=MATRIX, release=optional(VECTOR), **own))
+            for name, (kind, own) in kinds
+        }
+    )
+
+
+_UNCERTAINTIES["rubin"] = (
+    Rubin,
+    _COVARIANCE | {"imputations": COUNT, "within": each(_any_uncertainty())},
+)
+_EFFECT_ERRORS = record(
+    EffectErrors,
+    values=VECTOR,
+    rows=CODES,
+    columns=CODES,
+    axes=MATRIX,
+    variances=VECTOR,
+    shift=VECTOR,
+    moves=MATRIX,
+    mix=MATRIX,
+)
 _INTEGRATORS = {kind.name: kind for kind in (Laplace, Lattice, Propagation, Quadrature)}
 
 
@@ -176,12 +203,8 @@ _SHARED = {
     "form": _FORM,
     "parameters": Codec(np.ndarray.tolist, lambda values: np.array(each(FINITE).load(values))),
     "estimability": VECTOR,
-    "uncertainty": one_of(
-        {
-            name: (kind, record(kind, flat=MATRIX, release=optional(VECTOR), **own))
-            for name, (kind, own) in _UNCERTAINTIES.items()
-        }
-    ),
+    "uncertainty": _any_uncertainty(),
+    "effect_errors": optional(_EFFECT_ERRORS),
     "effects": each(record(GroupEffects, estimate=MATRIX, std_error=MATRIX)),
     "sample": _SAMPLE,
     "firth": FLAG,
@@ -189,11 +212,12 @@ _SHARED = {
     "cautions": each(_CAUTION),
 }
 _MAXIMUM = {"loglik": NUMBER, "df": COUNT, "diagnosis": _DIAGNOSIS}
+_MEMBER = record("ordfit.fitting.maximum:LikelihoodFit", **_SHARED, **_MAXIMUM)
 
 KINDS: dict[str, tuple[str, dict[str, Codec]]] = {
     "likelihood": ("ordfit.fitting.maximum:LikelihoodFit", _MAXIMUM),
     "bootstrap": ("ordfit.inference.bootstrapping:BootstrapFit", _MAXIMUM),
-    "pooled": ("ordfit.inference.pooling:PooledFit", {}),
+    "pooled": ("ordfit.inference.pooling:PooledFit", {"members": each(_MEMBER)}),
     "bayes": (
         "ordfit.bayesian.record:BayesFit",
         {"priors": each(_PRIOR), "run": _RUN, "prior_only": FLAG},
@@ -219,8 +243,9 @@ def described_sample(fit: FitRecord) -> Sample:
     """The fit's sample, with what must be taken from the rows before they are left out."""
     if fit.design is None:
         return fit.sample
+    frame = fit.stacked.fitted_design("Saving").frame
     numeric = [name for name, variable in fit.form.blueprint.variables.items() if variable.numeric]
-    columns = {n: c.numbers() for n, c in read_columns(fit.design.frame, numeric).items()}
+    columns = {n: c.numbers() for n, c in read_columns(frame, numeric).items()}
     facts: dict[str, Any] = {
         "indicators": tuple(
             name

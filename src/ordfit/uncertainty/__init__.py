@@ -5,8 +5,9 @@ subclass, with an entry in `saving/records.py`.
 """
 
 from ordfit.uncertainty.base import Figures, Uncertainty, Unknown, WaldTest
-from ordfit.uncertainty.delta import LargeSample, Rubin
+from ordfit.uncertainty.delta import LargeSample
 from ordfit.uncertainty.draws import Bootstrap, Posterior
+from ordfit.uncertainty.rubin import Rubin
 from ordfit.uncertainty.scales import DIFFERENCE, PROBABILITY, RATIO, Scale, tail_share
 from ordfit.uncertainty.small_sample import DesignBased, FewClusters, FewGroups, from_covariance
 

@@ -71,8 +71,6 @@ class Uncertainty(ABC):
     """Whether joint arrays hold derivatives along `directions`, and not values at `vectors`."""
     has_tests: ClassVar[bool] = True
     """Whether it gives p-values."""
-    covers_group_effects: ClassVar[bool] = False
-    """Whether it includes the uncertainty of each group's own effects."""
     intervals: ClassVar[tuple[str, ...]] = ("wald",)
     """The kinds of interval that it gives, with the default first."""
     error_name: ClassVar[str] = "standard error"
@@ -122,6 +120,14 @@ class Uncertainty(ABC):
         """The joint array of an analytic function of others. It must take complex numbers."""
         with np.errstate(all="ignore"):
             return np.asarray(function(*joints))
+
+    def pool(self, within: Sequence["Uncertainty"], joints: Sequence[Floats]) -> Floats:
+        """The joint array of quantities that each imputation gives under its own uncertainty."""
+        raise NotImplementedError
+
+    def with_derivatives(self, parameters: Floats) -> "Uncertainty":
+        """The same as a covariance, where it is a bootstrap's."""
+        return self
 
     def estimates(self, joint: Floats) -> Floats:
         return np.asarray(joint[0])

@@ -6,7 +6,7 @@ the `band` if the function needs it. A subclass with finite degrees of freedom o
 `degrees_of_freedom` and `f_reference`, which see each quantity's derivatives along `root`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -137,42 +137,3 @@ class LargeSample(Uncertainty):
 
     def test_notes(self) -> list[str]:
         return ["The covariance is robust."] * self.robust
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Rubin(LargeSample):
-    """Rubin's rules for multiple imputation, with t and F on his degrees of freedom."""
-
-    imputations: int
-    """The last so many columns of `root` make up the variance between imputations."""
-
-    def _missing_share(self, along_root: Floats, variance: Floats) -> Floats:
-        between = (along_root[-self.imputations :] ** 2).sum(axis=0)
-        return np.asarray(between / variance.clip(1e-300))
-
-    def degrees_of_freedom(self, along_root: Floats, variance: Floats) -> Floats:
-        squared = self._missing_share(along_root, variance) ** 2
-        return np.where(squared <= 1e-9, np.inf, (self.imputations - 1) / squared.clip(1e-9))
-
-    def f_reference(self, root: Floats) -> tuple[float, float]:
-        along_root = root.T[: self.root.shape[1]]
-        return 1.0, float(self.degrees_of_freedom(along_root, (root**2).sum(axis=1)).min())
-
-    def diagnostics(self, joint: Floats) -> Figures:
-        """`fmi`, the fraction of missing information."""
-        own = self._parts(joint)[0], (self.root_of(joint) ** 2).sum(axis=1)
-        share = self._missing_share(*own)
-        return {"fmi": share + (1 - share) * 2 / (self.degrees_of_freedom(*own) + 3)}
-
-    @property
-    def _method(self) -> str:
-        return f"{super()._method}, with t on Rubin's degrees of freedom"
-
-    def test_notes(self) -> list[str]:
-        return ["The p-values refer statistic / df to F, with the term's least Rubin df."]
-
-    def summary_notes(self, joint: Floats, names: Sequence[str]) -> list[str]:
-        return [
-            "Tests and intervals here use t with Rubin's df; fmi is the fraction of missing "
-            "information. Counts, and averages over rows, use the first imputation's rows."
-        ]

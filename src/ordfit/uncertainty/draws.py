@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ordfit.arrays import Bools, Floats
 from ordfit.errors import listing
 from ordfit.uncertainty.base import Figures, ParameterFunction, Uncertainty, where_estimable
+from ordfit.uncertainty.delta import LargeSample
 from ordfit.uncertainty.scales import Scale
 
 _STEP = 1e-5
@@ -69,7 +70,6 @@ class Posterior(Drawn):
     """Means, SDs and equal-tailed intervals of a posterior's draws."""
 
     has_tests = False
-    covers_group_effects = True
     intervals = ("quantile",)
     error_name = "posterior SD"
     headings: ClassVar[dict[str, str]] = {"std_error": "SD", "interval": "CrI"}
@@ -119,8 +119,15 @@ class Posterior(Drawn):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class _BootstrapCovariance(LargeSample):
+    @property
+    def _method(self) -> str:
+        return "the delta method, with the bootstrap's covariance"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Bootstrap(Drawn):
-    """The fit's own estimates, with the SDs and percentile intervals of bootstrap replicates.
+    """The fit's own estimates, with the SDs and percentile intervals of bootstrap draws.
 
     Separation or an empty end category makes parameters diverge in some replicates. A quantity that
     diverges with them is infinite there: it counts in intervals, but not in errors. To find those,
@@ -143,14 +150,29 @@ class Bootstrap(Drawn):
     def vectors(self, parameters: Floats, anchored: slice | None = None) -> Floats:
         vectors, diverging = super().vectors(parameters), self.estimability != 0
         draws = self.draws(vectors)
-        if anchored is not None:  # A lost end cut keeps its fitted distance from the nearest left.
-            fitted, finite = parameters[anchored], ~np.isinf(self.estimability[:, anchored])
-            for d in np.flatnonzero(finite.any(axis=1) & ~finite.all(axis=1)):
-                nearest = np.arange(len(fitted)).clip(*np.flatnonzero(finite[d])[[0, -1]])
-                draws[d, anchored] = draws[d, anchored][nearest] + (fitted - fitted[nearest])
-                diverging[d, anchored] = False
+        if anchored is not None:
+            self._anchor(draws[:, anchored], parameters[anchored], anchored)
+            lost = np.isinf(self.estimability[:, anchored])
+            diverging[~lost.all(axis=1), anchored] &= ~lost[~lost.all(axis=1)]
         further = draws + _STEP * diverging * (draws - parameters)
         return np.vstack([vectors, further[self._irregular]])
+
+    def _anchor(self, cuts: Floats, fitted: Floats, place: slice) -> None:
+        """Put each lost end cut as far from its neighbour as it is in any draw that keeps both.
+
+        A category that nobody chose is rarer than one that somebody did, but not infinitely so.
+        """
+        finite = ~np.isinf(self.estimability[:, place])
+        gaps = np.where(finite[:, 1:] & finite[:, :-1], np.diff(cuts, axis=1), 0.0)
+        widest = np.append(0.0, np.maximum(gaps.max(axis=0), np.diff(fitted)).cumsum())
+        for d in np.flatnonzero(finite.any(axis=1) & ~finite.all(axis=1)):
+            nearest = np.arange(len(fitted)).clip(*np.flatnonzero(finite[d])[[0, -1]])
+            cuts[d] = cuts[d, nearest] + (widest - widest[nearest])
+
+    def with_derivatives(self, parameters: Floats) -> Uncertainty:
+        deviations = np.nan_to_num(_deviations(self.parameters, self.estimability == 0))
+        flat = self.flat.reshape(len(parameters), -1)
+        return _BootstrapCovariance(root=np.linalg.qr(deviations)[1].T, flat=flat)
 
     def propagate(self, parameters: Floats, function: ParameterFunction) -> Floats:
         joint = super().propagate(parameters, function)
@@ -225,7 +247,7 @@ class Bootstrap(Drawn):
         return [("Uncertainty", self._run)]
 
     def summary_notes(self, joint: Floats, names: Sequence[str]) -> list[str]:
-        notes = ["Standard errors are the replicates' SDs, and intervals their quantiles."]
+        notes = ["Standard errors are the SDs of the draws, and intervals their quantiles."]
         if (infinite := np.isinf(self.draws(joint))).any():
             which = listing(names[j] for j in np.flatnonzero(infinite.any(axis=0)).tolist())
             notes.append(

@@ -29,6 +29,8 @@ class Scale(NamedTuple):
     """The value that means no effect, if there is one."""
     transform: str = "identity"
     """Where Wald intervals are symmetric: "identity", "log", "logit", "fisher" or "sd"."""
+    ends: Callable[[Floats, Floats], Floats] | None = None
+    """Where that depends on the fit: an interval's ends, from the estimate and ∓ t errors."""
 
     def transformed(self, values: Floats) -> Floats:
         return np.asarray(_TRANSFORMS[self.transform][0](values))
@@ -49,6 +51,8 @@ class Scale(NamedTuple):
         if shift is not None:
             reach = reach + np.array([np.minimum(shift, 0.0), np.maximum(shift, 0.0)])
         ends = _TRANSFORMS[self.transform][2](centre + self.transformed_error(estimate, reach))
+        if self.ends is not None:
+            ends = self.ends(estimate, reach)
         if self.transform == "sd":
             # Near zero the log scale has no end, and the likelihood is quadratic in the variance.
             near_zero = np.sqrt(estimate**2 + np.expm1(2.0) * estimate * reach)

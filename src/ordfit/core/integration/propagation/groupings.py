@@ -14,7 +14,7 @@ from ordfit.arrays import Ints
 from ordfit.core.integration.structure import Places, Structure
 from ordfit.core.likelihood.rows import Groups, enclosing
 
-_FEW_CELLS = 0.75
+_FEW_CELLS = 0.95
 """With fewer cells than this for each row, the cells of two crossed factors count as groups too."""
 
 

@@ -10,8 +10,8 @@ by H⁻¹b and H⁻¹ by H⁻¹GH⁻¹. That is the derivative of L to within th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +31,10 @@ from ordfit.core.integration.propagation.sites import (
     in_blocks,
     row_nodes,
 )
+from ordfit.core.integration.propagation.tilted import is_plain_logistic
 from ordfit.core.integration.structure import leverages
 from ordfit.core.likelihood.cuts import NO_VALUES, Cuts, cuts_at
+from ordfit.core.likelihood.rows import Rows, merge_repeats
 from ordfit.core.objective import Point
 
 _SAME_NODES = 0.05
@@ -128,9 +130,30 @@ class PropagatedLikelihood(LaplaceLikelihood):
         search, u = partial(super().mode, parameters), near.sites.u
         return search(u, self.tolerance) or search(u, np.inf) or search(None, np.inf)
 
+    @cached_property
+    def _sited_rows(self) -> Rows:
+        """Equal rows put their weight on one site, as a weighted row does, which is more exact.
+
+        Plain logistic rows gain little by that, and would lose their fast path.
+        """
+        rows = self.rows
+        if is_plain_logistic(self.model, rows.weights):
+            return rows
+        cells = np.zeros(len(rows), dtype=np.int64)
+        for groups in rows.random:  # An overflow only adds rows that `merge_repeats` tells apart.
+            cells = cells * groups.levels + groups.codes
+        ordered = np.sort(cells)
+        repeated = np.flatnonzero(np.isin(cells, ordered[1:][np.diff(ordered) == 0]))
+        if not len(repeated):
+            return rows
+        (distinct, places), weights = merge_repeats(rows.take(repeated)), rows.weights.copy()
+        weights[repeated] = 1e-100  # Not 0, which would make NaN of a log-probability of −∞.
+        weights[repeated[np.unique(places, return_index=True)[1]]] = distinct.weights
+        return replace(rows, weights=weights)
+
     def _propagator(self, cuts: Cuts, a: Floats) -> Propagator:
         tolerance = _RESIDUAL * self.tolerance
-        return Propagator(self.model, self.rows, self.structure, cuts, a, tolerance)
+        return Propagator(self.model, self._sited_rows, self.structure, cuts, a, tolerance)
 
     def _integrate(
         self, propagator: Propagator, found: FixedPoint, rules: tuple[Rules, ...] = ()

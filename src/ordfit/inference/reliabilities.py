@@ -98,7 +98,7 @@ class _Study:
         kind, weights = self._kinds[1], self.rows.weights
         first, shares = (
             Groups(kind, np.empty(0), kind.max() + 1).one_row_each(),
-            np.bincount(kind, weights),
+            np.bincount(kind, weights).astype(float),
         )
         if len(first) > _SAMPLE:
             marks = (np.arange(_SAMPLE) + 0.5) * shares.sum() / _SAMPLE

@@ -40,7 +40,8 @@ nav:
       - Checking: checking.md
       - Simulation and power: power.md
       - Plots: plots.md
-      - Tables and reports: reporting.md
+      - Tables: reporting.md
+      - The report: report.md
       - Saving: saving.md
   - Reference:
       - Command line: command-line.md

@@ -27,6 +27,7 @@ from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencie
 from ordfit.uncertainty import Bootstrap
 
 _MANY_FAILURES = 0.01
+_MOST_DF = 1e4
 
 Draw = tuple[Floats, Floats, Floats] | None
 """A replicate's parameters, their estimability and `boundary_slack`; or None if it failed."""
@@ -136,7 +137,7 @@ def _units(fit: LikelihoodFit, rows: Rows, cluster: str | None) -> Units:
 
 @serial_blas()
 def _pivoted(
-    fit: LikelihoodFit, rows: Rows, units: Units | None, replicates: Floats, rng: Generator
+    fit: LikelihoodFit, rows: Rows, stretches: Floats | None, replicates: Floats
 ) -> Floats:
     """The draws that the replicates, as (3, replicates, parameters), give. See `pivots`."""
     (draws, estimability, slack), model = replicates.copy(), fit.form.model
@@ -146,10 +147,10 @@ def _pivoted(
         :, : model.fixed
     ]
     if model.random:
-        own = pivots.boundary_slack(given, fit.diagnosis.ranks) * (units is not None)
+        own = pivots.boundary_slack(given, fit.diagnosis.ranks) * (stretches is not None)
         pivots.solve_variances(given, draws, slack, own)
-    if units is not None:
-        wider = deviations * pivots.cluster_stretches(rows, units, len(draws), rng)[:, None]
+    if stretches is not None:
+        wider = deviations * stretches[:, None]
     else:
         wider = pivots.at_own_variances(given, draws, deviations) if model.random else deviations
     draws[:, : model.fixed] += wider - deviations
@@ -224,8 +225,11 @@ def bootstrap(
         caution(cautions[-1])
     replicates = np.array(good).transpose(1, 0, 2)
     parameters, estimability = replicates[:2].copy()
+    stretches, df, widening = None, np.inf, 1.0
     if fit.small_sample:
-        parameters = _pivoted(fit, setup.rows, units, replicates, rng)
+        if units is not None:
+            stretches, df, widening = pivots.cluster_stretches(setup.rows, units, len(good), rng)
+        parameters = _pivoted(fit, setup.rows, stretches, replicates)
     estimability[:, fit.estimability != 0] = 0.0
     known = Bootstrap(
         flat=fit.uncertainty.flat,
@@ -234,6 +238,8 @@ def bootstrap(
         method=method,
         estimability=estimability,
         failed=failed,
+        df=df if df < _MOST_DF else np.inf,
+        widening=widening,
     )
     kept = {field.name: getattr(fit, field.name) for field in fields(LikelihoodFit)}
     kept |= {"uncertainty": known, "cautions": cautions}

@@ -77,6 +77,7 @@ def _check_uncertainty(form: Form, held: dict[str, Any]) -> None:
     for name, shape in shapes.items():
         if held.get(name) is not None:
             check_shape(name, held[name], *shape)
+    require(held.get("widening", 1) > 0 and held.get("df", 1) > 0, "the stretch is impossible")
     require(draws > 1 or "parameters" not in held, "there are too few draws")
     require(np.isfinite(held.get("parameters", 0.0)).all(), "a draw is not finite")
     _check_by_term("the draws of group effects", form, held.get("effects", ()), draws)

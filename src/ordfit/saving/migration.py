@@ -56,6 +56,8 @@ def _uncertainty(fit: Any) -> dict[str, Any]:
         "method": source.removesuffix(" bootstrap"),
         "estimability": MATRIX.dump(estimability),
         "failed": fit.pop("failed"),
+        "df": "inf",
+        "widening": 1.0,
     }
     return {"bootstrap": bootstrap}
 

@@ -104,6 +104,8 @@ _UNCERTAINTIES: dict[str, tuple[type, dict[str, Codec]]] = {
             "method": choice(("parametric", "cluster")),
             "estimability": MATRIX,
             "failed": COUNT,
+            "df": NUMBER,
+            "widening": FINITE,
         },
     ),
 }

@@ -142,6 +142,18 @@ class Bootstrap(Drawn):
     """(draws, parameters): 0, ±∞ or NaN in each replicate. 0 where the fit has no estimate."""
     failed: int = 0
     """The replicates that gave no estimate, and are not among the draws."""
+    df: float = np.inf
+    """Of the t distribution to which the draws of a cluster bootstrap were stretched."""
+    widening: float = 1.0
+    """How much that raised their SD, which standard errors leave out."""
+
+    def root_of(self, joint: Floats) -> Floats:
+        return super().root_of(joint) / self.widening
+
+    def f_reference(self, root: Floats) -> tuple[float, float]:
+        """Hotelling's, as for any covariance from few clusters."""
+        left = self.df - len(root) + 1
+        return (1.0, left) if np.isinf(left) else (left / self.df, left if left > 0 else np.nan)
 
     @cached_property
     def _irregular(self) -> Bools:
@@ -205,12 +217,12 @@ class Bootstrap(Drawn):
         return draws
 
     def _figures(self, joint: Floats, scale: Scale, tail: float, interval: str) -> Figures:
-        draws, df = self._with_divergence(joint, scale), np.full(joint.shape[1], np.inf)
+        draws, df = self._with_divergence(joint, scale), np.full(joint.shape[1], self.df)
         tested = scale.transformed(draws) if scale.transform == "log" else draws
         used, along_flat = np.isfinite(tested), joint[1 + len(draws) :][: self.flat.shape[1]]
         estimate, error = where_estimable(
             joint[0],
-            np.linalg.norm(_deviations(draws, used), axis=0),
+            np.linalg.norm(_deviations(draws, used), axis=0) / self.widening,
             np.linalg.norm(along_flat - joint[0], axis=0) / _STEP,
         )
         shift = None
@@ -226,7 +238,7 @@ class Bootstrap(Drawn):
             spread = (
                 scale.transformed_error(estimate, error)
                 if tested is draws
-                else np.linalg.norm(_deviations(tested, used), axis=0)
+                else np.linalg.norm(_deviations(tested, used), axis=0) / self.widening
             )
             figures["p_value"] = scale.p_value(estimate, spread, df, shift)
         return figures | {"df": df}
@@ -248,6 +260,8 @@ class Bootstrap(Drawn):
 
     def summary_notes(self, joint: Floats, names: Sequence[str]) -> list[str]:
         notes = ["Standard errors are the SDs of the draws, and intervals their quantiles."]
+        if np.isfinite(self.df):
+            notes.append("The draws are stretched to t on df, which the errors leave out.")
         if (infinite := np.isinf(self.draws(joint))).any():
             which = listing(names[j] for j in np.flatnonzero(infinite.any(axis=0)).tolist())
             notes.append(

@@ -33,6 +33,13 @@ class Spread(NamedTuple):
     """What one step of scoring would add to G, if it could go beyond its boundary."""
 
 
+class Stretches(NamedTuple):
+    factors: Floats
+    df: float
+    widening: float
+    """The SD of the t variable that they make."""
+
+
 def _covariances(model: Model, parameters: Floats) -> list[Floats]:
     return [factor @ factor.T for factor in model.covariance_factors(parameters)]
 
@@ -132,7 +139,7 @@ def at_own_variances(given: Conditional, draws: Floats, deviations: Floats) -> F
     return np.asarray(places @ basis)
 
 
-def cluster_stretches(rows: Rows, units: Units, count: int, rng: Generator) -> Floats:
+def cluster_stretches(rows: Rows, units: Units, count: int, rng: Generator) -> Stretches:
     """A factor for each replicate's deviations, which turns a normal variable into t.
 
     A survey's df are its design's. Others are the clusters, fewer if they are unequal, less the
@@ -145,4 +152,4 @@ def cluster_stretches(rows: Rows, units: Units, count: int, rng: Generator) -> F
         clusters = max(float((units.repeats @ sizes) ** 2 / (units.repeats @ sizes**2)), 3.0)
         df = max(clusters - 1 - sum((x == x[first]).all() for x in rows.location), 2.0)
     squares = special.chdtri(df, (rng.permutation(count) + 0.5) / count)
-    return np.asarray(np.sqrt(clusters / squares))
+    return Stretches(np.sqrt(clusters / squares), float(df), float(np.mean(df / squares) ** 0.5))

@@ -37,6 +37,7 @@ nav:
       - Bayesian fits: bayes.md
   - Results:
       - Interpreting: interpreting.md
+      - Hypotheses, ranks and trials: conclusions.md
       - Checking: checking.md
       - Simulation and power: power.md
       - Plots: plots.md

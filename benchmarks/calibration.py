@@ -13,6 +13,7 @@ import warnings
 from functools import partial
 
 import pandas as pd
+from calibration_conclusions import CONCLUSIONS
 from calibration_studies import SCENARIOS, Errors, Scenario, Study
 from numpy.random import Generator
 
@@ -61,7 +62,7 @@ def main() -> int:
     names = args.names or ([f"few: {name}" for name in QUICK] if args.quick else [""])
     print(f"{'Scenario':36} {'Call':13} {'Default':>12}" + "  Large-sample" * (not args.quick))
     held = []
-    for name, scenario in SCENARIOS.items():
+    for name, scenario in (SCENARIOS | CONCLUSIONS).items():
         if any(part in name for part in names):
             held += report(name, scenario, args)
     print(f"{sum(held)} hold, {len(held) - sum(held)} fail")

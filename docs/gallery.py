@@ -38,5 +38,5 @@ def draw(page):
 
 if __name__ == "__main__":
     matplotlib.use("agg")
-    for name in ("plots.md", "questionnaires.md"):
+    for name in ("plots.md", "questionnaires.md", "conclusions.md"):
         draw(DOCS / name)

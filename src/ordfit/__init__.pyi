@@ -49,5 +49,6 @@ from .inference import style_test as style_test
 from .render.tables import Table as Table
 from .reporting import report as report
 from .reporting import table as table
+from .results.ranks import Ranks as Ranks
 
 __version__: str

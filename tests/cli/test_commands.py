@@ -91,6 +91,36 @@ def test_effects_are_the_verbs(wine, fit, csv, flags, call):
     assert np.allclose(found[figures], call(fit).frame[figures])
 
 
+MEANS = "--kind means --variables temp,contact --type mean"
+
+
+def means(fit):
+    return of.marginal_means(fit, ["temp", "contact"], type="mean")
+
+
+@pytest.mark.parametrize(
+    ("flags", "call"),
+    [
+        (f"{MEANS} --ranks", lambda f: means(f).ranks()),
+        (f"{MEANS} --pairs fdr --reverse-pairs", lambda f: means(f).pairs("fdr", reverse=True)),
+        (
+            f"{MEANS} --hypothesis b2>b1 --hypothesis -b3<-b1 --adjust holm",
+            lambda f: means(f).hypothesis(["b2>b1", "b3>b1"], adjust="holm"),
+        ),
+        ("--kind coefficients --equivalence -2,2", lambda f: f.equivalence(-2, 2)),
+        ("--kind coefficients --hypothesis temp[warm]>1", lambda f: f.hypothesis("temp[warm]>1")),
+        ("--comparison nnt", lambda f: of.avg_comparisons(f, comparison="nnt")),
+    ],
+)
+def test_conclusions_are_the_librarys(wine, fit, csv, flags, call):
+    found = csv("effects", wine, FORMULA, *flags.split())
+    expected = call(fit).frame
+    assert list(found) == list(expected)
+    figures = [name for name in ("p_value", "rank") if name in found]
+    assert np.allclose(found[figures], expected[figures])
+    assert np.allclose(abs(found.estimate), abs(expected.estimate))
+
+
 def test_a_saved_model_predicts_each_row_of_a_new_file(wine, fit, csv):
     Path("new.csv").write_text("id,temp,contact\na,warm,no\nb,,yes\nc,cold,yes\n")
     csv("fit", wine, FORMULA, "--save", "model.json")

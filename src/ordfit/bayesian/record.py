@@ -49,7 +49,8 @@ class BayesFit(Fit):
     def tidy(self, interval: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """Each parameter's posterior mean and SD, and an interval that holds `level` of its draws.
 
-        `p_direction` is the probability of the more likely sign. `interval` is "quantile".
+        `p_direction` is the probability of the more likely sign. `interval` is "quantile", or
+        "hdi" for the shortest interval.
         """
         run, table = self.run, super().tidy(interval, level)
         return table.assign(r_hat=run.r_hat, ess_bulk=run.ess_bulk, ess_tail=run.ess_tail)

@@ -1,7 +1,7 @@
 """The flags that say what to estimate, as the arguments of the library's verbs."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -12,11 +12,14 @@ from ordfit.errors import OrdfitError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ordfit.effects.result import Estimates
     from ordfit.render.tables import Table
+    from ordfit.results.estimates import Estimates
 
-Kind = Literal["comparisons", "predictions", "slopes", "means", "odds-ratios", "standardized"]
+Kind = Literal[
+    "comparisons", "predictions", "slopes", "means", "odds-ratios", "standardized", "coefficients"
+]
 
+_CONCLUSIONS = ("hypothesis", "adjust", "equivalence", "ranks", "hdi")
 _PREFIXES = {"cumulative": "<=", "exceedance": ">"}
 
 
@@ -97,14 +100,30 @@ class Effects(Flags):
     at: list[str] | None = None
     """Where to hold other predictors: balanced; or, repeatedly, one such as age=40 or age=mean."""
     comparison: str | None = None
-    """difference, ratio, odds_ratio or superiority."""
+    """difference, ratio, odds_ratio, superiority, win_odds or nnt."""
     pairs: str | None = None
-    """Give all pairwise differences, adjusted by tukey, holm, bonferroni or none."""
+    """Give all pairwise differences, adjusted by tukey, holm, bonferroni, fdr or none."""
+    reverse_pairs: bool = False
+    """Take each later row less the earlier."""
+    hypothesis: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    """Test the rows b1, b2, ... or the coefficients, such as "b1 > b2". Repeat it for more."""
+    adjust: str | None = None
+    """Adjust the hypotheses by holm, bonferroni or fdr."""
+    equivalence: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """Test that each row lies between two bounds, such as -0.1,0.1."""
+    ranks: bool = False
+    """Rank the rows, with intervals that hold for all at once."""
+    hdi: bool = False
+    """Give a posterior's highest-density intervals."""
     level: float = 0.95
     """Of the intervals."""
 
     def _arguments(self, fit: "ordfit.Fit") -> dict[str, Any]:
-        given = {n: value for n, value in self.given().items() if n not in ("kind", "pairs")}
+        given = {
+            n: value
+            for n, value in self.given().items()
+            if n not in ("kind", "pairs", "reverse_pairs", *_CONCLUSIONS)
+        }
         if self.by is not None:
             given["by"] = split(self.by)
         if self.variables is not None:
@@ -124,21 +143,52 @@ class Effects(Flags):
             given["at"] = {name: _setting(fit, name, text) for name, text in settings}
         return given
 
-    def estimate(
+    def _estimate(
         self, fit: "ordfit.Fit", quantity: Quantity, rows: "pd.DataFrame | None"
     ) -> "Estimates":
         reason = f"does not apply to --kind {self.kind}."
         if self.comparison is not None and self.kind != "comparisons":
             raise OrdfitError(f"--comparison {reason}")
-        if self.kind in ("odds-ratios", "standardized"):
-            self.refuse(reason, but=("kind", "level"))
+        if self.kind in ("odds-ratios", "standardized", "coefficients"):
+            self.refuse(reason, but=("kind", "level", *_CONCLUSIONS))
             quantity.refuse(reason)
             if rows is not None:
                 raise OrdfitError(f"--newdata {reason}")
+            if self.kind == "coefficients":
+                from ordfit.results.parameters import parameters
+
+                return parameters(fit, self.level, None if self.hypothesis else [*fit.coef.index])
             readable = ordfit.odds_ratios if self.kind == "odds-ratios" else ordfit.standardized
             return readable(fit, level=self.level)
         verb = "marginal_means" if self.kind == "means" else f"avg_{self.kind}"
         found: Estimates = getattr(ordfit, verb)(
             fit, newdata=rows, **self._arguments(fit), **quantity.arguments()
         )
-        return found if self.pairs is None else found.pairs(self.pairs)
+        return found if self.pairs is None else found.pairs(self.pairs, reverse=self.reverse_pairs)
+
+    def _bounds(self) -> tuple[float, float]:
+        try:
+            low, high = map(float, str(self.equivalence).split(","))
+        except ValueError:
+            raise OrdfitError(
+                f"--equivalence takes two numbers, such as -0.1,0.1, not {self.equivalence!r}."
+            ) from None
+        return low, high
+
+    def estimate(
+        self, fit: "ordfit.Fit", quantity: Quantity, rows: "pd.DataFrame | None"
+    ) -> "Table":
+        """The quantity, and then its pairs, its hypotheses, and their equivalence or ranks."""
+        if self.reverse_pairs and self.pairs is None:
+            raise OrdfitError("--reverse-pairs needs --pairs.")
+        if self.adjust is not None and self.hypothesis is None:
+            raise OrdfitError("--adjust needs --hypothesis. For pairs, write it as --pairs holm.")
+        if self.ranks and self.equivalence is not None:
+            raise OrdfitError("Choose one of --ranks and --equivalence.")
+        found = self._estimate(fit, quantity, rows)
+        if self.hypothesis is not None:
+            found = found.hypothesis(self.hypothesis, adjust=self.adjust or "none")
+        if self.equivalence is not None:
+            found = found.equivalence(*self._bounds())
+        found = found.hdi() if self.hdi else found
+        return found.ranks() if self.ranks else found

@@ -112,3 +112,7 @@ def folded(text: str) -> str:
     """`text` without its spacing, letter case, letter width and final stop."""
     plain = text if text.isascii() else unicodedata.normalize("NFKC", trimmed(text))
     return "".join(plain.split()).casefold().removesuffix(".")
+
+
+def brief(number: float) -> str:
+    return label(float(f"{number:.4g}" if abs(number) < 100 else f"{number:.2f}"))

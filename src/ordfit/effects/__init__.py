@@ -5,7 +5,7 @@ from ordfit.effects.comparing import avg_comparisons, avg_slopes, comparisons, s
 from ordfit.effects.grid import datagrid
 from ordfit.effects.marginal import marginal_means
 from ordfit.effects.predicting import avg_predictions, predictions
-from ordfit.effects.result import Estimates
+from ordfit.results.estimates import Estimates
 
 __all__ = [
     "Estimates",

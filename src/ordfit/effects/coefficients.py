@@ -8,9 +8,9 @@ import pandas as pd
 
 from ordfit.arrays import Floats
 from ordfit.data import label
+from ordfit.data.labels import brief
 from ordfit.effects import notes
-from ordfit.effects.predictors import Predictors, brief, reference_level
-from ordfit.effects.result import Estimates, idle_columns
+from ordfit.effects.predictors import Predictors, reference_level
 from ordfit.errors import OrdfitError, check_choice, listing, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.formulas import Part
@@ -27,6 +27,7 @@ from ordfit.record.variance import (
     location_covariance,
     why_no_latent_scale,
 )
+from ordfit.results.estimates import Estimates, idle_columns
 from ordfit.uncertainty import DIFFERENCE, RATIO, Figures, Scale, tail_share
 from ordfit.uncertainty.base import ParameterFunction
 

@@ -1,6 +1,6 @@
 """Comparisons of predictions at two values of a predictor, and slopes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations, pairwise
 from numbers import Real
@@ -8,17 +8,19 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from ordfit.data.labels import brief
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Move
 from ordfit.effects.notes import Wording
 from ordfit.effects.predicting import prediction_scale
-from ordfit.effects.predictors import Predictors, brief, by_name
+from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.request import Line, Options, Request
-from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice, refusal
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import listed, whole_distribution
 from ordfit.record.direction import direction
+from ordfit.results.estimates import Estimates
+from ordfit.results.trials import numbers_needed, win_odds
 from ordfit.uncertainty import DIFFERENCE, PROBABILITY, RATIO, Scale
 
 _STEPS = ("sd", "2sd", "iqr", "minmax")
@@ -35,8 +37,15 @@ _NONLINEAR = {
     "ratio": (lambda low, high: high / low, "ratio of {}"),
     "odds_ratio": (lambda low, high: high * (1 - low) / (low * (1 - high)), "odds ratio of {}"),
     "superiority": (_superiority, "probability of superiority"),
+    "win_odds": (_superiority, "win odds"),
 }
-_COMPARISONS = ("difference", *_NONLINEAR, *(f"mean_{name}" for name in _NONLINEAR))
+_RESTATED: dict[str, Callable[[Estimates], Estimates]] = {
+    "win_odds": win_odds,
+    "nnt": numbers_needed,
+}
+"""These transform a finished table, of superiority and of differences."""
+_ROW_BY_ROW = ("mean_ratio", "mean_odds_ratio", "mean_superiority")
+_COMPARISONS = ("difference", *_NONLINEAR, "nnt", *_ROW_BY_ROW)
 
 
 def _span(predictors: Predictors, name: str, rule: str) -> tuple[float, float]:
@@ -99,10 +108,10 @@ def _measure(request: Request, comparison: str, averaged: bool) -> tuple[Measure
     check_choice("comparison", comparison, _COMPARISONS)
     readout, name = request.readout, comparison.removeprefix("mean_")
     low, high, *_ = prediction_scale(readout)
-    if name == "difference":
+    if name == "difference" or (name == "nnt" and readout.probability):
         wording = Wording("comparison", averaged, "difference in {}")
         return _DIFFERENCE, Scale(low - high, high - low, 0.0), wording
-    if readout.type == "latent" or (name == "odds_ratio" and not readout.probability):
+    if readout.type == "latent" or (name in ("odds_ratio", "nnt") and not readout.probability):
         raise refusal(
             "{comparison=given} means nothing for {words!r}. Take a difference, or compare "
             "probabilities.",
@@ -118,11 +127,12 @@ def _measure(request: Request, comparison: str, averaged: bool) -> tuple[Measure
     )
     wording = Wording("comparison", averaged, pattern, order * averaged)
     scale = RATIO if low >= 0 else Scale(null=1.0)
-    if name == "superiority":
+    if name in ("superiority", "win_odds"):
         request.readout = whole_distribution(request.fit.form)
         way = direction(request.fit.form.blueprint.response)
         answer = f"a {way.onward} answer{'' if way.rising else way.end}"
-        meaning = f"The chance of {answer} at a contrast's first value; ties count half."
+        chance = "odds" if name == "win_odds" else "chance"
+        meaning = f"The {chance} of {answer} at a contrast's first value; ties count half."
         wording = replace(wording, meaning=f"{meaning} {wording.meaning}".strip(), single=True)
         scale = PROBABILITY._replace(null=0.5)
     return Measure(combine, False, first), scale, wording
@@ -137,14 +147,21 @@ def _compare(
     )
     if wording.single and (options.get("type") not in (None, "prob") or options.get("categories")):
         raise OrdfitError(
-            "Superiority compares whole distributions. Leave out type and categories."
+            "Superiority and win odds compare whole distributions. Leave out type and categories."
         )
-    sign = "-" if comparison == "difference" else "vs" if wording.single else "/"
+    sign = (
+        "-"
+        if comparison == "difference"
+        else "vs"
+        if wording.single or comparison == "nnt"
+        else "/"
+    )
     focal = _focal(request, variables, request.predictors.names).items()
     lines = [
         line for name, rule in focal for line in _contrasts(request.predictors, name, rule, sign)
     ]
-    return request.run(lines, measure, scale, wording)
+    result = request.run(lines, measure, scale, wording)
+    return _RESTATED[comparison](result) if comparison in _RESTATED else result
 
 
 def comparisons(
@@ -164,8 +181,10 @@ def comparisons(
             default), "pairwise", "sequential" or `[low, high]`. A list that holds named rules or
             pairs gives each in turn.
         comparison: "difference", "ratio", "odds_ratio", or "superiority": the chance of a higher
-            answer, ties counting half. These compare average predictions. "mean_ratio",
-            "mean_odds_ratio" and "mean_superiority" compare on each row and then average.
+            answer, ties counting half. "win_odds" is that chance as odds, and "nnt" the number
+            needed to treat: one over a difference in probability. These compare average
+            predictions. "mean_ratio", "mean_odds_ratio" and "mean_superiority" compare on each
+            row and then average.
     """
     return _compare("comparisons", fit, newdata, variables, comparison, options)
 

@@ -11,9 +11,9 @@ from ordfit.effects.notes import Wording
 from ordfit.effects.predicting import predict_lines, prediction_lines
 from ordfit.effects.predictors import by_name
 from ordfit.effects.request import Options, Request, free_name
-from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.fit import Fit
+from ordfit.results.estimates import Estimates
 
 
 def _means(request: Request, focal: dict[str, Any]) -> Estimates:

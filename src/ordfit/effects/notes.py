@@ -8,9 +8,10 @@ import pandas as pd
 
 from ordfit.arrays import Floats, Ints
 from ordfit.data import label
+from ordfit.data.labels import brief
 from ordfit.effects.cases import Observed
 from ordfit.effects.grid import HELD
-from ordfit.effects.predictors import Setting, brief
+from ordfit.effects.predictors import Setting
 from ordfit.errors import listing
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import Readout

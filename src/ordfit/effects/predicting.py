@@ -9,11 +9,11 @@ from ordfit.effects.cases import Move
 from ordfit.effects.notes import Wording
 from ordfit.effects.predictors import by_name
 from ordfit.effects.request import Line, Options, Request
-from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.quantiles import QuantileCurve
 from ordfit.prediction.readout import Readout
+from ordfit.results.estimates import Estimates
 from ordfit.uncertainty import PROBABILITY, Scale
 
 _MOST_LINES = 100_000

@@ -14,7 +14,7 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.data.columns import Column, read_columns
-from ordfit.data.labels import as_values, match, shown
+from ordfit.data.labels import as_values, brief, match, shown
 from ordfit.errors import OrdfitError, listing, refusal, suggestion
 from ordfit.fitting.fit import Fit
 from ordfit.formulas import Variable, bases
@@ -27,10 +27,6 @@ RULES = ("mean", "median", "mode", "balanced", "deciles", "steps", "local_mean")
 _ROOT = re.compile(r"(log\w*|sqrt)\(|\^ *[-(\d]*[./]")
 _FEW = 12
 """A number with no more distinct values can be balanced over them, or shown at each."""
-
-
-def brief(number: float) -> str:
-    return label(float(f"{number:.4g}" if abs(number) < 100 else f"{number:.2f}"))
 
 
 def reference_level(component: Component) -> object | None:

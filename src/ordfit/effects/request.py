@@ -16,15 +16,16 @@ from ordfit.data import to_pandas
 from ordfit.effects import notes
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, observe, subgroups
+from ordfit.effects.empty_cells import empty_cells
 from ordfit.effects.evaluation import JOINT_CELLS, Evaluation, Task, shared_cells, shared_subgroups
 from ordfit.effects.grid import HELD, check_crossing
 from ordfit.effects.predictors import RULES, Predictors, Setting, by_name, frame_values
-from ordfit.effects.result import FIGURES, Estimates, idle_columns
 from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.messages import Message
 from ordfit.prediction.readout import RANDOM, Readout, make_readout
 from ordfit.record.imputations import check_same_rows
+from ordfit.results.estimates import FIGURES, Estimates, idle_columns
 from ordfit.uncertainty import Scale, Uncertainty, tail_share
 
 _RESERVED = ("term", "contrast", "category", "quantile", "value", "step", *FIGURES)
@@ -263,6 +264,9 @@ class Request:
             labels = shared_cells([self._row_labels(*plan[:2], heads.columns) for plan in plans])
         over = notes.averaging(observed, self.frame is None, by, averaged and bool(free or by))
         said = [self.grid_words or over, held, notes.imputations(self.fit, self.frame is None)]
+        if wording.kind == "comparison":
+            terms = [(str(line.labels["term"]), line.scenarios) for line in lines]
+            said.append(empty_cells(cases, observed.weights, terms))
         focal = [n for n in heads.columns if n not in ("term", "contrast")]
         focal += list(labels.columns) if averaged else _varying(observed, labels)
         result = self._result(

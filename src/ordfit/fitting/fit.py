@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
@@ -16,6 +16,9 @@ from ordfit.record.variance import intraclass_correlations
 from ordfit.render.tables import Summary, Table
 from ordfit.simulation import answers, residuals
 from ordfit.uncertainty import tail_share
+
+if TYPE_CHECKING:
+    from ordfit.results.estimates import Estimates
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -47,6 +50,31 @@ class Fit(FitRecord):
     predict = rowwise.predict
     simulate = answers.simulate
     residuals = residuals.residuals
+
+    def hypothesis(
+        self, hypothesis: object, *, adjust: str = "none", level: float = 0.95
+    ) -> "Estimates":
+        """Test coefficients or thresholds by name, as in `"temp[warm] > contact[yes]"`.
+
+        Only a posterior has hypotheses about SDs and correlations, such as
+        `"sd(Intercept | judge) > 1"`. The rest is as in `Estimates.hypothesis`.
+        """
+        from ordfit.results.parameters import parameters
+
+        return parameters(self, level).hypothesis(hypothesis, adjust=adjust)
+
+    def equivalence(
+        self, low: float, high: float, terms: object = None, *, level: float = 0.95
+    ) -> "Estimates":
+        """Whether each coefficient lies between `low` and `high`, as in `Estimates.equivalence`.
+
+        Args:
+            terms: a coefficient's name, or a list of them; by default all in `coef`.
+        """
+        from ordfit.results.parameters import parameters
+
+        chosen = list(self.coef.index) if terms is None else terms
+        return parameters(self, level, chosen).equivalence(low, high)
 
     def save(
         self,

@@ -14,13 +14,13 @@ from ordfit.effects.grid import cross_values
 from ordfit.effects.mixture import Mixture, latent_mixture
 from ordfit.effects.predictors import Predictors
 from ordfit.effects.request import Request
-from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.plot.predicted import settings
 from ordfit.record.sample import case_weights
 from ordfit.render.figures.chart import Key
 from ordfit.render.figures.sheet import Sheet
+from ordfit.results.estimates import Estimates
 
 LATENT_OPTIONS = ("newdata", "at", "random", "weights", "level")
 

@@ -17,7 +17,6 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
-from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.plot.held import LATENT_OPTIONS, Conditions, observed_shares, panels, values_of
@@ -28,6 +27,7 @@ from ordfit.render.figures.charting import draw_within, series_colours
 from ordfit.render.figures.estimates import arrange
 from ordfit.render.figures.scales import mark_lines, secondary_axis
 from ordfit.render.figures.sheet import LABEL_ROOM, Drawn, PlotOptions, Sheet, split_options
+from ordfit.results.estimates import Estimates
 
 _FIGURES = ["estimate", "conf_low", "conf_high"]
 _WIDTH = 4.6

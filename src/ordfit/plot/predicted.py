@@ -10,12 +10,12 @@ from ordfit.data import to_pandas
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.request import Options
-from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import ROLES, arrange, draw_estimates
 from ordfit.render.figures.sheet import Drawn, PlotOptions, split_options
+from ordfit.results.estimates import Estimates
 
 VERB_OPTIONS = ("newdata", *(name for name in Options.__annotations__ if name != "by"))
 _POINTS = 41

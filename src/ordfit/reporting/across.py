@@ -6,18 +6,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ordfit.effects.result import FIGURES, Estimates
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.prediction.readout import listed
 from ordfit.render.tables import Table
 from ordfit.reporting.style import STARS_NOTE, Style, headings
+from ordfit.results.estimates import FIGURES, Estimates
 from ordfit.uncertainty import PROBABILITY
 
 MOST_ACROSS = 12
 """More categories than this stay in rows, unless they are asked for."""
 
 _MOST_COLUMNS = 500
-_BENEATH = {"std_error": "({})", "interval": "{}", "p_value": "p {}", "p_direction": "P {}"}
+_BENEATH = {
+    "std_error": "({})",
+    "interval": "{}",
+    "p_value": "p {}",
+    "p_direction": "P {}",
+    "probability": "P = {}",
+}
 
 
 def _across(result: Estimates, given: object) -> list[str]:
@@ -50,11 +56,15 @@ def _key_headings(names: Sequence[str], style: Style) -> dict[str, str]:
 
 def _in_rows(result: Estimates, style: Style) -> Table:
     frame, keys = result.frame, list(result.keys)
-    others = [name for name in frame if name not in (*keys, *FIGURES, *result.hidden)]
+    others = [
+        name
+        for name in frame
+        if name not in (*keys, *FIGURES, *style.columns(frame), *result.hidden)
+    ]
     others = [name for name in others if frame[name].notna().any()]
     cells = style.cells(frame)
     shown = _stub(frame[keys], style) | {name: frame[name].tolist() for name in others} | cells
-    titles = headings(result.level, result.uncertainty)
+    titles = headings(result.interval_level, result.uncertainty)
     titles["estimate"] = result.quantity if result.type == "odds_ratio" else "Estimate"
     return Table(
         frame[[*keys, *others, *style.columns(frame)]],
@@ -83,7 +93,7 @@ def _beneath(name: str, text: str) -> str:
 def _legend(result: Estimates, names: Sequence[str]) -> list[str]:
     words = {
         "std_error": f"{result.uncertainty.error_name}s in parentheses",
-        "interval": f"{100 * result.level:g}% intervals in brackets",
+        "interval": f"{100 * result.interval_level:g}% intervals in brackets",
         "p_direction": "P, the probability of the more likely sign",
     }
     said = "; ".join(words[name] for name in names if name in words)
@@ -137,8 +147,8 @@ def _in_columns(result: Estimates, style: Style, across: list[str]) -> Table:
 def lay_out(result: Estimates, style: Style, across: object) -> Table:
     """With a column for each value of the keys `across`, and the uncertainty under each figure."""
     names = _across(result, across)
-    style = replace(style, probabilities=result.scale == PROBABILITY)
+    style = replace(style, probabilities=result.scale == PROBABILITY, claims=result.claims)
     if "conf_low" not in style.columns(result.frame):
-        unused = f"{100 * result.level:.4g}% intervals from the delta method."
+        unused = f"{100 * result.interval_level:.4g}% intervals from the delta method."
         result = replace(result, notes=tuple(note for note in result.notes if note != unused))
     return _in_columns(result, style, names) if names else _in_rows(result, style)

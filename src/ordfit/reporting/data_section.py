@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ordfit.data import label
-from ordfit.effects.predictors import Predictors, brief
+from ordfit.data.labels import brief
+from ordfit.effects.predictors import Predictors
 from ordfit.errors import listing
 from ordfit.fitting.fit import Fit
 from ordfit.record.direction import direction

@@ -10,7 +10,6 @@ from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors
-from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.fit import Fit
 from ordfit.messages import Message
@@ -21,6 +20,7 @@ from ordfit.reporting.across import MOST_ACROSS
 from ordfit.reporting.page import Item
 from ordfit.reporting.privacy import for_report, is_measurement, predictor_counts
 from ordfit.reporting.publication import table
+from ordfit.results.estimates import Estimates
 
 _MOST_PREDICTORS = 6
 _MOST_INTERACTIONS = 3

@@ -8,10 +8,10 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from ordfit import plot
-from ordfit.effects.result import Estimates
 from ordfit.errors import listing
 from ordfit.fitting.fit import Fit
 from ordfit.reporting.page import Item, Picture
+from ordfit.results.estimates import Estimates
 
 _DPI, _CSS_DPI = 150, 96
 _MOST_COEFFICIENTS = 40

@@ -5,7 +5,6 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any
 
-from ordfit.effects.result import Estimates
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import listed
@@ -14,6 +13,7 @@ from ordfit.render.tables.model import check_digits
 from ordfit.reporting.across import lay_out
 from ordfit.reporting.side_by_side import side_by_side
 from ordfit.reporting.style import UNCERTAINTIES, Style
+from ordfit.results.estimates import Estimates
 
 
 def _named(given: tuple[object, ...], names: Sequence[str] | None) -> dict[str, Fit]:
@@ -66,7 +66,8 @@ def table(
         names: a heading for each fit.
         uncertainty: "se", "interval", "both" or "none". By default, coefficients get standard
             errors, and odds ratios and results get intervals.
-        p_values: show p-values, or a posterior's probability of direction. By default fits do.
+        p_values: show p-values, or a posterior's probability of direction. By default fits do,
+            and so do one-sided hypotheses and tests of equivalence.
         stars: mark estimates whose p-value is below 0.05, 0.01 and 0.001.
         odds_ratios: show fits' coefficients as odds ratios.
         thresholds: show fits' thresholds.
@@ -85,7 +86,8 @@ def table(
     if uncertainty is None:
         uncertainty = "interval" if result is not None or odds_ratios or interval or level else "se"
     check_choice("uncertainty", uncertainty, list(UNCERTAINTIES))
-    tested = result is None if p_values is None else bool(p_values)
+    claims = isinstance(result, Estimates) and result.claims
+    tested = (result is None or claims) if p_values is None else bool(p_values)
     style = Style(uncertainty, tested, bool(stars), digits, labels or {})
     if result is None:
         _refuse("fits", across=across is not None)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ordfit.render.tables import format_number, format_p_value
 from ordfit.render.tables.cells import format_label
+from ordfit.results.trials import THROUGH_INFINITY
 from ordfit.uncertainty import Uncertainty
 
 UNCERTAINTIES = {
@@ -28,6 +29,8 @@ class Style:
     labels: Mapping[object, str]
     probabilities: bool = False
     """Whether the figures are chances, of which the tiny ones need no digits of their own."""
+    claims: bool = False
+    """Whether the rows are claims, for which a posterior gives their `probability`."""
 
     def label(self, value: object) -> str:
         """A term, column or level, under the name that the user chose for it."""
@@ -36,7 +39,8 @@ class Style:
 
     def columns(self, figures: pd.DataFrame) -> list[str]:
         """The columns of `figures` that are to be shown, and that hold anything."""
-        wanted = [*UNCERTAINTIES[self.uncertainty], *["p_value", "p_direction"] * self.p_values]
+        tests = ["p_value", "probability" if self.claims else "p_direction"]
+        wanted = [*UNCERTAINTIES[self.uncertainty], *tests * self.p_values]
         if "interval" in wanted:
             place = wanted.index("interval")
             wanted[place : place + 1] = ["conf_low", "conf_high"]
@@ -45,7 +49,7 @@ class Style:
     def _figure(self, column: str, value: float) -> str:
         if column == "p_value":
             return format_p_value(value, self.digits)
-        if column == "p_direction":
+        if column in ("p_direction", "probability"):
             return ">0.999" if value > 0.999 else format_number(value, 3)
         if self.probabilities and 0 < value < 10.0**-self.digits:
             return f"<{10.0**-self.digits:.{self.digits}f}"
@@ -60,8 +64,14 @@ class Style:
             marks = ("*" * sum(p < limit for limit in _STARS) for p in figures["p_value"])
             cells["estimate"] = [a + b for a, b in zip(cells["estimate"], marks, strict=True)]
         if "conf_high" in cells:
-            ends = zip(cells["conf_low"], cells.pop("conf_high"), strict=True)
-            cells["conf_low"] = [f"[{low}, {high}]" if low and high else "" for low, high in ends]
+            split = (figures["conf_low"] > 0) & (figures["conf_high"] < 0)
+            ends = zip(cells["conf_low"], cells.pop("conf_high"), split, strict=True)
+            cells["conf_low"] = [
+                (THROUGH_INFINITY if apart else "[{}, {}]").format(low, high)
+                if low and high
+                else ""
+                for low, high, apart in ends
+            ]
         return {"interval" if name == "conf_low" else name: own for name, own in cells.items()}
 
 
@@ -73,4 +83,5 @@ def headings(level: float, uncertainty: Uncertainty) -> dict[str, str]:
         "interval": f"{100 * level:g}% {uncertainty.headings['interval']}",
         "p_value": "p",
         "p_direction": "P(direction)",
+        "probability": "Probability",
     }

@@ -18,7 +18,7 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.core.small_sample.freedom import Reference
 from ordfit.core.small_sample.spread import Spreads
-from ordfit.uncertainty.scales import Scale
+from ordfit.uncertainty.scales import Scale, one_sided
 
 Figures = dict[str, Floats]
 """Columns of a table, by name."""
@@ -164,6 +164,15 @@ class Uncertainty(ABC):
             name: values if name == "estimate" else np.where(known, values, np.nan)
             for name, values in figures.items()
         }
+
+    def support(self, joint: Floats, scale: Scale, low: float, high: float) -> Figures:
+        """For the claim that each quantity lies between the bounds: the larger one-sided test."""
+        found = []
+        for side, bound in ((1, low), (-1, high)):
+            if scale.low < bound < scale.high:
+                own = self.summarise(joint, scale._replace(null=bound), 0.25)
+                found.append(one_sided(own["p_value"], side * (own["estimate"] - bound) > 0))
+        return {"p_value": np.max(found, axis=0)}
 
     def diagnostics(self, joint: Floats) -> Figures:
         """Further columns for the table of parameters."""

@@ -37,6 +37,14 @@ def _equal_tailed(draws: Floats, tail: float) -> Floats:
     return np.asarray(np.where(np.isinf(below) | (places % 1 == 0), below, between))
 
 
+def _shortest(draws: Floats, tail: float) -> Floats:
+    """(2, quantities): the narrowest interval that leaves out twice `tail` of the draws."""
+    ordered, span = np.sort(draws, axis=0), int((1 - 2 * tail + 1e-12) * len(draws))
+    span = min(span, len(draws) - 1)
+    first = (ordered[span:] - ordered[: len(draws) - span]).argmin(axis=0)
+    return np.take_along_axis(ordered, np.array([first, first + span]), axis=0)
+
+
 def _deviations(draws: Floats, used: Bools) -> Floats:
     """The `used` draws less their mean, scaled so that their squares add up to their variance."""
     counts, values = used.sum(axis=0), np.where(used, draws, 0.0)
@@ -70,7 +78,7 @@ class Posterior(Drawn):
     """Means, SDs and equal-tailed intervals of a posterior's draws."""
 
     has_tests = False
-    intervals = ("quantile",)
+    intervals = ("quantile", "hdi")
     error_name = "posterior SD"
     headings: ClassVar[dict[str, str]] = {"std_error": "SD", "interval": "CrI"}
 
@@ -98,11 +106,17 @@ class Posterior(Drawn):
     def _figures(self, joint: Floats, scale: Scale, tail: float, interval: str) -> Figures:
         draws = self.draws(joint)
         figures = {"estimate": self.estimates(joint), "std_error": draws.std(axis=0, ddof=1)}
-        figures["conf_low"], figures["conf_high"] = _equal_tailed(draws, tail)
+        ends = _shortest if interval == "hdi" else _equal_tailed
+        figures["conf_low"], figures["conf_high"] = ends(draws, tail)
         if scale.null is not None:
             sides = (draws > scale.null).mean(axis=0), (draws < scale.null).mean(axis=0)
             figures["p_direction"] = np.maximum(*sides)
         return figures
+
+    def support(self, joint: Floats, scale: Scale, low: float, high: float) -> Figures:
+        draws = self.draws(joint)
+        inside = np.where(np.isnan(draws), np.nan, (low < draws) & (draws < high))
+        return {"probability": inside.mean(axis=0)}
 
     def interval_note(self, level: float) -> str:
         draws = f"{self.draw_count:,} posterior draws"

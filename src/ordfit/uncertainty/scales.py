@@ -80,6 +80,11 @@ DIFFERENCE = Scale(null=0.0)
 RATIO = Scale(0.0, np.inf, 1.0, "log")
 
 
+def one_sided(p_value: Floats, favoured: Any) -> Floats:
+    """The p-value for a claim, from the two-sided one and whether the estimate bears it out."""
+    return np.where(favoured, p_value / 2, 1 - p_value / 2)
+
+
 def tail_share(level: float) -> float:
     """The probability beyond each end of an interval."""
     if not isinstance(level, Real) or not 0 < level < 1:

@@ -86,6 +86,10 @@ class ValueAxis:
     shares: bool = False
     """Whether the figures lie between 0 and 1."""
     percent: bool = False
+    whole: bool = False
+    """Whether the figures are whole numbers from 1 up."""
+    reciprocal: bool = False
+    """Whether the ticks name one over the figures."""
     marks: Sequence[tuple[str, float]] = ()
     """Named reference lines, in rising order."""
 

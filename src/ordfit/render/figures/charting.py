@@ -15,7 +15,15 @@ from ordfit.errors import OrdfitError
 from ordfit.render.figures import lettering, marks, palette
 from ordfit.render.figures.chart import Chart, Codes, Key, Relabel, ValueAxis
 from ordfit.render.figures.marks import NAMED_ROWS, Panel
-from ordfit.render.figures.scales import axis_of, log_numbers, mark_lines, plain_numbers, rule
+from ordfit.render.figures.scales import (
+    axis_of,
+    log_numbers,
+    mark_lines,
+    plain_numbers,
+    rank_numbers,
+    reciprocal_numbers,
+    rule,
+)
 from ordfit.render.figures.sheet import (
     LABEL_ROOM,
     Drawn,
@@ -129,6 +137,10 @@ def _format_value_axis(
     ax.set(**{f"{side}lim": ends})
     if axis_spec.log:
         log_numbers(ax, side, sheet)
+    elif axis_spec.reciprocal:
+        reciprocal_numbers(ax, side, ends)
+    elif axis_spec.whole:
+        rank_numbers(ax, side, ends)
     else:
         plain_numbers(ax, side, sheet, whole=axis_spec.name == "Count")
     if axis_spec.percent or kind in ("stacked", "diverging"):

@@ -1,7 +1,7 @@
 """The picture of a table of estimates, in a form that suits its shape."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -57,6 +57,8 @@ class Result(Protocol):
     def thresholds(self) -> pd.Series | None: ...
     @property
     def scale(self) -> Range: ...
+    @property
+    def margins(self) -> tuple[float, ...]: ...
 
 
 def _bare_chart(result: Result) -> Chart:
@@ -69,6 +71,8 @@ def _bare_chart(result: Result) -> Chart:
         shares=(scale.low, scale.high) == (0, 1),
         marks=() if cuts is None else list(zip(map(str, cuts.index), cuts, strict=True)),
     )
+    if bounds := [(f"{b:g}", b) for b in result.margins if scale.low < b < scale.high]:
+        axis_spec = replace(axis_spec, marks=bounds)
     category = result.category_name or result.response
     if result.type == "mean" and result.kind == "prediction":
         axis_spec = replace(axis_spec, name=f"Expected {result.response}")
@@ -231,3 +235,10 @@ def draw_estimates(result: Result, **options: object) -> Drawn:
     look, own = split_options("plot", options, "kind", *ROLES)
     kind, chart = arrange(result, **own)
     return draw(kind, [chart], look)
+
+
+def draw_reciprocals(result: Result, name: str, options: Mapping[str, object]) -> Drawn:
+    """`draw_estimates`, on an axis whose ticks name one over the estimates."""
+    look, own = split_options("plot", options, "kind", *ROLES)
+    kind, chart = arrange(result, **own)
+    return draw(kind, [replace(chart, axis_spec=ValueAxis(name, 0.0, reciprocal=True))], look)

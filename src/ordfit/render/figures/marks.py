@@ -100,6 +100,7 @@ def dots(panel: Panel) -> None:
             spans.set(color=palette.paler(colour), rasterized=True)
         size, marker = 1.5 if crowded else 4.5, panel.markers[series]
         ax.plot(estimate, y, marker, color=colour, markersize=size, rasterized=crowded)
+        _open_ends(panel, rows, y.astype(float), colour)
         raw = panel.frame["estimate"].to_numpy()[rows]
         for lost, edge, sign in ((raw == np.inf, 0.98, ">"), (raw <= _floor(ax), 0.02, "<")):
             if lost.any():  # An estimate that runs off the scale is an arrowhead at its edge.
@@ -112,6 +113,19 @@ def dots(panel: Panel) -> None:
     if len(panel.colours) > 2 and not crowded:
         for row in range(1, len(panel.along), 2):
             ax.axhspan(row - 0.5, row + 0.5, color=palette.FAINT, alpha=0.45, lw=0, zorder=0)
+
+
+def _open_ends(panel: Panel, rows: Codes, y: Floats, colour: str) -> None:
+    """An interval with an infinite end runs to the edge of the panel."""
+    ends = panel.frame.iloc[rows].reindex(columns=["conf_low", "conf_high"]).to_numpy(dtype=float)
+    if not (endless := np.isinf(ends).any(axis=1) & (ends[:, 0] < ends[:, 1])).any():
+        return
+    ax, ends, y = panel.ax, ends[endless], y[endless]
+    ax.update_datalim([(end, y[0]) for end in ends[np.isfinite(ends)]])
+    spans = ax.hlines([], [], [], color=colour, linewidth=1.4)
+    panel.sheet.later(
+        lambda: spans.set_segments(list(np.dstack([ends.clip(*ax.get_xlim()), np.c_[y, y]])))
+    )
 
 
 def _floor(ax: Axes) -> float:

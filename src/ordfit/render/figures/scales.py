@@ -90,3 +90,21 @@ def mark_lines(
             edges = np.array([low, *places, high])
             names, places = [sides[0][0], *(p[1] for p in sides)], (edges[1:] + edges[:-1]) / 2
         sheet.ticks(ax, side, places, names, secondary_axis(ax, side))
+
+
+def rank_numbers(ax: Axes, side: Side, ends: tuple[float, float]) -> None:
+    """Ticks at 1 and at round ranks after it."""
+    ticks = ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]).tick_values(0, ends[1])
+    axis_of(ax, side).set_ticks(sorted({1, *(int(t) for t in ticks if 1 < t <= ends[1])}))
+
+
+def reciprocal_numbers(ax: Axes, side: Side, ends: tuple[float, float]) -> None:
+    """Ticks that name one over the figures: ∞ at 0, and round numbers that have room."""
+    gap, places, names = (ends[1] - ends[0]) / 9, [0.0], ["∞"]
+    for number in (digit * 10**power for power in range(9) for digit in (1, 2, 3, 5)):
+        for sign in (1, -1):
+            place = sign / number
+            if ends[0] <= place <= ends[1] and min(abs(place - p) for p in places) >= gap:
+                places.append(place)
+                names.append(_tick_text(sign * number))
+    axis_of(ax, side).set_ticks(places, names)

@@ -1,0 +1,1 @@
+"""Tables of estimates, and the conclusions drawn from them: contrasts, hypotheses and ranks."""

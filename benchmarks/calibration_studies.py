@@ -207,6 +207,27 @@ def response_styles(rng: Generator, fit: Fitter, people: int, each: int, sd: flo
     return errors if sd else errors | {"style_test": rejects(of.style_test(model), "g")}
 
 
+def no_slopes(rng: Generator, fit: Fitter, groups: int, each: int, cuts: Any, sd: float) -> Errors:
+    """The effects of a number and of a factor are the same in every group."""
+    g = np.repeat(np.arange(groups), each)
+    x, a = rng.normal(size=len(g)), np.arange(len(g)) % 3
+    y = answers(rng, sd * rng.normal(size=groups)[g] + 0.7 * x + 0.4 * a, cuts)
+    data = {"g": g, "x": x, "a": pd.Categorical(a), "y": y}
+    table = of.slope_test(fit("y ~ x + a + (1 | g)", data)).to_pandas()
+    errors = {call: rejects(table, f"{x} | g") for call, x in (("number", "x"), ("factor", "a"))}
+    return errors | {"any": not table["adjusted_p_value"].min() >= 0.05}
+
+
+def no_crossed_slopes(rng: Generator, fit: Fitter, people: int, items: int) -> Errors:
+    person, item = np.divmod(np.arange(people * items), items)
+    a, b = np.divmod((person + item) % 4, 2)
+    y = answers(rng, rng.normal(size=people)[person] + 0.7 * rng.normal(size=items)[item] + a - b)
+    data = {"person": person, "item": item, "a": a, "b": b, "y": y}
+    table = of.slope_test(fit("y ~ a * b + (1 | person) + (1 | item)", data)).to_pandas()
+    each = float(np.mean(~(table["p_value"] >= 0.05)))
+    return {"each": each, "any": not table["adjusted_p_value"].min() >= 0.05}
+
+
 SCENARIOS = {
     "styles: unmodelled": Scenario(
         partial(response_styles, people=40, each=40, sd=0.4), 0.25, (2.5, 7.0)
@@ -244,5 +265,14 @@ SCENARIOS = {
     ),
     "few: rows for a quantile": Scenario(
         partial(continuous_quantile, rows=300, q=0.9), band=(2.5, 7.0)
+    ),
+    "slope check: 40 groups": Scenario(
+        partial(no_slopes, groups=40, each=24, cuts=CUTS, sd=1.0), 0.5, (2.0, 6.0)
+    ),
+    "slope check: sparse": Scenario(
+        partial(no_slopes, groups=150, each=6, cuts=[0.0], sd=2.0), 0.1, (2.0, 6.0)
+    ),
+    "slope check: crossed": Scenario(
+        partial(no_crossed_slopes, people=40, items=24), 0.5, (2.0, 6.0)
     ),
 }

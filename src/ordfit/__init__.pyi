@@ -41,10 +41,12 @@ from .inference import nominal_test as nominal_test
 from .inference import observed_expected as observed_expected
 from .inference import pool as pool
 from .inference import power as power
+from .inference import principal_components as principal_components
 from .inference import profile as profile
 from .inference import r_squared as r_squared
 from .inference import reliability as reliability
 from .inference import scale_test as scale_test
+from .inference import slope_test as slope_test
 from .inference import style_test as style_test
 from .render.tables import Table as Table
 from .reporting import report as report

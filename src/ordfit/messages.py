@@ -40,6 +40,8 @@ _COMMANDS = {
     "of.avg_comparisons(fit)": "ordfit effects",
     "of.item_parameters": "ordfit items",
     "of.reliability(fit)": "ordfit reliability",
+    "of.drop1(fit, random=True)": "ordfit random --kind drop",
+    "of.slope_test(fit)": "ordfit random",
     "data=True": "--save-data",
     "newdata": "--newdata",
 }

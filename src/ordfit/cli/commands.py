@@ -167,6 +167,30 @@ def reliability(
     out.write(ordfit.reliability(model, rows, level=level), format)
 
 
+@app.command(sort_key=3.3)
+def random(
+    file: File,
+    formula: Formula = None,
+    /,
+    *,
+    kind: Literal["slopes", "drop", "components"] = "slopes",
+    out: Output = _OUTPUT,
+    source: ModelSource = _SOURCE,
+) -> None:
+    """Check a mixed model's random terms.
+
+    Args:
+        kind: test the slopes that it leaves out, test its effects by dropping each, or give their
+            principal components.
+    """
+    format, model = out.chosen(), source.obtain(file, formula, out.output)
+    give_cautions(model)
+    if kind == "components":
+        return out.write(ordfit.principal_components(model), format)
+    table = ordfit.drop1(model, random=True) if kind == "drop" else ordfit.slope_test(model)
+    return out.write(table, format)
+
+
 @app.command(sort_key=4)
 def report(
     file: File,

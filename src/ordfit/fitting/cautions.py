@@ -169,7 +169,22 @@ def _inestimable(form: Form, problem: Problem, found: Estimate) -> Iterator[Mess
         )
 
 
-def _boundaries(form: Form, found: Estimate) -> Iterator[Message]:
+def _least_needed(form: Form, problem: Problem, found: Estimate, place: int) -> str | None:
+    """Of a singular term's effects that the others determine, the one with the least variance."""
+    model, sizes = form.model, {}
+    factor = model.covariance_factors(found.parameters)[place]
+    directions = factor / np.maximum(np.linalg.norm(factor, axis=1, keepdims=True), 1e-300)
+    empty = np.linalg.svd(directions).U[:, found.diagnosis.ranks[place] :]
+    for name, span in form.blueprint.random[place].droppable.items():
+        if np.linalg.norm(empty[span]) > 1e-3:
+            alone = found.parameters.copy()
+            model.covariance_factors(alone)[place][np.delete(np.arange(len(factor)), span)] = 0.0
+            whitened = model.covariance_factors(problem.whitening.from_user(alone))[place]
+            sizes[name] = float(np.linalg.norm(whitened))
+    return min(sizes, key=sizes.__getitem__, default=None)
+
+
+def _boundaries(form: Form, problem: Problem, found: Estimate) -> Iterator[Message]:
     model, diagnosis = form.model, found.diagnosis
     if diagnosis.tied_cuts:
         cuts = [Message("{cut}", cut=cut) for cut in form.cut_labels]
@@ -187,20 +202,29 @@ def _boundaries(form: Form, found: Estimate) -> Iterator[Message]:
             code="shape_boundary",
         )
     factors = model.covariance_factors(found.parameters)
-    for part, factor, rank in zip(form.blueprint.random, factors, diagnosis.ranks, strict=True):
+    for place, part in enumerate(form.blueprint.random):
+        factor, rank = factors[place], diagnosis.ranks[place]
         zero = [name for name, row in zip(part.columns, factor, strict=True) if not row.any()]
         if rank == len(factor):
             continue
         if rank + len(zero) == len(factor):
             what = f"The variance of {listing(zero)} | {part.group} is zero"
         else:
-            detail = "a correlation of ±1" if len(factor) == 2 else f"rank {rank} of {len(factor)}"
+            detail = "a correlation of ±1" if len(factor) == 2 else "some follow from the others"
             what = f"The covariance of the effects of {part.group!r} is singular ({detail})"
-        yield Message(
+        said = Message(
             "{words}: a boundary fit. The other estimates and errors hold, given that boundary.",
             code="singular",
             words=what,
         )
+        if len(factor) > 1 and (least := _least_needed(form, problem, found, place)):
+            advice = Message(
+                "To simplify, drop {terms} first, unless {of.drop1(fit, random=True)} shows a "
+                "need for it.",
+                terms=least,
+            )
+            said = said.then(" ", advice)
+        yield said
 
 
 def _search(form: Form, found: Estimate) -> Iterator[Message]:
@@ -259,5 +283,5 @@ def _search(form: Form, found: Estimate) -> Iterator[Message]:
 
 def estimate_cautions(form: Form, problem: Problem, found: Estimate) -> Iterator[Message]:
     yield from _inestimable(form, problem, found)
-    yield from _boundaries(form, found)
+    yield from _boundaries(form, problem, found)
     yield from _search(form, found)

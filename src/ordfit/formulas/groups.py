@@ -66,6 +66,21 @@ class RandomPart:
         return RandomFormula(self.grouping, terms, intercept, self.correlated, self.tag)
 
     @property
+    def droppable(self) -> dict[str, slice]:
+        """The columns of each effect that no other contains, by a name such as `a:b | person`."""
+        found, first = {}, 0
+        sides = (self.intercept, self.slopes), (self.scale_intercept, self.scale_slopes)
+        for wording, (intercept, slopes) in zip(("{}", "scale({})"), sides, strict=True):
+            first += intercept
+            spans = dict(zip(slopes.terms, slopes.spans, strict=True))
+            own = {term.label: spans[term] for term in slopes.formula.droppable()}
+            for name, span in (own or {"Intercept": slice(-1, 0)} if intercept else own).items():
+                label = f"{wording.format(name)} | {self.group}"
+                found[label] = slice(first + span.start, first + span.stop)
+            first += slopes.width
+        return found
+
+    @property
     def size(self) -> int:
         """The number of groups."""
         return int(self.cells.shape[1])

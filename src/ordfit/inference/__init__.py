@@ -10,8 +10,10 @@ from ordfit.inference.measures import collinearity, r_squared
 from ordfit.inference.parallel import brant
 from ordfit.inference.planning import power
 from ordfit.inference.pooling import pool
+from ordfit.inference.random_terms import principal_components
 from ordfit.inference.reliabilities import reliability
 from ordfit.inference.shares import observed_expected
+from ordfit.inference.slopes import slope_test
 from ordfit.inference.styles import style_test
 from ordfit.inference.terms import drop1, nominal_test, scale_test
 
@@ -29,9 +31,11 @@ __all__ = [
     "observed_expected",
     "pool",
     "power",
+    "principal_components",
     "profile",
     "r_squared",
     "reliability",
     "scale_test",
+    "slope_test",
     "style_test",
 ]

@@ -18,6 +18,7 @@ from ordfit.formulas import Design, Part
 from ordfit.formulas.blueprint import GroupColumns
 from ordfit.inference.arguments import choose
 from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood, pooled_ratio
+from ordfit.inference.random_terms import NO_GAIN, boundary_p_value
 from ordfit.inference.refits import Setup, settled
 from ordfit.record.form import Form
 from ordfit.record.sample import weighted_rows
@@ -25,8 +26,6 @@ from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 
 _FIRST_SD = 0.3
-_NO_GAIN = 1e-4
-"""A likelihood-ratio statistic below this is one of a variance at zero."""
 _REMARKS = {
     "not identified": "this design cannot tell the groups' spreads from the rest of the model",
     "no convergence": "the fit or the refit is at no verified maximum, so there is no test",
@@ -120,7 +119,7 @@ def _test(fit: LikelihoodFit, term: int) -> dict[str, object]:
         return {"remark": "no convergence"}
     sd = abs(wider.parameters[-1])
     statistic = max(2 * (wider.loglik - null.loglik), 0.0) if sd else 0.0
-    p = special.chdtrc(1, statistic) / 2 if statistic > _NO_GAIN else 1.0
+    p = boundary_p_value(statistic, 1, 1)
     figures = {"estimate": sd, "statistic": statistic, "df": 1, "p_value": p}
     return figures | {"loglik": wider.loglik, "aic": wider.aic, "remark": ""}
 
@@ -137,7 +136,7 @@ def _pooled_test(fits: list[LikelihoodFit], term: int) -> dict[str, object]:
     found = pooled_ratio(tests, np.maximum(2 * (common_loglik(wide) - null), 0.0))
     if "statistic" not in found:
         return {"remark": "no convergence"}
-    p = found["p_value"] / 2 if found["statistic"] > _NO_GAIN else 1.0
+    p = found["p_value"] / 2 if found["statistic"] > NO_GAIN else 1.0
     return found | {"estimate": tests["estimate"].mean(), "p_value": p, "remark": ""}
 
 

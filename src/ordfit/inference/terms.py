@@ -10,9 +10,9 @@ import pandas as pd
 
 from ordfit import limits
 from ordfit.core.estimation.estimate import Estimate
-from ordfit.errors import refuse_unknown
+from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.fit import Fit
-from ordfit.fitting.maximum import LikelihoodFit
+from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.formulas import Blueprint, Design, Part, Term
 from ordfit.formulas.formula import by_degree
 from ordfit.formulas.parts import code_terms, make_part
@@ -20,6 +20,7 @@ from ordfit.inference.arguments import check_discrete, choose
 from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
 from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood, pooled_ratio
 from ordfit.inference.monotonic import order_notes
+from ordfit.inference.random_terms import drop_random
 from ordfit.inference.refits import (
     PARTS,
     Setup,
@@ -226,12 +227,19 @@ def _added_terms(
     return replace(table, notes=(*table.notes, *notes))
 
 
-def drop1(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
+def drop1(
+    fit: Fit, terms: str | Iterable[str] | None = None, *, random: bool = False, **unknown: object
+) -> Table:
     """Test each term that no other contains, by the likelihood ratio of the model without it.
 
-    Terms outside the location are named `scale(term)` and `nominal(term)`.
+    Terms outside the location are named `scale(term)` and `nominal(term)`. `random=True` tests the
+    random effects instead, which are named like `"x | person"` and `"Intercept | item"`.
     """
-    refuse_unknown("drop1", unknown, ["terms"])
+    refuse_unknown("drop1", unknown, ["terms", "random"])
+    if random not in (True, False):
+        raise OrdfitError(f"random must be True or False, not {random!r}. Name effects in terms=.")
+    if random:
+        return drop_random(with_likelihood(fit, "drop1(random=True)"), terms)
     fits = each_likelihood(fit, "drop1()")
     meaning = "Each row compares the fit with the model that lacks that term."
     return _table(

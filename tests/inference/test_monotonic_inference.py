@@ -170,3 +170,12 @@ def test_a_jackknife_agrees_with_the_sandwich_where_steps_are_tied():
     clustered = of.fit("y ~ mo(band)", data, cluster="person", small_sample=False)
     assert jackknife.uncertainty.release is not None
     assert_allclose(jackknife.tidy()["std_error"], clustered.tidy()["std_error"], rtol=0.05)
+
+
+def test_the_report_and_the_table_explain_the_term(tmp_path):
+    fit = of.fit("y ~ mo(band) + x", banded())
+    of.report(fit, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for words in ("average step", "chi-bar-square", "Charpentier, E. (2020)"):
+        assert words in page
+    assert "Shares of monotonic effects" in str(of.table(fit, odds_ratios=True))

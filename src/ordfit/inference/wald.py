@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import linalg
 
 from ordfit.arrays import Bools, Floats
+from ordfit.core.cones import MOST_EFFECTS
 from ordfit.data.labels import as_values
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
@@ -199,11 +200,10 @@ def wald_table(fit: Fit, kind: object) -> Table:
         else "Each term is tested after all others, under sum contrasts and with numbers at 0."
     ]
     notes += fit.uncertainty.test_notes()
-    if fit.form.model.monotonic:
-        notes.append(
-            f"{MIXTURE_NOTE}"
-            + " One that another term contains is tested here as a factor." * (kind == 3)
-        )
+    if effects := len(fit.form.model.monotonic):
+        inside = " One that another term contains is tested here as a factor."
+        many = f" A term with more than {MOST_EFFECTS} monotonic effects is tested as a factor."
+        notes.append(MIXTURE_NOTE + inside * (kind == 3) + many * (effects > MOST_EFFECTS))
     if (df == 0).any():
         notes.append("A term with 0 df has no test, because the other terms absorb it.")
     if np.isnan(statistic[df > 0]).any():

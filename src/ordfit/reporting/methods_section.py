@@ -17,6 +17,9 @@ _WORKS = {
     "errors for linear regression with multi-stage samples. Survey Methodology, 28(2), 169–181.",
     "Brant, 1990": "Brant, R. (1990). Assessing proportionality in the proportional odds model for "
     "ordinal logistic regression. Biometrics, 46(4), 1171–1178. doi:10.2307/2532457",
+    "Bürkner & Charpentier, 2020": "Bürkner, P.-C., & Charpentier, E. (2020). Modelling monotonic "
+    "effects of ordinal predictors in Bayesian regression models. British Journal of Mathematical "
+    "and Statistical Psychology, 73(3), 420–451. doi:10.1111/bmsp.12195",
     "Bürkner & Vuorre, 2019": "Bürkner, P.-C., & Vuorre, M. (2019). Ordinal regression models in "
     "psychology: A tutorial. Advances in Methods and Practices in Psychological Science, 2(1), "
     "77–101. doi:10.1177/2515245918823199",
@@ -73,6 +76,11 @@ def methods_section(fit: Fit, checks: list[str]) -> Iterator[Item]:
         *_sample(fit),
         fit._methods_text(),
     ]
+    if fit._steps:
+        said.append(
+            "The tests and intervals of monotonic effects instead allow for their order, by a "
+            "chi-bar-square mixture over both directions."
+        )
     if fit.design is not None and form.blueprint.variables:
         over = ", integrating over the random effects" * bool(form.model.random)
         said.append(f"Effects are differences in predictions, averaged over the sample{over}.")

@@ -66,6 +66,16 @@ def _search(
     return None
 
 
+def _near(laplace: Marginal, point: Point[Posterior], means: Floats) -> Point[Modes]:
+    """A warm start for every section's mode, from the groups' posterior `means`."""
+    starts = []
+    for objective, _, (groups,) in laplace.sections:
+        u = np.empty(objective.structure.effects)
+        u[objective.structure.index[0]] = means[groups][objective.rows.random[0].codes]
+        starts.append(Point(point.parameters, point.value, point.gradient, u))
+    return Point(point.parameters, point.value, point.gradient, tuple(starts))
+
+
 def by_tables(
     problem: Problem,
     laplace: Marginal,
@@ -90,7 +100,7 @@ def by_tables(
     if root.shape[1] < free.sum():
         return None
     exact = maximise(tables, found.point, free, None, tolerance, information, 3).point
-    point: Point[Modes] | None = None
+    point: Point[Modes] | None = _near(laplace, exact, tables.moments(exact)[0])
     for integrator in integrators:
         objective = laplace.using(integrator)
         if (point := objective.at(exact.parameters, point)) is None:

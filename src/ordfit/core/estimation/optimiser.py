@@ -90,7 +90,7 @@ def maximise(
         reached = _line_search(objective, point, step, mismatch)
         if reached is None:
             break
-        renewed = renewed and decrement > max(5.0, 1e-3 * abs(point.value)) and iteration < 10
+        renewed = renewed and decrement > max(5.0, 1e-2 * abs(point.value)) and iteration < 10
         if objective.exact or renewed or isinstance(current, Bordered):
             current = objective.information(reached)
         else:

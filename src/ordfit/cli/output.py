@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,27 @@ if TYPE_CHECKING:
     from ordfit.render.tables import Exportable
 
 Format = Literal["text", "markdown", "html", "latex", "csv", "json"]
+
+
+LabelFlags = Annotated[
+    list[str] | None,
+    Parameter(
+        group="Output",
+        negative=(),
+        help='Other words for a variable or level: "age=Age in years" or "temp[warm]=Warm". '
+        "Repeat the flag for more.",
+    ),
+]
+
+
+def read_labels(flags: Sequence[str] | None) -> dict[str, str]:
+    """The option `labels`, from the values of --label. A level in brackets may hold `=`."""
+    labels = {}
+    for text in flags or ():
+        if not (found := re.fullmatch(r"((?>\[[^]]*\]|[^=])+)=(.*)", text, re.DOTALL)):
+            raise OrdfitError(f'--label takes a name and words, such as "age=Age", not {text!r}.')
+        labels[found[1].strip()] = found[2].strip()
+    return labels
 
 
 def _same_file(first: Path, second: Path) -> bool:

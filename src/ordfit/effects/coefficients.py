@@ -20,6 +20,7 @@ from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.direction import direction
 from ordfit.record.form import Form
+from ordfit.record.naming import vocabulary_of
 from ordfit.record.variance import (
     error_variance,
     fixed_variance,
@@ -181,6 +182,7 @@ def _table(
         (*sentences, said, *_interval_notes(fit, details["level"])),
         keys=("term",),
         kind="coefficient",
+        vocabulary=vocabulary_of(fit),
         response=response,
         scale=scale,
         hidden=("sentence", *idle_columns(columns)),

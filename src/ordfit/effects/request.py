@@ -25,6 +25,7 @@ from ordfit.fitting.fit import Fit, check_fit
 from ordfit.messages import Message
 from ordfit.prediction.readout import RANDOM, Readout, make_readout
 from ordfit.record.imputations import check_same_rows
+from ordfit.record.naming import vocabulary_of
 from ordfit.results.estimates import FIGURES, Estimates, idle_columns
 from ordfit.uncertainty import Scale, Uncertainty, tail_share
 
@@ -312,6 +313,7 @@ class Request:
             (" ".join(filter(None, said)), notes.intervals(self.fit, self.level)),
             keys=tuple(keys),
             kind=wording.kind,
+            vocabulary=vocabulary_of(self.fit),
             type=readout.type,
             quantity=wording.quantity(readout),
             averaged=wording.averaged,

@@ -19,6 +19,7 @@ from ordfit.effects.predictors import by_name
 from ordfit.errors import OrdfitError, caution, check_choice, listing
 from ordfit.fitting.fit import Fit
 from ordfit.messages import Message
+from ordfit.plot.labelling import labelled
 from ordfit.record.sample import case_weights
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Chart, Key, ValueAxis
@@ -152,6 +153,7 @@ def _tallied(
     return pd.concat(frames, ignore_index=True), ["term", *words], words | {"category": "Answer"}
 
 
+@labelled
 def counts(
     source: object,
     response: object = None,
@@ -184,6 +186,7 @@ def counts(
     return draw("bars", [chart], look)
 
 
+@labelled
 def shares(
     source: object,
     response: object = None,
@@ -244,7 +247,9 @@ def _distribution(sheet: Sheet, ax: Axes, column: Column, weights: Floats | None
         else:
             ax.bar(np.arange(len(values)), totals, 0.7, color=colour)
         ax.set_xlim(-0.6, len(values) - 0.4)
-        names = Key(np.arange(len(values)), pd.DataFrame({"": values})).names(sheet.relabel)
+        names = Key(np.arange(len(values)), pd.DataFrame({column.name: values})).names(
+            sheet.relabel
+        )
         sheet.ticks(ax, "x", np.arange(len(values)), names)
     plain_numbers(ax, "y", sheet, whole=True)
     ax.grid(axis="y", color=palette.FAINT, linewidth=0.7)
@@ -253,6 +258,7 @@ def _distribution(sheet: Sheet, ax: Axes, column: Column, weights: Floats | None
         sheet.name(ax, "y", "Count")
 
 
+@labelled
 def predictors(
     source: object, variables: object = None, *, weights: object = None, **look: Unpack[PlotOptions]
 ) -> Drawn:

@@ -10,6 +10,7 @@ import pandas as pd
 from ordfit import inference
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
+from ordfit.plot.labelling import labelled
 from ordfit.plot.parameters import chosen_terms, unique_terms
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Chart, ValueAxis
@@ -77,18 +78,21 @@ def replicated_chart(source: object, options: dict[str, Any]) -> tuple[Chart, Pl
     return _share_chart(source, frame, "Replicated"), look
 
 
+@labelled
 def observed_expected(source: Fit | Table, by: object = None, **options: object) -> Drawn:
     """Observed shares as circles, on the model's with their band: see `of.observed_expected`."""
     chart, look = expected_chart(source, {"by": by, **options})
     return draw("lines", [chart], look)
 
 
+@labelled
 def predictive_check(source: Fit | Table, by: object = None, **options: object) -> Drawn:
     """Observed shares as circles, on those of replicated studies: see `of.predictive_check`."""
     chart, look = replicated_chart(source, {"by": by, **options})
     return draw("lines", [chart], look)
 
 
+@labelled
 def dichotomized(source: Fit | Table, terms: object = None, **options: object) -> Drawn:
     """Each effect in the binary model at every cut, against the ordinal fit's with its band.
 
@@ -112,6 +116,7 @@ def dichotomized(source: Fit | Table, terms: object = None, **options: object) -
     return draw("dots", [replace(chart, free=True, legend=("Binary fit", "Ordinal fit"))], look)
 
 
+@labelled
 def profile(source: Fit | Table, terms: object = None, **options: object) -> Drawn:
     """The root of the likelihood-ratio statistic along each parameter, beside Wald's lines.
 
@@ -142,6 +147,7 @@ def profile(source: Fit | Table, terms: object = None, **options: object) -> Dra
     return sheet.finish()
 
 
+@labelled
 def power(
     source: Fit | Table, sizes: object = None, *, target: float | None = 0.8, **options: object
 ) -> Drawn:

@@ -20,6 +20,7 @@ from ordfit.effects.predictors import Predictors, by_name
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.plot.held import LATENT_OPTIONS, Conditions, observed_shares, panels, values_of
+from ordfit.plot.labelling import labelled
 from ordfit.plot.latent_scale import check_latent, error_distribution
 from ordfit.render.figures import lettering, palette
 from ordfit.render.figures.chart import Chart, Key, Relabel
@@ -65,7 +66,9 @@ class _Baseline(NamedTuple):
         figures = found.frame[_FIGURES].to_numpy()[kept]
         note = found.held
         if self.name is not None:
-            value = Key(np.zeros(1, np.intp), pd.DataFrame({"": self.values[:1]})).names(relabel)[0]
+            value = Key(np.zeros(1, np.intp), pd.DataFrame({self.name: self.values[:1]})).names(
+                relabel
+            )[0]
             note = f"Baseline: {relabel(self.name)} at {value}. {note}"
         return _Intensities(
             list(form.cut_labels), figures, None if draws is None else draws[kept], note
@@ -151,7 +154,7 @@ def _draw_change(
     sheet: Sheet, ax: Axes, base: _Baseline, cuts: _Intensities, moved: _Intensities
 ) -> None:
     sheet.head(ax, base.held.heading(sheet), moved.note)
-    key = Key(np.arange(len(base.values)), pd.DataFrame({"": base.values}))
+    key = Key(np.arange(len(base.values)), pd.DataFrame({base.name: base.values}))
     _ridges(
         sheet,
         ax,
@@ -170,6 +173,7 @@ def _height(names: Sequence[str]) -> float:
     return float(np.clip(len(names) * max(0.25, lettering.pitch(names, LABEL_ROOM)), 1.5, 12))
 
 
+@labelled
 def cutpoints(fit: Fit, variable: object = None, *, by: object = None, **options: object) -> Drawn:
     """The thresholds on the 0 to 1 scale, with their intervals and any posterior densities.
 
@@ -186,6 +190,7 @@ def cutpoints(fit: Fit, variable: object = None, *, by: object = None, **options
     return sheet.finish()
 
 
+@labelled
 def latent_change(
     fit: Fit, variable: object = None, *, by: object = None, **options: object
 ) -> Drawn:
@@ -213,6 +218,7 @@ def _answers(base: _Baseline) -> tuple[Chart, str]:
     return replace(chart, frame=frame, axis_spec=axis_spec, legend=("Model", "Observed")), note
 
 
+@labelled
 def triptych(fit: Fit, variable: object = None, *, by: object = None, **options: object) -> Drawn:
     """The data against the model's predictions, the `cutpoints`, and the `latent_change`.
 

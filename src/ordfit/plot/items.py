@@ -11,6 +11,7 @@ from ordfit.core.prediction.probabilities import locate
 from ordfit.data import label
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.plot.labelling import labelled
 from ordfit.prediction.readout import listed
 from ordfit.record.items import curves, find_trait, item_rows
 from ordfit.render.figures import palette
@@ -62,6 +63,7 @@ def _frame_panels(sheet: Sheet, x: str, y: str) -> None:
             sheet.name(ax, "y", y)
 
 
+@labelled
 def item_curves(
     fit: Fit, items: object = None, *, group: str | None = None, **look: Unpack[PlotOptions]
 ) -> Drawn:
@@ -86,6 +88,7 @@ def item_curves(
     return sheet.finish()
 
 
+@labelled
 def item_information(
     fit: Fit, items: object = None, *, group: str | None = None, **look: Unpack[PlotOptions]
 ) -> Drawn:
@@ -105,6 +108,6 @@ def item_information(
     sheet.head(each, "Each item")
     sheet.head(whole, "Together")
     _frame_panels(sheet, found.axis, "Information")
-    names = [sheet.relabel(form.items[item]) for item in found.chosen]
+    names = [sheet.relabel(form.items[item], form.blueprint.thresholds_by) for item in found.chosen]
     sheet.legend(handles, names, str(form.blueprint.thresholds_by))
     return sheet.finish()

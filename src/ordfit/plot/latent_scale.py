@@ -16,6 +16,7 @@ from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.formulas.formula import variables_of
 from ordfit.plot.held import LATENT_OPTIONS, panels
+from ordfit.plot.labelling import labelled
 from ordfit.plot.predicted import draw_predictions, settings, verb_options
 from ordfit.record.variance import why_no_latent_scale
 from ordfit.render.figures import lettering, palette
@@ -51,6 +52,7 @@ def error_distribution(fit: Fit) -> tuple[Floats, Floats]:
     return fit.form.model.link.quantile(_SHARES, *shape), _SHARES
 
 
+@labelled
 def latent(fit: Fit, variables: object = None, *, by: object = None, **options: object) -> Drawn:
     """Latent means or trends, against the thresholds. See `probabilities` for the arguments."""
     check_latent("latent", fit)
@@ -58,6 +60,7 @@ def latent(fit: Fit, variables: object = None, *, by: object = None, **options: 
     return draw_predictions(fit, variables, by, look, own | {"type": "latent"})
 
 
+@labelled
 def latent_differences(
     fit: Fit, variables: object = None, *, by: object = None, **options: object
 ) -> Drawn:
@@ -121,6 +124,7 @@ def _span(mixture: Mixture, reach: Floats) -> Floats:
     return np.asarray(ends[[0, 1], order[[0, 1], places]])
 
 
+@labelled
 def latent_density(fit: Fit, by: object = None, **options: object) -> Drawn:
     """The latent variable's density, cut at `fit.thresholds` into shaded categories.
 

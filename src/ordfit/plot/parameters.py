@@ -11,6 +11,7 @@ from ordfit import effects
 from ordfit.effects.predictors import by_name
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.plot.labelling import labelled
 from ordfit.render.figures.chart import Chart, ValueAxis
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import draw_estimates
@@ -39,6 +40,7 @@ def chosen_terms(frame: pd.DataFrame, terms: object) -> pd.DataFrame:
     return pd.concat(pieces).drop_duplicates()
 
 
+@labelled
 def coefficients(
     fits: Fit | Sequence[Fit] | Mapping[str, Fit],
     terms: object = None,
@@ -77,6 +79,7 @@ def coefficients(
     return draw("dots", [chart], look)
 
 
+@labelled
 def odds_ratios(
     fit: Fit, terms: object = None, *, level: float = 0.95, **look: Unpack[PlotOptions]
 ) -> Drawn:
@@ -86,6 +89,7 @@ def odds_ratios(
     return draw_estimates(replace(result, frame=chosen_terms(result.frame, terms)), **look)
 
 
+@labelled
 def standardized(
     fit: Fit,
     terms: object = None,
@@ -108,6 +112,7 @@ def standardized(
     return draw_estimates(replace(result, frame=frame, quantity=units[which]), **look)
 
 
+@labelled
 def group_effects(
     fit: Fit, group: str | None = None, *, level: float = 0.95, **look: Unpack[PlotOptions]
 ) -> Drawn:

@@ -12,6 +12,7 @@ from ordfit.effects.predictors import Predictors, by_name
 from ordfit.effects.request import Options
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.plot.labelling import labelled
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import ROLES, arrange, draw_estimates
 from ordfit.render.figures.sheet import Drawn, PlotOptions, split_options
@@ -110,6 +111,7 @@ def _with_type(fit: Fit, options: dict[str, object]) -> dict[str, object]:
     return options | {"type": "mean"}
 
 
+@labelled
 def probabilities(
     fit: Fit, variables: object = None, *, by: object = None, **options: object
 ) -> Drawn:
@@ -141,6 +143,7 @@ def _typical_step(predictors: Predictors, name: str) -> str | None:
     return "iqr" if first < third else "minmax"
 
 
+@labelled
 def effects(fit: Fit, variables: object = None, **options: object) -> Drawn:
     """The average change in each category's probability with every predictor.
 

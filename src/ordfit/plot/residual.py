@@ -12,6 +12,7 @@ from ordfit.data.columns import Column, read_columns
 from ordfit.effects.predictors import by_name
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.plot.answers import FEW_VALUES
+from ordfit.plot.labelling import labelled
 from ordfit.record.variance import why_no_latent_scale
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Key
@@ -58,7 +59,7 @@ def _scatter(sheet: Sheet, ax: Axes, column: Column, values: Floats, colours: li
     else:
         x, spots = codes.astype(float), codes[some] + rng.uniform(-0.2, 0.2, len(some))
         ax.set_xlim(-0.5, len(found) - 0.5)
-        names = Key(np.arange(len(found)), pd.DataFrame({"": found})).names(sheet.relabel)
+        names = Key(np.arange(len(found)), pd.DataFrame({column.name: found})).names(sheet.relabel)
         sheet.ticks(ax, "x", np.arange(len(found)), names)
     alpha = float(np.clip(12 / np.sqrt(len(some)), 0.2, 0.7))
     ax.plot(spots, values[some], "o", color=colours[0], ms=2.8, mew=0, alpha=alpha, rasterized=True)
@@ -74,6 +75,7 @@ def _scatter(sheet: Sheet, ax: Axes, column: Column, values: Floats, colours: li
     sheet.name(ax, "x", column.name)
 
 
+@labelled
 def residuals(
     fit: Fit,
     against: object = None,

@@ -36,14 +36,19 @@ def _across(result: Estimates, given: object) -> list[str]:
     return names
 
 
-def _stub(keys: pd.DataFrame, style: Style) -> dict[str, list[str]]:
+def _stub(keys: pd.DataFrame, style: Style, compared: Sequence[str]) -> dict[str, list[str]]:
     """The rows' labels. Outer ones are written only where they change."""
     stub, same = {}, np.ones(len(keys), dtype=bool)
+    terms = [[str(term)] for term in keys.get("term", ())] or [[]] * len(keys)
     for place, name in enumerate(keys.columns):
+        given = compared if name == "contrast" else ()
         values = keys[name].tolist()
         if pd.api.types.is_float_dtype(keys[name]):
             values = [float(f"{value:.6g}") if value % 1 else value for value in values]
-        labels = np.array([style.label(value) for value in values], dtype=object)
+        labels = np.array(
+            [style.label(v, name, given or term) for v, term in zip(values, terms, strict=True)],
+            dtype=object,
+        )
         same &= np.append(False, labels[1:] == labels[:-1])[: len(keys)]
         stub[name] = np.where(same & (place + 1 < keys.shape[1]), "", labels).tolist()
     return stub
@@ -63,7 +68,11 @@ def _in_rows(result: Estimates, style: Style) -> Table:
     ]
     others = [name for name in others if frame[name].notna().any()]
     cells = style.cells(frame)
-    shown = _stub(frame[keys], style) | {name: frame[name].tolist() for name in others} | cells
+    shown = (
+        _stub(frame[keys], style, result.compared)
+        | {name: frame[name].tolist() for name in others}
+        | cells
+    )
     titles = headings(result.interval_level, result.uncertainty)
     titles["estimate"] = result.quantity if result.type == "odds_ratio" else "Estimate"
     return Table(
@@ -118,13 +127,13 @@ def _in_columns(result: Estimates, style: Style, across: list[str]) -> Table:
         texts[line, place, column] = [_beneath(name, text) for text in own]
     shown = {
         name: [text for label in labels for text in (label, *[""] * (depth - 1))]
-        for name, labels in _stub(keys, style).items()
+        for name, labels in _stub(keys, style, result.compared).items()
     }
     values: dict[str, pd.Series] = {}
     titles, spanners = _key_headings(down, style), {}
     inner = result.response if across[-1] == "category" else across[-1]
     for place, top in enumerate(tops.itertuples(index=False)):
-        *outer, last = labels = [style.label(value) for value in top]
+        *outer, last = labels = [style.label(*own) for own in zip(top, across, strict=True)]
         name, mine = f"{inner} {', '.join(labels)}", column == place
         shown[name], titles[name] = texts[:, :, place].ravel().tolist(), last
         above = (f"{style.label(key)} = {text}" for key, text in zip(across, outer, strict=False))

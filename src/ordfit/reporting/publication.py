@@ -5,9 +5,11 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any
 
+from ordfit.data.naming import Given
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import listed
+from ordfit.record.naming import labels_for
 from ordfit.render.tables import Table
 from ordfit.render.tables.model import check_digits
 from ordfit.reporting.across import lay_out
@@ -52,7 +54,7 @@ def table(
     interval: str | None = None,
     level: float | None = None,
     across: str | Sequence[str] | None = None,
-    labels: Mapping[object, str] | None = None,
+    labels: Given | None = None,
     digits: int = 2,
     title: str | None = None,
     **unknown: object,
@@ -80,15 +82,14 @@ def table(
     """
     refuse_unknown("table", unknown, _OPTIONS)
     check_digits(digits)
-    if labels is not None and not isinstance(labels, Mapping):
-        raise OrdfitError(f"labels must be a dict like {{'temp[warm]': 'Warm'}}, not {labels!r}.")
+    words = labels_for(labels, *fits)
     result = fits[0] if len(fits) == 1 and isinstance(fits[0], Table) else None
     if uncertainty is None:
         uncertainty = "interval" if result is not None or odds_ratios or interval or level else "se"
     check_choice("uncertainty", uncertainty, list(UNCERTAINTIES))
     claims = isinstance(result, Estimates) and result.claims
     tested = (result is None or claims) if p_values is None else bool(p_values)
-    style = Style(uncertainty, tested, bool(stars), digits, labels or {})
+    style = Style(uncertainty, tested, bool(stars), digits, words)
     if result is None:
         _refuse("fits", across=across is not None)
         named, level = _named(fits, names), 0.95 if level is None else level
@@ -102,6 +103,7 @@ def table(
         else:
             _refuse("a test", across=across is not None, stars=stars, labels=bool(labels))
             made = replace(result, digits=digits)
+    words.check()
     return made if title is None else replace(made, title=str(title))
 
 

@@ -156,7 +156,7 @@ def side_by_side(
     values: dict[str, object] = {"part": [row[0] for row in rows], "term": [row[1] for row in rows]}
     shown = {
         "part": [sections[part] for part, _ in rows],
-        "term": [style.label(term) for _, term in rows],
+        "term": [style.label(term, "term") for _, term in rows],
     }
     titles, spanners = {"term": ""}, {}
     for name, fit in fits.items():

@@ -1,10 +1,11 @@
 """How a publication table writes its estimates."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+from ordfit.data.naming import Labels
 from ordfit.render.tables import format_number, format_p_value
 from ordfit.render.tables.cells import format_label
 from ordfit.results.trials import THROUGH_INFINITY
@@ -26,16 +27,15 @@ class Style:
     p_values: bool
     stars: bool
     digits: int
-    labels: Mapping[object, str]
+    labels: Labels
     probabilities: bool = False
     """Whether the figures are chances, of which the tiny ones need no digits of their own."""
     claims: bool = False
     """Whether the rows are claims, for which a posterior gives their `probability`."""
 
-    def label(self, value: object) -> str:
+    def label(self, value: object, column: object = None, compared: Sequence[str] = ()) -> str:
         """A term, column or level, under the name that the user chose for it."""
-        text = format_label(value)
-        return str(self.labels.get(value, self.labels.get(text, text)))
+        return self.labels(format_label(value), column, compared)
 
     def columns(self, figures: pd.DataFrame) -> list[str]:
         """The columns of `figures` that are to be shown, and that hold anything."""

@@ -11,6 +11,7 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.data.labels import brief
+from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
 from ordfit.prediction.readout import listed
 from ordfit.render.tables import Table
@@ -68,6 +69,10 @@ class Estimates(Table):
     """The bounds of a test of equivalence."""
     claims: bool = False
     """Whether the rows are inequalities or equivalences, which need their tests to be read."""
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    """The model's variables and levels, to which the option `labels` refers."""
+    compared: tuple[str, ...] = ()
+    """After `pairs`: the keys whose values each side of a `contrast` gives."""
 
     @property
     def note(self) -> str:
@@ -197,7 +202,8 @@ class Estimates(Table):
             "Pairwise differences",
             adjustment_note(adjust, ", family by family"),
         )
-        return replace(result, focal=tuple(name for name in self.focal if name in shared))
+        focal = tuple(name for name in self.focal if name in shared)
+        return replace(result, focal=focal, compared=() if across == ["contrast"] else (*across,))
 
     @np.errstate(invalid="ignore")
     def hypothesis(self, hypothesis: object, *, adjust: str = "none") -> "Estimates":
@@ -311,6 +317,7 @@ class Estimates(Table):
             shown=frame.iloc[order],
             across=tuple(names[name] for name in across),
             within=tuple(names[name] for name in shared),
+            vocabulary=self.vocabulary,
             quantity=self.quantity,
             level=self.level,
         )

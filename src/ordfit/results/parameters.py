@@ -6,6 +6,7 @@ import pandas as pd
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.prediction.readout import listed
 from ordfit.record.base import FitRecord
+from ordfit.record.naming import vocabulary_of
 from ordfit.results.estimates import Estimates
 from ordfit.uncertainty import DIFFERENCE, tail_share
 
@@ -37,6 +38,7 @@ def parameters(fit: FitRecord, level: float, terms: object = None) -> Estimates:
         (known.interval_note(level),),
         keys=("term",),
         kind="parameter",
+        vocabulary=vocabulary_of(fit),
         type="coefficient",
         quantity="Coefficient",
         level=level,

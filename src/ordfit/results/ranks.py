@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
+from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError
 from ordfit.render.tables import Table
 from ordfit.results.adjustment import adjusted_tail
@@ -32,6 +33,7 @@ class Ranks(Table):
     """Those within which it is ranked."""
     quantity: str
     level: float
+    vocabulary: Vocabulary
 
     def plot(self, **options: Any) -> Any:
         """Draw the leaderboard: each row's score, beside the ranks that it may have."""
@@ -39,7 +41,13 @@ class Ranks(Table):
 
         assert self.shown is not None
         return draw_leaderboard(
-            self.shown, self.across, self.within, self.quantity, self.level, options
+            self.shown,
+            self.across,
+            self.within,
+            self.quantity,
+            self.level,
+            options,
+            self.vocabulary,
         )
 
 

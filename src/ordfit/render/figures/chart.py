@@ -1,7 +1,8 @@
 """What to draw: a long frame of estimates, and the columns for position, colour and panel."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,18 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats
 from ordfit.data import label
 
-Relabel = Callable[[object], str]
 Codes = NDArray[np.intp]
 
 STEPS = ("term", "contrast", "step", "value")
 """Columns whose values explain themselves."""
+
+
+class Relabel(Protocol):
+    """Words for a text, or for a value of `column`, as `Labels` gives them."""
+
+    def __call__(
+        self, value: object, column: object = None, compared: Sequence[str] = ()
+    ) -> str: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +59,13 @@ class Key:
     def names(self, relabel: Relabel, in_full: bool = False) -> list[str]:
         """Each value in words. `in_full` adds the columns' names to values that need them."""
         names = [""] * len(self)
+        terms = [[str(term)] for term in self.values.get("term", ())] or [[]] * len(self)
         for place, (column, values) in enumerate(self.values.items()):
             start = f"{relabel(column)}: " if in_full and column not in STEPS else ""
             joint = "" if not place else ": " if self.values.columns[place - 1] == "term" else ", "
-            words = (_words(value, relabel) for value in values.tolist())
+            words = (
+                _words(*own, column, relabel) for own in zip(values.tolist(), terms, strict=True)
+            )
             names = [f"{name}{joint}{start}{w}" for name, w in zip(names, words, strict=True)]
         return names
 
@@ -67,12 +78,13 @@ class Key:
         return iter(np.split(order, np.bincount(self.codes).cumsum()[:-1]))
 
 
-def _words(value: object, relabel: Relabel) -> str:
-    if isinstance(value, float) and relabel(value) == label(value):
+def _words(value: object, term: Sequence[str], column: object, relabel: Relabel) -> str:
+    words = relabel(value, column, term)
+    if isinstance(value, float) and words == label(value):
         return (
             "missing" if np.isnan(value) else label(float(f"{value:.{4 + 4 * (abs(value) > 99)}g}"))
         )
-    return relabel(value)
+    return words
 
 
 @dataclass(frozen=True)
@@ -111,6 +123,8 @@ class Chart:
     panels: Sequence[str] = ()
     words: dict[str, str] = field(default_factory=dict)
     """What to call columns, such as the response's name for `category`."""
+    compared: tuple[str, ...] = field(default=(), kw_only=True)
+    """The variables whose values the column `contrast` holds, if not each row's `term`."""
     free: bool = False
     """Whether each panel has its own range of figures."""
     legend: tuple[str, ...] = ()

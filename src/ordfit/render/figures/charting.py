@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ordfit.arrays import Floats
+from ordfit.data.naming import Labels
 from ordfit.errors import OrdfitError
 from ordfit.render.figures import lettering, marks, palette
 from ordfit.render.figures.chart import Chart, Codes, Key, Relabel, ValueAxis
@@ -89,7 +90,7 @@ def _size(kind: str, pieces: Sequence[_PanelData], series: int) -> tuple[float, 
         few = [piece for piece in pieces if len(piece.along) <= NAMED_ROWS]
         return width, max(3.6, _size(kind, few, series)[1] if few else 0)
     most = max(len(piece.along) for piece in pieces)
-    names = [name for piece in pieces for name in piece.along.names(str)]
+    names = [name for piece in pieces for name in piece.along.names(Labels())]
     if _KINDS[kind].side == "y":
         named = [len(p.along) for p in pieces if kind == "bars" or p.along.numbers is None]
         text = lettering.pitch(names, lettering.UPRIGHT_ROOM) * (max(map(len, names)) > 5)
@@ -214,8 +215,8 @@ def _legend(
 def _check_size(pieces: Sequence[_PanelData], series: Key, kind: str) -> None:
     if len(series) > _MOST_SERIES:
         raise OrdfitError(
-            f"{series.title(str)!r} has {len(series):,} values, too many to tell apart by colour. "
-            "Show fewer, or cut them into bands."
+            f"{series.title(Labels())!r} has {len(series):,} values, too many to tell apart by "
+            "colour. Show fewer, or cut them into bands."
         )
     if kind == "bars" and (count := sum(len(piece.frame) for piece in pieces)) > _MOST_BARS:
         raise OrdfitError(f"That makes {count:,} bars, too many to read. Choose another kind=.")
@@ -226,8 +227,10 @@ def _draw_panels(
 ) -> None:
     first, axes = pieces[0].chart, sheet.axes if owner is None else [owner]
 
-    def relabel(word: object) -> str:
-        return sheet.relabel(first.words.get(word, word) if isinstance(word, str) else word)
+    def relabel(value: object, column: object = None, compared: Sequence[str] = ()) -> str:
+        if column is None and isinstance(value, str):
+            return sheet.relabel(first.words.get(value, value))
+        return sheet.relabel(value, column, first.compared * (column == "contrast") or compared)
 
     ranked, tinted = _is_ordered(series), kind in ("bars", "rows") and not first.series
     two_sided = kind == "diverging"

@@ -8,10 +8,11 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError, check_choice, listing
 from ordfit.render.figures.chart import STEPS, Chart, Key, ValueAxis
 from ordfit.render.figures.charting import draw
-from ordfit.render.figures.sheet import Drawn, split_options
+from ordfit.render.figures.sheet import Drawn, labels_of, split_options
 
 KINDS = ("lines", "panels", "dots", "bars", "stacked", "diverging", "rows")
 ROLES = ("x", "color", "panel")
@@ -59,6 +60,10 @@ class Result(Protocol):
     def scale(self) -> Range: ...
     @property
     def margins(self) -> tuple[float, ...]: ...
+    @property
+    def compared(self) -> tuple[str, ...]: ...
+    @property
+    def vocabulary(self) -> Vocabulary: ...
 
 
 def _bare_chart(result: Result) -> Chart:
@@ -78,7 +83,7 @@ def _bare_chart(result: Result) -> Chart:
         axis_spec = replace(axis_spec, name=f"Expected {result.response}")
     # A result marks a user's column that has the name of one of its own.
     words = {f"{name}_": name for name in (*STEPS, *_OUTPUTS)} | {"category": category}
-    return Chart(result.frame, axis_spec, words=words)
+    return Chart(result.frame, axis_spec, words=words, compared=result.compared)
 
 
 def _focal(result: Result, sizes: dict[str, int]) -> tuple[list[str], bool]:
@@ -234,6 +239,7 @@ def draw_estimates(result: Result, **options: object) -> Drawn:
     """
     look, own = split_options("plot", options, "kind", *ROLES)
     kind, chart = arrange(result, **own)
+    look["labels"] = labels_of(look, result.vocabulary)
     return draw(kind, [chart], look)
 
 
@@ -241,4 +247,5 @@ def draw_reciprocals(result: Result, name: str, options: Mapping[str, object]) -
     """`draw_estimates`, on an axis whose ticks name one over the estimates."""
     look, own = split_options("plot", options, "kind", *ROLES)
     kind, chart = arrange(result, **own)
+    look["labels"] = labels_of(look, result.vocabulary)
     return draw(kind, [replace(chart, axis_spec=ValueAxis(name, 0.0, reciprocal=True))], look)

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ordfit.data.naming import Vocabulary
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Chart, Key, ValueAxis
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.marks import NAMED_ROWS
-from ordfit.render.figures.sheet import Drawn, split_options
+from ordfit.render.figures.sheet import Drawn, labels_of, split_options
 
 
 def draw_leaderboard(
@@ -19,14 +20,16 @@ def draw_leaderboard(
     quantity: str,
     level: float,
     options: Mapping[str, object],
+    known: Vocabulary,
 ) -> Drawn:
     """`frame` runs from first to last. Several rankings, or a given `ax`, leave out the scores."""
     look, _ = split_options("plot", options)
+    look["labels"] = words = labels_of(look, known)
     panels = [name for name in within if frame[name].nunique(dropna=False) > 1]
     # Text keeps its order in a chart, while numbers and categories would be sorted.
     key = Key.of(frame, across)
-    names = pd.Series(key.names(str), dtype=object).to_numpy()[key.codes]
-    along = key.title(str) or across[0]
+    names = pd.Series(key.names(words), dtype=object).to_numpy()[key.codes]
+    along = key.title(words) or across[0]
     frame = frame.assign(**{along: names})
     axis_spec = ValueAxis(f"Rank, with joint {100 * level:g}% intervals", whole=True)
     charts = [Chart(frame, axis_spec, [along], (), panels, free=not panels)]

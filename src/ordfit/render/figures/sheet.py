@@ -1,7 +1,6 @@
 """The panels of one figure, with their titles, labels and legend. Lengths are in inches."""
 
 import math
-import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
@@ -19,7 +18,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
-from ordfit.data import label
+from ordfit.data.naming import Given, Labels, Vocabulary
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.render.figures import lettering, palette
 from ordfit.render.figures.lettering import PLAIN, SMALL, wrap
@@ -33,7 +32,6 @@ LABEL_ROOM = 2.3
 _MOST_ENTRIES = 14
 _NOTE_LINES = 8
 _PAD = 0.14
-_SEPARATORS = re.compile(r"(\|| - | / | vs )")
 
 
 class PlotOptions(TypedDict, total=False):
@@ -42,8 +40,8 @@ class PlotOptions(TypedDict, total=False):
     ax: object
     """Axes, one for each panel or one to divide; or an empty Figure."""
     title: str | None
-    labels: Mapping[object, str] | None
-    """Other words for any name or value in the figure."""
+    labels: Given | Labels | None
+    """Other words for variables, levels, and any other text in the figure."""
     colors: str | Sequence[str] | None
     """A colour for each series, or a colormap's name."""
 
@@ -56,6 +54,12 @@ def split_options(
     refuse_unknown(function, [name for name in given if name not in known], known)
     look: PlotOptions = {name: given[name] for name in given if name not in others}  # type: ignore[assignment]
     return look, {name: given[name] for name in given if name in others}
+
+
+def labels_of(look: PlotOptions, known: Vocabulary | None = None) -> Labels:
+    """The option `labels`, resolved against `known` unless a caller has done so."""
+    given = look.get("labels")
+    return given if isinstance(given, Labels) else Labels(given, known)
 
 
 def _new_figure() -> Figure:
@@ -97,18 +101,14 @@ class Sheet:
             raise OrdfitError(
                 f"That makes {count:,} panels; the limit is {MOST_PANELS}. Show fewer values."
             )
-        words = look.get("labels") or {}
-        if not isinstance(words, Mapping):
-            raise OrdfitError(
-                f"labels must be a dict like {{'age': 'Age in years'}}, not {words!r}."
-            )
-        self._look, self._words = look, {label(old): str(new) for old, new in words.items()}
+        self._look, self.relabel = look, labels_of(look)
         self.columns = min(count, columns or grid_columns(count))
         self._rows = math.ceil(count / self.columns)
         self._fitters: list[Callable[[], object]] = []
         self._legend: Legend | None = None
         self._size: tuple[float, float] | None = None
         given = look.get("ax")
+        self._own = given is None
         given = _new_figure() if given is None else given
         self._whole = isinstance(given, Figure) and not given.axes
         self._gridded = self._whole or isinstance(given, Axes)
@@ -126,14 +126,6 @@ class Sheet:
             ax.spines[:].set_color(palette.GUIDE)
             ax.tick_params(labelsize=SMALL, color=palette.GUIDE)
             ax.set_axisbelow(True)
-
-    def relabel(self, word: object) -> str:
-        """A name or value as text, replaced by its entry in the option `labels`, if any."""
-        text = label(word)
-        if text in self._words or not self._words:
-            return self._words.get(text, text)
-        # A cut or a contrast is made of values.
-        return "".join(self._words.get(piece, piece) for piece in _SEPARATORS.split(text))
 
     def colours(self, default: Sequence[str]) -> list[str]:
         """The user's colours, as many as `default` has, or else those."""
@@ -262,6 +254,16 @@ class Sheet:
         if all(ax.get_subplotspec() and ax.get_in_layout() for ax in self.axes):
             engine.execute(self.figure)
 
+    def _check_labels(self) -> None:
+        try:
+            self.relabel.check()
+        except OrdfitError:
+            if self._own and self.figure.canvas.manager is not None:
+                from matplotlib import pyplot
+
+                pyplot.close(self.figure)
+            raise
+
     def finish(self) -> Drawn:
         if title := self._look.get("title"):
             if len(self.axes) == 1:
@@ -276,6 +278,7 @@ class Sheet:
                 self._grow(self._size)
             else:
                 self._arrange()
+        self._check_labels()
         return self.axes[0] if len(self.axes) == 1 else self.figure
 
 

@@ -1,0 +1,30 @@
+"""The names in a model that `labels` can replace."""
+
+from ordfit.data.labels import label
+from ordfit.data.naming import Vocabulary
+from ordfit.formulas.blueprint import Blueprint
+from ordfit.formulas.components import Component, subject
+from ordfit.formulas.syntax import parse
+
+
+def stem_of(component: Component) -> tuple[str, str]:
+    """What its coefficients' names begin with, and the variable if that is all it stands for."""
+    node, inner = parse(component.text), subject(parse(component.text))
+    return node.text if node.kind == "name" else component.text, inner.text * (inner.kind == "name")
+
+
+def vocabulary(blueprint: Blueprint) -> Vocabulary:
+    """Its variables with their levels, and the factors of its coefficients' names."""
+    response = blueprint.response
+    levels = {response.name: tuple(response.labels)}
+    levels |= {name: () for part in blueprint.random for name in part.grouping}
+    levels |= {name: tuple(map(label, own.levels)) for name, own in blueprint.variables.items()}
+    columns: dict[str, tuple[str, str, str]] = {}
+    codings = (coding for part in blueprint.parts for coding in part.codings)
+    for component in {own.text: own for coding in codings for own, _ in coding}.values():
+        stem, name = stem_of(component)
+        for text in (stem, *component.names(True), *component.names(False)):
+            columns[text] = stem, name, text[len(stem) + 1 : -1]
+        if name and component.levels and not levels.get(name):
+            levels[name] = tuple(map(label, component.levels))
+    return Vocabulary(response.name, levels, columns, blueprint.thresholds_by or "")

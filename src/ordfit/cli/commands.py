@@ -10,8 +10,10 @@ from cyclopts import App, Parameter
 import ordfit
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.cli.output import Output, check_targets
+from ordfit.cli.planning import Plan
 from ordfit.cli.quantities import Effects, Quantity
 from ordfit.cli.source import ModelSource, give_cautions
+from ordfit.errors import OrdfitError
 from ordfit.messages import for_shell, shell_word
 from ordfit.runtime.atomic import is_stream
 
@@ -32,6 +34,7 @@ Formula = Annotated[
 ]
 
 _SOURCE, _OUTPUT, _QUANTITY, _EFFECTS = ModelSource(), Output(), Quantity(), Effects()
+_PLAN = Plan()
 _FOR_PROGRAMS = ("csv", "json")
 _FIRST_COMMANDS = {
     "wine": '"rating ~ temp + contact + (1 | judge)"',
@@ -189,6 +192,37 @@ def random(
         return out.write(ordfit.principal_components(model), format)
     table = ordfit.drop1(model, random=True) if kind == "drop" else ordfit.slope_test(model)
     return out.write(table, format)
+
+
+@app.command(sort_key=3.9)
+def power(
+    file: Path | None = None,
+    formula: Formula = None,
+    /,
+    *,
+    newdata: Path | None = None,
+    plan: Plan = _PLAN,
+    out: Output = _OUTPUT,
+    source: ModelSource = _SOURCE,
+) -> None:
+    """Give a study's power or size: from a pilot's model, or from --control and --odds-ratio.
+
+    Args:
+        file: a pilot's data, or a saved model.
+        newdata: a file with the study's layout, instead of the fitted rows.
+    """
+    format, options, seed = out.chosen(), plan.arguments(), source.sampling.seed
+    if not source.sampling.bayes:
+        source = replace(source, sampling=replace(source.sampling, seed=None))
+    if file is None:
+        check_targets({"--output": out.output}, [])
+        if source != _SOURCE or newdata is not None:
+            raise OrdfitError("Flags about a model or its data need a file.")
+        return out.write(ordfit.power(**options), format)
+    model = source.obtain(file, formula, out.output, newdata)
+    give_cautions(model)
+    rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
+    return out.write(ordfit.power(model, data=rows, seed=seed, **options), format)
 
 
 @app.command(sort_key=4)

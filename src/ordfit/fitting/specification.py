@@ -217,6 +217,41 @@ def _covariance_factors(blueprint: Blueprint, sd: object, corr: object) -> list[
     return factors
 
 
+def changed_parameters(fit: Fit, coef: object, sd: object) -> Floats:
+    """A fit's parameters with some coefficients and SDs replaced. Correlations and shares stay."""
+    form, model, parameters = fit.form, fit.form.model, fit.parameters.copy()
+    for option, given in (("coef", coef), ("sd", sd)):
+        if not isinstance(given, Mapping | pd.Series | None):
+            raise OrdfitError(f"{option} takes new values by name, as in {{'x': 0.5}}.")
+    labels = enumerate(reported.parameter_labels(form), reported.first_reported(model))
+    places = {x.unique: j for j, x in labels if x.part in ("nominal", "location", "scale")}
+    steps = {model.steps_of(effect)[0]: effect for effect in model.monotonic}
+    for place, value in _given("coef", coef, list(places)).items():
+        j = list(places.values())[place]
+        if np.isnan(fit.estimability[j]):
+            raise OrdfitError(f"The layout cannot estimate {list(places)[place]!r}.")
+        own = model.steps_of(steps[j]) if j in steps else [j]
+        shares = parameters[own] if parameters[own].any() else np.ones(len(own))
+        parameters[own] = value * (steps[j].span if j in steps else 1) * shares / shares.sum()
+    factors = model.covariance_factors(parameters)
+    names = [f"{name} | {part.group}" for part in form.blueprint.random for name in part.columns]
+    effects = [(factor, k) for factor in factors for k in range(len(factor))]
+    for place, value in _given("sd", sd, names).items():
+        if value < 0:
+            raise OrdfitError(f"sd must not be negative, but holds {value}.")
+        factor, k = effects[place]
+        if not factor[k].any():  # It takes a direction that no other effect has.
+            factor[k] = np.linalg.svd(factor).Vh[-1]
+        factor[k] *= value / np.linalg.norm(factor[k])
+    return parameters
+
+
+def _given(option: str, given: object, wanted: Sequence[str]) -> dict[int, float]:
+    """The numbers that were given by label, under the labels' places."""
+    zeros, ones = (_by_label(option, given, wanted, default) for default in (0.0, 1.0))
+    return {int(place): zeros[place] for place in np.flatnonzero(zeros == ones)}
+
+
 def specify(
     formula: str,
     coef: object = None,

@@ -1,9 +1,9 @@
-"""Power by simulation, for studies of other sizes."""
+"""Power by simulation, for studies of other sizes and effects."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from inspect import signature
 from itertools import product
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,24 @@ from ordfit import limits
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.likelihood.rows import Rows
-from ordfit.errors import OrdfitError, caution, check_choice, refuse_unknown, suggestion
+from ordfit.errors import (
+    OrdfitError,
+    caution,
+    check_choice,
+    listing,
+    refusal,
+    refuse_unknown,
+    suggestion,
+)
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.fitting.specification import changed_parameters
 from ordfit.inference.arguments import choose
 from ordfit.inference.hypotheses import ratio_reference
 from ordfit.inference.refits import PARTS, Setup, copy_clusters
 from ordfit.inference.replicates import replicate
+from ordfit.inference.sizing import find_size
 from ordfit.inference.terms import Change, droppable
+from ordfit.inference.two_arms import check_share, two_arms
 from ordfit.record import reported
 from ordfit.record.monotonic import effect_steps
 from ordfit.render.tables import Table
@@ -37,6 +48,9 @@ from ordfit.uncertainty import DIFFERENCE, from_covariance
 from ordfit.uncertainty.base import ParameterFunction
 
 Sizes = int | Iterable[int] | Mapping[str, int | Iterable[int]] | None
+
+_SEARCHED_ROWS = 200_000
+"""The largest study that the search for a size tries, unless the layout itself is larger."""
 
 
 def _systematic_sample(
@@ -193,10 +207,38 @@ def _targets(
     return names, [], [drops[name] for name in names]
 
 
+def _free_factor(fit: Fit, rows: Rows, sizes: Sizes) -> tuple[str, dict[str, int], int]:
+    """What a search may resize, every size at its start, and the most that it may try."""
+    factors, (now,) = _plans(fit, rows, None)
+    named, plans = _plans(fit, rows, sizes if isinstance(sizes, Mapping) else {})
+    free = [name for name in factors if name not in named]
+    if len(free) != 1 or len(plans) > 1 or not isinstance(sizes, Mapping | None):
+        raise refusal(
+            "{target=} finds one size, among {terms}. Leave that one out of {sizes=}, and give "
+            "each of the others a single size there.",
+            terms=listing(factors),
+        )
+    start = dict(zip(factors, now, strict=True))
+    fixed = dict(zip(named, plans[0], strict=True))
+    each = (len(rows) if rows.random else rows.weights.sum()) / start[free[0]]
+    each *= np.prod([size / start[name] for name, size in fixed.items()])
+    return free[0], start | fixed, max(int(_SEARCHED_ROWS / each), start[free[0]])
+
+
+def _truth(fit: Fit, data: object, coef: object, sd: object) -> Setup:
+    if np.isinf(fit.estimability).any():
+        raise OrdfitError("An estimate is infinite. State plausible effects with of.specify.")
+    truth = Setup.of(fit, _template(fit, data)).adjusted_as(fit)
+    return truth._replace(start=changed_parameters(fit, coef, sd))
+
+
 def power(
-    fit: Fit,
+    fit: Fit | None = None,
     sizes: Sizes = None,
     *,
+    target: float | None = None,
+    coef: Mapping[str, float] | None = None,
+    sd: Mapping[str, float] | None = None,
     data: object = None,
     terms: str | Iterable[str] | None = None,
     test: str = "wald",
@@ -204,52 +246,91 @@ def power(
     nsim: int = 500,
     seed: Seed = None,
     jobs: int | None = None,
+    control: object = None,
+    odds_ratio: object = None,
+    allocation: float = 0.5,
     **unknown: object,
 ) -> Table:
-    """How often studies drawn from this model would find each effect.
+    """How often studies would find each effect, or how large they must be to find it.
+
+    With a model, this simulates. Without one, it plans two arms by Whitehead's formula.
 
     Args:
         fit: a fit, or a model from `of.specify`. Its parameters are taken as the truth.
         sizes: numbers of groups, as in `{"subject": [20, 40], "item": [16, 32]}`, of which every
             combination is run. Without random terms, numbers of rows.
+        target: a wanted power, for which to find the one size that `sizes` leaves out.
+        coef, sd: values to take in place of the model's, named as in `of.specify`.
         data: the layout whose groups or rows are copied; by default the fitted rows.
         terms: what to test: coefficients for Wald tests, terms for likelihood ratios.
         test: "wald" for each coefficient, or "lr" for each term that `drop1` would test.
         alpha: the level of the two-sided tests.
         nsim: simulated studies of each size.
         seed, jobs: as in `bootstrap`.
+        control: for two arms, the control arm's shares or counts, from the lowest category up.
+        odds_ratio: of a higher answer in the treated arm; one or several.
+        allocation: the share of the rows that is treated.
     """
-    options = ("sizes", "data", "terms", "test", "alpha", "nsim", "seed", "jobs")
-    refuse_unknown("power", unknown, options)
+    refuse_unknown("power", unknown, _OPTIONS)
+    check_share("alpha", alpha, 0.05)
+    if target is not None:
+        check_share("target", target, 0.8)
+        if target <= alpha:
+            raise refusal("{target=} is a power, such as 0.8, and must be above {alpha=}.")
+    if fit is None:
+        if any(option is not None for option in (coef, sd, data, terms)):
+            raise refusal("{coef=}, {sd=}, {data=} and {terms=} go with a model.")
+        return two_arms(control, odds_ratio, sizes, target, allocation, alpha)
     check_fit("power", fit)
+    if control is not None or odds_ratio is not None or allocation != 0.5:
+        raise refusal(
+            "{control=}, {odds_ratio=} and {allocation=} plan two arms without a model. Change a "
+            "model's effects with {coef=}."
+        )
     check_choice("test", test, ("wald", "lr"))
     check_count("nsim", nsim)
-    if not isinstance(alpha, Real) or not 0 < alpha < 1:
-        raise OrdfitError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
-    if np.isinf(fit.estimability).any():
-        raise OrdfitError("An estimate is infinite. State plausible effects with of.specify.")
-    truth = Setup.of(fit, _template(fit, data))
-    truth = truth.adjusted_as(fit)
+    truth, rng = _truth(fit, data, coef, sd), generator(seed)
     names, coefficients, drops = _targets(fit, test, terms)
     if test == "lr":
         truth = truth._replace(firth=False)
-    (factors, plans), rng, frames = _plans(fit, truth.rows, sizes), generator(seed), []
-    for plan in plans:
-        study = Study(truth, dict(zip(factors.values(), plan, strict=True)), coefficients, drops)
-        shown = dict(zip(factors, plan, strict=True))
-        p = np.array(replicate(study, nsim, rng, jobs, f"Power at {' x '.join(map(str, plan))}"))
-        figures = {"term": names, **_tally(p < alpha), "failed": np.isnan(p).sum(axis=0)}
-        shown = {f"{name}_" if name in figures else name: n for name, n in shown.items()}
-        frames.append(pd.DataFrame(shown | figures))
-    frame = pd.concat(frames, ignore_index=True)
+
+    def simulate(wanted: Sizes, count: int) -> pd.DataFrame:
+        (factors, plans), frames = _plans(fit, truth.rows, wanted), []
+        for plan in plans:
+            study = Study(
+                truth, dict(zip(factors.values(), plan, strict=True)), coefficients, drops
+            )
+            title = f"Power at {' x '.join(map(str, plan))}"
+            p = np.array(replicate(study, count, rng, jobs, title))
+            figures = {"term": names, **_tally(p < alpha), "failed": np.isnan(p).sum(axis=0)}
+            shown = (f"{name}_" if name in figures else name for name in factors)
+            frames.append(pd.DataFrame(dict(zip(shown, plan, strict=True)) | figures))
+        return pd.concat(frames, ignore_index=True)
+
+    changed = (
+        "parameters, with your changes," if coef is not None or sd is not None else "parameters"
+    )
     notes = [
         f"The share of {nsim:,} simulated studies in which the two-sided "
         f"{'Wald' if test == 'wald' else 'likelihood-ratio'} test has p < {alpha:g}, with its "
-        "Monte Carlo error and 95% interval. The model's parameters are taken as true.",
+        f"Monte Carlo error and 95% interval. The model's {changed} are taken as true.",
         "A study with no test, for separation or no convergence, has failed and found nothing.",
         *["The tests allow for few groups, as those of a fit do."] * truth.small_sample,
     ]
+    if target is None:
+        frame = simulate(sizes, nsim)
+    else:
+        free, start, most = _free_factor(fit, truth.rows, sizes)
+        search = start[free], most, target, alpha, nsim
+        frame = find_size(lambda size, count: simulate(start | {free: size}, count), *search)
+        notes.append(
+            f"The size was sought for a power of {target:g} in the weakest test. It has Monte "
+            "Carlo error too, which more simulated studies reduce."
+        )
     if frame["failed"].max() > 0.1 * nsim:
         notes.append(f"Up to {frame['failed'].max():,} of {nsim:,} studies of one size failed.")
         caution(f"{notes[-1]} Such studies may be too small for this model.")
     return Table(frame, "Power by simulation", tuple(notes))
+
+
+_OPTIONS = [name for name in signature(power).parameters if name != "unknown"]

@@ -33,6 +33,7 @@ from .inference import anova as anova
 from .inference import bootstrap as bootstrap
 from .inference import brant as brant
 from .inference import collinearity as collinearity
+from .inference import common_rows as common_rows
 from .inference import compare_linear as compare_linear
 from .inference import dichotomized as dichotomized
 from .inference import drop1 as drop1

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from inspect import signature
 from numbers import Real
 
@@ -30,6 +31,7 @@ from ordfit.fitting.cautions import sample_cautions
 from ordfit.fitting.items import check_items, item_cautions
 from ordfit.fitting.refusals import check_identified
 from ordfit.formulas import Design, build_design
+from ordfit.formulas.origin import Call, kept_options
 from ordfit.formulas.subset import chosen_rows
 from ordfit.formulas.survey import SurveyOptions
 from ordfit.messages import Message
@@ -91,6 +93,7 @@ def bayes(
         seed: the same seed gives the same draws. Without one, the summary shows the one used.
         target_accept: the step size's target. By default it rises while transitions diverge.
     """
+    call = Call(bayes, kept_options(locals()))
     for name, reason in _NOT_BAYESIAN.items():
         value = unknown.pop(name, None)
         if value is not None and value is not False:
@@ -105,7 +108,7 @@ def bayes(
         data,
         scale=scale,
         nominal=nominal,
-        levels=levels,
+        levels=call.options["levels"],
         reverse=reverse,
         subset=subset,
         weights=weights,
@@ -113,6 +116,7 @@ def bayes(
         threshold=threshold,
         thresholds_by=thresholds_by,
     )
+    design = replace(design, call=call)
     form = make_form(design, family, link, threshold, keep_empty=True)
     if not prior_only:
         form = without_empty_levels(form, describe_sample(design).counts)

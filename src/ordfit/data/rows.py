@@ -107,6 +107,11 @@ class UsableRows:
         return codes
 
 
+def detached(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame, which the caller's later edits through pandas leave as it is."""
+    return frame.copy(deep=not _COPIES_ON_WRITE)
+
+
 def complete_rows(columns: Iterable[Column], count: int) -> Bools:
     """Which of `count` rows have a value in every column."""
     complete = np.ones(count, dtype=bool)

@@ -1,6 +1,7 @@
 """`of.fit`, and R's names for it."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from inspect import signature
 from numbers import Integral
 from typing import Any, Literal
@@ -21,6 +22,7 @@ from ordfit.fitting.items import check_items, item_cautions, without_sequels
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.refusals import check_freedom, check_group_weights, check_identified
 from ordfit.formulas import Design, build_design
+from ordfit.formulas.origin import Call, kept_options
 from ordfit.formulas.survey import SurveyOptions
 from ordfit.record.absorption import estimability_of
 from ordfit.record.form import Form, check_names, make_form
@@ -98,29 +100,32 @@ def fit(
         small_sample: with random terms, clusters or a survey's design, use errors and t and F tests
             that hold their level when groups are few. False gives z tests and errors as R does.
     """
+    call = Call(fit, kept_options(locals()))
     refuse_unknown("fit", unknown, _OPTIONS)
     check_names(family, link, threshold)
     integrator = _integrator(nagq)
     for name, flag in (("robust", robust), ("firth", firth), ("small_sample", small_sample)):
         if flag not in (True, False):
             raise OrdfitError(f"{name} must be True or False, not {flag!r}.")
+    columns = call.options["replicate_weights"]
     design = build_design(
         formula,
         data,
         scale=scale,
         nominal=nominal,
-        levels=levels,
+        levels=call.options["levels"],
         reverse=reverse,
         subset=subset,
         weights=weights,
         sampling_weights=sampling_weights,
         cluster=cluster,
         strata=strata,
-        survey=SurveyOptions(fpc, replicate_weights, replicates, group_weights, weight_scaling),
+        survey=SurveyOptions(fpc, columns, replicates, group_weights, weight_scaling),
         contrasts=contrasts,
         threshold=threshold,
         thresholds_by=thresholds_by,
     )
+    design = replace(design, call=call)
     form = make_form(design, family, link, threshold)
     result = fit_design(
         design,

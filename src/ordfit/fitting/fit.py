@@ -3,13 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
 from ordfit.core.integration.integrators import Integrator
 from ordfit.errors import OrdfitError
-from ordfit.fitting import summary
+from ordfit.fitting import summary, updating
 from ordfit.prediction import rowwise
 from ordfit.record.base import FitRecord
 from ordfit.record.variance import intraclass_correlations
@@ -75,6 +75,19 @@ class Fit(FitRecord):
 
         chosen = list(self.coef.index) if terms is None else terms
         return parameters(self, level, chosen).equivalence(low, high)
+
+    def update(self, formula: str | None = None, **changes: Any) -> Any:
+        """A new fit with these changes, and all the other options of this one.
+
+        It has the same rows, less any that lack a new variable, unless `data` or `subset` is given.
+
+        Args:
+            formula: in which `.` is the same side of the old one, as in `". ~ . + x - (1 | item)"`.
+                A random term takes the place of any whose effects it includes.
+            changes: `data`, or options of the function that made the fit, such as `link="probit"`.
+                `scale` and `nominal` take a dot too, and None removes them.
+        """
+        return updating.update(self, formula, changes)
 
     def save(
         self,

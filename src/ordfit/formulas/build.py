@@ -12,7 +12,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.data import Dropped, Response, to_pandas
 from ordfit.data.columns import read_columns
 from ordfit.data.frames import select
-from ordfit.data.rows import UsableRows, usable_rows
+from ordfit.data.rows import UsableRows, detached, usable_rows
 from ordfit.data.screening import (
     finite_range,
     screen_factor,
@@ -30,6 +30,7 @@ from ordfit.formulas.formula import Formula, by_degree, has_dot, parse_formula, 
 from ordfit.formulas.groups import RandomPart, cross
 from ordfit.formulas.items import as_factor, item_column, item_effects
 from ordfit.formulas.monotonic import check_monotonic
+from ordfit.formulas.origin import Call, Origin
 from ordfit.formulas.outcome import read_response
 from ordfit.formulas.parts import Part, code_terms, make_part
 from ordfit.formulas.subset import chosen_rows
@@ -60,6 +61,9 @@ class Design:
     """Not yet given as warnings."""
     survey: Survey | None = None
     """The rest of the design, if the sample is a survey's."""
+    origin: Origin | None = None
+    call: Call | None = None
+    """With `origin`, what `fit.update` starts from. A loaded model has neither."""
 
     def centred(self, scale: Part) -> Part:
         """Other terms for the scale, centred as a fit of them to these rows would centre them."""
@@ -162,12 +166,13 @@ def build_design(
     _check_labels(blueprint)
     design, whole_weights = read_survey(frame, rows, survey, replicates, random, codes, cautions)
     _check_scale_offset(matrices.scale_offset, scaled)
-    frame = rows.snapshot(_plain_columns(location, matrices.location))
+    fitted = rows.snapshot(_plain_columns(location, matrices.location))
+    origin = Origin(detached(frame) if rows.dropped.total else fitted, rows.complete)
     if main.conversion is not None:
-        frame = _with_answers(frame, response, y)
+        fitted = _with_answers(fitted.copy(deep=False), response, y)
     return Design(
         blueprint=blueprint,
-        frame=frame,
+        frame=fitted,
         y=y,
         weights=frequencies,
         sampling_weights=whole_weights,
@@ -177,6 +182,7 @@ def build_design(
         dropped=rows.dropped,
         cautions=tuple(dict.fromkeys(cautions)),
         survey=design,
+        origin=origin,
     )
 
 

@@ -2,7 +2,7 @@
 
 from ordfit.inference.binary import dichotomized
 from ordfit.inference.bootstrapping import bootstrap
-from ordfit.inference.comparison import aic_table, anova
+from ordfit.inference.comparison import aic_table, anova, common_rows
 from ordfit.inference.curves import profile
 from ordfit.inference.items import item_parameters
 from ordfit.inference.linear import compare_linear
@@ -23,6 +23,7 @@ __all__ = [
     "bootstrap",
     "brant",
     "collinearity",
+    "common_rows",
     "compare_linear",
     "dichotomized",
     "drop1",

@@ -24,6 +24,7 @@ from ordfit.core.small_sample.freedom import Reference
 from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
+from ordfit.fitting.updating import shared_rows
 from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
 from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood, pooled_ratio
 from ordfit.inference.monotonic import order_notes
@@ -157,6 +158,21 @@ def aic_table(*fits: Fit | Iterable[Fit] | Mapping[str, Fit], **unknown: object)
     frame["delta_aic"] = frame["aic"] - frame["aic"].min()
     frame["weight"] = special.softmax(-frame["delta_aic"].to_numpy() / 2).round(12)
     return Table(frame, "Information criteria", (*notes, "weight is the Akaike weight."))
+
+
+def common_rows(*fits: Fit | Iterable[Fit] | Mapping[str, Fit], **unknown: object) -> Any:
+    """The fits on the rows that they all use, so that they can be compared.
+
+    They come back as a list, or as a dict if they came as one. Only those that had other rows are
+    fitted again. Rows are matched by the index of each fit's data.
+    """
+    refuse_unknown("common_rows", unknown, ["fits"])
+    named = _named(fits, "common_rows")
+    for fit in named.values():
+        check_fit("common_rows", fit)
+    pairs = zip(named.values(), shared_rows(list(named.values())), strict=True)
+    found = [fit if rows is None else fit.update(subset=rows) for fit, rows in pairs]
+    return dict(zip(fits[0], found, strict=True)) if isinstance(fits[0], Mapping) else found
 
 
 def _null_statistic(

@@ -38,8 +38,7 @@ def check_same_rows(fits: dict[str, Fit]) -> None:
             raise OrdfitError(
                 f"{first_name} and {name} were fitted to different rows or answers "
                 f"({first.nobs:,} and {fit.nobs:,} observations), so their likelihoods cannot be "
-                "compared. Drop the rows that are incomplete for any model first, and fit all to "
-                "the same frame."
+                "compared. of.common_rows(*fits) fits them to the rows that they share."
             )
 
 

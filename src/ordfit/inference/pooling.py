@@ -41,6 +41,15 @@ class PooledFit(Fit):
     def has_ratio_tests(self) -> bool:
         return bool(self.members) and all(fit.has_ratio_tests for fit in self.members)
 
+    def update(self, formula: str | None = None, **changes: Any) -> "PooledFit":
+        """Each imputation's fit with these changes, pooled."""
+        if "data" in changes or not self.members:
+            raise OrdfitError(
+                "A pooled fit is updated from its own imputations, so it takes no data= and a "
+                "loaded one cannot be. Fit each imputation, and pool those fits."
+            )
+        return pool(fit.update(formula, **changes) for fit in self.members)
+
     @property
     def imputations(self) -> int:
         return self.uncertainty.imputations

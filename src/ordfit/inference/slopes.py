@@ -32,6 +32,7 @@ from ordfit.inference.random_terms import (
 from ordfit.inference.refits import Setup, columns_of, components
 from ordfit.record import reported
 from ordfit.render.tables import Table
+from ordfit.results.adjustment import adjusted_p
 from ordfit.runtime.progress import progress
 
 _FIRST_SD = 0.2
@@ -180,12 +181,6 @@ def _test(
     return test | {"estimate": sd} | _growth(fit, found, slope.columns)
 
 
-def _holm(p: Floats) -> Floats:
-    order, adjusted = np.argsort(p), np.empty(len(p))
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1.0)
-
-
 def slope_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test each random slope that the design allows and the model leaves out.
 
@@ -212,7 +207,7 @@ def slope_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: ob
             records.append({"term": name} | _test(fit, base, slopes[name], null))
             tick()
     frame = pd.DataFrame(records, columns=_COLUMNS)
-    frame["adjusted_p_value"] = _holm(frame["p_value"].to_numpy(float))
+    frame["adjusted_p_value"] = adjusted_p(frame["p_value"].to_numpy(float), "holm")
     notes = [
         "Each row lets one effect differ between groups; estimate is its SD. A small adjusted p "
         "(Holm) speaks for adding that slope: the coefficient's SE would become the SE with it.",

@@ -61,6 +61,11 @@ def test_groups_ranks_allow_for_the_errors_of_their_effects():
     assert found.equals(result.ranks().frame)
 
 
+def test_single_rows_go_by_their_groups_names(ratings):
+    fit, rows = of.fit("y ~ 1 + (1 | g)", ratings), ratings[["g"]].drop_duplicates()
+    assert of.predictions(fit, rows, random="fitted", type="mean").ranks().shown.g.iloc[0] == "b"
+
+
 def test_equal_rows_share_a_rank(ratings):
     rows = pd.DataFrame({"g": ["a", "b", "a"]}, index=["one", "two", "three"])
     found = of.predictions(of.fit("y ~ g", ratings), rows, type="mean").ranks().frame

@@ -297,6 +297,11 @@ class Estimates(Table):
             by: keys to rank within, as in `pairs`.
         """
         joint, (across, shared), known = self._joint(), self._compared(by), self.uncertainty
+        telling = [
+            n for n in self.keys if n not in (*shared, "row") and self.frame[n].nunique() > 1
+        ]
+        if across == ["row"] and telling and not self.frame.duplicated(shared + telling).any():
+            across = telling  # A group's name says more than the number of its row.
         families = self._families(shared)
         figures = rank_figures(self.frame, families, known, joint, self.scale, self.level)
         names = {name: name + "_" * (name in figures) for name in (*shared, *across)}

@@ -5,9 +5,6 @@ follows from those surely below. Sure means that their difference exceeds a crit
 standard errors.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from scipy import special
 
@@ -15,8 +12,18 @@ from ordfit.arrays import Floats
 from ordfit.uncertainty.base import Uncertainty
 from ordfit.uncertainty.scales import DIFFERENCE, Scale
 
-_SYMMETRIC: dict[str, Callable[..., Any]] = {"log": np.log, "logit": lambda p: np.log(p / (1 - p))}
-"""Ranks are the same on any scale, so differences are taken where they are nearest to normal."""
+
+def _unbounded(known: Uncertainty, joint: Floats, scale: Scale) -> Floats:
+    """On the log or logit scale of their range, where differences are nearer to normal.
+
+    Ranks are the same on any scale. A mean score's error shrinks toward the ends of its range,
+    which would set the extreme rows apart too often.
+    """
+    low, high = scale.low, scale.high
+    if np.isinf(low):
+        return joint
+    moved = known.apply(lambda x: np.log((x - low) / (high - x if high < np.inf else 1)), joint)
+    return moved if np.isfinite(moved).all() else joint
 
 
 def _leads(known: Uncertainty, joint: Floats) -> Floats:
@@ -49,9 +56,7 @@ def rank_limits(
 
     `pair_tail` is the tail that makes the intervals of all the pairs hold together.
     """
-    if scale.transform in _SYMMETRIC:
-        moved = known.apply(_SYMMETRIC[scale.transform], joint)
-        joint = moved if np.isfinite(moved).all() else joint
+    joint = _unbounded(known, joint, scale)
     leads, draws = _leads(known, joint), known.draws(joint)
     critical: float | Floats
     if draws is not None and not known.has_tests:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.bayesian.record import BayesFit, require_bayes
-from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
+from ordfit.formulas import Design
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
@@ -23,13 +23,14 @@ _EFFECTS = {
 
 
 def _subgroups(
-    frame: pd.DataFrame, by: str | Sequence[str] | None
+    design: Design, by: str | Sequence[str] | None
 ) -> tuple[NDArray[np.intp], pd.DataFrame]:
     """Each row's subgroup, and the values that define the subgroups."""
     names = list(by) if isinstance(by, list | tuple) else [] if by is None else [by]
     if not names:
-        return np.zeros(len(frame), dtype=np.intp), pd.DataFrame(index=range(1))
-    keys = pd.DataFrame({k: v.array for k, v in select(frame, list(map(str, names))).items()})
+        return np.zeros(len(design.y), dtype=np.intp), pd.DataFrame(index=range(1))
+    columns = design.blueprint.series(design.frame, map(str, names))
+    keys = pd.DataFrame({name: column.array for name, column in columns.items()})
     codes = (
         keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy().astype(np.intp)
     )
@@ -64,7 +65,7 @@ def predictive_check(
     purpose, tail = "predictive_check()", tail_share(level)
     model, known = require_bayes(fit, purpose).form.model, fit.uncertainty
     rows, counts = fit.fitted_rows(purpose), frequencies(fit, purpose)
-    codes, keys = _subgroups(fit.fitted_design(purpose).frame, by)
+    codes, keys = _subgroups(fit.fitted_design(purpose), by)
     width, places = len(fit.levels), fit.form.seen
     cells, rng = len(keys) * width, generator(fit.run.seed if seed is None else seed)
     if nsim * cells > limits.DESIGN_CELLS // 4:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Bools, Floats, Ints
+from ordfit.data.bands import band_order
 from ordfit.data.frames import select, without_dictionary
 from ordfit.data.labels import Values, as_number, as_numbers, as_values, same_number, shown
 from ordfit.data.precision import as_typed
@@ -129,10 +130,12 @@ def _from_numbers(series: "pd.Series[Any]", name: str) -> Column:
 
 
 def _sorted(levels: Values) -> tuple[Ints, Values]:
-    """Each level's new place, and the levels in order: as numbers if they all spell one."""
+    """Each level's new place, and the levels in order: by their numbers, if they have any."""
     ordered = sorted(set(levels.tolist()))
     if as_numbers(levels) is not None:
         ordered.sort(key=lambda level: as_number(level) or 0)
+    elif levels.dtype == object:
+        ordered = band_order(ordered) or ordered
     place = {level: index for index, level in enumerate(ordered)}
     places = np.array([place[level] for level in levels.tolist()], dtype=np.int32)
     return places, np.array(ordered, dtype=levels.dtype)

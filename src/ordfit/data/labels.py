@@ -17,6 +17,7 @@ Values = NDArray[Any]
 """Numbers, booleans, or text as objects."""
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_ARITHMETIC = re.compile(r" [-–/] |\d\w?%?[-–]\W?\d|^[-<>≤≥]|\d\w?\+")
 _TRUTH = {"true": 1, "false": 0}
 
 
@@ -25,6 +26,16 @@ def label(value: object) -> str:
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return str(value)
+
+
+def operand(text: str) -> str:
+    """One side of a contrast, in brackets if it has signs of its own, as "18-24" and "-1" do."""
+    return f"({text})" if _ARITHMETIC.search(text) else text
+
+
+def difference(high: str, low: str, sign: str = "-") -> str:
+    """A contrast of two values in words. A negative number needs no brackets in front."""
+    return f"{high if _NUMBER.fullmatch(high) else operand(high)} {sign} {operand(low)}"
 
 
 def shown(value: object) -> str:

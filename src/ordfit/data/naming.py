@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ordfit.data.labels import label
+from ordfit.data.labels import label, operand
 from ordfit.errors import OrdfitError, refusal, suggestion
 
 Given = Mapping[Any, Any]
@@ -142,8 +142,8 @@ class Labels:
             step = text[: match.start()] == "+"
             words = match[0] if step else self.level(names[turn], match[0])
             enclosed = text[match.start() - 1 : match.start()] == "("
-            if " - " in words and words != match[0] != text and not enclosed:
-                words = f"({words})"
+            if words != match[0] != text and not enclosed:
+                words = operand(words)
             pieces += [text[place : match.start()], words]
             place, turn = match.end(), (turn + 1) % len(names)
         return "".join(pieces) + text[place:]

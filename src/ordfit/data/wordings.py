@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from ordfit.data.bands import band_order
+
 # Scales whose answers are listed from low to high; commas join answers of equal rank.
 _KNOWN_SCALES = (
     "never; almost never, hardly ever; very rarely; rarely, seldom; occasionally;"
@@ -33,15 +35,13 @@ _STRENGTH = {
     **dict.fromkeys(("extremely", "completely", "totally", "entirely", "all"), 5),
 }
 _FILLERS = {"a", "at", "to", "not"}
-_BAND = re.compile(
-    r"\s*\(?(?:(?P<below><|under|less than|fewer than|up to)|(?P<above>>|over|more than))?"
-    r"\s*[$€£]?(?P<number>-?\d{1,9}(?:,\d{3}){0,3})",
-    re.IGNORECASE,
-)
+_LEADING_NUMBER = re.compile(r"\s*\(?[$€£]?(-?\d{1,9}(?:,\d{3}){0,3})")
 
 
 def usual_order(labels: Sequence[str]) -> list[str] | None:
-    """`labels` from low to high, if they are a familiar scale or each starts with its number."""
+    """`labels` from low to high, if they are a familiar scale, bands, or numbered."""
+    if bands := band_order(labels):
+        return bands
     words = [re.findall(r"[^\W_]+", text.casefold()) for text in labels]
     candidates: list[Sequence[float | None]] = [
         _on_known_scale(words, ladder) for ladder in _KNOWN_SCALES
@@ -80,9 +80,6 @@ def _by_strength(answers: list[list[str]]) -> list[int | None]:
 
 
 def _leading_number(text: str) -> float | None:
-    """The number that starts "3 - Fair" or a band: "$25,000 - $49,999", "Under 18", "> 60"."""
-    found = _BAND.match(text)
-    if found is None:
-        return None
-    side = 0.5 * (bool(found["above"]) - bool(found["below"]))
-    return int(found["number"].replace(",", "")) + side
+    """The number that starts a label such as "3 - Fair"."""
+    found = _LEADING_NUMBER.match(text)
+    return None if found is None else int(found[1].replace(",", ""))

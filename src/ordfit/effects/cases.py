@@ -160,11 +160,15 @@ def observe(
     )
 
 
-def subgroups(observed: Observed, by: list[str]) -> tuple[Ints, pd.DataFrame]:
+def subgroups(
+    predictors: Predictors, observed: Observed, by: list[str]
+) -> tuple[Ints, pd.DataFrame]:
     """Each row's subgroup, and a row of labels for each subgroup."""
     if not by:
         return np.zeros(len(observed.frame), dtype=np.int32), pd.DataFrame(index=range(1))
-    coded = [observed.columns[name].coded() for name in by]
+    coded = [
+        own.coded() for own in predictors.fit.form.blueprint.columns(observed.frame, by).values()
+    ]
     codes, cells = cross(coded)
     labels = {
         name: frame_values(Column(name, "categorical", cell, values))

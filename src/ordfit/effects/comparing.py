@@ -8,7 +8,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from ordfit.data.labels import brief
+from ordfit.data.labels import brief, difference
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Move
 from ordfit.effects.notes import Wording
@@ -91,10 +91,9 @@ def _contrasts(predictors: Predictors, name: str, rule: object, sign: str) -> It
     else:
         for pair in _pairs(predictors, name, rule):
             low, high = (predictors.words(name, value) for value in pair)
-            low = f"({low})" if low.startswith("-") else low
             origin = f" ({rule})" if numeric and isinstance(rule, str) else ""
             scenarios = tuple((Move(name, "set", value),) for value in pair)
-            yield Line({"term": name, "contrast": f"{high} {sign} {low}{origin}"}, scenarios)
+            yield Line({"term": name, "contrast": difference(high, low, sign) + origin}, scenarios)
 
 
 def _focal(request: Request, variables: object, names: list[str]) -> dict[str, object]:

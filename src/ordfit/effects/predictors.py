@@ -247,7 +247,7 @@ def frame_values(column: Column) -> Any:
     """A column for a result's frame. Labels keep their order."""
     if column.levels is None:
         return column.values
-    if column.levels.dtype != object:
+    if column.levels.dtype != object and (column.levels[:-1] < column.levels[1:]).all():
         return column.levels[column.values]
     return pd.Categorical.from_codes(column.values, pd.Index(column.levels))
 

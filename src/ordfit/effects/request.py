@@ -211,7 +211,7 @@ class Request:
         if frame is None and self.fit.design is None and not free and not by:
             frame = pd.DataFrame(index=range(1))
         observed = observe(self.predictors, frame, dict.fromkeys(free + by), self.weights)
-        subgroup, labels = subgroups(observed, by)
+        subgroup, labels = subgroups(self.predictors, observed, by)
         cases = make_cases(self.predictors, observed, subgroup, settings, local, self.random)
         cases = replace(cases, columns={name: cases.columns[name] for name in free})
         left = [] if self.grid_words else [name for name in free if name not in by]

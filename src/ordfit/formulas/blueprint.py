@@ -1,6 +1,6 @@
 """Everything needed to turn rows into a model's arrays, without the fitted rows themselves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from ordfit import limits
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.data import Response, to_pandas
 from ordfit.data.columns import Column, read_columns
+from ordfit.data.frames import select
 from ordfit.data.labels import as_values
 from ordfit.errors import OrdfitError
 from ordfit.formulas import storage
@@ -94,6 +95,23 @@ class Blueprint:
         """The fixed parts, and then every random term's slopes."""
         slopes = (own for part in self.random for own in (part.slopes, part.scale_slopes))
         return (self.location, self.scale, self.nominal, *slopes)
+
+    def columns(self, frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
+        """Any columns of `frame`, with the model's factors in the model's order."""
+        return {
+            name: self.variables[name].in_order(column) if name in self.variables else column
+            for name, column in read_columns(frame, names).items()
+        }
+
+    def series(self, frame: pd.DataFrame, names: Iterable[str]) -> "dict[str, pd.Series[Any]]":
+        """The same for pandas to group by: as categoricals, where it would sort them otherwise."""
+        found = select(frame, names)
+        for name, column in self.columns(frame, found).items():
+            levels = [] if column.levels is None else column.levels.tolist()
+            if column.kind == "categorical" or (column.kind == "text" and levels != sorted(levels)):
+                values = pd.Categorical.from_codes(column.values, pd.Index(levels))
+                found[name] = pd.Series(values, frame.index, name=name)
+        return found
 
     def encode(self, frame: object, *, groups: bool = True) -> Matrices:
         """The arrays for new rows. Without `groups`, every row is in an unknown group."""

@@ -23,7 +23,13 @@ from ordfit.data.screening import (
 from ordfit.errors import OrdfitError, refusal
 from ordfit.formulas.blueprint import Blueprint, Matrices
 from ordfit.formulas.centring import centred
-from ordfit.formulas.components import Component, declared_factor, learn_component, subject
+from ordfit.formulas.components import (
+    Component,
+    declared_factor,
+    learn_component,
+    listed_order,
+    subject,
+)
 from ordfit.formulas.contrasts import scheme_name
 from ordfit.formulas.evaluation import Evaluator
 from ordfit.formulas.formula import Formula, by_degree, has_dot, parse_formula, variables_of
@@ -244,6 +250,10 @@ def _variables(
         else:
             finite_range(column, rows.index)
         variables[name] = Variable(name, tuple(column.coded()[1].tolist()))
+    for text in reversed(pieces):  # The first order that is listed for a column holds.
+        own = variables.get(declared_factor(text) or "")
+        if own and own.levels and (order := listed_order(text, rows)) is not None:
+            variables[own.name] = Variable(own.name, tuple(order.tolist()))
     return variables
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ordfit import limits
 from ordfit.arrays import Floats
+from ordfit.data.bands import band_order
 from ordfit.data.labels import Level, Values, as_values, label, match, shown
 from ordfit.data.screening import check_magnitude
 from ordfit.errors import OrdfitError, listing, refusal
@@ -95,6 +96,16 @@ def declared_factor(text: str) -> str | None:
     return subject(node).text if _declares_factor(node) and subject(node).kind == "name" else None
 
 
+def listed_order(text: str, rows: Evaluator) -> Values | None:
+    """The levels in use, in the order that `text` lists, if it is like `factor(x, levels)`."""
+    node = unwrap(parse(text))
+    while _declares_factor(node):
+        if "levels" in arguments(node):
+            return _levels(node, rows)
+        node = unwrap(arguments(node)["x"])
+    return None
+
+
 def learn_component(text: str, rows: Evaluator, choice: object) -> Component:
     """Settle a component's levels or basis. `choice` is its contrast, should it be a factor."""
     node = unwrap(parse(text))
@@ -121,14 +132,19 @@ def learn_component(text: str, rows: Evaluator, choice: object) -> Component:
     return Component(text, None, tuple(levels.tolist()), make_contrast(text, levels, choice))
 
 
+def _are_rising_bands(levels: Values) -> bool:
+    """Whether the levels are bands in their order, with no other answer after them."""
+    labels = list(map(label, levels.tolist()))
+    return band_order(labels) == labels and any(map(str.isdigit, labels[-1]))
+
+
 def _steps(node: Node, rows: Evaluator, levels: Values) -> Contrast:
     """The columns of `mo(x)`, if its levels have an order and are few enough."""
     inner, column = unwrap(arguments(node)["x"]), rows.column(subject(node))
     name, declared = subject(node).label, _declares_factor(inner)
     listed = declared and "levels" in arguments(inner)
-    if not listed and (
-        column.kind in ("text", "categorical") or (declared and inner.text == "relevel")
-    ):
+    unranked = column.kind in ("text", "categorical") and not _are_rising_bands(levels)
+    if not listed and (unranked or (declared and inner.text == "relevel")):
         raise refusal(
             "{terms} needs levels that have an order, and those of {name!r} have none. Make the "
             "column an ordered categorical, or list them from lowest to highest, as in "

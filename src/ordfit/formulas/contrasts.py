@@ -11,7 +11,7 @@ import pandas as pd
 
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
-from ordfit.data.labels import Values, as_values, label, match, shown
+from ordfit.data.labels import Values, as_values, label, match, operand, shown
 from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown, suggestion
 from ordfit.formulas.bases import Polynomial
 
@@ -114,7 +114,8 @@ def _scheme(factor: str, levels: Values, scheme: str, reference: int | None) -> 
         reference = count - 1 if scheme == "sum" else 0
     names = [name for place, name in enumerate(labels) if place != reference]
     if scheme in ("successive", *STEPS):
-        names = [f"{high} - {low}" for low, high in pairwise(labels)]
+        sides = labels if levels.dtype != object else map(operand, labels)
+        names = [f"{high} - {low}" for low, high in pairwise(sides)]
     elif scheme == "poly":
         if count - 1 > limits.POLYNOMIAL_DEGREE:
             raise OrdfitError(

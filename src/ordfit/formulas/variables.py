@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Ints
@@ -23,6 +24,20 @@ class Variable:
     def numeric(self) -> bool:
         """False for a factor, and so for numbers that are used only through `factor()`."""
         return not self.levels
+
+    def in_order(self, column: Column) -> Column:
+        """A factor's column with its values in the order of `levels`, and any others after them."""
+        if self.numeric:
+            return column
+        present = slice(None) if column.missing is None else ~column.missing
+        codes, found = column.take(present).coded()
+        places = match(found, as_values(self.levels))
+        order = np.argsort(np.where(places < 0, len(self.levels), places), kind="stable")
+        if (np.diff(order) > 0).all():
+            return column
+        values = np.full(len(column.values), -1, dtype=np.int32)
+        values[present] = np.argsort(order)[codes]
+        return replace(column, kind="categorical", values=values, levels=found[order])
 
     def conform(self, column: Column, index: pd.Index) -> Column:
         """A column as codes into the fitted levels, or as finite numbers as they were typed."""

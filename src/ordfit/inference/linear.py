@@ -13,6 +13,7 @@ from ordfit.core.likelihood.model import LOCATION, Model, RandomTerm
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.small_sample.freedom import Reference
 from ordfit.data import label
+from ordfit.data.labels import difference
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.imputed import each_fit, pool_figures
@@ -56,7 +57,7 @@ def _reversals(fit: Fit, ordinal: Floats, linear: Floats) -> Iterator[tuple[str,
         ):
             contrast = np.zeros(part.width)
             contrast[span] = coding[i] - coding[j]
-            yield f"{term}[{label(piece.levels[i])} - {label(piece.levels[j])}]", contrast
+            yield f"{term}[{difference(label(piece.levels[i]), label(piece.levels[j]))}]", contrast
 
 
 def _figures(model: Linear, contrasts: Floats) -> Floats:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.rows import Rows
-from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.arguments import check_discrete
@@ -32,7 +31,7 @@ def _subgroups(fit: Fit, by: list[str], bins: int) -> tuple[NDArray[np.intp], pd
     labels = {name for name, variable in blueprint.variables.items() if not variable.numeric}
     labels |= {name for part in blueprint.random for name in part.grouping}
     columns = {}
-    for name, column in select(frame, by).items():
+    for name, column in blueprint.series(frame, by).items():
         if name not in labels and column.dtype.kind in "iuf" and column.nunique() > _MOST_VALUES:
             column = pd.qcut(column, bins, duplicates="drop").cat.rename_categories(str)
         columns[f"{name}_" if name in _COLUMNS else name] = column.array

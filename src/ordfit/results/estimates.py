@@ -10,7 +10,7 @@ import pandas as pd
 
 from ordfit.arrays import Floats
 from ordfit.data import label
-from ordfit.data.labels import brief
+from ordfit.data.labels import brief, operand
 from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
 from ordfit.prediction.readout import listed
@@ -379,5 +379,4 @@ def _stacked(pieces: Sequence[Figures]) -> Figures:
 
 
 def _text(value: object) -> str:
-    text = brief(value) if isinstance(value, float) else label(value)
-    return f"({text})" if " - " in text or text.startswith("-") else text
+    return operand(brief(value) if isinstance(value, float) else label(value))

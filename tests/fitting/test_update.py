@@ -134,6 +134,7 @@ def test_mistakes_are_named(data, tmp_path):
     fit.save(tmp_path / "fit.json", data=True)
     for said, call in {
         "has no term z": lambda: fit.update(". ~ . - z"),
+        r"one ~.\s+\. ~ \. ~ z": lambda: fit.update(". ~ . ~ z"),
         "link": lambda: fit.update(lnk="probit"),
         "data=": lambda: fit.update(data),
         "loaded": of.load(tmp_path / "fit.json").update,

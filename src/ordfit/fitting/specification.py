@@ -117,7 +117,7 @@ def _by_label(
     for name in found.keys() - set(wanted):
         hint = suggestion(name, wanted) if wanted else "The model has none."
         levels = " A factor needs its levels, reference first: factors={name: [...]}." * (
-            option == "coef"
+            option == "coef" and default is None
         )
         raise OrdfitError(f"{option} names {name!r}, which the model does not have. {hint}{levels}")
     if default is None and (missing := [name for name in wanted if name not in found]):

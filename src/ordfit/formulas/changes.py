@@ -39,7 +39,9 @@ def changed_formula(old: Formula, change: str) -> str:
     """`change`, with the sides of `old` for its dots. A side that it leaves out stays."""
     right = parse(change)
     left = parse(old.conversion or quote(old.response)) if old.response else None
-    if right.kind in ("chain", "unary") and right.text == "~" and len(right.children) < 3:
+    if right.kind in ("chain", "unary") and right.text == "~":
+        if len(right.children) > 2:
+            return change  # The fit refuses it, in the user's own words.
         if right.kind == "chain":
             left = _with_dot_as(right.children[0], left or right.children[0])
         right = right.children[-1]

@@ -39,6 +39,7 @@ nav:
       - Interpreting: interpreting.md
       - Hypotheses, ranks and trials: conclusions.md
       - Checking: checking.md
+      - Validating predictions: validation.md
       - Simulation and power: power.md
       - Plots: plots.md
       - Tables: reporting.md

@@ -28,6 +28,7 @@ from .fitting.fit import Fit as Fit
 from .fitting.fit import load as load
 from .fitting.maximum import LikelihoodFit as LikelihoodFit
 from .fitting.specification import specify as specify
+from .inference import Validation as Validation
 from .inference import aic_table as aic_table
 from .inference import anova as anova
 from .inference import bootstrap as bootstrap
@@ -49,6 +50,7 @@ from .inference import reliability as reliability
 from .inference import scale_test as scale_test
 from .inference import slope_test as slope_test
 from .inference import style_test as style_test
+from .inference import validate as validate
 from .render.tables import Table as Table
 from .reporting import report as report
 from .reporting import table as table

@@ -225,6 +225,71 @@ def power(
     return out.write(ordfit.power(model, data=rows, seed=seed, **options), format)
 
 
+@app.command(sort_key=3.5)
+def validate(
+    file: File,
+    formula: Formula = None,
+    /,
+    *,
+    newdata: Path | None = None,
+    new_weights: str | None = None,
+    random: Literal["fitted", "population", "zero"] | None = None,
+    resamples: int | None = None,
+    by: str | None = None,
+    out: Output = _OUTPUT,
+    source: ModelSource = _SOURCE,
+) -> None:
+    """Give concordance and proper scores: on a new file, or corrected for optimism.
+
+    Args:
+        newdata: a file of rows with answers that the model has not seen.
+        new_weights: the column of that file's weights; by default the one that the fit uses.
+        random: whether that file's known groups get their own effects; by default they do.
+        resamples: of the bootstrap, without --newdata; 200 by default.
+        by: the column whose groups it resamples whole; by default the model's outermost.
+    """
+    seed, named = source.sampling.seed, source.model.weights or source.model.sampling_weights
+    if not source.sampling.bayes:
+        source = replace(source, sampling=replace(source.sampling, seed=None))
+    if newdata is None and new_weights is not None:
+        raise ordfit.OrdfitError("--new-weights goes with --newdata.")
+    if newdata is not None and (resamples, by) != (None, None):
+        raise ordfit.OrdfitError("--resamples and --by are for the bootstrap, not for --newdata.")
+    format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
+    give_cautions(model)
+    if newdata is None:
+        found = ordfit.validate(model, random=random, draws=resamples, cluster=by, seed=seed)
+    else:
+        rows = source.new_rows(model, newdata, file if formula else None)
+        weights = new_weights or (named if named in rows else None)
+        found = ordfit.validate(model, rows, weights=weights, random=random)
+    out.write(replace(found, notes=tuple(map(for_shell, found.notes))), format)
+
+
+@app.command(sort_key=3.6)
+def loo(
+    file: File,
+    formula: Formula = None,
+    /,
+    *,
+    by: str | None = None,
+    out: Output = _OUTPUT,
+    source: ModelSource = _SOURCE,
+) -> None:
+    """Cross-validate a Bayesian model, leaving out each row or each group in turn.
+
+    Args:
+        by: the column whose groups are left out whole, such as person.
+    """
+    source = replace(source, sampling=replace(source.sampling, bayes=formula is not None))
+    format, model = out.chosen(), source.obtain(file, formula, out.output)
+    give_cautions(model)
+    if not isinstance(model, ordfit.BayesFit):
+        raise ordfit.OrdfitError("loo needs a model that was fitted with --bayes.")
+    found = ordfit.loo(model, by)
+    out.write(replace(found, notes=tuple(map(for_shell, found.notes))), format)
+
+
 @app.command(sort_key=4)
 def report(
     file: File,

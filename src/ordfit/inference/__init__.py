@@ -16,8 +16,10 @@ from ordfit.inference.shares import observed_expected
 from ordfit.inference.slopes import slope_test
 from ordfit.inference.styles import style_test
 from ordfit.inference.terms import drop1, nominal_test, scale_test
+from ordfit.inference.validation import Validation, validate
 
 __all__ = [
+    "Validation",
     "aic_table",
     "anova",
     "bootstrap",
@@ -39,4 +41,5 @@ __all__ = [
     "scale_test",
     "slope_test",
     "style_test",
+    "validate",
 ]

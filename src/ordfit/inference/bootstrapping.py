@@ -17,6 +17,7 @@ from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
+from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.refits import Setup, copy_clusters, renumbered
 from ordfit.inference.replicates import replicate
@@ -96,7 +97,7 @@ def _clustered(setup: Setup, units: Units, aliased: int, rng: Generator) -> Draw
     return _draw(setup.model, rows, found)
 
 
-def _units(fit: LikelihoodFit, rows: Rows, cluster: str | None) -> Units:
+def resampled_units(fit: Fit, rows: Rows, cluster: str | None) -> Units:
     design = fit.fitted_design("bootstrap()")
     if design.survey is not None and design.survey.replicates is not None:
         raise OrdfitError(
@@ -193,7 +194,7 @@ def bootstrap(
     setup = Setup.of(fit, fit.fitted_rows("bootstrap()"))
     # A bootstrap fails on a boundary, so replicates leave the steps of monotonic effects free.
     setup = setup.ordered(())._replace(start=fit.uncertainty.released(fit.parameters))
-    units = _units(fit, setup.rows, cluster) if method == "cluster" else None
+    units = resampled_units(fit, setup.rows, cluster) if method == "cluster" else None
     if units is not None:
         aliased = int(find_whitening(setup.model, setup.rows).aliased.sum())
         work = partial(_clustered, setup, units, aliased)

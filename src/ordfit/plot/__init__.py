@@ -12,8 +12,10 @@ from ordfit.plot.latent_scale import latent, latent_density, latent_differences
 from ordfit.plot.parameters import coefficients, group_effects, odds_ratios, standardized
 from ordfit.plot.predicted import effects, probabilities
 from ordfit.plot.residual import residuals
+from ordfit.plot.validation import calibration
 
 __all__ = [
+    "calibration",
     "coefficients",
     "counts",
     "cutpoints",

@@ -86,7 +86,7 @@ def by_draw(
         yield batch, _at_draws(readout, rows, draws[batch], own, random)
 
 
-def _point(fit: FitRecord, readout: Readout, rows: Rows, random: str) -> Floats:
+def point_predictions(fit: FitRecord, readout: Readout, rows: Rows, random: str) -> Floats:
     """(outputs, rows): posterior means, or else the estimates, with NaN where there are none."""
     draws, effects = fit.uncertainty.predictive(fit.parameters, own_effects(fit))
     total = np.zeros((readout.size, len(rows)))
@@ -123,17 +123,17 @@ def _as_levels(fit: FitRecord, ranks: Floats) -> Any:
     )
 
 
-def _on_frame(
+def on_frame(
     fit: FitRecord, readout: Readout, frame: pd.DataFrame, random: str, fitted: bool
 ) -> Floats:
     if fit.imputed and fitted:
         frames = [own.fitted_design("predict").frame for own in fit.imputed]
         check_same_rows(frames)
         pairs = zip(fit.imputed, frames, strict=True)
-        each = (_on_frame(own, readout, rows, random, True) for own, rows in pairs)
+        each = (on_frame(own, readout, rows, random, True) for own, rows in pairs)
         return np.asarray(sum(each) / len(frames))
     if fit.imputed and fit.effects and random == "fitted":
-        each = (_on_frame(own, readout, frame, random, False) for own in fit.imputed)
+        each = (on_frame(own, readout, frame, random, False) for own in fit.imputed)
         return np.asarray(sum(each) / len(fit.imputed))
     blueprint = fit.form.blueprint
     if len(frame) * readout.size > limits.DESIGN_CELLS:
@@ -157,7 +157,7 @@ def _on_frame(
     rows = replace(rows, random=tuple(groups._replace(codes=codes) for groups, codes in terms))
     check_order(fit.form, fit.parameters, rows, frame.index)
     for block in row_blocks(len(rows), _BLOCK_ROWS * (8 if fit.form.model.continuous else 1)):
-        out[:, usable[block]] = _point(fit, readout, rows.take(block), random)
+        out[:, usable[block]] = point_predictions(fit, readout, rows.take(block), random)
     if lost := int(np.isnan(out[0, usable]).sum()):
         caution(
             f"Predictions for {lost:,} of {len(out[0]):,} rows cannot be estimated and are NaN: "
@@ -207,7 +207,7 @@ def predict(
     frame = fit.fitted_design("predict").frame if newdata is None else to_pandas(newdata)
     counted = type == "class" or (type == "quantile" and not fit.form.model.continuous)
     readout = make_readout(fit.form, "prob") if counted else asked
-    found: Any = _on_frame(fit, readout, frame, random, newdata is None)
+    found: Any = on_frame(fit, readout, frame, random, newdata is None)
     if counted:
         found = [_as_levels(fit, ranks) for ranks in _answers(found, asked.shares)]
     if type == "class" or not asked.labels:

@@ -10,6 +10,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ordfit.arrays import Floats, Ints
+from ordfit.core.prediction.scores import mean_log_score, mean_ranked_score
 from ordfit.data.labels import as_values, match
 from ordfit.errors import OrdfitError, listing
 from ordfit.sklearn.classifier import OrdinalClassifier
@@ -49,17 +50,13 @@ def ranked_probability_score(
         levels: the classes from lowest to highest, where `y_true` does not show them all in order.
     """
     codes, p = _aligned(y_true, y_proba, levels)
-    gaps = p.cumsum(axis=1) - (codes[:, None] <= np.arange(p.shape[1]))
-    return float(np.average((gaps**2).sum(axis=1), weights=row_weights(sample_weight, len(p))))
+    return mean_ranked_score(codes, p.T, row_weights(sample_weight, len(p)))
 
 
 def log_score(y_true: Any, y_proba: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
     """The mean of −log P(Y = y), unclipped. The arguments are `ranked_probability_score`'s."""
     codes, p = _aligned(y_true, y_proba, levels)
-    chances, weights = p[np.arange(len(p)), codes], row_weights(sample_weight, len(p))
-    with np.errstate(divide="ignore"):
-        losses = -np.log(chances if weights is None else np.where(weights > 0, chances, 1.0))
-    return float(np.average(losses, weights=weights))
+    return mean_log_score(codes, p.T, row_weights(sample_weight, len(p)))
 
 
 def _inner(estimator: Any) -> Any:

@@ -160,7 +160,8 @@ def test_the_plot_shows_the_table(plain):
     from matplotlib.figure import Figure
 
     result = own(plain)
-    figure = of.plot.calibration(result, ax=Figure())
+    figure = of.plot.calibration(result, ax=Figure(), labels={"rating[2]": "mild"})
+    assert figure.axes[1].get_title() == "rating above mild"
     drawn = np.vstack([ax.lines[1].get_xydata() for ax in figure.axes])
     assert drawn == pytest.approx(result.calibration[["predicted", "observed"]].to_numpy())
 

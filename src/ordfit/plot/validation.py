@@ -45,7 +45,8 @@ def calibration(source: Fit | Validation, newdata: object = None, **options: Any
         handles = ax.plot(x, bins["observed"], "o-", color=main, markersize=3.5, zorder=3)
         if corrected:
             handles += ax.plot(x, bins["apparent"], "--", color=second, linewidth=1.1)
-        sheet.head(ax, f"{sheet.relabel(source.response)} above {sheet.relabel(category)}")
+        level = sheet.relabel.level(source.response, category)
+        sheet.head(ax, f"{sheet.relabel.variable(source.response)} above {level}")
         plain_numbers(ax, "x", sheet)
         plain_numbers(ax, "y", sheet)
         if sheet.outer(ax, "x"):

@@ -54,6 +54,7 @@ from .inference import validate as validate
 from .render.tables import Table as Table
 from .reporting import report as report
 from .reporting import table as table
+from .results.codebook import describe as describe
 from .results.ranks import Ranks as Ranks
 
 __version__: str

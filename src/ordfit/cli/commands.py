@@ -9,6 +9,7 @@ from cyclopts import App, Parameter
 
 import ordfit
 from ordfit.cli.interrupts import cleaning_up
+from ordfit.cli.options import Reading
 from ordfit.cli.output import Output, check_targets
 from ordfit.cli.planning import Plan
 from ordfit.cli.quantities import Effects, Quantity
@@ -41,6 +42,20 @@ _FIRST_COMMANDS = {
     "housing": '"sat ~ infl + type + cont" --weights n --levels low,medium,high',
     "pillok": '"pillok ~ 1" --weights n --levels StrDisag,Disagree,Agree,StrAgree',
 }
+
+
+@app.command(sort_key=0)
+def describe(
+    file: Annotated[Path, Parameter(help="A CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file.")],
+    /,
+    *,
+    out: Output = _OUTPUT,
+    reading: Reading = _SOURCE.reading,
+) -> None:
+    """List a file's columns with their numbers, wording, answers and missing values."""
+    check_targets({"--output": out.output}, [file, reading.catalog])
+    format, found = out.chosen(), ordfit.describe(reading.read(file, "response"))
+    out.write(replace(found, notes=tuple(map(for_shell, found.notes))), format)
 
 
 @app.command(sort_key=1)

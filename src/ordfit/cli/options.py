@@ -82,6 +82,12 @@ class Reading(Flags):
     """The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252."""
     catalog: Path | None = None
     """The .sas7bcat file that holds a SAS file's value labels."""
+    rename: list[str] | None = None
+    """A new name for a column, such as Q2.2=gender, or 16=rating by its number. Repeat the flag."""
+    ticks: list[str] | None = None
+    """A tick-all-that-apply question: a column that holds "a;b;c", or several as in media=4:9."""
+    none_ticked: bool = False
+    """With --ticks, count a row with no tick as "no" to every option, and not as missing."""
     stack: str | None = None
     """Item columns, as names, q* or q1:q9, to stack into person, item and the response."""
     person: str | None = None
@@ -107,9 +113,9 @@ class Reading(Flags):
             Reading(**self.stacking).refuse("goes with --stack.")
         na = missing_values(self.na)
         if second and len(na) > 1:
-            present = {"", *self._table(file, {"": na[""]})}
+            present = {"", *self.new_names, *self.table(file, {"": na[""]})}
             na = {name: values for name, values in na.items() if name in present}
-        data = self._table(file, na)
+        data = self.table(file, na)
         if self.stack is None:
             return data
         own = (named("--item-levels", text, "q1:q4=1,2,3,4,5") for text in self.item_levels or ())
@@ -124,7 +130,26 @@ class Reading(Flags):
             ranks=self.ranks,
         )
 
-    def _table(self, file: Path, na: dict[str, list[str]]) -> "pd.DataFrame":
+    @property
+    def new_names(self) -> dict[str, str]:
+        """The values of `--rename`. The old name may hold `=` or commas, and the new one not."""
+        found: dict[str, str] = {}
+        for flag in self.rename or ():
+            if not re.fullmatch(r"(?s).+=[^=,]*[^=,\s]\s*", flag):
+                raise OrdfitError(f"--rename takes OLD=NEW, such as Q2.2=gender, not {flag!r}.")
+            several = re.fullmatch(r"[^=,]+=[\w.]+(,[^=,]+=[\w.]+)+", flag)
+            for pair in flag.split(",") if several else [flag]:
+                old, _, new = map(str.strip, pair.rpartition("="))
+                if found.setdefault(old, new) != new:
+                    raise OrdfitError(f"--rename gives {old!r} two names. Choose one.")
+        return found
+
+    def table(self, file: Path, na: dict[str, list[str]]) -> "pd.DataFrame":
+        """The rows in `file`, not yet stacked."""
+        ticks = [
+            {own[1]: own[2]} if (own := re.fullmatch(r"(?s)([\w.]+)\s*=(.+)", flag)) else flag
+            for flag in self.ticks or ()
+        ]
         return ordfit.read(
             file,
             na=[*na[""], {name: values for name, values in na.items() if name}],
@@ -134,6 +159,9 @@ class Reading(Flags):
             decimal=self.decimal,
             encoding=self.encoding,
             catalog=self.catalog,
+            rename=self.new_names,
+            ticks=ticks,
+            none_ticked=self.none_ticked,
         )
 
 
@@ -180,6 +208,8 @@ class Modelling(Flags):
     """Use sandwich errors."""
     contrasts: str | None = None
     """How factors are coded: treatment, sum, helmert or poly."""
+    reference: list[str] | None = None
+    """The level that a factor's others are compared with, such as gender=Woman. Repeat the flag."""
     nagq: str = "auto"
     """Quadrature nodes for each random effect; 1 is Laplace."""
     firth: bool = False
@@ -199,6 +229,10 @@ class Modelling(Flags):
         if self.group_weights is not None:
             pairs = (named("--group-weights", own, "school=weight") for own in self.group_weights)
             given["group_weights"] = {group: _column_or_number(own) for group, own in pairs}
+        if given.pop("reference", None):
+            scheme = self.contrasts or "treatment"
+            pairs = (named("--reference", own, "gender=Woman") for own in self.reference or ())
+            given["contrasts"] = {name: (scheme, level) for name, level in pairs} | {"*": scheme}
         if self.nagq.isdecimal():
             given["nagq"] = int(self.nagq)
         return given

@@ -16,6 +16,11 @@ from ordfit.errors import OrdfitError, OrdfitWarning, caution
 if TYPE_CHECKING:
     import pandas as pd
 
+_PLAIN_NAMES = (
+    "If a column's name has spaces or signs, give it a plain one with --rename: a shell runs "
+    "what backticks enclose within double quotes. ordfit describe FILE lists the columns."
+)
+
 
 @Parameter(name="*", negative=())
 @dataclass(frozen=True)
@@ -53,7 +58,10 @@ class ModelSource:
             )
         if not self.sampling.bayes:
             self.sampling.refuse("goes with --bayes.")
-        response = parse_formula(formula).response or "response"
+        try:
+            response = parse_formula(formula).response or "response"
+        except OrdfitError as error:
+            raise OrdfitError(error.message.then("\n", _PLAIN_NAMES)) from error
         data = self.reading.read(file, response, split(self.model.levels))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", OrdfitWarning)
@@ -82,15 +90,48 @@ class ModelSource:
         if file is not None and second:
             alike = path.suffix.lower() == file.suffix.lower()
             own = Reading(reading.na, reading.keep, **reading.stacking)
-            reading = replace(reading, sheet=None) if alike else own
+            own = replace(reading, sheet=None) if alike else own
+            reading = _for_new_rows(fit, reading, file, own, path)
         response = fit.form.blueprint.response.name
         plain = {
             name: flag for name, flag in reading.given().items() if name not in reading.stacking
         }
         rows = Reading(**plain).read(path, response, second=second)
-        if reading.stack is None or "item" in rows:
-            return rows
-        return reading.read(path, response, second=second)
+        if reading.stack is not None and "item" not in rows:
+            rows = reading.read(path, response, second=second)
+        return _with_unticked(fit, rows)
+
+
+def _for_new_rows(
+    fit: "ordfit.Fit", first: Reading, file: Path, second: Reading, path: Path
+) -> Reading:
+    """How to read `path`, which may have columns of `file` under their old or new names."""
+    from ordfit.data.files.renaming import new_names
+
+    if not (first.rename or first.ticks):
+        return second
+    bare, second = (
+        replace(own, rename=None, ticks=None, none_ticked=False) for own in (first, second)
+    )
+    changes = new_names(bare.table(file, {"": []}), first.new_names)
+    names = set(second.table(path, {"": []}).columns)
+    second = replace(
+        second, rename=[f"{old}={new}" for old, new in changes.items() if old in names]
+    )
+    if {changes.get(name, name) for name in names} >= fit.form.blueprint.variables.keys():
+        return second
+    return replace(second, ticks=first.ticks, none_ticked=first.none_ticked)
+
+
+def _with_unticked(fit: "ordfit.Fit", rows: "pd.DataFrame") -> "pd.DataFrame":
+    """`rows` with "no" for each fitted option that none of them ticks, if they tick no others."""
+    fitted = fit.form.blueprint.variables
+    for question, options in rows.attrs.get("ticks", {}).items():
+        if fitted.keys() >= set(options):
+            unticked = rows[options[0]].where(rows[options[0]].isna(), "no")
+            own = (name for name in fitted if name.startswith(f"{question}_") and name not in rows)
+            rows = rows.assign(**{n: unticked for n in own if fitted[n].levels == ("no", "yes")})
+    return rows
 
 
 def give_cautions(fit: "ordfit.Fit") -> None:

@@ -14,6 +14,7 @@ from ordfit import limits
 from ordfit.arrays import Bools
 from ordfit.data.columns import Column
 from ordfit.data.labels import Values, as_number, folded, label, shown, trimmed
+from ordfit.data.ticked import look_ticked
 from ordfit.errors import OrdfitError, listing, refusal
 from ordfit.messages import Message
 
@@ -186,9 +187,11 @@ def screen_factor(
     """Look at a categorical predictor on `cases` observations; `asked` if written `factor(x)`."""
     name, levels = column.name, column.coded()[1]
     if not asked:
-        yield from _screen_type(column, index)
+        yield from (cautions := list(_screen_type(column, index)))
         count = len(levels)
         if count > limits.FACTOR_LEVELS or count > max(_FEW_LEVELS, cases / 2):
+            if cautions and cautions[0].code == "ticked_options":
+                raise OrdfitError(cautions[0])
             raise OrdfitError(
                 f"{name!r} has {count:,} different values in {len(index):,} rows, and each would "
                 f"get its own coefficient. {as_group(name)} If you do want them all, wrap it in "
@@ -216,6 +219,14 @@ def _screen_type(column: Column, index: pd.Index) -> Iterator[Message]:
         raise OrdfitError(
             f"{name!r} holds numbers written as text, such as {formatted[0]!r}. Convert them to "
             f"plain numbers. {override}"
+        )
+    if column.kind == "text" and look_ticked(texts):
+        yield Message(
+            "{name!r} seems to list several ticked options in a cell, so each combination is "
+            "a category. For an effect of each option, read the file with {ticks=name}. "
+            "If the combinations are meant, wrap it in factor().",
+            code="ticked_options",
+            name=name,
         )
     words, numbers = stray_words(column)
     if words and numbers > 10:

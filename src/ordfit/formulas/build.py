@@ -43,6 +43,7 @@ from ordfit.formulas.subset import chosen_rows
 from ordfit.formulas.survey import NO_OPTIONS, Survey, SurveyOptions, read_survey
 from ordfit.formulas.syntax import parse, quote
 from ordfit.formulas.tags import join_terms
+from ordfit.formulas.ticks import with_options
 from ordfit.formulas.variables import Variable
 from ordfit.messages import Message
 
@@ -104,6 +105,7 @@ def build_design(
     if not isinstance(reverse, bool | np.bool_):
         raise OrdfitError(f"reverse must be True or False, not {reverse!r}.")
     frame = to_pandas(data)
+    formula = with_options(formula, frame)
     options = {
         "weights": weights,
         "sampling_weights": sampling_weights,
@@ -121,7 +123,7 @@ def build_design(
         raise OrdfitError(f"The formula {str(formula)!r} has no response. Write it like 'y ~ x'.")
     taken += [main.response, *main.grouping]
     scaled, specific = (
-        _one_sided(option, given, frame, taken)
+        _one_sided(option, with_options(given, frame), frame, taken)
         for option, given in (("scale", scale), ("nominal", nominal))
     )
     factors = tuple(dict.fromkeys(main.factors + scaled.factors + specific.factors))
@@ -264,11 +266,12 @@ def _components(
     if not isinstance(contrasts, Mapping):
         scheme = "treatment" if contrasts is None else scheme_name(contrasts)
         return {text: learn_component(text, rows, scheme) for text in factors}
-    components, factor_names = {}, set()
+    components, factor_names = {}, {"*"}
+    others = scheme_name(contrasts.get("*", "treatment"))
     for text in factors:
         inner = subject(parse(text))
         names = [text, inner.text] if inner.kind == "name" else [text]
-        choice = next((contrasts[name] for name in names if name in contrasts), "treatment")
+        choice = next((contrasts[name] for name in names if name in contrasts), others)
         components[text] = learn_component(text, rows, choice)
         if components[text].contrast is not None:
             factor_names.update(names)
@@ -283,13 +286,18 @@ def _check_unused_contrast(
     """A contrast may name a column that this model does not use, since refits drop terms."""
     read = variables_of([name]) if "(" in name and name not in frame else (name,)
     select(frame, read)
+    option = Message.worded("contrasts", "--reference")
     for text, component in components.items():
         if parse(text).variables == read:
             if component.contrast is not None:
-                raise OrdfitError(f"contrasts names {name!r}, but that factor is written {text}.")
-            raise OrdfitError(
-                f"contrasts names {name!r}, which the model uses as a number. "
-                "Wrap it in factor() to treat its values as categories."
+                raise OrdfitError(
+                    option.then(f" names {name!r}, but that factor is written {text}.")
+                )
+            raise refusal(
+                "{words} names {name!r}, which the model uses as a number. Wrap it in factor() to "
+                "treat its values as categories.",
+                words=option,
+                name=name,
             )
 
 

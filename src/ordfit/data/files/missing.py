@@ -1,7 +1,7 @@
 """Which cells are missing: the usual spellings, and those that the user adds or keeps."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -60,6 +60,8 @@ class MissingRules:
 
     na: MissingValues | None = None
     keep: Values | None = None
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The columns' new names, by which `na` may call them too."""
 
     @cached_property
     def _declared(self) -> dict[str | None, list[str]]:
@@ -77,6 +79,10 @@ class MissingRules:
         """What is missing in any column."""
         return sorted(_ALWAYS - set(_texts(self.keep, "keep")))
 
+    def names_any(self, names: Iterable[str]) -> bool:
+        """Whether `na` has values of its own for any of these columns."""
+        return not self._declared.keys().isdisjoint(names)
+
     def check_columns(self, names: Sequence[str]) -> None:
         for name in self._declared:
             if name is not None and name not in names:
@@ -84,7 +90,9 @@ class MissingRules:
                 raise refusal("{na=} names no column: {name!r}. {hint}", name=name, hint=hint)
 
     def for_column(self, name: str) -> Missing:
-        texts = self._declared[None] + self._declared.get(name, [])
+        # A name that was given to another column means that one.
+        names = [name] * (name not in self.renamed.values()) + [self.renamed.get(name, "")]
+        texts = [text for own in (None, *names) for text in self._declared.get(own, [])]
         plain = (next(filter(None, (spelled_plainly(t, m) for m in MARKS)), None) for t in texts)
         return Missing(
             frozenset(map(_key, texts)),

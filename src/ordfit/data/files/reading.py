@@ -1,12 +1,17 @@
 """`read`: any data file that researchers have, as a clean frame."""
 
 import os
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ordfit.data.files.missing import MissingRules, MissingValues, Values
 from ordfit.data.files.numbers import MARKS
+from ordfit.data.files.renaming import new_names, renamed
+from ordfit.data.files.ticks import with_ticks
 from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
 from ordfit.messages import as_option
 from ordfit.runtime.atomic import expanded
@@ -16,7 +21,18 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 _PARQUET = (".parquet", ".pq")
 _OTHER_FORMATS = (".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".rds", ".rda", ".rdata")
-_OPTIONS = ("na", "keep", "sheet", "sep", "decimal", "encoding", "catalog")
+_OPTIONS = (
+    "na",
+    "keep",
+    "sheet",
+    "sep",
+    "decimal",
+    "encoding",
+    "catalog",
+    "rename",
+    "ticks",
+    "none_ticked",
+)
 
 
 def read(
@@ -29,6 +45,9 @@ def read(
     decimal: str | None = None,
     encoding: str | None = None,
     catalog: str | os.PathLike[str] | None = None,
+    rename: Mapping[Any, str] | None = None,
+    ticks: object = None,
+    none_ticked: bool = False,
     **unknown: object,
 ) -> pd.DataFrame:
     """Read a local CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file, chosen by its extension.
@@ -46,6 +65,12 @@ def read(
         decimal: `"."` or `","`, for a file whose numbers, such as 1,234, could be read either way.
         encoding: for text that is not UTF-8, UTF-16 or Windows-1252.
         catalog: the .sas7bcat file that holds a SAS file's value labels.
+        rename: new names, such as `{"Q2.2": "gender", 16: "rating"}`. A column goes by its name,
+            its wording, a pattern such as `"Do you*Trek*"`, or its number from 1.
+        ticks: tick-all-that-apply questions: a column with cells like "TV;Radio", a dict such as
+            `{"media": "4:9"}` for one with a column for each option, or a list of these. Each
+            option becomes a column of "no" and "yes", and in a formula the name stands for all.
+        none_ticked: count a row with no tick as "no" to every option, and not as missing.
     """
     refuse_unknown("read", unknown, _OPTIONS)
     file, rules = _local_file(path), MissingRules(na, keep)
@@ -55,16 +80,28 @@ def read(
         isinstance(sep, str) and len(sep.encode()) == 1 and sep not in '"\r\n'
     ):
         raise OrdfitError(f"sep must be one character, such as ';' or '\\t', not {sep!r}.")
+    if none_ticked and not ticks:
+        raise refusal("{none_ticked=True} goes with {ticks=}.")
+    how = sheet, sep, decimal, encoding, catalog
+    frame = _read_file(path, file, rules, *how)
+    changes = {} if rename is None else new_names(frame, rename)
+    if rules.names_any(changes.values()):  # Only the file could say which columns these are.
+        frame = _read_file(path, file, replace(rules, renamed=changes), *how)
+    rules.check_columns([*frame.columns, *changes.values()])
+    frame = renamed(frame, changes) if changes else frame
+    frame = with_ticks(frame, ticks, none_ticked) if ticks else frame
+    frame.attrs = {key: value for key, value in frame.attrs.items() if value}
+    return frame
+
+
+def _read_file(path: object, file: Path, rules: MissingRules, *how: Any) -> pd.DataFrame:
     try:
-        _check_options(file, sheet=sheet, sep=sep, catalog=catalog)
-        frame = _read_format(file, rules, sheet, sep, decimal, encoding, catalog)
+        frame = _read_format(file, rules, *how)
         if frame.empty:
             raise OrdfitError("It has column names but no rows of data.")
     except (OrdfitError, OSError) as error:
         why = f"{error.strerror or error}." if isinstance(error, OSError) else error.message
         raise refusal("Cannot read {path!r}. {why}", path=str(path), why=why) from error.__cause__
-    rules.check_columns(list(frame.columns))
-    frame.attrs = {key: value for key, value in frame.attrs.items() if value}
     return frame
 
 
@@ -105,6 +142,7 @@ def _read_format(
     encoding: str | None,
     catalog: str | os.PathLike[str] | None,
 ) -> pd.DataFrame:
+    _check_options(file, sheet=sheet, sep=sep, catalog=catalog)
     suffix = file.suffix.lower()
     with needs_extra("files", f"A {suffix} file"):
         if suffix in _WORKBOOKS:

@@ -73,6 +73,8 @@ def stack(
     if not ranks and (len(scales) == len(chosen) or any(name in known for name in chosen)):
         aside = [text for name in chosen if name not in scales for text in known.get(name, ())]
         stacked.attrs["off_scale"] = {response: list(dict.fromkeys(aside))}
+    if "ticks" in wide.attrs:
+        stacked.attrs["ticks"] = wide.attrs["ticks"]
     return stacked
 
 

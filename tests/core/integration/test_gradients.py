@@ -64,7 +64,7 @@ def test_a_random_scale_is_integrated_as_on_a_plain_grid(family):
     log_weights, table = np.log(np.exp(-(u**2) / 2) / np.exp(-(u**2) / 2).sum()), []
     for j, k in np.ndindex(len(u), len(u)):
         shift, log_scale = groups.z * (factor @ u[[j, k]])[:, None]
-        moved = cuts._replace(values=(cuts.values - shift) / np.exp(log_scale))
+        moved = cuts._replace(values=(cuts.values - shift * cuts.precision) / np.exp(log_scale))
         log_p = row_terms(model, rows.y, rows.weights, moved, 0).log_p
         table.append(np.bincount(groups.codes, log_p) + log_weights[j] + log_weights[k])
     wanted = special.logsumexp(table, axis=0).sum()

@@ -30,6 +30,8 @@ STUDIES = [
 LATENT_LAW, SCALE_LAW = Law(3, 0.2, 2.5, stretched=True), Law(centre=-0.1, scale=0.3)
 SD_LAW = Law(power=1.0, rate=2.0, stretched=True)
 ETA = 1.5
+# Further out, a random scale gives log-densities of −1e12, whose differences have no digits left.
+SPREADS = (1.0, 0.5)
 
 
 def tuned(study, correlated=True, monotonic=False, **more):
@@ -58,7 +60,11 @@ def tuned(study, correlated=True, monotonic=False, **more):
 )
 def test_gradient_matches_differences(study, correlated, more):
     target = tuned(study, correlated, **more)[2]
-    state, position = target.empty_state(), np.random.default_rng(0).normal(size=target.dimension)
+    spread = SPREADS[more.get("on_scale", 0)]
+    state, position = (
+        target.empty_state(),
+        np.random.default_rng(0).normal(0, spread, target.dimension),
+    )
     expected = numerical_jacobian(lambda at: log_density(target, state, at)[0], position)
     np.testing.assert_allclose(log_density(target, state, position)[1], expected, 1e-5, 1e-6)
 
@@ -90,7 +96,9 @@ def natural(model, rows, target, position):
 def test_density_is_the_posterior_times_the_jacobian(study, on_scale):
     model, rows, target = tuned(study, on_scale=on_scale)
     excess = []
-    for position in np.random.default_rng(1).normal(0, 1.2, (3, target.dimension)):
+    for position in np.random.default_rng(1).normal(
+        0, 1.2 * SPREADS[on_scale], (3, target.dimension)
+    ):
         jacobian = numerical_jacobian(lambda at: natural(model, rows, target, at)[0], position)
         expected = natural(model, rows, target, position)[1] + np.linalg.slogdet(jacobian)[1]
         excess.append(log_density(target, target.empty_state(), position)[0] - expected)

@@ -23,7 +23,8 @@ from ordfit.core.small_sample.freedom import Satterthwaite
 
 def adjusted(model, rows, cluster=None, small_sample=True):
     count = 0 if cluster is None else cluster.max() + 1
-    units = Units(cluster, np.zeros(count, dtype=np.int32), np.ones(count)) if count else None
+    strata = np.zeros(count, dtype=np.int32)
+    units = Units(cluster, strata, np.ones(count), count - 1) if count else None
     problem = prepare(model, rows)
     return estimate(problem, integrator=LAPLACE, units=units, small_sample=small_sample)
 
@@ -148,6 +149,6 @@ def test_several_contrasts_have_the_exact_f_and_hotelling_references():
     wishart = (units + units.transpose(0, 2, 1)) / np.sqrt(2 * df)
     contrasts = linalg.hilbert(rank)
     found = Satterthwaite(np.eye(rank), wishart, np.eye(rank) / df).reference(contrasts)
-    assert found == pytest.approx((df - rank + 1, (df - rank + 1) / df, (df + 1) / df))
+    assert found[:3] == pytest.approx((df - rank + 1, (df - rank + 1) / df, (df + 1) / df))
     wilks, f = (df + 1) * np.log1p(7.0 / df), 7.0 * (df - rank + 1) / (df * rank)
     assert found.ratio_p_value(wilks, rank) == pytest.approx(stats.f.sf(f, rank, df - rank + 1))

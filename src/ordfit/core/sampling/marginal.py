@@ -19,6 +19,8 @@ from ordfit.core.sampling.linearised import uninformed
 from ordfit.core.sampling.rows import group_effects, pack_answers
 
 _STEP = 1e-5
+_POLE = 0.2
+"""Where a pivot of H falls below this, Laplace's value is on its way to infinity."""
 
 
 class MarginalDensity:
@@ -28,6 +30,12 @@ class MarginalDensity:
         self._likelihood = LaplaceLikelihood(model, rows, structure, 1e-6, 0.0)
         self._no_rows = pack_answers(model, rows.take(slice(0))), uninformed(model, rows)
         self._near: Point[Mode] | None = None
+
+    def holds_at(self, target: Target, position: Floats) -> bool:
+        """Whether the approximation is finite there, and not near one of its poles."""
+        if not np.isfinite(self(target, target.empty_state(), position)[0]) or self._near is None:
+            return False
+        return self._near.state.curvature.least_pivot() > _POLE
 
     def __call__(self, target: Target, state: Floats, position: Floats) -> tuple[float, Floats]:
         likelihood, (answers, linearised) = self._likelihood, self._no_rows

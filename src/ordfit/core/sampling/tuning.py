@@ -107,26 +107,35 @@ def find_target(
         root=np.sqrt(variance) * np.eye(size),
         tails=np.zeros((2, size)),
     )
-    density: Density = log_density
-    if structure and (model.random_predictors > 1 or (model.scale and model.thresholds.sets)):
-        for term, first in zip(model.random, starts[:, FREE], strict=False):
-            target.centre[first : first + term.width][term.acting_on(LOG_SCALE)] = _FIRST_LOG_SD
-        marginal = MarginalDensity(model, rows, structure)
-        if np.isfinite(marginal(target, target.empty_state(), np.zeros(target.dimension))[0]):
-            density = marginal
-    target = target._replace(linearised=linearised_at(target.state_at(np.zeros(target.dimension))))
-    for left in reversed(range(_ROUNDS)):
-        position, state = _find_mode(target, density)
-        centre = target.centre + position[:size] @ target.root
-        target = target._replace(centre=centre, linearised=linearised_at(state))
-        curvature, jacobian = _measure(target, density)
-        values, vectors = np.linalg.eigh(curvature)
-        widen = vectors / np.sqrt(np.maximum(np.abs(values), 0.01)) @ vectors.T
-        target = target._replace(root=widen @ target.root)
-        if not left or (values.min() > 0.6 and values.max() < 1.6):
-            break
-        spread = widen @ jacobian
-        ordering = find_ordering(model, points, spread.T @ spread)
-        centre = np.append(priors.shares.coordinates(state[:fixed]), centre[fixed:])
-        target = target._replace(ordering=ordering, centre=centre)
-    return target._replace(tails=_tails(target))
+
+    def tuned(target: Target, marginal: MarginalDensity | None) -> Target:
+        """By the `marginal` density, or afresh by the sampler's own if that meets a pole."""
+        first, origin, density = target, np.zeros(target.dimension), marginal or log_density
+        target = target._replace(linearised=linearised_at(target.state_at(origin)))
+        for left in reversed(range(_ROUNDS)):
+            if marginal and not marginal.holds_at(target, origin):
+                return tuned(first, None)
+            position, state = _find_mode(target, density)
+            if marginal and not marginal.holds_at(target, position):
+                return tuned(first, None)
+            centre = target.centre + position[:size] @ target.root
+            target = target._replace(centre=centre, linearised=linearised_at(state))
+            curvature, jacobian = _measure(target, density)
+            values, vectors = np.linalg.eigh(curvature)
+            widen = vectors / np.sqrt(np.maximum(np.abs(values), 0.01)) @ vectors.T
+            target = target._replace(root=widen @ target.root)
+            if not left or (values.min() > 0.6 and values.max() < 1.6):
+                break
+            spread = widen @ jacobian
+            ordering = find_ordering(model, points, spread.T @ spread)
+            centre = np.append(priors.shares.coordinates(state[:fixed]), centre[fixed:])
+            target = target._replace(ordering=ordering, centre=centre)
+        return target._replace(tails=_tails(target))
+
+    if not structure or not (
+        model.random_predictors > 1 or (model.scale and model.thresholds.sets)
+    ):
+        return tuned(target, None)
+    for term, first in zip(model.random, starts[:, FREE], strict=False):
+        target.centre[first : first + term.width][term.acting_on(LOG_SCALE)] = _FIRST_LOG_SD
+    return tuned(target, MarginalDensity(model, rows, structure))

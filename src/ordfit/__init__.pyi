@@ -53,6 +53,7 @@ from .inference import style_test as style_test
 from .inference import validate as validate
 from .render.tables import Table as Table
 from .reporting import report as report
+from .reporting import sentence as sentence
 from .reporting import table as table
 from .results.codebook import describe as describe
 from .results.ranks import Ranks as Ranks

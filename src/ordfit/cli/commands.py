@@ -77,8 +77,10 @@ def fit(
 
     format, model = out.chosen(), source.obtain(file, formula, out.output)
     # On a terminal, the summary's own cautions are enough.
-    if out.output is not None or format in _FOR_PROGRAMS or not sys.stdout.isatty():
+    if out.output or out.for_paper or format in _FOR_PROGRAMS or not sys.stdout.isatty():
         give_cautions(model)
+    if out.for_paper:
+        return out.write(model, format, level=None if level == 0.95 else level)
     if format == "csv":
         return out.write(Table(model.tidy(level=level)), format)
     summary = model.summary(level)
@@ -110,7 +112,10 @@ def effects(
     rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
     found = wanted.estimate(model, quantity, rows)
     found = replace(found, notes=tuple(map(for_shell, found.notes)))
-    out.write(found if format in ("text", *_FOR_PROGRAMS) else ordfit.table(found), format)
+    out.write(
+        found if out.for_paper or format in ("text", *_FOR_PROGRAMS) else ordfit.table(found),
+        format,
+    )
 
 
 @app.command(sort_key=3)

@@ -7,15 +7,17 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+import ordfit
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.errors import OrdfitError
 from ordfit.runtime.atomic import expanded, is_stream
 
 if TYPE_CHECKING:
+    from ordfit.fitting.fit import Fit
     from ordfit.render.tables import Exportable
 
 Format = Literal["text", "markdown", "html", "latex", "csv", "json"]
@@ -71,13 +73,46 @@ class Output:
     """By default text, or what the extension of --output stands for."""
     output: Annotated[Path | None, Parameter(alias="-o")] = None
     """A file to write instead of printing. A name that ends in .docx gives a Word file."""
+    style: Literal["plain", "apa"] | None = None
+    """Lay the table out for a paper; apa is for APA journals."""
+    label: LabelFlags = None
+    digits: int | None = None
+    """The decimals of a table for a paper."""
+    sentences: bool = False
+    """Print a sentence to paste for each coefficient, estimate or test, instead of a table."""
+
+    @property
+    def for_paper(self) -> bool:
+        return self.sentences or (self.style, self.label, self.digits) != (None, None, None)
 
     def chosen(self, default: str = "text") -> str:
         from ordfit.render.tables.model import format_of
 
-        return self.format or (default if self.output is None else format_of(self.output, default))
+        format = self.format or (
+            default if self.output is None else format_of(self.output, default)
+        )
+        if self.for_paper and format in ("csv", "json"):
+            raise OrdfitError(
+                f"{format.upper()} keeps the data's names and every digit, so it takes no --style, "
+                "--label, --digits or --sentences. Choose another --format."
+            )
+        return format
 
-    def write(self, result: "Exportable", format: str) -> None:
+    def _on_paper(self, source: "Exportable | Fit", **options: Any) -> "Exportable":
+        from ordfit.render.tables import Summary
+
+        if isinstance(source, Summary):
+            raise OrdfitError("--style, --label, --digits and --sentences do not apply here.")
+        given: Any = source
+        options |= {"labels": read_labels(self.label), "digits": self.digits}
+        if self.sentences:
+            lines = ordfit.sentence(given, **options).splitlines()
+            return Summary("Results", notes=tuple(lines))
+        return ordfit.table(given, style=self.style or "plain", **options)
+
+    def write(self, source: "Exportable | Fit", format: str, **options: Any) -> None:
+        """Write a result. A fit can be written `for_paper`, with `options` for its table."""
+        result: Any = self._on_paper(source, **options) if self.for_paper else source
         if self.output is not None:
             with cleaning_up():
                 result.save(self.output, format)

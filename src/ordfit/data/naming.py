@@ -1,5 +1,6 @@
 """The option `labels`: other words for variables and levels, wherever they are written."""
 
+import copy
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,6 +34,8 @@ class Vocabulary:
     """The factor whose levels have thresholds of their own."""
     wording: Mapping[str, str] = field(default_factory=dict)
     """What the data's file calls its columns."""
+    references: Mapping[str, str] = field(default_factory=dict)
+    """For a coefficient under treatment contrasts, the name that its reference would have."""
 
     def __or__(self, other: "Vocabulary") -> "Vocabulary":
         levels = {
@@ -45,6 +48,7 @@ class Vocabulary:
             {**self.columns, **other.columns},
             self.items or other.items,
             {**other.wording, **self.wording},
+            {**other.references, **self.references},
         )
 
 
@@ -81,6 +85,7 @@ class Labels:
         self._defaults = self.known.wording if wording else {}
         self._words: dict[str, str] = {}
         self._nested: dict[str, str] = {}
+        self._typeset = False
         self._asked: set[str] = set()
         for key, words in (given or {}).items():
             paired = isinstance(words, tuple | list) and len(words) == 2
@@ -93,7 +98,13 @@ class Labels:
                 self._words[label(key)] = _text(key, words)
 
     def __bool__(self) -> bool:
-        return bool(self._words or self._nested or self._defaults)
+        return bool(self._words or self._nested or self._defaults or self._typeset)
+
+    def typeset(self) -> "Labels":
+        """The same, but with every term set as a labelled one is: `a [yes] × b`."""
+        other = copy.copy(self)
+        other._typeset = True
+        return other
 
     def _find(self, key: str) -> str | None:
         self._asked.add(key)
@@ -182,6 +193,30 @@ class Labels:
             return ending[:2] + self.level(name, ending[2:])
         return self.contrast(ending, [name])
 
+    def own_level(self, column: str) -> str:
+        """The level alone, of a coefficient such as `temp[warm]`."""
+        _, name, ending = self.known.columns[column]
+        return self._find(column) or self.ending(name, ending)
+
+    def against(self, term: str) -> str:
+        """A parameter's name in a sentence, where a factor's is `temp (warm vs. cold)`."""
+        if (reference := self.known.references.get(term)) is None:
+            return self.term(term)
+        stem = self.stem(self.known.columns[term][0])
+        return f"{stem} ({self.own_level(term)} vs. {self.own_level(reference)})"
+
+    def prose(self, text: str) -> str:
+        """A note that lists variables, each perhaps `at` a level. Other words are left alone."""
+        names = _any_of(name for name in self.known.levels if name != self.known.response)
+        levels = _any_of(self._all_levels if len(self._all_levels) <= _MOST_LEVELS else ())
+
+        def words(found: re.Match[str]) -> str:
+            at = f"{found[2]}{self.level(found[1], found[3])}" if found[2] else ""
+            return self.variable(found[1]) + at
+
+        start = r"(?:^|(?<=[,;:] )|(?<= and )|(?<= of ))"
+        return re.sub(rf"{start}({names})(?:( at | = )({levels}))?(?![\w]|\.\w)", words, text)
+
     def _piece(self, match: re.Match[str]) -> str:
         text, known = match[0], self.known
         if (found := self._words.get(text)) is not None:
@@ -194,7 +229,8 @@ class Labels:
         stem, name, ending = known.columns.get(text, (guess, guess, rest[:-1]))
         first = self.variable(stem) if stem == name else self.stem(stem)
         last = self.ending(name, ending) if name and ending else ending
-        return text if (first, last) == (stem, ending) else first + f" [{last}]" * bool(ending)
+        same = (first, last) == (stem, ending) and not self._typeset
+        return text if same else first + f" [{last}]" * bool(ending)
 
     def term(self, text: str) -> str:
         """A parameter's name: an interaction, a cut, `x @ 1|2`, `x | group` or `scale(x)`."""
@@ -207,7 +243,7 @@ class Labels:
         if not all(map(_JOINTS.fullmatch, joints)):
             return text
         words = [self._piece(match) for match in matches]
-        if words == [match[0] for match in matches]:
+        if words == [match[0] for match in matches] and not self._typeset:
             return text
         pairs = zip(joints, [*words, ""], strict=True)
         return "".join((" × " if joint == ":" else joint) + word for joint, word in pairs)
@@ -230,7 +266,7 @@ class Labels:
             return self.contrast(text, names)
         if column not in (None, "", "term"):
             found = self.level(name, text)
-            return found if found != text or name in known.levels else self.term(text)
+            return found if found != text or name in known.levels else self(text)
         if column != "term" and text in self._all_levels and text not in known.levels:
             return self._any_level(text)
         return self.term(text)

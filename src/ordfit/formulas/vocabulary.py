@@ -13,6 +13,14 @@ def stem_of(component: Component) -> tuple[str, str]:
     return node.text if node.kind == "name" else component.text, inner.text * (inner.kind == "name")
 
 
+def reference_of(component: Component) -> str:
+    """Under treatment contrasts, the name that its reference level's coefficient would have."""
+    contrast = component.contrast
+    if contrast is None or contrast.scheme != "treatment" or contrast.reference is None:
+        return ""
+    return component.names(True)[contrast.reference]
+
+
 def vocabulary(blueprint: Blueprint) -> Vocabulary:
     """Its variables with their levels, and the factors of its coefficients' names."""
     response = blueprint.response
@@ -27,4 +35,10 @@ def vocabulary(blueprint: Blueprint) -> Vocabulary:
             columns[text] = stem, name, text[len(stem) + 1 : -1]
         if name and component.levels and not levels.get(name):
             levels[name] = tuple(map(label, component.levels))
-    return Vocabulary(response.name, levels, columns, blueprint.thresholds_by or "")
+    references: dict[str, str] = {}
+    for coding in (coding for part in blueprint.parts for coding in part.codings):
+        for component, in_full in coding:
+            if not in_full and (reference := reference_of(component)):
+                references |= dict.fromkeys(component.names(False), reference)
+    items = blueprint.thresholds_by or ""
+    return Vocabulary(response.name, levels, columns, items, references=references)

@@ -18,6 +18,7 @@ from ordfit.inference.pooling import pool_estimates
 from ordfit.inference.refits import Setup, renumbered, units_of
 from ordfit.record.absorption import estimability_of
 from ordfit.record.form import Form
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table, format_number
 from ordfit.render.tables.blocks import Block
 from ordfit.runtime.progress import progress
@@ -71,6 +72,7 @@ class Dichotomized(Table):
         return Table(wide, self.title, self.notes, figures=cuts, sections="part")._blocks(elide)
 
 
+@with_vocabulary
 def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichotomized:
     """Fit the same terms to the binary answer at each cut, to see where their effects differ.
 

@@ -33,6 +33,7 @@ from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
 from ordfit.messages import Message
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
 
@@ -149,6 +150,7 @@ def _criteria(fits: dict[str, LikelihoodFit]) -> pd.DataFrame:
     return pd.DataFrame(records, columns=["term", "parameters", "loglik", "aic", "bic"])
 
 
+@with_vocabulary
 def aic_table(*fits: Fit | Iterable[Fit] | Mapping[str, Fit], **unknown: object) -> Table:
     """Rank fits of the same rows by AIC. They need not be nested; a dict gives them names."""
     refuse_unknown("aic_table", unknown, ["fits"])
@@ -267,6 +269,7 @@ def _pooled_anova(named: dict[str, Fit]) -> Table:
     return Table(frame, "Likelihood-ratio tests", notes, headings={"term": "model"})
 
 
+@with_vocabulary
 def anova(
     *fits: Fit | Iterable[Fit] | Mapping[str, Fit],
     type: int | None = None,

@@ -8,6 +8,7 @@ import pandas as pd
 from ordfit.errors import refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.record.items import find_trait, held_in_words, item_rows, item_terms
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.uncertainty import Scale, tail_share
 from ordfit.uncertainty.base import ParameterFunction
@@ -15,6 +16,7 @@ from ordfit.uncertainty.base import ParameterFunction
 _POSITIVE = Scale(0.0, np.inf, None, "log")
 
 
+@with_vocabulary
 def item_parameters(
     fit: Fit, *, group: str | None = None, level: float = 0.95, **unknown: object
 ) -> Table:

@@ -22,6 +22,7 @@ from ordfit.inference.refits import units_of
 from ordfit.prediction.readout import make_readout
 from ordfit.record import reported
 from ordfit.record.direction import direction
+from ordfit.record.naming import with_vocabulary
 from ordfit.record.sample import adjustable
 from ordfit.render.tables import Table
 from ordfit.runtime.threads import serial_blas
@@ -156,6 +157,7 @@ def _linear(fit: Fit, scores: Sequence[float] | None) -> Linear:
     )
 
 
+@with_vocabulary
 def compare_linear(
     fit: Fit, *, scores: Sequence[float] | None = None, level: float = 0.95, **unknown: object
 ) -> Table:

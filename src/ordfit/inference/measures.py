@@ -11,6 +11,7 @@ from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.imputed import each_fit
 from ordfit.inference.refits import PARTS, Setup, term_name
+from ordfit.record.naming import with_vocabulary
 from ordfit.record.variance import (
     error_variance,
     fixed_variance,
@@ -47,6 +48,7 @@ def _from_latent_scale(fit: Fit, rows: Rows) -> dict[str, float]:
     return {"marginal": fixed / total, "conditional": (fixed + groups) / total}
 
 
+@with_vocabulary
 def r_squared(fit: Fit, **unknown: object) -> Table:
     """Pseudo-R² measures: from the likelihood, and as shares of the latent variance."""
     refuse_unknown("r_squared", unknown, ["fit"])
@@ -105,6 +107,7 @@ def _inflations(fit: Fit, name: str) -> list[tuple[str, int, float]]:
     return found
 
 
+@with_vocabulary
 def collinearity(fit: Fit, **unknown: object) -> Table:
     """Variance inflation of each term, from the covariance of the slopes without the thresholds."""
     refuse_unknown("collinearity", unknown, ["fit"])

@@ -27,6 +27,7 @@ from ordfit.inference.imputed import each_fit, each_likelihood
 from ordfit.inference.refits import Setup, chosen_categories, units_of
 from ordfit.inference.styles import each_with_styles
 from ordfit.inference.wald import aliased
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.uncertainty import WaldTest
 from ordfit.uncertainty.base import wald_statistic
@@ -218,6 +219,7 @@ def _is_sparse(fit: Fit, rows: Rows) -> bool:
     return bool(counts.min() < _AMPLE * fit.form.model.location * (len(counts) - 2))
 
 
+@with_vocabulary
 def brant(fit: Fit, **unknown: object) -> Table:
     """Brant's test that each location column has the same slope at every cut.
 

@@ -18,6 +18,7 @@ from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.inference.arguments import choose
 from ordfit.inference.refits import Setup, settled
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 
@@ -119,6 +120,7 @@ def drop_random(fit: LikelihoodFit, terms: str | Iterable[str] | None) -> Table:
     return Table(frame, title, notes, hidden=() if failed else ("remark",))
 
 
+@with_vocabulary
 def principal_components(fit: Fit, **unknown: object) -> Table:
     """The principal components of each grouping factor's covariance, the largest first.
 

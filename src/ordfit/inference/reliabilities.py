@@ -24,6 +24,7 @@ from ordfit.errors import OrdfitError, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.items import estimates_table
 from ordfit.record.items import curves
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import Tick, progress
 from ordfit.runtime.threads import serial_blas
@@ -164,6 +165,7 @@ def _layout(fit: Fit, data: object) -> Rows:
     return fit.form.rows(fit.design.matrices, None, fit.design.weights)
 
 
+@with_vocabulary
 def reliability(fit: Fit, data: object = None, *, level: float = 0.95, **unknown: object) -> Table:
     """How well each grouping factor's effects are measured: by one answer, and by all of a group's.
 

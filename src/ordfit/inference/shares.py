@@ -14,6 +14,7 @@ from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.arguments import check_discrete
 from ordfit.inference.imputed import each_fit
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
@@ -66,6 +67,7 @@ def _simulated(
     return np.array(samples)
 
 
+@with_vocabulary
 def observed_expected(
     fit: Fit,
     by: str | Sequence[str] | None = None,

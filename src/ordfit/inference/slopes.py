@@ -31,6 +31,7 @@ from ordfit.inference.random_terms import (
 )
 from ordfit.inference.refits import Setup, columns_of, components
 from ordfit.record import reported
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.results.adjustment import adjusted_p
 from ordfit.runtime.progress import progress
@@ -181,6 +182,7 @@ def _test(
     return test | {"estimate": sd} | _growth(fit, found, slope.columns)
 
 
+@with_vocabulary
 def slope_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test each random slope that the design allows and the model leaves out.
 

@@ -21,6 +21,7 @@ from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood,
 from ordfit.inference.random_terms import NO_GAIN, boundary_p_value
 from ordfit.inference.refits import Setup, settled
 from ordfit.record.form import Form
+from ordfit.record.naming import with_vocabulary
 from ordfit.record.sample import weighted_rows
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
@@ -140,6 +141,7 @@ def _pooled_test(fits: list[LikelihoodFit], term: int) -> dict[str, object]:
     return found | {"estimate": tests["estimate"].mean(), "p_value": p, "remark": ""}
 
 
+@with_vocabulary
 def style_test(fit: Fit, groups: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test, for each grouping factor, that its groups all use the scale equally widely.
 

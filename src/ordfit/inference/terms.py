@@ -32,6 +32,7 @@ from ordfit.inference.refits import (
 from ordfit.inference.styles import each_with_styles
 from ordfit.messages import Message
 from ordfit.record.form import monotonic_columns
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.uncertainty import from_covariance
@@ -227,6 +228,7 @@ def _added_terms(
     return replace(table, notes=(*table.notes, *notes))
 
 
+@with_vocabulary
 def drop1(
     fit: Fit, terms: str | Iterable[str] | None = None, *, random: bool = False, **unknown: object
 ) -> Table:
@@ -247,6 +249,7 @@ def drop1(
     )
 
 
+@with_vocabulary
 def nominal_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test, term by term, that an effect is the same at every cut: proportional odds, for logit."""
     refuse_unknown("nominal_test", unknown, ["terms"])
@@ -260,6 +263,7 @@ def nominal_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: 
     return _added_terms(fits, "nominal", terms, title, meaning)
 
 
+@with_vocabulary
 def scale_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test, term by term, that the latent spread does not depend on it."""
     refuse_unknown("scale_test", unknown, ["terms"])

@@ -1,7 +1,9 @@
 """The names that fits and data hold, for the option `labels`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 import pandas as pd
 
@@ -9,6 +11,10 @@ from ordfit.data.labels import label
 from ordfit.data.naming import Labels, Vocabulary
 from ordfit.formulas.vocabulary import vocabulary
 from ordfit.record.base import FitRecord
+from ordfit.render.tables import Table
+
+P = ParamSpec("P")
+T = TypeVar("T", bound=Table)
 
 
 def vocabulary_of(*sources: object) -> Vocabulary:
@@ -29,6 +35,18 @@ def vocabulary_of(*sources: object) -> Vocabulary:
         elif isinstance(own := getattr(source, "vocabulary", None), Vocabulary):
             found |= own
     return found
+
+
+def with_vocabulary(function: Callable[P, T]) -> Callable[P, T]:
+    """Let the table that `function` makes of some fits be labelled by their names."""
+
+    @wraps(function)
+    def named(*given: P.args, **options: P.kwargs) -> T:
+        table = function(*given, **options)
+        fits = [own for own in (*given, options.get("fit")) if not isinstance(own, pd.DataFrame)]
+        return replace(table, vocabulary=vocabulary_of(*fits))
+
+    return named
 
 
 def labels_for(given: object, *sources: object, wording: bool = False) -> Labels:

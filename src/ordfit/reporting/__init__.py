@@ -2,5 +2,6 @@
 
 from ordfit.reporting.document import report
 from ordfit.reporting.publication import table
+from ordfit.reporting.sentences import sentence
 
-__all__ = ["report", "table"]
+__all__ = ["report", "sentence", "table"]

@@ -1,89 +1,147 @@
 """A verb's result laid out for a paper, with the categories across the columns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.prediction.readout import listed
 from ordfit.render.tables import Table
-from ordfit.reporting.style import STARS_NOTE, Style, headings
+from ordfit.reporting.references import reference_note
+from ordfit.reporting.style import Style, headings
 from ordfit.results.estimates import FIGURES, Estimates
-from ordfit.uncertainty import PROBABILITY
 
 MOST_ACROSS = 12
 """More categories than this stay in rows, unless they are asked for."""
 
 _MOST_COLUMNS = 500
-_BENEATH = {
-    "std_error": "({})",
-    "interval": "{}",
-    "p_value": "p {}",
-    "p_direction": "P {}",
-    "probability": "P = {}",
-}
+_OWN_KEYS = ("term", "contrast", "value", "quantile", "step")
 
 
-def _across(result: Estimates, given: object) -> list[str]:
-    if given is None:
-        outputs = [key for key in result.keys if key in ("category", "quantile")]
-        return [key for key in outputs if 1 < result.frame[key].nunique() <= MOST_ACROSS]
-    names = list(dict.fromkeys(map(str, listed(given))))
-    for name in names:
-        check_choice("column for across", name, result.keys)
-    return names
+class Column(NamedTuple):
+    spanner: str
+    heading: str
+    cells: list[tuple[str, ...]]
+    """For each row, its lines."""
 
 
-def _stub(keys: pd.DataFrame, style: Style, compared: Sequence[str]) -> dict[str, list[str]]:
-    """The rows' labels. Outer ones are written only where they change."""
-    stub, same = {}, np.ones(len(keys), dtype=bool)
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A table in the making, whose rows may take several lines."""
+
+    keys: pd.DataFrame
+    stub: dict[str, Column]
+    """The keys in words."""
+    values: pd.DataFrame
+    """The figures at full precision."""
+    columns: list[Column]
+    title: str
+    notes: tuple[str, ...]
+    sections: Sequence[str] = ()
+    """A heading for each row, which runs of rows share."""
+
+    def table(self) -> Table:
+        depths = [
+            max(len(column.cells[row]) for column in self.columns) for row in range(len(self.keys))
+        ]
+        shown: dict[str, list[str]] = {}
+        columns = [*self._sparse_stub(), *self.columns]
+        for place, column in enumerate(columns):
+            rows = zip(column.cells, depths, strict=True)
+            shown[str(place)] = [text for own, n in rows for text in (*own, *[""] * n)[:n]]
+        names = list(shown)
+        if self.sections:
+            shown["section"] = np.repeat(self.sections, depths).tolist()
+        return Table(
+            self.keys.join(self.values.rename(columns={name: f"{name}_" for name in self.keys})),
+            self.title,
+            self.notes,
+            headings={name: own.heading for name, own in zip(names, columns, strict=True)},
+            spanners={name: own.spanner for name, own in zip(names, columns, strict=True)},
+            sections="section" if self.sections else None,
+            figures=tuple(names[len(self.stub) :]),
+            centred=max(depths, default=1) > 1,
+            shown=pd.DataFrame(shown),
+        )
+
+    def _sparse_stub(self) -> list[Column]:
+        """The outer labels are written only where they change."""
+        outer: list[object] = list(self.sections) or [""] * len(self.keys)
+        stub = list(self.stub.values())
+        for place, column in enumerate(stub[:-1]):
+            outer = list(zip(outer, column.cells, strict=True))
+            pairs = zip(outer, [None, *outer], column.cells, strict=False)
+            stub[place] = column._replace(cells=[() if a == b else own for a, b, own in pairs])
+        return stub
+
+
+def outputs(result: Estimates) -> list[str]:
+    """The keys that go across by default."""
+    found = [key for key in result.keys if key in ("category", "quantile")]
+    return [key for key in found if 1 < result.frame[key].nunique() <= MOST_ACROSS]
+
+
+def key_words(result: Estimates, keys: pd.DataFrame, style: Style) -> dict[str, list[str]]:
+    """The values of some of a result's `keys`, in the user's words."""
     terms = [[str(term)] for term in keys.get("term", ())] or [[]] * len(keys)
-    for place, name in enumerate(keys.columns):
-        given = compared if name == "contrast" else ()
-        values = keys[name].tolist()
+    if not terms[0] and "term" in result.keys and result.frame["term"].nunique() == 1:
+        terms = [[str(result.frame["term"].iloc[0])]] * len(keys)
+    words = {}
+    for name in map(str, keys):
+        values, given = keys[name].tolist(), result.compared * (name == "contrast")
         if pd.api.types.is_float_dtype(keys[name]):
             values = [float(f"{value:.6g}") if value % 1 else value for value in values]
-        labels = np.array(
-            [style.label(v, name, given or term) for v, term in zip(values, terms, strict=True)],
-            dtype=object,
-        )
-        same &= np.append(False, labels[1:] == labels[:-1])[: len(keys)]
-        stub[name] = np.where(same & (place + 1 < keys.shape[1]), "", labels).tolist()
-    return stub
+        pairs = zip(values, terms, strict=True)
+        words[name] = [style.label(value, name, given or term) for value, term in pairs]
+    return words
 
 
-def _key_headings(names: Sequence[str], style: Style) -> dict[str, str]:
-    own = ("term", "contrast", "category", "value", "quantile", "step")
-    return {name: style.label(name.capitalize() if name in own else name) for name in names}
+def key_heading(result: Estimates, name: str, style: Style) -> str:
+    if name == "category":
+        rest = result.category_name.removeprefix(result.response)
+        return style.label(result.response, "term") + rest
+    return style.label(name.capitalize() if name in _OWN_KEYS else name)
 
 
-def _in_rows(result: Estimates, style: Style) -> Table:
-    frame, keys = result.frame, list(result.keys)
-    others = [
-        name
-        for name in frame
-        if name not in (*keys, *FIGURES, *style.columns(frame), *result.hidden)
+def _stub(result: Estimates, keys: pd.DataFrame, style: Style) -> dict[str, Column]:
+    return {
+        name: Column("", key_heading(result, name, style), [(text,) for text in texts])
+        for name, texts in key_words(result, keys, style).items()
+    }
+
+
+def fitting(style: Style, result: Estimates) -> Style:
+    """The style with the decimals that the least precise estimate of each term needs."""
+    frame = result.frame
+    terms = frame["term"] if "term" in result.keys else np.zeros(len(frame))
+    return style.showing(frame["std_error"].groupby(terms, observed=True).max())
+
+
+def figures_of(result: Estimates) -> pd.DataFrame:
+    """The result's frame, with the statistic of each test."""
+    figures = result.frame.drop(columns=list(result.keys)).reset_index(drop=True)
+    return figures.assign(statistic=result.statistics) if "p_value" in figures else figures
+
+
+def _in_rows(result: Estimates, style: Style) -> Layout:
+    figures, keys = figures_of(result), result.frame[list(result.keys)].reset_index(drop=True)
+    names = style.columns(figures, result.claims)
+    known = (*FIGURES, *names, *result.hidden, "statistic", "probability")
+    others = [name for name in figures if name not in known and figures[name].notna().any()]
+    cells = style.cells(figures, [result.scale] * len(figures), result.claims)
+    titles = headings(result.interval_level, result.uncertainty, cells)
+    if result.type == "odds_ratio" and result.kind == "coefficient":
+        titles["estimate"] = "OR" if style.apa else result.quantity
+    columns = [
+        Column("", style.label(name), [(style.label(value, name),) for value in figures[name]])
+        if figures[name].dtype.kind != "f"
+        else Column("", style.label(name), [(style.number(value),) for value in figures[name]])
+        for name in others
     ]
-    others = [name for name in others if frame[name].notna().any()]
-    cells = style.cells(frame)
-    shown = (
-        _stub(frame[keys], style, result.compared)
-        | {name: frame[name].tolist() for name in others}
-        | cells
-    )
-    titles = headings(result.interval_level, result.uncertainty)
-    titles["estimate"] = result.quantity if result.type == "odds_ratio" else "Estimate"
-    return Table(
-        frame[[*keys, *others, *style.columns(frame)]],
-        result.title,
-        (*result.notes, *[STARS_NOTE] * style.stars),
-        style.digits,
-        headings=titles | _key_headings(keys, style),
-        figures=tuple(cells),
-        shown=pd.DataFrame(shown),
-    )
+    columns += [Column("", style.label(titles[n]), [(t,) for t in own]) for n, own in cells.items()]
+    return Layout(keys, _stub(result, keys, style), figures[[*others, *names]], columns, "", ())
 
 
 def _numbered(keys: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
@@ -94,70 +152,84 @@ def _numbered(keys: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     return codes, keys.iloc[np.unique(codes, return_index=True)[1]]
 
 
-def _beneath(name: str, text: str) -> str:
-    equals = "= " * (name.startswith("p_") and text[:1] not in "<>")
-    return _BENEATH.get(name, "{}").format(equals + text) if text else ""
+def equation(symbol: str, text: str) -> str:
+    """`p = 0.03` or `p <0.001`."""
+    return f"{symbol} {'= ' * (text[:1] not in '<>')}{text}"
 
 
-def _legend(result: Estimates, names: Sequence[str]) -> list[str]:
+def _beneath(cells: dict[str, str]) -> tuple[str, ...]:
+    """An estimate, and the lines under it."""
+    df, lines = cells.pop("df", "inf"), []
+    symbols = {"p_value": "p", "p_direction": "P", "probability": "P"}
+    symbols["statistic"] = "z" if df in ("inf", "∞") else f"t({df})"
+    for name, text in cells.items():
+        line = equation(symbols[name], text) if name in symbols else text
+        lines.append("" if not text else f"({text})" if name == "std_error" else line)
+    return tuple(lines)
+
+
+def _legend(result: Estimates, names: Sequence[str]) -> tuple[str, ...]:
     words = {
         "std_error": f"{result.uncertainty.error_name}s in parentheses",
         "interval": f"{100 * result.interval_level:g}% intervals in brackets",
         "p_direction": "P, the probability of the more likely sign",
     }
     said = "; ".join(words[name] for name in names if name in words)
-    return [f"Under the estimates: {said}."] if said else []
+    return (f"Under the estimates: {said}.",) * bool(said)
 
 
-def _in_columns(result: Estimates, style: Style, across: list[str]) -> Table:
-    frame, down = result.frame, [key for key in result.keys if key not in across]
-    column, tops = _numbered(frame[across])
+def _in_columns(result: Estimates, style: Style, across: Sequence[str]) -> Layout:
+    frame, figures = result.frame, figures_of(result)
+    column, tops = _numbered(frame[list(across)])
     if len(tops) > _MOST_COLUMNS:
         raise OrdfitError(f"across= makes {len(tops):,} columns; the limit is {_MOST_COLUMNS}.")
-    keys: pd.DataFrame = frame[down]
+    keys: pd.DataFrame = frame[[key for key in result.keys if key not in across]]
     # Rows with the same keys, such as a profile given twice, stay apart.
     line = _numbered(keys)[0]
     repeat = pd.Series(line).groupby([line, column]).cumcount().to_numpy()
     line = _numbered(pd.DataFrame({"line": line, "repeat": repeat}))[0]
     keys = keys.take(np.unique(line, return_index=True)[1]).reset_index(drop=True)
-    cells, columns = style.cells(frame), style.columns(frame)
-    depth, size = len(cells), len(keys)
-    texts = np.full((size, depth, len(tops)), "", dtype=object)
-    for place, (name, own) in enumerate(cells.items()):
-        texts[line, place, column] = [_beneath(name, text) for text in own]
-    shown = {
-        name: [text for label in labels for text in (label, *[""] * (depth - 1))]
-        for name, labels in _stub(keys, style, result.compared).items()
-    }
+    cells = style.cells(figures, [result.scale] * len(figures), result.claims)
+    names, words = style.columns(figures, result.claims), key_words(result, tops, style)
+    *outer, inner = (key_heading(result, name, style) for name in across)
+    columns: list[Column] = []
     values: dict[str, pd.Series] = {}
-    titles, spanners = _key_headings(down, style), {}
-    inner = result.response if across[-1] == "category" else across[-1]
-    for place, top in enumerate(tops.itertuples(index=False)):
-        *outer, last = labels = [style.label(*own) for own in zip(top, across, strict=True)]
-        name, mine = f"{inner} {', '.join(labels)}", column == place
-        shown[name], titles[name] = texts[:, :, place].ravel().tolist(), last
-        above = (f"{style.label(key)} = {text}" for key, text in zip(across, outer, strict=False))
-        spanners[name] = ", ".join(above) or style.label(inner)
-        figures = frame.loc[mine, columns].set_axis(line[mine]).reindex(range(size))
-        values |= {f"{name}: {own}": figures[own] for own in columns}
-    return Table(
-        keys.join(pd.DataFrame(values)),
-        result.title,
-        (*result.notes, *_legend(result, list(cells)), *[STARS_NOTE] * style.stars),
-        style.digits,
-        headings=titles,
-        spanners=spanners,
-        figures=tuple(spanners),
-        centred=depth > 1,
-        shown=pd.DataFrame(shown),
-    )
+    for place, top in enumerate(zip(*words.values(), strict=True)):
+        above = ", ".join(f"{key} = {text}" for key, text in zip(outer, top, strict=False))
+        columns.append(Column(above or inner, top[-1], [()] * len(keys)))
+        mine, lead = column == place, result.response if across[-1] == "category" else across[-1]
+        own = figures.loc[mine, names].set_axis(line[mine]).reindex(range(len(keys)))
+        name = f"{lead} {', '.join(top)}"
+        name += f" ({place + 1})" * (f"{name}: estimate" in values)
+        values |= {f"{name}: {figure}": own[figure] for figure in names}
+    for row, (down, over) in enumerate(zip(line, column, strict=True)):
+        columns[over].cells[down] = _beneath({name: own[row] for name, own in cells.items()})
+    stub = _stub(result, keys, style)
+    return Layout(keys, stub, pd.DataFrame(values), columns, "", _legend(result, list(cells)))
 
 
-def lay_out(result: Estimates, style: Style, across: object) -> Table:
-    """With a column for each value of the keys `across`, and the uncertainty under each figure."""
-    names = _across(result, across)
-    style = replace(style, probabilities=result.scale == PROBABILITY, claims=result.claims)
-    if "conf_low" not in style.columns(result.frame):
+def _notes(result: Estimates, style: Style, brief: bool) -> list[str]:
+    notes = list(result.notes)
+    if "conf_low" not in style.columns(figures_of(result)):
         unused = f"{100 * result.interval_level:.4g}% intervals from the delta method."
-        result = replace(result, notes=tuple(note for note in result.notes if note != unused))
-    return _in_columns(result, style, names) if names else _in_rows(result, style)
+        notes = [note for note in notes if note != unused]
+    if "sentence" in result.hidden and (brief or style.labels):
+        notes = [note for note in notes if note not in set(result.frame["sentence"])]
+        notes += reference_note(result.vocabulary.references.values(), style)
+    if result.held and style.labels:
+        notes = [note.replace(result.held, style.labels.prose(result.held)) for note in notes]
+    return notes
+
+
+def lay_out(result: Estimates, style: Style, across: Sequence[str], brief: bool = False) -> Layout:
+    """With a column for each value of the keys `across`, and the uncertainty under each figure.
+
+    `brief` leaves out the notes that put each coefficient in words.
+    """
+    for name in across:
+        check_choice("column for across", name, result.keys)
+    made = _in_columns(result, style, across) if across else _in_rows(result, style)
+    title = result.title
+    if title.endswith(f": {result.response}"):
+        title = title.removesuffix(result.response) + style.label(result.response, "term")
+    return replace(made, title=title, notes=(*_notes(result, style, brief), *made.notes))

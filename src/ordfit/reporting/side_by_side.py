@@ -1,6 +1,6 @@
 """Fits side by side: their parameters, their statistics, and what may be compared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,11 @@ from ordfit.inference.nesting import check_same_rows
 from ordfit.messages import code_of
 from ordfit.record import reported
 from ordfit.record.direction import direction
-from ordfit.render.tables import Table, format_number
-from ordfit.reporting.style import STARS_NOTE, Style, headings
+from ordfit.render.tables import Table
+from ordfit.reporting.references import Factor, Key, factors, reference_note, with_references
+from ordfit.reporting.style import Style, headings
+from ordfit.uncertainty import PROBABILITY, RATIO, Scale
+from ordfit.uncertainty.scales import t_statistic
 
 _KEYS = ["part", "term"]
 _SECTIONS = {
@@ -31,6 +34,9 @@ _SECTIONS = {
     "fit": "Fit",
 }
 _AS_RATIOS = {"location": "Odds ratios", "nominal": "Category-specific odds ratios"}
+COEFFICIENTS = ("location", "nominal", "scale")
+_SCALES = {"share": PROBABILITY, "sd": Scale(0.0), "corr": Scale(-1.0, 1.0)}
+_COUNTS = ("groups", "fit")
 
 Fits = dict[str, Fit]
 
@@ -38,6 +44,8 @@ Fits = dict[str, Fit]
 def parameters(fit: Fit, level: float, interval: str | None, ratios: bool) -> pd.DataFrame:
     """`fit.tidy()` by part and term, with odds ratios in place of coefficients if `ratios`."""
     tidy, model = fit.tidy(interval, level).set_index(_KEYS), fit.form.model
+    tests = tidy.columns.intersection(["statistic", "p_value", "p_direction"])
+    tidy.loc[tidy.index.isin(["threshold"], level="part"), tests] = np.nan
     if not ratios or not model.location + model.nominal:
         return tidy
     found = odds_ratios(fit, level=level).to_pandas()
@@ -48,8 +56,15 @@ def parameters(fit: Fit, level: float, interval: str | None, ratios: bool) -> pd
     with np.errstate(over="ignore"):
         found.loc[shared, ends] = np.exp(tidy.loc[shared, ends])
     if "p_value" in tidy and "p_value" in found:
-        found.loc[shared, "p_value"] = tidy.loc[shared, "p_value"]
+        found["statistic"] = t_statistic(found["p_value"], found["df"], found["estimate"] - 1)
+        found.loc[shared, tests] = tidy.loc[shared, tests]
     return pd.concat([found, tidy[~tidy.index.isin(list(_AS_RATIOS), level="part")]])
+
+
+def scales_of(rows: Iterable[Key], ratios: bool) -> list[Scale]:
+    """The range of each row's figures."""
+    scales = _SCALES | dict.fromkeys(_AS_RATIOS if ratios else (), RATIO)
+    return [scales.get(part, Scale()) for part, _ in rows]
 
 
 def _same_rows(fits: Fits) -> bool:
@@ -89,15 +104,15 @@ def _statistics(fit: Fit, criteria: dict[str, float]) -> pd.Series:
     return pd.Series(list(found.values()), pd.MultiIndex.from_tuples(found, names=_KEYS), float)
 
 
-def _statistic_text(term: str, value: float) -> str:
-    if term in ("Log-likelihood", "AIC", "BIC", "Largest R-hat"):
-        return format_number(value, 3 if "R-hat" in term else 2)
-    return f"{value:,.0f}" if value % 1 == 0 else f"{value:,.2f}"
+def _statistic_text(term: str, value: float, style: Style) -> str:
+    counted = value % 1 == 0 and term not in ("Log-likelihood", "AIC", "BIC", "Largest R-hat")
+    return f"{value:,.0f}" if counted else style.number(value)
 
 
-def _description(fit: Fit) -> str:
+def _description(fit: Fit, style: Style) -> str:
     form, known = fit.form, fit.uncertainty
-    words = [f"{model_name(form).lower()} of {form.blueprint.response.name}", f"{form.link} link"]
+    response = style.label(form.blueprint.response.name, "term")
+    words = [f"{model_name(form).lower()} of {response}", f"{form.link} link"]
     words += [form.threshold_words] * (form.threshold != "flexible" or bool(form.sets))
     words += fit._description() + known.description()
     if fit.sample.robust:
@@ -105,17 +120,21 @@ def _description(fit: Fit) -> str:
     return ", ".join(words)
 
 
-def _notes(fits: Fits, interval: str | None, ratios: bool) -> Iterator[str]:
+def _notes(fits: Fits, style: Style, interval: str | None, ratios: bool) -> Iterator[str]:
     alike: dict[str, list[str]] = {}
     for name, fit in fits.items():
-        alike.setdefault(_description(fit), []).append(name)
+        alike.setdefault(_description(fit, style), []).append(name)
     for words, names in alike.items():
         lead = f"{listing(names)}: " if len(fits) > 1 else ""
         yield f"{lead}{words}." if lead else f"{words[0].upper()}{words[1:]}."
     ways: dict[str, list[str]] = {}
     for name, fit in fits.items():
         if fit.form.model.location + fit.form.model.nominal:
-            ways.setdefault(direction(fit.form.blueprint.response).categories, []).append(name)
+            response = fit.form.blueprint.response
+            last = response.labels[-1]
+            towards = f"(towards {style.label(last, response.name)})"
+            way = direction(response).categories.replace(f"(towards {last})", towards)
+            ways.setdefault(way, []).append(name)
     for way, names in ways.items():
         where = f" in {listing(names)}" * (len(ways) > 1)
         yield (
@@ -140,50 +159,89 @@ def _notes(fits: Fits, interval: str | None, ratios: bool) -> Iterator[str]:
         yield from (f"{lead}: {caution}" for caution in fit.cautions)
 
 
+def _stub(
+    rows: Sequence[Key], found: Sequence[Factor], style: Style
+) -> list[tuple[Key, str, bool]]:
+    """Each line's key, label and indent. In APA style a factor's name heads its levels."""
+    owners = {(own.part, term): own.stem for own in found if own.alone for term in own.terms}
+    lines: dict[Key, tuple[str, bool]] = {}
+    for part, term in rows:
+        if style.apa and (stem := owners.get((part, term))):
+            lines.setdefault((part, stem), (style.labels.stem(stem), False))
+            lines[part, term] = style.labels.own_level(term), True
+        else:
+            lines[part, term] = style.label(term, "term"), False
+    return [(key, *line) for key, line in lines.items()]
+
+
+def _cells(
+    fit: Fit, figures: pd.DataFrame, lines: list[Key], style: Style, ratios: bool
+) -> dict[str, list[str]]:
+    own = figures.reindex(lines)
+    cells = style.cells(own, scales_of(lines, ratios))
+    references = {(factor.part, factor.reference) for factor in factors(fit) if factor.alone}
+    for place, (line, value) in enumerate(zip(lines, own["estimate"], strict=True)):
+        if line in references:
+            cells["estimate"][place] = "ref."
+        elif np.isnan(value):
+            cells["estimate"][place] = "n.e." * (line in figures.index)
+        elif line[0] in _COUNTS:
+            cells["estimate"][place] = _statistic_text(line[1], value, style)
+    return cells
+
+
 def side_by_side(
-    fits: Fits, style: Style, level: float, interval: str | None, ratios: bool, thresholds: bool
+    fits: Fits,
+    style: Style,
+    level: float,
+    interval: str | None,
+    ratios: bool,
+    thresholds: bool,
+    references: bool,
 ) -> Table:
     """A run of columns for each fit, under its name."""
     criteria, remarks = _criteria(fits)
     figures = {}
     for name, fit in fits.items():
         statistics = _statistics(fit, criteria[name]).to_frame("estimate")
-        figures[name] = pd.concat([parameters(fit, level, interval, ratios), statistics])
+        figures[name] = own = pd.concat([parameters(fit, level, interval, ratios), statistics])
+        style = style.showing(own["std_error"][own.index.isin(COEFFICIENTS, level=0)])
     keys = dict.fromkeys(key for own in figures.values() for key in own.index)
     kept = [part for part in _SECTIONS if thresholds or part != "threshold"]
     rows = [key for part in kept for key in keys if key[0] == part]
-    sections = _SECTIONS | (_AS_RATIOS if ratios else {})
+    found = [own for fit in fits.values() for own in factors(fit)]
+    stub = _stub(with_references(rows, found) if references else rows, found, style)
+    lines, sections = [line[0] for line in stub], _SECTIONS | (_AS_RATIOS if ratios else {})
     values: dict[str, object] = {"part": [row[0] for row in rows], "term": [row[1] for row in rows]}
     shown = {
-        "part": [sections[part] for part, _ in rows],
-        "term": [style.label(term, "term") for _, term in rows],
+        "part": [style.label(sections[part]) for part, _ in lines],
+        "term": [line[1] for line in stub],
     }
-    titles, spanners = {"term": ""}, {}
+    titles, spanners = {"term": style.label("Parameter") if style.apa else ""}, {}
     for name, fit in fits.items():
-        own = figures[name].reindex(rows)
-        own.loc[own.index.isin(["threshold"], level=0), ["p_value", "p_direction"]] = np.nan
-        cells = style.cells(own)
-        for place, ((part, term), value) in enumerate(zip(rows, own["estimate"], strict=True)):
-            if part in ("groups", "fit") and not np.isnan(value):
-                cells["estimate"][place] = _statistic_text(term, value)
-            elif np.isnan(value) and (part, term) in figures[name].index:
-                cells["estimate"][place] = "n.e."
+        own, cells = figures[name].reindex(rows), _cells(fit, figures[name], lines, style, ratios)
         lead = f"{name}: " if len(fits) > 1 else ""
         values |= {lead + column: own[column].to_numpy() for column in style.columns(own)}
         for column, texts in cells.items():
             shown[lead + column], spanners[lead + column] = texts, name
-            titles[lead + column] = headings(level, fit.uncertainty)[column]
-    notes = [*_notes(fits, interval, ratios), *remarks, *[STARS_NOTE] * style.stars]
-    notes += ["n.e.: not estimable."] * any("n.e." in texts for texts in shown.values())
-    responses = dict.fromkeys(style.label(f.form.blueprint.response.name) for f in fits.values())
-    return Table(
+            titles[lead + column] = style.label(headings(level, fit.uncertainty, cells)[column])
+    notes = [*_notes(fits, style, interval, ratios), *remarks]
+    rowless = (own.reference for own in found if not any(own.reference == k[1] for k in lines))
+    notes += reference_note(rowless, style) * references
+    for mark, meaning in (("ref.", "reference level"), ("n.e.", "not estimable")):
+        notes += [f"{mark}: {meaning}."] * any(mark in shown[column] for column in spanners)
+    if style.statistics is not False and any(fit.form.model.monotonic for fit in fits.values()):
+        notes.append("The p-value of a monotonic effect allows for the order of its steps.")
+    responses = (style.label(fit.form.blueprint.response.name, "term") for fit in fits.values())
+    made = Table(
         pd.DataFrame(values),
-        f"Ordinal regression of {listing(responses)}",
+        f"Ordinal regression of {listing(dict.fromkeys(responses))}",
         tuple(notes),
-        style.digits,
         headings=titles,
         spanners=spanners,
         sections="part",
         figures=tuple(spanners),
         shown=pd.DataFrame(shown),
+        indented=frozenset(place for place, line in enumerate(stub) if line[2]),
     )
+    return style.finish(made)

@@ -11,7 +11,6 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.data import label
 from ordfit.data.labels import brief, operand
-from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
 from ordfit.prediction.readout import listed
 from ordfit.render.tables import Table
@@ -20,6 +19,7 @@ from ordfit.results.adjustment import ADJUSTMENTS, adjusted_p, adjusted_tail, ad
 from ordfit.results.hypotheses import Hypotheses
 from ordfit.results.ranks import Ranks, rank_figures
 from ordfit.uncertainty import DIFFERENCE, Figures, Scale, Uncertainty, tail_share
+from ordfit.uncertainty.scales import t_statistic
 
 FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "p_value", "p_direction", "df")
 _OUTPUTS = ("category", "quantile")
@@ -69,10 +69,17 @@ class Estimates(Table):
     """The bounds of a test of equivalence."""
     claims: bool = False
     """Whether the rows are inequalities or equivalences, which need their tests to be read."""
-    vocabulary: Vocabulary = field(default_factory=Vocabulary)
-    """The model's variables and levels, to which the option `labels` refers."""
     compared: tuple[str, ...] = ()
     """After `pairs`: the keys whose values each side of a `contrast` gives."""
+    tests: tuple[str, ...] = ()
+    """For each row, what qualifies its test, such as "one-sided, Holm-adjusted"."""
+    tested: Floats | None = None
+    """The `statistics`, where the p-values are not plain two-sided ones."""
+
+    @property
+    def statistics(self) -> Floats:
+        """The z or t behind each p-value, on the scale on which the test is made."""
+        return _statistics(self.frame, self.scale) if self.tested is None else self.tested
 
     @property
     def note(self) -> str:
@@ -99,6 +106,7 @@ class Estimates(Table):
         """A result that follows from this one."""
         remarks = tuple(dict.fromkeys(filter(None, remarks)))
         defaults: dict[str, Any] = {"margins": (), "claims": False, "hidden": idle_columns(figures)}
+        defaults |= {"tests": (), "tested": None}
         if taken := {name: f"{name}_" for name in keys if name in figures}:
             keys = keys.rename(columns=taken)
             changes["focal"] = tuple(taken.get(n, n) for n in changes.get("focal", self.focal))
@@ -181,7 +189,7 @@ class Estimates(Table):
             [" ".join(map(_text, row)) for row in frame[across].to_numpy(dtype=object)],
             dtype=object,
         )
-        places, pieces = [], []
+        places, pieces, tested = [], [], []
         for members in families:
             sides = (
                 np.tril_indices(len(members), -1) if reverse else np.triu_indices(len(members), 1)
@@ -191,6 +199,7 @@ class Estimates(Table):
             tail = adjusted_tail(tail_share(self.level), adjust, len(first))
             pieces.append(known.summarise(joint[:, first] - joint[:, second], DIFFERENCE, tail))
             if "p_value" in pieces[-1]:
+                tested.append(_statistics(pieces[-1], DIFFERENCE))
                 pieces[-1]["p_value"] = adjusted_p(pieces[-1]["p_value"], adjust)
         first, second = np.hstack(places)
         keys = frame[shared].iloc[first].rename(columns={"contrast": "step"})
@@ -203,7 +212,14 @@ class Estimates(Table):
             adjustment_note(adjust, ", family by family"),
         )
         focal = tuple(name for name in self.focal if name in shared)
-        return replace(result, focal=focal, compared=() if across == ["contrast"] else (*across,))
+        tests = [_qualifier("", adjust, own.shape[1]) for own in places for _ in own.T]
+        return replace(
+            result,
+            focal=focal,
+            compared=() if across == ["contrast"] else (*across,),
+            tests=tuple(tests),
+            tested=np.concatenate(tested) if tested else None,
+        )
 
     @np.errstate(invalid="ignore")
     def hypothesis(self, hypothesis: object, *, adjust: str = "none") -> "Estimates":
@@ -226,16 +242,19 @@ class Estimates(Table):
             Hypotheses(joint, known, self.scale),
             len(self.frame) * (self.kind != "parameter"),
         )
-        tail, found, sided = adjusted_tail(tail_share(self.level), adjust, len(named)), [], False
+        tail, found, sides = adjusted_tail(tail_share(self.level), adjust, len(named)), [], []
         for given in named.values():
             if isinstance(given, str):
                 equation = equations.parse(given, names, by_place)
                 found.append(tests.test(equation, tail))
-                sided |= bool(equation.side)
+                sides.append(bool(equation.side))
             else:
                 found.append(tests.weighted(given, tail))
+                sides.append(False)
         figures = _stacked([tested.figures for tested in found])
+        sided, statistics = any(sides), None
         if "p_value" in figures:
+            statistics = _statistics(figures, DIFFERENCE, sides)
             figures["p_value"] = adjusted_p(figures["p_value"], adjust)
         said = _ONE_SIDED if known.has_tests else _PROBABLE * ("probability" in figures)
         result = self._contrasts(
@@ -247,8 +266,13 @@ class Estimates(Table):
             *(tested.remark for tested in found),
             adjustment_note(adjust),
         )
+        words = "one-sided" if known.has_tests else "that it holds"
         return replace(
-            result, claims=sided, quantity="Left side less right side" if sided else result.quantity
+            result,
+            claims=sided,
+            quantity="Left side less right side" if sided else result.quantity,
+            tests=tuple(_qualifier(words * side, adjust, len(sides)) for side in sides),
+            tested=statistics,
         )
 
     def _restated(self, figures: Figures, title: str, remark: str, **changes: Any) -> "Estimates":
@@ -258,6 +282,7 @@ class Estimates(Table):
         plain = replace(self, notes=tuple(filter(None, notes)))
         return plain._concluded(self.frame[list(self.keys)], figures, title, remark, **changes)
 
+    @np.errstate(all="ignore")
     def equivalence(self, low: float, high: float) -> "Estimates":
         """Whether each row lies between `low` and `high`, which are in the estimates' own units.
 
@@ -285,7 +310,16 @@ class Estimates(Table):
         if "probability" in figures:
             said = f"The probability is that {claim}."
         remark = f"{said} {known.interval_note(level)}"
-        return self._restated(figures, "Equivalence", remark, margins=(low, high), claims=True)
+        words, statistics = f"between {low:g} and {high:g}", None
+        if "p_value" in figures:
+            bounds = scale.transformed(np.clip([low, high], scale.low, scale.high))
+            lower = scale.transformed(figures["estimate"]) < bounds.mean()
+            nearer = {"estimate": scale.transformed(figures["estimate"]) - np.where(lower, *bounds)}
+            nearer["std_error"] = scale.transformed_error(figures["estimate"], figures["std_error"])
+            statistics = _statistics(figures | nearer, DIFFERENCE, True)
+        tests = (f"{'equivalence test' if known.has_tests else 'of lying'} {words}",)
+        result = self._restated(figures, "Equivalence", remark, margins=(low, high), claims=True)
+        return replace(result, tests=tests * len(self.frame), tested=statistics)
 
     def ranks(self, *, by: object = None) -> Ranks:
         """Rank the rows that `pairs` would compare, with 1 for the highest estimate.
@@ -351,7 +385,9 @@ class Estimates(Table):
         result = self._restated(
             kept | figures, "Highest-density intervals", remark, hidden=self.hidden
         )
-        return replace(result, notes=(*result.notes, *self.remarks), claims=self.claims)
+        return replace(
+            result, notes=(*result.notes, *self.remarks), claims=self.claims, tests=self.tests
+        )
 
     def describe(self) -> Table:
         """The mean, SD and range of the estimates over the rows, for each term and category."""
@@ -367,6 +403,25 @@ class Estimates(Table):
         from ordfit.render.figures.estimates import draw_estimates
 
         return draw_estimates(self, **options)
+
+
+def _statistics(figures: Any, scale: Scale, one_sided: Any = False) -> Floats:
+    """From the p-values, so that the two agree; or from the errors where a p-value is too small."""
+    estimate, error, p, df = (
+        np.asarray(figures[name], float) for name in ("estimate", "std_error", "p_value", "df")
+    )
+    null = np.array(scale.null or 0.0)
+    p = np.where(one_sided, np.where(p < 1 - 1e-12, 2 * np.minimum(p, 1 - p), 0 * p), p)
+    with np.errstate(all="ignore"):
+        distance = scale.transformed(estimate) - scale.transformed(null)
+        wald = distance / scale.transformed_error(estimate, error)
+    return np.where(p <= 1e-300, wald, t_statistic(p, df, estimate - null))
+
+
+def _qualifier(words: str, adjust: str, count: int) -> str:
+    """`words`, and the adjustment of a family of `count` tests."""
+    name = f"{adjust.upper() if adjust == 'fdr' else adjust.title()}-adjusted"
+    return ", ".join(filter(None, [words, name * (adjust != "none" and count > 1)]))
 
 
 def _stacked(pieces: Sequence[Figures]) -> Figures:

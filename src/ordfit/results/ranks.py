@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
-from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError
 from ordfit.render.tables import Table
 from ordfit.results.adjustment import adjusted_tail
@@ -33,7 +32,6 @@ class Ranks(Table):
     """Those within which it is ranked."""
     quantity: str
     level: float
-    vocabulary: Vocabulary
 
     def plot(self, **options: Any) -> Any:
         """Draw the leaderboard: each row's score, beside the ranks that it may have."""

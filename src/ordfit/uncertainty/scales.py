@@ -85,6 +85,16 @@ def one_sided(p_value: Floats, favoured: Any) -> Floats:
     return np.where(favoured, p_value / 2, 1 - p_value / 2)
 
 
+def t_statistic(p_value: Any, df: Any, side: Any) -> Floats:
+    """The t, or z on infinite `df`, that has a two-sided p-value and the sign of `side`.
+
+    It is NaN where the p-value is too small to tell.
+    """
+    tail = np.where(p_value > 1e-300, p_value / 2, np.nan)
+    size = np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(np.asarray(df), tail))
+    return np.asarray(np.copysign(size, np.asarray(side)))
+
+
 def tail_share(level: float) -> float:
     """The probability beyond each end of an interval."""
     if not isinstance(level, Real) or not 0 < level < 1:

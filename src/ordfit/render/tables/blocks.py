@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-_UP_TO_POINT = re.compile(r"\D*[\d,]*")
+_UP_TO_POINT = re.compile(r"(?:[^\d.]|\.(?!\d))*[\d,]*")
+SYMBOLS = frozenset({"F", "OR", "SD", "SE", "df", "df1", "df2", "p", "t", "z", "LL", "UL"})
+"""The statistical symbols that APA style sets in italics."""
+NOTE = "Note."
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,8 @@ class Cell:
     text: str
     pad: int = 0
     """Widths of a digit to leave on the right, so that decimal points line up."""
+    indent: bool = False
+    italic: bool = False
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,12 @@ class GridColumn:
     cells: tuple[Cell, ...]
     numeric: bool
     centred: bool = False
+    symbol: bool = False
+    """Whether the heading is one of `SYMBOLS`."""
+
+    @property
+    def head(self) -> Cell:
+        return Cell(self.heading, italic=self.symbol)
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,13 @@ class Grid:
     sections: tuple[str, ...]
     """The section of each row."""
     notes: tuple[str, ...]
+    apa: bool = False
+    """Whether the title is in italics, and an italic `NOTE` opens the notes."""
+
+    @property
+    def led_notes(self) -> list[tuple[str, str]]:
+        """Each note, after the word that opens it, if any."""
+        return [(NOTE * (self.apa and not place), note) for place, note in enumerate(self.notes)]
 
     @property
     def rows(self) -> list[GridRow]:
@@ -88,9 +106,16 @@ class Paragraph:
 Block = Heading | Facts | Grid | Paragraph
 
 
+def _tail(text: str) -> int:
+    """The characters from the decimal point on. Intervals end together, and `ref.` is centred."""
+    if text.startswith("["):
+        return 0
+    return 3 if text.endswith(".") else len(_UP_TO_POINT.sub("", text, count=1))
+
+
 def aligned(texts: Sequence[str]) -> tuple[Cell, ...]:
     """Figures, padded so that setting them flush right lines up their decimal points."""
-    tails = [len(_UP_TO_POINT.sub("", text, count=1)) for text in texts]
+    tails = list(map(_tail, texts))
     longest = max(tails, default=0)
     return tuple(
         Cell(text, longest - tail if text else 0) for text, tail in zip(texts, tails, strict=True)

@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from html import escape
 
-from ordfit.render.tables.blocks import Block, Cell, Facts, Grid, GridColumn, Heading, Paragraph
+from ordfit.render.tables.blocks import (
+    Block,
+    Cell,
+    Facts,
+    Grid,
+    GridColumn,
+    Heading,
+    Paragraph,
+)
 
 # Colours are inherited, so that tables suit light and dark themes.
 STYLE = """<style>
@@ -17,6 +25,9 @@ STYLE = """<style>
 .ordfit .spanner,.ordfit .centred{text-align:center}
 .ordfit .spanner div{border-bottom:1px solid}
 .ordfit .section{font-style:italic;font-weight:400;padding-top:.5em}
+.ordfit .apa caption{font-style:italic;font-weight:400}
+.ordfit .apa th{font-weight:400}
+.ordfit .indent{padding-left:1.6em}
 .ordfit p{max-width:46em;margin:.5em 0}
 .ordfit .note{font-size:.9em;margin:.2em 0}
 </style>"""
@@ -53,8 +64,12 @@ def _block(block: Block) -> str:
             return f"<p>{opening}{escape(text)}</p>"
         case Grid():
             caption = [f"<caption>{escape(block.title)}</caption>"] if block.title else []
-            notes = [f'<p class="note">{escape(note)}</p>' for note in block.notes]
-            table = ['<table class="grid">', *caption, *_head(block), *_body(block), "</table>"]
+            notes = [
+                f'<p class="note">{f"<i>{lead}</i> " * bool(lead)}{escape(note)}</p>'
+                for lead, note in block.led_notes
+            ]
+            opening = f'<table class="grid{" apa" * block.apa}">'
+            table = [opening, *caption, *_head(block), *_body(block), "</table>"]
             return "\n".join(table + notes)
 
 
@@ -65,7 +80,7 @@ def _head(grid: Grid) -> list[str]:
         else f'<td colspan="{span.count}"></td>'
         for span in grid.spans
     )
-    headings = "".join(_cell("th", Cell(column.heading), column) for column in grid.columns)
+    headings = "".join(_cell("th", column.head, column) for column in grid.columns)
     return ["<thead>", *(f"<tr>{row}</tr>" for row in (spanners, headings) if row), "</thead>"]
 
 
@@ -82,6 +97,8 @@ def _body(grid: Grid) -> list[str]:
 
 def _cell(tag: str, cell: Cell, column: GridColumn) -> str:
     attributes = f' class="figure{" centred" * column.centred}"' if column.numeric else ""
+    attributes = attributes or ' class="indent"' * cell.indent
+    text = f"<i>{escape(cell.text)}</i>" if cell.italic else escape(cell.text)
     if cell.pad:
         attributes += f' style="padding-right:calc(.6em + {cell.pad}ch)"'
-    return f"<{tag}{attributes}>{escape(cell.text)}</{tag}>"
+    return f"<{tag}{attributes}>{text}</{tag}>"

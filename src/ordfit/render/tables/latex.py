@@ -69,7 +69,8 @@ def _in_place(grid: Grid) -> str:
 
 
 def _notes(grid: Grid) -> list[str]:
-    return [rf"{{\footnotesize\raggedright {escape(note)}\par}}" for note in grid.notes]
+    notes = (rf"\textit{{{lead}}} " * bool(lead) + escape(note) for lead, note in grid.led_notes)
+    return [rf"{{\footnotesize\raggedright {note}\par}}" for note in notes]
 
 
 def _tabular(grid: Grid, rows: Sequence[GridRow]) -> list[str]:
@@ -83,7 +84,7 @@ def _tabular(grid: Grid, rows: Sequence[GridRow]) -> list[str]:
     if spans := grid.spans:
         lines.append(_row(rf"\multicolumn{{{s.count}}}{{c}}{{{escape(s.text)}}}" for s in spans))
         lines += [rf"\cmidrule(lr){{{s.start + 1}-{s.start + s.count}}}" for s in spans if s.text]
-    lines += [_row(escape(column.heading) for column in grid.columns), r"\midrule"]
+    lines += [_row(_text(column.head) for column in grid.columns), r"\midrule"]
     for position, row in enumerate(rows):
         if row.section:
             heading = rf"\multicolumn{{{len(grid.columns)}}}{{l}}{{\emph{{{escape(row.section)}}}}}"
@@ -102,8 +103,13 @@ def _wrapped(share: float) -> str:
     return rf"p{{{share}\linewidth}}"
 
 
+def _text(cell: Cell) -> str:
+    text = r"\quad " * cell.indent + escape(cell.text)
+    return rf"\textit{{{text}}}" if cell.italic else text
+
+
 def _cell(cell: Cell, column: GridColumn) -> str:
-    text = escape(cell.text)
+    text = _text(cell)
     if column.numeric:
         text = re.sub(r"(?<!\w)-(?=\d|inf)", "$-$", text)
         text = re.sub(r"\binf\b", r"$\\infty$", text)

@@ -17,39 +17,41 @@ def render(blocks: Sequence[Block]) -> str:
     return "\n\n".join(_block(block) for block in blocks) + "\n"
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     marked = _BY_BACKSLASH.sub(r"\\\g<0>", text)
     return _BY_ENTITY.sub(lambda match: _ENTITIES[match[0]], marked)
 
 
 def _bold(text: str) -> str:
-    return f"**{_escape(text.strip())}**"
+    return f"**{escape(text.strip())}**"
 
 
 def _paragraph(text: str) -> str:
-    return _LIST_MARK.sub(r"\1\\", _escape(text.strip()))
+    return _LIST_MARK.sub(r"\1\\", escape(text.strip()))
 
 
 def _block(block: Block) -> str:
     match block:
         case Heading(text):
-            return f"## {_escape(text)}"
+            return f"## {escape(text)}"
         case Facts(pairs):
-            return "\n".join(f"- {_bold(name + ':')} {_escape(value)}" for name, value in pairs)
+            return "\n".join(f"- {_bold(name + ':')} {escape(value)}" for name, value in pairs)
         case Paragraph(text, lead):
-            return f"{_bold(lead)} {_escape(text)}" if lead else _paragraph(text)
+            return f"{_bold(lead)} {escape(text)}" if lead else _paragraph(text)
         case Grid():
-            title = [_bold(block.title)] if block.title else []
-            return "\n\n".join([*title, _pipes(block), *map(_paragraph, block.notes)])
+            title = [f"*{escape(block.title.strip())}*" if block.apa else _bold(block.title)]
+            notes = (f"*{lead}* " * bool(lead) + _paragraph(text) for lead, text in block.led_notes)
+            return "\n\n".join([*title * bool(block.title), _pipes(block), *notes])
 
 
 def _pipes(grid: Grid) -> str:
     # Pipe tables cannot span, so each column repeats its spanning heading.
-    rows = [[_escape(": ".join(filter(None, (c.spanner, c.heading)))) for c in grid.columns]]
+    heads = ((c.spanner, f"*{c.heading}*" if c.symbol else escape(c.heading)) for c in grid.columns)
+    rows = [[": ".join(filter(None, (escape(spanner), head))) for spanner, head in heads]]
     for row in grid.rows:
         if row.section:
             rows.append([_bold(row.section)] + [""] * (len(grid.columns) - 1))
-        rows.append([_escape(cell.text) + " " * cell.pad for cell in row.cells])
+        rows.append(["&emsp;" * c.indent + escape(c.text) + " " * c.pad for c in row.cells])
     layout = [
         (max(3, *map(width, texts)), column.numeric)
         for texts, column in zip(zip(*rows, strict=True), grid.columns, strict=True)

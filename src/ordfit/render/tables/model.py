@@ -3,16 +3,18 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
 
 import pandas as pd
 
+from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.messages import printable
 from ordfit.render.tables import html, latex, markdown, records, text
 from ordfit.render.tables.blocks import (
+    SYMBOLS,
     Block,
     Cell,
     Facts,
@@ -171,6 +173,12 @@ class Table(Exportable):
     """Columns to leave out of the formats for reading."""
     shown: pd.DataFrame | None = None
     """What the formats for reading show in place of the frame."""
+    indented: frozenset[int] = frozenset()
+    """The places of the rows whose first cell is set in, as levels are under their factor."""
+    apa: bool = False
+    """Set the title and statistical symbols in italics, and the notes as one after "Note."."""
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    """The model's variables and levels, to which the option `labels` refers."""
 
     def __post_init__(self) -> None:
         check_digits(self.digits)
@@ -183,9 +191,16 @@ class Table(Exportable):
         rows = records.json_rows(_flat(self.frame))
         return {"title": self.title, "rows": rows, "notes": list(self.notes)}
 
+    def reading_frame(self) -> pd.DataFrame:
+        """The rows and columns that the formats for reading show, `hidden` ones included."""
+        return _flat(self.frame) if self.shown is None else self.shown
+
     def _blocks(self, elide: bool = False) -> list[Block]:
-        frame = _flat(self.frame) if self.shown is None else self.shown
+        frame = self.reading_frame()
         notes = tuple(printable(note) for note in self.notes if note)
+        if self.apa and notes:  # The key to any stars keeps a line of its own.
+            count = len(notes) - notes[-1].startswith("* p")
+            notes = (" ".join(notes[:count]), *notes[count:])
         elide = elide and len(frame) > _REPR_ROWS
         if elide:
             shown = f"{2 * _REPR_ENDS} of {len(frame):,} rows are shown; print() shows them all."
@@ -196,11 +211,14 @@ class Table(Exportable):
             for name, values in frame.items()
             if name != self.sections and name not in self.hidden
         )
+        if self.indented and not elide:
+            cells = (replace(c, indent=k in self.indented) for k, c in enumerate(columns[0].cells))
+            columns = (replace(columns[0], cells=tuple(cells)), *columns[1:])
         labels = frame[self.sections] if self.sections else [""] * len(frame)
         sections = [format_label(label) for label in labels]
         if elide:
             sections.insert(_REPR_ENDS, sections[_REPR_ENDS - 1])
-        return [Grid(printable(self.title), columns, tuple(sections), notes)]
+        return [Grid(printable(self.title), columns, tuple(sections), notes, self.apa)]
 
     def _column(self, values: pd.Series, elide: bool) -> GridColumn:
         name = str(values.name)
@@ -212,7 +230,8 @@ class Table(Exportable):
             cells.insert(_REPR_ENDS, Cell("..."))
         heading = format_label(self.headings.get(name, values.name))
         spanner = printable(self.spanners.get(name, ""))
-        return GridColumn(heading, spanner, tuple(cells), numeric, centred)
+        italic = self.apa and numeric and not centred and heading in SYMBOLS
+        return GridColumn(heading, spanner, tuple(cells), numeric, centred, italic)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

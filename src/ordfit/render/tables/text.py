@@ -5,10 +5,18 @@ import unicodedata
 from collections.abc import Sequence
 
 from ordfit.messages import DIRECTION_MARKS
-from ordfit.render.tables.blocks import Block, Cell, Facts, Grid, GridColumn, Heading, Paragraph
+from ordfit.render.tables.blocks import (
+    Block,
+    Cell,
+    Facts,
+    Grid,
+    GridColumn,
+    Heading,
+    Paragraph,
+)
 
 _LINE = 88
-_GAP = "  "
+_GAP = _INDENT = "  "
 
 
 def render(blocks: Sequence[Block]) -> str:
@@ -72,7 +80,7 @@ def _grid(grid: Grid) -> list[str]:
         return _GAP.join(
             _centre(cell.text, size)
             if column.centred
-            else justify(cell.text + " " * cell.pad, size, column.numeric)
+            else justify(_INDENT * cell.indent + cell.text + " " * cell.pad, size, column.numeric)
             for cell, size, column in zip(cells, sizes, grid.columns, strict=True)
         )
 
@@ -84,7 +92,8 @@ def _grid(grid: Grid) -> list[str]:
             lines += ["", row.section] if position else [row.section]
         lines.append(line(row.cells))
     if grid.notes:
-        lines += [rule, *(part for note in grid.notes for part in _wrap(note))]
+        notes = (" ".join(filter(None, pair)) for pair in grid.led_notes)
+        lines += [rule, *(part for note in notes for part in _wrap(note))]
     return lines
 
 
@@ -107,7 +116,8 @@ def _column_sizes(grid: Grid) -> list[int]:
 
 def column_width(column: GridColumn) -> int:
     """The terminal cells that the column's heading or widest cell fills."""
-    return max([width(column.heading), *(width(cell.text) + cell.pad for cell in column.cells)])
+    cells = (width(_INDENT * cell.indent + cell.text) + cell.pad for cell in column.cells)
+    return max([width(column.heading), *cells])
 
 
 def _extent(sizes: Sequence[int], start: int, count: int) -> int:

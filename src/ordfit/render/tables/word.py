@@ -72,7 +72,8 @@ def _paragraph(document: Document, text: str, lead: str, space: int) -> None:
 
 def _grid(document: Document, grid: Grid) -> None:
     title = document.add_paragraph()
-    title.add_run(grid.title).bold = True
+    run = title.add_run(grid.title)
+    run.bold, run.italic = not grid.apa, grid.apa
     title.paragraph_format.space_before, title.paragraph_format.keep_with_next = Pt(12), True
     table = document.add_table(rows=0, cols=0)
     table.autofit = False
@@ -85,8 +86,13 @@ def _grid(document: Document, grid: Grid) -> None:
             cells[0].merge(cells[-1]).paragraphs[0].add_run(row.section).italic = True
         cells = _row(table, grid, row.cells)
     _rule(cells, "bottom")
-    for note in grid.notes:
-        document.add_paragraph().add_run(note).font.size = Pt(_FONT_SIZE - 1)
+    for lead, note in grid.led_notes:
+        paragraph = document.add_paragraph()
+        if lead:
+            paragraph.add_run(f"{lead} ").italic = True
+        paragraph.add_run(note)
+        for run in paragraph.runs:
+            run.font.size = Pt(_FONT_SIZE - 1)
 
 
 def _head(table: Table, grid: Grid) -> Sequence[_Cell]:
@@ -99,7 +105,7 @@ def _head(table: Table, grid: Grid) -> Sequence[_Cell]:
             merged.paragraphs[0].add_run(span.text)
             merged.paragraphs[0].alignment = Align.CENTER
             spanners += [merged] if span.text else []
-    headings = _row(table, grid, [Cell(column.heading) for column in grid.columns])
+    headings = _row(table, grid, [column.head for column in grid.columns])
     _rule(table.rows[0].cells, "top")
     _rule([*spanners, *headings], "bottom")
     for row in table.rows:
@@ -116,7 +122,9 @@ def _row(table: Table, grid: Grid, contents: Sequence[Cell]) -> Sequence[_Cell]:
     cells = _new_row(table)
     for cell, content, column in zip(cells, contents, grid.columns, strict=True):
         paragraph = cell.paragraphs[0]
-        paragraph.add_run(content.text)
+        paragraph.add_run(content.text).italic = content.italic or None
+        if content.indent:
+            paragraph.paragraph_format.left_indent = Pt(_FONT_SIZE)
         if column.numeric:
             paragraph.alignment = Align.CENTER if column.centred else Align.RIGHT
             paragraph.paragraph_format.right_indent = Pt(_DIGIT * content.pad)

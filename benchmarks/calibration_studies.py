@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from scipy.special import expit
+from scipy.special import expit, logit, ndtr
 
 import ordfit as of
+from ordfit.reporting.checks import run_checks
+from ordfit.reporting.subject import Subject
 
 CUTS = [-2, -0.7, 0.7, 2]
 Errors = dict[str, float]
@@ -228,7 +230,26 @@ def no_crossed_slopes(rng: Generator, fit: Fitter, people: int, items: int) -> E
     return {"each": each, "any": not table["adjusted_p_value"].min() >= 0.05}
 
 
+def report_alarms(rng: Generator, fit: Fitter, design: str) -> Errors:
+    """Whether any of the report's checks finds a fault in a true model."""
+    g = np.repeat(np.arange(40), 10)
+    x, b, f = rng.normal(size=400), g % 2, rng.choice(list("abc"), 400)
+    effects = rng.normal(size=40)[g] * (design == "mixed")
+    errors = rng.normal(size=400)
+    if design == "clusters":  # Logistic errors that are alike within a cluster.
+        errors = np.sqrt(0.7) * errors + np.sqrt(0.3) * rng.normal(size=40)[g]
+    y = np.searchsorted(CUTS, 0.6 * x + 0.5 * b + 0.4 * (f == "c") + effects + logit(ndtr(errors)))
+    data = {"x": x, "b": b, "f": f, "g": g, "y": y, "w": rng.uniform(0.5, 3, 400)}
+    options = {"weights": {"sampling_weights": "w"}, "clusters": {"cluster": "g"}}.get(design, {})
+    model = fit("y ~ x + b + f" + " + (1 | g)" * (design == "mixed"), data, **options)
+    return {"any check": bool(run_checks(Subject.of(model, None)).faults())}
+
+
 SCENARIOS = {
+    **{
+        f"report: {design}": Scenario(partial(report_alarms, design=design), share, (2.0, 6.0))
+        for design, share in {"plain": 0.5, "weights": 0.5, "clusters": 0.5, "mixed": 0.1}.items()
+    },
     "styles: unmodelled": Scenario(
         partial(response_styles, people=40, each=40, sd=0.4), 0.25, (2.5, 7.0)
     ),

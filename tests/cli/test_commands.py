@@ -200,7 +200,7 @@ def test_a_report_advises_in_flags(wine):
     assert main(["report", wine, "rating ~ temp", "--nominal", "~ temp", "-o", "page.html"]) == 0
     page = Path("page.html").read_text(encoding="utf-8")
     assert "use --firth" in page
-    assert "adding it to --scale." in page
+    assert "Python's" not in page
     assert "firth=True" not in page
 
 

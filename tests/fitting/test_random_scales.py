@@ -176,7 +176,7 @@ def test_the_report_and_the_latent_density_hold_the_random_scale(fit, data, tmp_
     of.report(of.fit("y ~ x + (1 | person)", data), tmp_path / "plain.html")
     styled, plain = ((tmp_path / f"{name}.html").read_text("utf-8") for name in ("styled", "plain"))
     assert "intercepts in the logarithm of the scale, by person" in styled
-    assert "there is evidence that groups differ in how widely" in plain
+    assert "There is evidence that groups differ in how widely" in plain
     mixture = latent_mixture(fit, None, {})
     cuts = (fit.thresholds.to_numpy()[:, None] - mixture.centres) / mixture.scales
     wanted = of.avg_predictions(fit, type="cumulative").frame["estimate"][:4]

@@ -129,4 +129,4 @@ def test_the_report_runs_every_check(fits, tmp_path):
     page = of.report(of.pool(fits), tmp_path / "report.html").read_text()
     assert "rule D4" in page
     assert "Not checked. " not in page
-    assert "needs a plain fit" not in page
+    assert "do not hold for these" not in page

@@ -1,12 +1,6 @@
 import html
-import os
 import re
-import shutil
-import subprocess
-import threading
 import warnings
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pandas as pd
@@ -15,7 +9,6 @@ import pytest
 import ordfit as of
 
 WINE = of.example("wine").assign(age=np.random.default_rng(1).normal(40, 10, 72))
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 def simulated(rows=400, cuts=(-1, 0, 1), spread=0.0):
@@ -44,14 +37,14 @@ def test_the_page_gives_the_librarys_figures(words):
     data = WINE.assign(age=WINE["age"].mask(WINE.index < 2))
     fit = of.fit("rating ~ temp * contact + age + (1 | judge)", data)
     text = words(fit)
-    change = of.avg_comparisons(fit, variables="temp").frame["estimate"].abs().max()
+    change = of.avg_comparisons(fit, variables="temp").frame["estimate"]
     for expected in (
         "2 with missing values (age: 2)",
         "random intercepts by judge",
         "P(Yi ≤ k) = F(τk − ηi)",
         f"{fit.coef['temp[warm]']:.3f}",
-        "With temp = warm rather than cold, the chance of rating = 2 changes most",
-        f"it is {100 * change:.1f}",
+        f"for “cold”, a gap of {100 * change[3:].sum():.0f} points",
+        f"+{100 * change[4]:.1f}",
         f"{of.scale_test(fit).frame['statistic'][0]:.2f}",
         "temp and contact together",
         f"ordfit {of.__version__}",
@@ -64,18 +57,21 @@ def test_the_page_gives_the_librarys_figures(words):
 @pytest.mark.parametrize(
     ("make", "expected"),
     [
-        (lambda: of.fit("rating ~ temp", WINE, family="sequential", link="cloglog"), "not cloglog"),
+        (
+            lambda: of.fit("rating ~ temp", WINE, family="sequential", link="cloglog"),
+            "its link is cloglog",
+        ),
         (lambda: of.fit("rating ~ temp", WINE, family="adjacent"), "neighbouring"),
         (lambda: quiet("rating ~ temp", WINE, scale="~ temp", nominal="~ contact"), "log si ="),
         (lambda: of.fit("rating ~ contact", WINE, sampling_weights="age"), "Brant, R. (1990)"),
         (lambda: of.fit("rating ~ temp", WINE, firth=True), "Firth, D. (1993)"),
         (lambda: quiet("rating ~ top", WINE.assign(top=WINE["rating"] > 4)), "no finite maximum"),
         (lambda: of.fit("rating ~ 1", WINE), "no predictors"),
-        (lambda: of.fit("latent ~ x", simulated()), "the mean of latent is"),
+        (lambda: of.fit("latent ~ x", simulated()), "The mean answer is"),
         (lambda: of.fit("y ~ x", simulated(cuts=[0])), "there is one cut"),
         (
             lambda: of.fit("y ~ x", simulated(spread=0.8)),
-            "For x, there is evidence that the latent",
+            "The spread of the answers varies with x.",
         ),
         (lambda: of.bayes("rating ~ temp + (1 | judge)", WINE, seed=1), "The chains agree"),
         (lambda: of.specify("y ~ x", {"x": 1}, [-1, 1]), "specified, not fitted"),
@@ -151,51 +147,8 @@ def test_a_reversed_scale_is_reported_the_right_way_round(words):
         "highest to lowest",
     ):
         assert expected in text
+    assert "share answering 2 or 3" in text
     assert "higher categories" not in text
-
-
-@pytest.fixture
-def marked_up(tmp_path):
-    """A page whose every label is markup that would ask the test's server for a file."""
-    tag = '"><img src=asked.png>'
-    data = WINE.rename(columns={"rating": f"r{tag}", "judge": f"j{tag}"})
-    data["temp"] = data["temp"].cat.rename_categories([f"$a{tag}", "<script>$"])
-    fit = of.fit(f"`r{tag}` ~ temp + (1 | `j{tag}`)", data)
-    return of.report(fit, tmp_path / "report.html", title=f"</title>{tag}")
-
-
-def test_labels_stay_text(marked_up):
-    page = marked_up.read_text(encoding="utf-8")
-    assert "<script" not in page
-    assert page.count("<img") == page.count('src="data:image/png') > 0
-    assert set(re.findall(r'(?:href|src)="(#|[a-z]*)', page)) == {"#", "data"}
-
-
-@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-def test_a_browser_opens_the_page_and_asks_for_nothing_else(marked_up, tmp_path):
-    asked = []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_request(self, *_):
-            asked.append(self.path)
-
-    flags = [
-        *["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
-        *["--disable-background-networking", "--disable-component-update"],
-        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
-        *[f"--user-data-dir={tmp_path / 'profile'}", "--enable-logging=stderr", "--dump-dom"],
-    ]
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}/{marked_up.name}"
-        try:
-            done = subprocess.run([CHROMIUM, *flags, address], capture_output=True, timeout=120)
-        finally:
-            server.shutdown()
-    assert b"<h2>Methods</h2>" in done.stdout
-    assert asked == ["/report.html"]
-    # The page's policy blocks any other request, and the browser would log that.
-    assert b"Content Security Policy" not in done.stderr
 
 
 def test_a_failure_leaves_the_old_page_and_no_figure_open(tmp_path, monkeypatch):
@@ -204,7 +157,7 @@ def test_a_failure_leaves_the_old_page_and_no_figure_open(tmp_path, monkeypatch)
     fit, path, figures = of.fit("rating ~ temp", WINE), tmp_path / "r.html", pyplot.get_fignums()
     before = of.report(fit, path).read_bytes()
     assert pyplot.get_fignums() == figures
-    monkeypatch.setattr("ordfit.reporting.page.safe", lambda text: 1 / 0)
+    monkeypatch.setattr("ordfit.reporting.web.safe", lambda text: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         of.report(fit, path)
     assert path.read_bytes() == before

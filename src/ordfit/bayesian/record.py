@@ -90,6 +90,10 @@ class BayesFit(Fit):
             "report means of the draws with equal-tailed 95% credible intervals."
         )
 
+    @property
+    def _works(self) -> tuple[str, ...]:
+        return ("Hoffman & Gelman, 2014", "Vehtari et al., 2021")
+
     def _convergence(self) -> tuple[str, bool]:
         meaning = (
             "The chains agree and are long enough, so the draws can stand for the distribution."

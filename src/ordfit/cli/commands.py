@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 import ordfit
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.cli.options import Reading
-from ordfit.cli.output import Output, check_targets
+from ordfit.cli.output import LabelFlags, Output, check_targets, read_labels
 from ordfit.cli.planning import Plan
 from ordfit.cli.quantities import Effects, Quantity
 from ordfit.cli.source import ModelSource, give_cautions
@@ -318,23 +318,25 @@ def report(
     *,
     output: Annotated[Path, Parameter(alias="-o", group="Output")],
     title: Annotated[str | None, Parameter(group="Output")] = None,
+    label: LabelFlags = None,
     format: Annotated[Literal["html"], Parameter(show=False)] = "html",
     source: ModelSource = _SOURCE,
 ) -> None:
-    """Write one self-contained HTML page: data, model, estimates, effects, checks and methods.
+    """Write a report that opens with the findings, as one HTML page or in Word.
 
     Args:
-        output: the page to write, such as report.html.
+        output: the file to write, such as report.html or report.docx.
         title: the page's heading.
     """
-    from ordfit.reporting.document import check_path, compose
+    from ordfit.reporting.document import check_path, compose, save
 
     check_path(output)
+    labels = read_labels(label)
     model = source.obtain(file, formula, output)
     give_cautions(model)
-    page = compose(model, title).for_shell()
+    page = compose(model, title, labels).for_shell()
     with cleaning_up():
-        page.save(output)
+        save(page, output)
 
 
 @app.command(sort_key=5)

@@ -1,21 +1,17 @@
 """Coefficients made readable: odds ratios and standardised coefficients, each with a sentence."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
-from ordfit.data import label
 from ordfit.data.labels import brief
 from ordfit.effects import notes
-from ordfit.effects.predictors import Predictors, reference_level
+from ordfit.effects.meanings import Meanings
 from ordfit.errors import OrdfitError, check_choice, listing, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
-from ordfit.formulas import Part
-from ordfit.formulas.components import Component, subject
-from ordfit.formulas.syntax import parse
 from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.direction import direction
@@ -33,80 +29,6 @@ from ordfit.uncertainty import DIFFERENCE, RATIO, Figures, Scale, tail_share
 from ordfit.uncertainty.base import ParameterFunction
 
 
-class _Change(NamedTuple):
-    """What one unit of a column means."""
-
-    words: str
-    condition: str = ""
-    plain: bool = True
-    """Whether the column can change by itself, so that its coefficient is an effect."""
-
-
-def _unit_change(predictors: Predictors, piece: Component, column: int, in_full: bool) -> _Change:
-    name = subject(parse(piece.text)).label
-    if piece.contrast is None:
-        if piece.basis is not None:
-            return _Change(f"{piece.names(in_full)[column]} is one column of a curve", plain=False)
-        if name in predictors.names and predictors.is_indicator(name):
-            return _Change(f"{name} = 1 rather than 0")
-        return _Change(f"a one-unit increase in {name}")
-    if piece.monotonic:
-        first, last = label(piece.levels[0]), label(piece.levels[-1])
-        unit = "step" if piece.span < len(piece.levels) else "unit"
-        return _Change(f"one {unit} up in {name}, on average from {first} to {last}")
-    base = reference_level(piece)
-    if base is None or in_full:
-        return _Change(f"a one-unit increase in the contrast {piece.names(in_full)[column]}")
-    others = [level for level in piece.levels if level != base]
-    return _Change(f"{name} = {label(others[column])} rather than {label(base)}")
-
-
-def _at_zero(piece: Component) -> str:
-    name, base = subject(parse(piece.text)).label, reference_level(piece)
-    if piece.contrast is None:
-        return f"{name} is 0"
-    base = piece.levels[0] if piece.monotonic else base
-    return f"the contrasts of {name} are 0" if base is None else f"{name} is {label(base)}"
-
-
-def _changes(fit: Fit, part: Part) -> Iterator[_Change]:
-    predictors, blueprint = Predictors(fit), fit.form.blueprint
-    codings = [
-        [piece for piece, _ in c] for c in blueprint.location.codings + blueprint.nominal.codings
-    ]
-    for coding, span in zip(part.codings, part.spans, strict=True):
-        if len(coding) > 1:
-            yield from (
-                _Change(f"{name} is part of an interaction", plain=False)
-                for name in part.columns[span]
-            )
-            continue
-        ((piece, in_full),) = coding
-        reads = set(parse(piece.text).variables)
-        others = [other for pieces in codings for other in pieces if other.text != piece.text]
-        partners = [
-            o for pieces in codings if any(p.text == piece.text for p in pieces) for o in pieces
-        ]
-        zeros = dict.fromkeys(_at_zero(other) for other in partners if other.text != piece.text)
-        for column, name in enumerate(part.columns[span]):
-            if any(reads & set(parse(other.text).variables) for other in others):
-                yield _Change(f"{name} shares its predictor with another term", plain=False)
-            else:
-                change = _unit_change(predictors, piece, column, in_full)
-                yield change._replace(condition=f" where {listing(zeros)}" if zeros else "")
-
-
-def _location_changes(fit: Fit) -> list[tuple[str, _Change]]:
-    """Each location coefficient's label, and what it means."""
-    part, found = fit.form.blueprint.location, []
-    changes, columns = list(_changes(fit, part)), reported.coefficient_columns(fit.form.model)
-    for name, j in zip(reported.coefficient_names(fit.form), columns, strict=True):
-        found.append(
-            (name, changes[j]._replace(words=changes[j].words.replace(part.columns[j], name)))
-        )
-    return found
-
-
 def _follow_order(
     fit: Fit, figures: Figures, level: float, convert: Callable[[Floats], Floats]
 ) -> None:
@@ -120,43 +42,6 @@ def _follow_order(
     for end in ("conf_low", "conf_high"):
         with np.errstate(over="ignore"):
             figures[end][rows] = convert(tidy[end].to_numpy()[places])
-
-
-def _sentence(fit: Fit, change: _Change, value: float, claim: str) -> str:
-    if not change.plain:
-        return Message(
-            "{terms}, so it has no effect by itself: use {of.avg_comparisons}.",
-            code="no_own_effect",
-            terms=change.words,
-        )
-    if not np.isfinite(value):
-        return f"The effect of {change.words} cannot be estimated."
-    groups = listing(dict.fromkeys(part.group for part in fit.form.blueprint.random))
-    same = f" for the same {groups}" if groups else ""
-    return f"With {change.words}{change.condition}, {claim}{same}, other predictors being equal."
-
-
-def _odds(fit: Fit, latent: str | None, cut: int | None) -> str:
-    """The odds that a coefficient multiplies: at every cut, or at one."""
-    response, family = fit.form.blueprint.response, fit.form.model.family
-    way, name = direction(response), response.name
-    if cut is None:
-        # A latent quality is named so that the model's later categories are more of it.
-        more, less = ("higher", "lower") if latent else (way.onward, way.backward)
-        name = latent or name
-        noun = name if more != "later" else f"categories of {name}"
-        beyond = "below" if more == "lower" else "beyond"
-        words = {"more": more, "less": less, "noun": noun, "beyond": beyond}
-        return family.odds.format(name=name, **words) + way.end
-    form, item = fit.form, fit.form.model.thresholds.owners[cut]
-    places = np.concatenate(form.sets or [form.seen])[cut + item : cut + item + 2]
-    low, high = (response.labels[place] for place in places)
-    name = latent if latent and way.rising else name
-    onward = "" if way.rising or way.falling else f" (towards {response.labels[-1]})"
-    beyond = "below" if way.falling else "beyond"
-    words = {"after": way.after, "beyond": beyond, "towards": onward}
-    where = f" for {form.blueprint.thresholds_by} {form.items[item]}" if form.sets else ""
-    return family.odds_at_cut.format(name=name, low=low, high=high, **words) + where
 
 
 def _interval_notes(fit: Fit, level: float) -> list[str]:
@@ -251,20 +136,9 @@ def odds_ratios(
     figures = known.summarise(joint, RATIO, tail_share(level))
     figures["estimate"] = np.where(marks == 0, figures["estimate"], np.exp(marks))
     _follow_order(fit, figures, level, np.exp)
-    rows: list[tuple[str, _Change, int | None]] = [(*own, None) for own in _location_changes(fit)]
-    for name, change in zip(
-        form.blueprint.nominal.columns, _changes(fit, form.blueprint.nominal), strict=True
-    ):
-        rows += [(f"{name} @ {cut}", change, place) for place, cut in enumerate(form.cut_labels)]
-    sentences = []
-    for (_, change, place), ratio in zip(rows, figures["estimate"], strict=True):
-        size = f"{100 * abs(ratio - 1):.3g}% {'higher' if ratio > 1 else 'lower'}"
-        claim = (
-            f"{_odds(fit, latent, place)} are multiplied by {brief(ratio)}"
-            + f" ({size})" * bool(ratio < 2)
-        )
-        sentences.append(_sentence(fit, change, ratio or np.nan, claim))
-    columns = {"term": [name for name, _, _ in rows], **figures}
+    meanings = Meanings(fit)
+    sentences = meanings.odds_sentences(figures["estimate"], latent)
+    columns = {"term": [name for name, _, _ in meanings.odds_rows], **figures}
     said = f"An odds ratio above 1 favours {direction(form.blueprint.response).categories}."
     said += " For a monotonic term it is the geometric mean over the steps, which differ." * bool(
         model.monotonic
@@ -349,7 +223,8 @@ def standardized(
         _follow_order(fit, figures["std_y"], level, lambda end: end / sd[0])
     sentences, name = [], latent or f"the latent {form.blueprint.response.name}"
     way = direction(form.blueprint.response)
-    for place, (_, change) in enumerate(_location_changes(fit)):
+    meanings = Meanings(fit)
+    for place, (_, change) in enumerate(meanings.location):
         per_sd = "x" in which and np.isfinite(sds[place])
         key = f"std_{which}" if per_sd else "std_y" if "y" in which else "coefficient"
         value, unit = (
@@ -364,7 +239,7 @@ def standardized(
         if not (latent or way.rising or way.falling):
             side = f"further towards {form.blueprint.response.labels[-1 if value > 0 else 0]}"
         claim = f"{name} is {abs(value):.3g} {unit} {side}"
-        sentences.append(_sentence(fit, change, value, claim))
+        sentences.append(meanings.sentence(change, value, claim))
     size = known.summarise(sd[:, None], Scale(), tail)["estimate"][0]
     said = f"The SD of y* is {size:.3f}. Its variance counts {_counted(fit)}. "
     said += f"The estimate and its interval are those of std_{which}."

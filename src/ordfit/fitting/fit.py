@@ -131,6 +131,11 @@ class Fit(FitRecord):
         """The same for a paper's methods."""
         return f"The parameters' source was: {self._method}."
 
+    @property
+    def _works(self) -> tuple[str, ...]:
+        """The works that `_methods_text` cites."""
+        return ()
+
     def _convergence(self) -> tuple[str, bool | None]:
         """A report's verdict on the search, and whether that is a concern, if there was one."""
         return f"There is no single search to check: {self._method}.", None

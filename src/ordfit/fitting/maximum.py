@@ -86,6 +86,10 @@ class LikelihoodFit(Fit):
         errors = dict(self.summary().facts).get("Standard errors", "from the observed information")
         return f"Parameters were estimated by {method}. {self.uncertainty.methods_sentence(errors)}"
 
+    @property
+    def _works(self) -> tuple[str, ...]:
+        return (*["Firth, 1993"] * self.firth, *self.uncertainty.works)
+
     def _convergence(self) -> tuple[str, bool]:
         if self.converged:
             said = "The search reached an optimum, as the gradient and curvature there confirm."

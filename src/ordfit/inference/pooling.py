@@ -58,6 +58,20 @@ class PooledFit(Fit):
     def _method(self) -> str:
         return f"maximum likelihood, pooled over {self.imputations} imputations by Rubin's rules"
 
+    def _methods_text(self) -> str:
+        return (
+            f"Parameters were estimated by {self._method}. {self.uncertainty.interval_note(0.95)}"
+        )
+
+    def _convergence(self) -> tuple[str, bool | None]:
+        if not self.members:
+            return super()._convergence()
+        verdict, concern = max((fit._convergence() for fit in self.members), key=lambda own: own[1])
+        return (
+            f"In {'one or more imputations' if concern else 'every imputation'}: {verdict}",
+            concern,
+        )
+
 
 def _arrays(matrices: Matrices) -> list[Floats]:
     offset = [x for x in (matrices.offset, matrices.scale_offset) if x is not None]

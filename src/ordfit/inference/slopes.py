@@ -110,6 +110,12 @@ def _lacking(design: Design, setup: Setup) -> dict[str, Slope]:
     return found
 
 
+def lacking_slopes(fit: LikelihoodFit) -> list[str]:
+    """The names of the slopes that `slope_test` would try."""
+    setup = Setup.of(fit, fit.fitted_rows("slope_test()"))
+    return list(_lacking(fit.fitted_design("slope_test()"), setup))
+
+
 def _slope_columns(slope: Slope) -> Floats:
     """An interaction's are centred, so that the slopes of its margins cannot pass for its own."""
     z, *others = slope.pieces

@@ -6,13 +6,18 @@ A unit is about a microsecond.
 import numpy as np
 import pandas as pd
 
-from ordfit.core.integration.integrators import LAPLACE
+from ordfit.core.integration.integrators import LAPLACE, PROPAGATION
 from ordfit.effects.predictors import Predictors
 from ordfit.fitting.fit import Fit
 from ordfit.record.sample import case_weights
 
+MOST_PREDICTORS = 20
+REPLICATES = 100
+"""The simulated studies behind a check of shares."""
+
 _EACH_CHECK = 4e6
-_MOST_TERMS = 12
+_MOST_TERMS = 50
+_PROPAGATION_COST = 15
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 200
 _MOST_MERGED = 200_000
 _EACH_AVERAGE = 1e6
@@ -45,10 +50,12 @@ def rows_to_average(fit: Fit) -> pd.DataFrame | None:
     return design.frame.iloc[np.sort(picks)].reset_index(drop=True)
 
 
-def refits(fit: Fit, by_cut: bool = False, columns: int = 1, styled: bool = False) -> int:
+def refits(
+    fit: Fit, by_cut: bool = False, columns: int = 1, styled: bool = False, quick: bool = False
+) -> int:
     """How often a check may refit the model with more `columns`, which may differ `by_cut`.
 
-    A `styled` refit has a random scale for every grouping factor.
+    A `styled` refit has a random scale for every grouping factor. A `quick` one is by Laplace.
     """
     model, blueprint = fit.form.model, fit.form.blueprint
     width = model.location + model.scale + columns
@@ -58,7 +65,9 @@ def refits(fit: Fit, by_cut: bool = False, columns: int = 1, styled: bool = Fals
     dense = 0
     if model.random:
         effects = sum(len(part.columns) for part in blueprint.random)
-        nodes = (fit.integrator or LAPLACE).nodes
+        integrator = LAPLACE if quick else fit.integrator or LAPLACE
+        nodes = integrator.nodes
+        each_row *= _PROPAGATION_COST if integrator == PROPAGATION else 1
         if styled:
             effects += len({part.group for part in blueprint.random})
             effects -= sum(part.scale_intercept for part in blueprint.random)
@@ -73,6 +82,19 @@ def refits(fit: Fit, by_cut: bool = False, columns: int = 1, styled: bool = Fals
     return min(int(_EACH_CHECK // cost), _MOST_TERMS)
 
 
-def replicates(fit: Fit) -> int:
-    """How many studies a check may simulate."""
-    return min(int(5e6 // len(fit.fitted_design("The report").y)), 400)
+def slopes(fit: Fit) -> int:
+    """How many random slopes a check may try, each in a refit that costs about two plain ones."""
+    return refits(fit) // 2
+
+
+def share_checks(fit: Fit) -> int:
+    """For how many predictors the observed and expected shares may be compared."""
+    simulated = fit.form.model.random or fit.uncertainty.draw_count
+    rows = len(fit.fitted_design("The report").y) * max(len(fit.imputed), 1)
+    return int(_EACH_CHECK // (rows * (0.1 * REPLICATES if simulated else 0.5)))
+
+
+def affords_own_effects(fit: Fit) -> bool:
+    """Whether predictions with each group's own effects may be averaged over all the rows."""
+    cells = len(fit.fitted_design("The report").y) * fit.form.model.categories
+    return cells * max(fit.uncertainty.draw_count, 200) <= 100 * _EACH_AVERAGE

@@ -1,190 +1,169 @@
-"""The report on what the predictors do to the answers."""
+"""The report on what each predictor does to the answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordfit.arrays import Floats
-from ordfit.data import label
 from ordfit.effects import avg_comparisons, avg_predictions
-from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError, listing
-from ordfit.fitting.fit import Fit
 from ordfit.messages import Message
 from ordfit.render.tables import Table
 from ordfit.render.tables.blocks import Heading
 from ordfit.reporting import budget, pictures
-from ordfit.reporting.across import MOST_ACROSS
-from ordfit.reporting.page import Item
-from ordfit.reporting.privacy import for_report, is_measurement, predictor_counts
-from ordfit.reporting.publication import table
-from ordfit.results.estimates import Estimates
+from ordfit.reporting.differences import Difference, chart, spots
+from ordfit.reporting.findings_section import in_words
+from ordfit.reporting.page import Item, Note
+from ordfit.reporting.privacy import for_report
+from ordfit.reporting.subject import Measure, Subject, quoted
 
-_MOST_PREDICTORS = 6
 _MOST_INTERACTIONS = 3
-_MOST_LEVELS = 12
+_MOST_PICTURES = 6
+_MOST_LEVELS = 20
 _MOST_PANELS = 6
-_MOST_SENTENCES = 4
-_MOST_COLUMNS = 5
-_CURVE_POINTS = 15
-_PANEL_VALUES = 3
+_CURVE_POINTS = 25
+_EACH_ANSWER = Measure((0,), "share", {"type": "prob"}, 1)
 
 
-def _change(result: Estimates, row: "pd.Series[Any]") -> str:
-    points = result.type == "prob"
-    size, low, high = (
-        f"{100 * value:.1f}" if points and abs(value) >= 5e-4 else f"{value * 100**points:.3g}"
-        for value in (abs(row["estimate"]), row["conf_low"], row["conf_high"])
-    )
-    side = "higher" if row["estimate"] > 0 else "lower"
-    what = (
-        f"the chance of {result.response} = {label(row['category'])} changes most: it is {size} "
-        f"percentage points {side}"
-        if points
-        else f"the mean of {result.response} is {size} {side}"
-    )
-    if np.isnan(row["conf_low"]):
-        return what
-    doubt = ", which includes no change" * bool(row["conf_low"] <= 0 <= row["conf_high"])
-    return f"{what} (95% interval of the change {low} to {high}{doubt})"
+def _table(columns: dict[str, list[str]], title: str, *notes: str) -> Table:
+    """A table of text, whose columns after the first hold figures."""
+    names = [str(place) for place in range(len(columns))]
+    frame = pd.DataFrame(dict(zip(names, columns.values(), strict=True)))
+    headings = {name: words.strip() for name, words in zip(names, columns, strict=True)}
+    return Table(frame, title, notes, headings=headings, figures=tuple(names[1:]), centred=True)
 
 
-def _in_words(result: Estimates, contrasts: list[str]) -> Iterator[str]:
-    """A sentence on each of the first contrasts, which are given in words."""
-    each = len(result.frame) // len(contrasts)
-    for place, words in enumerate(contrasts[:_MOST_SENTENCES]):
-        rows = result.frame.iloc[place * each : (place + 1) * each].dropna(subset="estimate")
-        if rows.empty:
-            yield f"The data do not determine the effect of {words}."
-        else:
-            yield f"With {words}, {_change(result, rows.iloc[rows['estimate'].abs().argmax()])}."
+def _changes(measure: Measure, frame: pd.DataFrame) -> dict[str, list[str]]:
+    rows = frame.to_dict("records")
+    sizes = [measure.number(own, "+") if np.isfinite(own) else "" for own in frame["estimate"]]
+    return {"Difference": sizes, "95% interval": list(map(measure.interval, rows))}
 
 
-def _apart(name: str, values: Floats) -> list[float]:
-    if len(values) < 2:
-        raise OrdfitError(
-            f"So few rows differ in {name} that any comparison would show their own values."
-        )
-    return list(values.tolist())
+def _every_answer(subject: Subject, found: Difference) -> Table:
+    """Each category's share at the two values."""
+    fit, wanted = subject.fit, {found.name: subject.given(found.name, found.values)}
+    shares = avg_predictions(fit, subject.rows, variables=wanted, type="prob").frame["estimate"]
+    change = avg_comparisons(fit, subject.rows, variables=wanted, type="prob").frame
+    low, high = ([*map(_EACH_ANSWER.figure, own)] for own in shares.to_numpy().reshape(2, -1))
+    # Spaces keep the keys apart, whatever the levels are called.
+    columns = {"Answer": subject.answers, f" {found.words[0]}": low, f"{found.words[1]} ": high}
+    title = f"Every answer, by {subject.labels.variable(found.name)}"
+    note = f"Differences are in percentage points: {' less '.join(map(quoted, found.words[::-1]))}."
+    return _table(columns | _changes(_EACH_ANSWER, change), title, note)
 
 
-def _steps(predictors: Predictors, name: str) -> list[list[float]]:
-    """The values or codes to compare, each pair from low to high."""
-    if levels := predictors[name].levels:
-        base = predictors.reference(name)
-        return [[base, code] for code in range(len(levels)) if code != base]
-    spread = predictor_counts(predictors.fit, name)[1]
-    ends = spread.rounded(predictors.quantiles(name, [0.25, 0.75]))
-    if len(ends) < 2 or len(spread.values) == 2:
-        ends = spread.quantiles([0, 1])
-    return [_apart(name, ends)]
+def _against_reference(subject: Subject, found: Difference) -> Table:
+    name, measure = found.name, subject.measure._replace(decimals=subject.measure.decimals or 1)
+    base = subject.predictors.reference(name)
+    base = found.values.index(base) if base in found.values else 0
+    given, others = subject.given(name, found.values), np.delete(range(len(found.values)), base)
+    pairs = {name: [[given[base], given[other]] for other in others]}
+    change = avg_comparisons(subject.fit, variables=pairs, **subject.averaging).frame
+    columns = {f" {subject.labels.variable(name)}": [found.words[other] for other in others]}
+    note = f"Differences in the {measure.name}{', in percentage points' * bool(measure.top)}."
+    return _table(columns | _changes(measure, change), f"Against {quoted(found.words[base])}", note)
 
 
-def _values(predictors: Predictors, name: str, count: int) -> list[float] | None:
-    """Where to show a number: at its few values, or evenly over all but its extremes."""
-    if not predictors[name].numeric:
-        return None
-    spread = predictor_counts(predictors.fit, name)[1]
-    if len(spread.shared) == len(spread.values) <= count:
-        return list(spread.values.tolist())
-    shares = [0.1, 0.5, 0.9] if count == _PANEL_VALUES else [0.025, 0.975]
-    spots = spread.rounded(predictors.quantiles(name, shares))
-    shown = _apart(name, spots if len(spots) > 1 else spread.quantiles([0, 1]))
-    return shown if count == _PANEL_VALUES else np.linspace(shown[0], shown[-1], count).tolist()
+def _along(subject: Subject, name: str) -> list[Any]:
+    """Where to draw a predictor: at its levels or few values, or over all but its extremes."""
+    values = spots(subject, name, np.linspace(0.025, 0.975, _CURVE_POINTS).tolist())
+    if subject.predictors.few_values(name) is None:
+        return list(np.linspace(values[0], values[-1], _CURVE_POINTS).tolist())
+    return subject.given(name, values)
 
 
-def _fitting_table(fit: Fit, result: Estimates) -> Table:
-    """The result as a table, with the categories across the columns if the page has room."""
-    return table(result, digits=3, across=None if len(fit.levels) <= _MOST_COLUMNS else [])
-
-
-def _one_predictor(fit: Fit, name: str, options: dict[str, Any]) -> Iterator[Item]:
-    predictors = Predictors(fit)
-    if (levels := len(predictors[name].levels)) > _MOST_LEVELS:
-        yield Message(
-            "Its {count:,} levels are too many to show. {of.avg_comparisons(fit)} compares them.",
-            count=levels,
-        )
+def _one_predictor(subject: Subject, found: Difference, drawn: bool, room: bool) -> Iterator[Item]:
+    """`drawn` if the first page has its chart, and `room` if it may have a picture."""
+    name, measure, said = found.name, subject.measure, in_words(subject, found)
+    yield f"The {measure.name} {'is' if len(found.words) == 2 else 'runs'} {said}"
+    if len(found.words) > 2 and not drawn:
+        yield chart(subject, [found])
+    if not found.values:
         return
-    steps = _steps(predictors, name)
-    change = avg_comparisons(fit, variables={name: "reference" if levels else steps}, **options)
-    words = ([predictors.words(name, value) for value in step] for step in steps)
-    yield " ".join(_in_words(change, [f"{name} = {high} rather than {low}" for low, high in words]))
-    yield _fitting_table(fit, change)
-    values = {name: _values(predictors, name, _CURVE_POINTS)}
-    yield from pictures.predictions(avg_predictions(fit, variables=values, **options))
+    if len(found.values) == 2 and measure.top and len(subject.answers) > 2:
+        yield _every_answer(subject, found)
+    elif 2 < len(found.values) <= _MOST_LEVELS and not subject.predictors[name].numeric:
+        yield _against_reference(subject, found)
+    if room and subject.predictors.few_values(name, 2) is None and subject.predictors[name].numeric:
+        wanted = {name: _along(subject, name)}
+        curve = avg_predictions(subject.fit, variables=wanted, **subject.averaging)
+        yield from pictures.predictions(subject, curve)
 
 
-def _interaction(fit: Fit, pair: tuple[str, ...], options: dict[str, Any]) -> Iterator[Item]:
-    predictors = Predictors(fit)
-    first, second = sorted(pair, key=lambda name: predictors.few_values(name, 3) is not None)
+def _interaction(subject: Subject, pair: tuple[str, ...]) -> Iterator[Item]:
+    predictors = subject.predictors
+    first, second = sorted(pair, key=lambda name: -len(predictors[name].levels or range(99)))
     if (
         len(predictors[first].levels) > _MOST_LEVELS
         or len(predictors[second].levels) > _MOST_PANELS
     ):
         yield "There are too many combinations of levels to show."
         return
-    values = {
-        first: _values(predictors, first, _CURVE_POINTS),
-        second: _values(predictors, second, _PANEL_VALUES),
-    }
-    yield (
-        f"The effect of {first} may depend on {second}, and the comparisons above average over "
-        "that. This shows them together."
-    )
-    yield from pictures.predictions(avg_predictions(fit, variables=values, **options))
+    panels = subject.given(second, spots(subject, second, [0.1, 0.5, 0.9]))
+    wanted = {first: _along(subject, first), second: panels}
+    names = [subject.labels.variable(name) for name in (first, second)]
+    yield f"The model lets the effect of {names[0]} depend on {names[1]}. This shows them together."
+    together = avg_predictions(subject.fit, variables=wanted, **subject.averaging)
+    yield from pictures.predictions(subject, together)
 
 
-def _or_why_not(fit: Fit, items: Iterator[Item]) -> Iterator[Item]:
+def _or_why_not(subject: Subject, items: Iterator[Item]) -> Iterator[Item]:
     try:
         yield from items
     except OrdfitError as error:
-        yield Message("Not shown. {why}", why=for_report(error.message, fit))
+        yield Message("Not shown. {why}", why=for_report(error.message, subject.fit))
 
 
-def _only_answers(fit: Fit, options: dict[str, Any]) -> Iterator[Item]:
-    yield "The model has no predictors, so there are no effects. This is what it predicts."
+def _only_answers(subject: Subject) -> Iterator[Item]:
+    fit, measure = subject.fit, subject.measure
     rows = pd.DataFrame(index=range(1)) if fit.design is None else None
-    yield _fitting_table(fit, avg_predictions(fit, rows, **options))
+    (row,) = avg_predictions(fit, rows, **measure.options).frame.to_dict("records")
+    ends = f" (95% interval {measure.interval(row)})" * bool(measure.interval(row))
+    figure = measure.figure(row["estimate"])
+    yield f"The model has no predictors. It puts the {measure.name} at {figure}{ends}."
 
 
-def effects_section(fit: Fit) -> Iterator[Item]:
-    blueprint, names = fit.form.blueprint, Predictors(fit).names
-    few = len(fit.levels) <= MOST_ACROSS and not is_measurement(fit)
-    options: dict[str, Any] = {"type": "prob" if few else "mean"}
+def effects_section(
+    subject: Subject, found: Mapping[str, Difference | str], drawn: set[str]
+) -> Iterator[Item]:
+    """`drawn` are the predictors whose whole chart is on the first page."""
+    fit, names = subject.fit, subject.predictors.names
     if not names:
-        yield from _or_why_not(fit, _only_answers(fit, options))
-        return
-    if fit.design is None:
+        yield from _or_why_not(subject, _only_answers(subject))
+    elif fit.design is None:
         yield "Effects are averages over the fitted rows, which this model does not hold."
         return
-    yield (
-        "Each predictor is changed in turn while the others stay as observed, and the model's "
-        "predictions are averaged. A number goes from about its lower to its upper quartile, or "
-        "over most of its range if those are equal. "
-        "These are associations unless the design makes them causal."
-    )
-    if (rows := budget.rows_to_average(fit)) is not None:
-        options["newdata"] = rows
-        yield (
-            f"To keep this page quick, the averages are over a random sample of "
-            f"{len(rows):,} of the {len(fit.design.y):,} rows, called newdata below."
+    else:
+        yield Note(
+            "Each predictor is changed in turn while the others stay as observed, and the model's "
+            "predictions are averaged. A number goes from about its lower to its upper quartile, "
+            "or over most of its range if those are equal or its effect is a curve."
         )
-    shown = names[:_MOST_PREDICTORS]
-    if len(names) > len(shown):
+    if names and fit.design is not None and subject.rows is not None:
+        yield Note(
+            f"To keep this page quick, the averages are over a random sample of "
+            f"{len(subject.rows):,} of the {len(fit.design.y):,} rows."
+        )
+    if len(names) > budget.MOST_PREDICTORS:
         yield Message(
             "These are the formula's first {count} of {total:,} predictors. "
             "{of.avg_comparisons(fit)} gives them all.",
-            count=len(shown),
+            count=budget.MOST_PREDICTORS,
             total=len(names),
         )
-    for name in shown:
-        yield Heading(name)
-        yield from _or_why_not(fit, _one_predictor(fit, name, options))
+    numbers = [name for name in names if subject.predictors[name].numeric][:_MOST_PICTURES]
+    for name, own in found.items():
+        yield Heading(subject.full.variable(name))
+        if isinstance(own, Difference):
+            yield from _or_why_not(
+                subject, _one_predictor(subject, own, name in drawn, name in numbers)
+            )
+        else:
+            yield Message("Not shown. {why}", why=own)
+    blueprint = fit.form.blueprint
     terms = (*blueprint.location.terms, *blueprint.nominal.terms, *blueprint.scale.terms)
     pairs = dict.fromkeys(term.variables for term in terms if len(term.variables) == 2)
     for pair in list(pairs)[:_MOST_INTERACTIONS]:
-        yield Heading(f"{listing(pair)} together")
-        yield from _or_why_not(fit, _interaction(fit, pair, options))
+        yield Heading(f"{listing(map(subject.labels.variable, pair))} together")
+        yield from _or_why_not(subject, _interaction(subject, pair))

@@ -5,12 +5,18 @@ from collections.abc import Iterator
 from importlib.metadata import PackageNotFoundError, version
 
 import ordfit
+from ordfit.data.labels import brief
+from ordfit.effects.predictors import reference_level
 from ordfit.errors import listing
 from ordfit.fitting.fit import Fit
+from ordfit.formulas import components
+from ordfit.formulas.syntax import parse
 from ordfit.messages import code_of
 from ordfit.render.tables.blocks import Heading
+from ordfit.reporting.checks import Checks
 from ordfit.reporting.model_section import structure
-from ordfit.reporting.page import Item
+from ordfit.reporting.page import Item, Note
+from ordfit.reporting.subject import Subject, quoted
 
 _WORKS = {
     "Bell & McCaffrey, 2002": "Bell, R. M., & McCaffrey, D. F. (2002). Bias reduction in standard "
@@ -44,10 +50,59 @@ _WORKS = {
 }
 
 
-def _sample(fit: Fit) -> Iterator[str]:
+_CODINGS = {
+    "sum": "sum contrasts",
+    "deviation": "deviation contrasts",
+    "helmert": "Helmert contrasts",
+    "poly": "orthogonal polynomial contrasts",
+    "successive": "successive-difference contrasts",
+}
+
+
+def _contrasts(subject: Subject) -> Iterator[str]:
+    codings, labels = dict[str, None](), subject.labels
+    for piece in subject.predictors.components():
+        if piece.contrast is None or piece.monotonic:
+            continue
+        name, words = (
+            components.subject(parse(piece.text)).label,
+            _CODINGS.get(piece.contrast.scheme),
+        )
+        if (base := reference_level(piece)) is not None:
+            words = f"treatment contrasts against {quoted(labels.level(name, base))}"
+        elif words is None:
+            columns = (", ".join(map(brief, own)) for own in piece.contrast.weights)
+            levels = listing(labels.level(name, level) for level in piece.levels)
+            words = f"the codes {listing(f'({own})' for own in columns)} over {levels}"
+        codings[f"{labels.variable(name)} had {words}"] = None
+    if codings:
+        yield f"Of the factors, {'; '.join(codings)}."
+
+
+def _checks(fit: Fit, checks: Checks) -> Iterator[str]:
+    for caution in fit.cautions:
+        if code_of(caution) == "singular":
+            yield f"{caution.fields['words']}, so the fit is singular."
+    verdict, unsound = fit._convergence()
+    if unsound:
+        yield verdict
+    if methods := [own.question.method for own in checks.made if own.count]:
+        yield f"We checked the model by tests of {listing(methods)}, with Bonferroni's correction."
+        faults = "; ".join(words for _, words in checks.faults())
+        yield (
+            f"At the 5% level they showed that {faults}. The model does not allow for that."
+            if faults
+            else "None was significant at the 5% level."
+        )
+    if gaps := [own.question.topic for own in checks.made if own.incomplete]:
+        yield f"We did not fully check {listing(gaps)}."
+
+
+def _sample(subject: Subject) -> Iterator[str]:
+    fit = subject.fit
     if not fit.sample.rows:
         return
-    sizes = {part.group: part.size for part in fit.form.blueprint.random}
+    sizes = {subject.labels.variable(part.group): part.size for part in fit.form.blueprint.random}
     groups = listing(f"{size:,} groups of {name}" for name, size in sizes.items())
     yield f"The analysis used {round(fit.nobs, 2):,} observations{f' in {groups}' * bool(groups)}."
     if outside := fit.sample.dropped.outside:
@@ -63,17 +118,17 @@ def _version(package: str) -> str:
         return package
 
 
-def methods_section(fit: Fit, checks: list[str]) -> Iterator[Item]:
-    """`checks` are the titles of the tables of checks that were run."""
-    form = fit.form
+def methods_section(subject: Subject, checks: Checks) -> Iterator[Item]:
+    fit, form = subject.fit, subject.fit.form
     origin = f"{form.model.family.source}; " * bool(form.model.family.source)
     name = fit._title.lower().replace("bayesian", "Bayesian")
     said = [
-        f"Because {form.blueprint.response.name} is ordinal, and treating such answers as numbers "
+        f"Because the answers ({subject.response}) are ordinal, and treating them as numbers "
         f"can mislead (Liddell & Kruschke, 2018), we used a{'n' * name.startswith('a')} {name} "
         f"with the {form.link} link ({origin}Bürkner & Vuorre, 2019).",
-        *structure(form),
-        *_sample(fit),
+        *structure(form, subject.labels),
+        *_contrasts(subject),
+        *_sample(subject),
         fit._methods_text(),
     ]
     if fit._steps:
@@ -84,14 +139,15 @@ def methods_section(fit: Fit, checks: list[str]) -> Iterator[Item]:
     if fit.design is not None and form.blueprint.variables:
         over = ", integrating over the random effects" * bool(form.model.random)
         said.append(f"Effects are differences in predictions, averaged over the sample{over}.")
-    tests = [t[0].lower() + t[1:] for t in checks if code_of(t) == "ratio_test"]
-    tests += [f"{title} (Brant, 1990)" for title in checks if code_of(title) == "brant_test"]
-    said += [f"We checked the model with {listing(tests)}."] * bool(tests)
+    said += _checks(fit, checks)
     packages = ["numpy", "scipy", "numba", "pandas", *fit._packages]
     said.append(
         f"This report was computed with ordfit {ordfit.__version__} on Python "
         f"{platform.python_version()}, with {listing(map(_version, packages))}."
     )
-    yield (paragraph := " ".join(said))
+    yield " ".join(said)
+    cited = {"Liddell & Kruschke, 2018", "Bürkner & Vuorre, 2019", form.model.family.source}
+    cited.update(fit._works, ["Bürkner & Charpentier, 2020"] * bool(form.model.monotonic))
+    cited.update(work for own in checks.made if own.count for work in own.question.works)
     yield Heading("References")
-    yield from (work for key, work in _WORKS.items() if key in paragraph)
+    yield from (Note(_WORKS[key]) for key in sorted(cited) if key)

@@ -1,9 +1,10 @@
 """The report on the model, in words and as an equation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import product
 
+from ordfit.data.naming import Labels
 from ordfit.errors import listing
-from ordfit.fitting.fit import Fit
 from ordfit.formulas import Part
 from ordfit.formulas.groups import RandomPart
 from ordfit.formulas.monotonic import monotonic_effects
@@ -11,7 +12,9 @@ from ordfit.record import reported
 from ordfit.record.direction import direction
 from ordfit.record.form import Form
 from ordfit.render.tables.blocks import Facts
-from ordfit.reporting.page import Equation, Item, safe
+from ordfit.reporting.page import Equation, Item
+from ordfit.reporting.subject import Subject
+from ordfit.reporting.web import safe
 
 _MOST_TERMS = 12
 _THRESHOLDS = {
@@ -22,36 +25,37 @@ _THRESHOLDS = {
 }
 
 
-def _terms(part: Part) -> str:
-    main = [term.label for term in part.terms if len(term.factors) == 1]
-    joint = [term.label for term in part.terms if len(term.factors) > 1]
+def _terms(part: Part, labels: Labels) -> str:
+    main = [labels.term(term.label) for term in part.terms if len(term.factors) == 1]
+    joint = [labels.term(term.label) for term in part.terms if len(term.factors) > 1]
     kinds = [listing(main, _MOST_TERMS)] * bool(main)
     if joint:
         kinds.append(f"the interaction{'s' * (len(joint) > 1)} {listing(joint, _MOST_TERMS)}")
     return ", with ".join(kinds)
 
 
-def _kinds(intercept: bool, part: Part) -> str:
-    slopes = [term.label for term in part.terms]
+def _kinds(intercept: bool, part: Part, labels: Labels) -> str:
+    slopes = [labels.term(term.label) for term in part.terms]
     return " and ".join(
         ["intercepts"] * intercept + [f"slopes of {listing(slopes)}"] * bool(slopes)
     )
 
 
-def _random(part: RandomPart) -> str:
-    kinds = _kinds(part.intercept, part.slopes)
+def _random(part: RandomPart, labels: Labels) -> str:
+    kinds = _kinds(part.intercept, part.slopes, labels)
     if part.on_scale:
-        scale = f"{_kinds(part.scale_intercept, part.scale_slopes)} in the logarithm of the scale"
+        scale = _kinds(part.scale_intercept, part.scale_slopes, labels)
+        scale += " in the logarithm of the scale"
         kinds = f"{kinds} in the location, and {scale}," if kinds else scale
     tied = "correlated " if part.correlated else "uncorrelated "
-    return f"{tied * (part.width > 1)}random {kinds} by {part.group}"
+    return f"{tied * (part.width > 1)}random {kinds} by {labels.variable(part.group)}"
 
 
-def structure(form: Form) -> list[str]:
+def structure(form: Form, labels: Labels) -> list[str]:
     """A sentence for each part of the model."""
     blueprint, said = form.blueprint, []
     if blueprint.location.terms:
-        said.append(f"The fixed effects were those of {_terms(blueprint.location)}.")
+        said.append(f"The fixed effects were those of {_terms(blueprint.location, labels)}.")
     elif not blueprint.variables:
         said.append("There were no predictors.")
     if ordered := dict.fromkeys(e.piece.text for e in monotonic_effects(blueprint.location)):
@@ -61,15 +65,19 @@ def structure(form: Form) -> list[str]:
             "estimated share, so that its coefficient is the average step."
         )
     if blueprint.nominal.terms:
-        said.append(f"The effects of {_terms(blueprint.nominal)} could differ from cut to cut.")
+        said.append(
+            f"The effects of {_terms(blueprint.nominal, labels)} could differ from cut to cut."
+        )
     if blueprint.scale.terms:
-        said.append(f"The logarithm of the scale depended on {_terms(blueprint.scale)}.")
+        said.append(f"The logarithm of the scale depended on {_terms(blueprint.scale, labels)}.")
     if blueprint.offsets:
         said.append(f"The coefficient of {listing(blueprint.offsets)} was fixed at 1.")
     if blueprint.scale_offsets:
         said.append(f"The logarithm of the scale included {listing(blueprint.scale_offsets)}.")
     if blueprint.random:
-        said.append(f"The model had {'; '.join(map(_random, blueprint.random))}.")
+        said.append(
+            f"The model had {'; '.join(_random(part, labels) for part in blueprint.random)}."
+        )
     own = f" for each level of {blueprint.thresholds_by}, over its own categories" * bool(form.sets)
     return [*said, f"The thresholds were {_THRESHOLDS[form.threshold]}{own}."]
 
@@ -78,9 +86,30 @@ def _named(column: str) -> str:
     return f"<span>{safe(column)}</span><sub><i>i</i></sub>"
 
 
-def _products(letter: str, columns: Sequence[str], after: str = "") -> list[str]:
+def _centred_columns(part: Part) -> Iterator[str]:
+    """The markup of each column, less whatever was subtracted from it or from its factors."""
+
+    def less(markup: str, centre: float) -> str:
+        return f"({markup} {'−' if centre > 0 else '+'} {abs(centre):.6g})" if centre else markup
+
+    centres = part.column_centres
+    for term, coding, span in zip(part.terms, part.codings, part.spans, strict=True):
+        if term.label in part.centres:
+            yield from (less(_named(name), centres.get(name, 0)) for name in part.columns[span])
+            continue
+        factors = [
+            [
+                less(_named(name), centres.get(name, 0) * (piece.text in part.centres))
+                for name in piece.names(full)
+            ]
+            for piece, full in reversed(coding)
+        ]
+        yield from ("&#8239;".join(reversed(own)) for own in product(*factors))
+
+
+def _products(letter: str, columns: Iterable[str], after: str = "") -> list[str]:
     every = [
-        f"<i>{letter}</i><sub>{number}{after}</sub>&#8239;{_named(column)}"
+        f"<i>{letter}</i><sub>{number}{after}</sub>&#8239;{column}"
         for number, column in enumerate(columns, 1)
     ]
     return every if len(every) <= _MOST_TERMS else [*every[:3], "…", every[-1]]
@@ -88,10 +117,13 @@ def _products(letter: str, columns: Sequence[str], after: str = "") -> list[str]
 
 def _equations(form: Form) -> Iterator[Equation]:
     blueprint = form.blueprint
-    terms = _products("β", reported.coefficient_names(form))
-    terms += _products("γ", blueprint.nominal.columns, ",<i>k</i>")
+    terms = _products("β", map(_named, reported.coefficient_names(form)))
+    terms += _products("γ", map(_named, blueprint.nominal.columns), ",<i>k</i>")
     terms += map(_named, blueprint.offsets)
-    spread = [*_products("ζ", blueprint.scale.columns), *map(_named, blueprint.scale_offsets)]
+    spread = [
+        *_products("ζ", _centred_columns(blueprint.scale)),
+        *map(_named, blueprint.scale_offsets),
+    ]
     laws, first = [], 0
     for part in blueprint.random:
         group = f"<span>{safe(part.group)}</span>"
@@ -127,16 +159,16 @@ def _equations(form: Form) -> Iterator[Equation]:
     yield from map(Equation, laws)
 
 
-def model_section(fit: Fit) -> Iterator[Item]:
-    form, name = fit.form, fit.form.blueprint.response.name
+def model_section(subject: Subject) -> Iterator[Item]:
+    fit, form, name = subject.fit, subject.fit.form, subject.response
     way = direction(form.blueprint.response)
     wanted = ("Formula", "Scale", "Nominal", "Link")
     yield Facts(tuple(fact for fact in fit.summary().facts if fact[0] in wanted))
     yield (
-        f"The values of {name} have an order, but the distances between them are not taken to be "
-        f"known or equal. So the model describes "
+        "The answers have an order, but the distances between them are not taken to be "
+        "known or equal. So the model describes "
         f"{form.model.family.describes.format(**way._asdict())}, rather than a mean. "
-        + " ".join(structure(form))
+        + " ".join(structure(form, subject.labels))
     )
     yield from _equations(form)
     yield (

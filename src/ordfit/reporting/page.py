@@ -1,36 +1,14 @@
-"""A report's pieces, and the one HTML page that holds them. Text is escaped here."""
+"""A report's pieces, whatever format it is written in."""
 
-import base64
-import os
+import re
 from dataclasses import dataclass, replace
-from html import escape
+from typing import NamedTuple
 
-from ordfit.messages import for_shell
-from ordfit.render.tables import Table, html, printable
-from ordfit.render.tables.blocks import Facts, Heading
-from ordfit.runtime.atomic import atomic_write
+from ordfit.messages import Message
+from ordfit.render.tables import Table
+from ordfit.render.tables.blocks import Facts, Heading, Paragraph
 
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """<style>
-body{font:16px/1.55 system-ui,sans-serif;color:#1c1c1c;background:#fff;max-width:58rem;
-margin:0 auto;padding:2rem 1.2rem 4rem;overflow-wrap:break-word}
-h1{font-size:1.8rem;line-height:1.2;margin:0 0 .6rem}
-h2{margin:2.4rem 0 .6rem;padding-bottom:.2rem;border-bottom:1px solid #ccc}
-h3{margin:1.8rem 0 .3rem;font-size:1.1rem}
-h2,h3{break-after:avoid}
-p{max-width:46rem}
-nav a{margin-right:1.1rem;color:#1a5a96}
-figure{margin:1.2rem 0;break-inside:avoid}
-img{max-width:100%;height:auto}
-figcaption,.ordfit .note{font-size:.85rem;color:#4a4a4a;max-width:46rem}
-.ordfit table{font-size:.92rem}
-.finding{border-left:4px solid #5b8fb9;background:#f2f6fa;padding:.5rem .8rem}
-.concern{border-color:#c8791a;background:#fdf5e8}
-.equation{font:1.15rem/1.7 "STIX Two Text",Cambria,Georgia,serif;margin:.3rem 0;
-padding-left:3.5rem;text-indent:-2rem;max-width:none}
-.equation span{font:.85em system-ui,sans-serif}
-@media print{nav{display:none}body{font-size:11pt;padding:0}}
-</style>"""
+_SENTENCE_END = re.compile(r"(?<=\.) ")
 
 
 @dataclass(frozen=True)
@@ -42,9 +20,16 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Note:
+    """Small print."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Equation:
     markup: str
-    """HTML, in which users' text is already escaped."""
+    """HTML with `i`, `sub` and `span`, in which users' text is already escaped."""
 
 
 @dataclass(frozen=True)
@@ -55,71 +40,57 @@ class Picture:
     caption: str
 
 
-Item = str | Heading | Facts | Table | Finding | Equation | Picture
+class Bar(NamedTuple):
+    """One line of a chart. Its places run from 0 to 1 along the axis."""
+
+    label: str
+    figure: str
+    interval: str
+    place: float
+    low: float
+    high: float
+    section: str = ""
 
 
-def safe(text: str) -> str:
-    return escape(printable(text))
+@dataclass(frozen=True)
+class Chart:
+    """Estimates with their intervals. It is set as text, so it suits any width and any script."""
+
+    title: str
+    bars: tuple[Bar, ...]
+    note: str
+    filled: bool = True
+    """Whether the axis starts at zero, so that a bar's length means something."""
 
 
-def _item(item: Item) -> str:
-    match item:
-        case str():
-            return f"<p>{safe(item)}</p>"
-        case Heading(text):
-            return f"<h3>{safe(text)}</h3>"
-        case Facts(pairs):
-            facts = Facts(tuple((printable(name), printable(value)) for name, value in pairs))
-            return html.render([facts], styled=False)
-        case Table():
-            return html.render(item._blocks(), styled=False)
-        case Finding(text, concern):
-            return f'<p class="finding{" concern" * concern}">{safe(text)}</p>'
-        case Equation(markup):
-            return f'<p class="equation">{markup}</p>'
-        case Picture(png, width, caption):
-            source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-            image = f'<img width="{width}" alt="{safe(caption)}" src="{source}">'
-            return f"<figure>{image}<figcaption>{safe(caption)}</figcaption></figure>"
+Item = str | Heading | Facts | Paragraph | Table | Finding | Note | Equation | Picture | Chart
+
+
+def _in_flags(text: str) -> str:
+    """`text` as the shell words it, without the sentences that send its reader to Python."""
+    if not isinstance(text, Message):
+        return text
+    calls = [own.shell for own in text.segments if own.shell == f"Python's {own.python}"]
+    sentences = _SENTENCE_END.split(text.for_shell())
+    return " ".join(own for own in sentences if not any(call in own for call in calls))
 
 
 def _for_shell(item: Item) -> Item:
     match item:
         case Table():
-            return replace(item, notes=tuple(map(for_shell, item.notes)))
-        case Finding(text, concern):
-            return Finding(for_shell(text), concern)
-    return for_shell(item) if isinstance(item, str) else item
+            return replace(item, notes=tuple(map(_in_flags, item.notes)))
+        case Finding() | Note() | Paragraph():
+            return replace(item, text=_in_flags(item.text))
+    return _in_flags(item) if isinstance(item, str) else item
 
 
 @dataclass(frozen=True)
 class Page:
     title: str
-    opening: list[Item]
     sections: dict[str, list[Item]]
+    """The first has a printed page to itself."""
 
     def for_shell(self) -> "Page":
         """The page with its advice in flags, for a reader who works at the command line."""
         sections = {name: list(map(_for_shell, own)) for name, own in self.sections.items()}
-        return Page(self.title, list(map(_for_shell, self.opening)), sections)
-
-    def to_html(self) -> str:
-        links = (f'<a href="#{name.lower()}">{name}</a>' for name in self.sections)
-        lines = [
-            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            '<link rel="icon" href="data:,">',
-            f"<title>{safe(self.title)}</title>\n{html.STYLE}\n{_STYLE}\n</head>\n<body>",
-            f"<h1>{safe(self.title)}</h1>\n<nav>{' '.join(links)}</nav>",
-            *map(_item, self.opening),
-        ]
-        for name, items in self.sections.items():
-            lines += [f'<section id="{name.lower()}">\n<h2>{name}</h2>']
-            lines += [*map(_item, items), "</section>"]
-        return "\n".join([*lines, "</body>\n</html>\n"])
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        content = self.to_html().encode()
-        with atomic_write(path) as stream:
-            stream.write(content)
+        return Page(self.title, sections)

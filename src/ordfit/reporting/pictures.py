@@ -3,18 +3,18 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from matplotlib import style
 from matplotlib.figure import Figure
 
 from ordfit import plot
 from ordfit.errors import listing
-from ordfit.fitting.fit import Fit
 from ordfit.reporting.page import Item, Picture
+from ordfit.reporting.subject import Subject
 from ordfit.results.estimates import Estimates
 
 _DPI, _CSS_DPI = 150, 96
-_MOST_COEFFICIENTS = 40
 
 
 def _picture(draw: Callable[[Figure], object], caption: str) -> Picture:
@@ -29,25 +29,23 @@ def _picture(draw: Callable[[Figure], object], caption: str) -> Picture:
     return Picture(image.getvalue(), round(figure.get_figwidth() * _CSS_DPI), caption)
 
 
-def answers(fit: Fit) -> Iterator[Item]:
-    if fit.design is not None:
-        caption = f"How often each category of {fit.form.blueprint.response.name} was chosen."
-        yield _picture(lambda figure: plot.counts(fit, ax=figure), caption)
-
-
-def coefficients(fit: Fit) -> Iterator[Item]:
-    if 1 < len(fit.coef) <= _MOST_COEFFICIENTS and fit.coef.notna().any():
-        caption = "The coefficients with 95% intervals, each in its own predictor's units."
-        yield _picture(lambda figure: plot.coefficients(fit, ax=figure), caption)
-
-
-def item_information(fit: Fit) -> Iterator[Item]:
+def item_information(subject: Subject) -> Iterator[Item]:
     caption = "What one answer tells about the trait: to each item, and to all of them together."
-    yield _picture(lambda figure: plot.item_information(fit, ax=figure), caption)
+    fit, labels = subject.fit, subject.labels
+    yield _picture(lambda figure: plot.item_information(fit, ax=figure, labels=labels), caption)
 
 
-def predictions(result: Estimates) -> Iterator[Item]:
-    if result.frame["estimate"].notna().any():
-        what = "probability of each category" if result.type == "prob" else "mean"
-        caption = f"The {what} of {result.response} by {listing(result.focal)}. {result.note}"
-        yield _picture(lambda figure: result.plot(ax=figure), caption)
+def predictions(subject: Subject, result: Estimates) -> Iterator[Item]:
+    """The report's measure along one or two predictors."""
+    if result.frame["estimate"].isna().all():
+        return
+    measure, labels = subject.measure, subject.labels
+    result = replace(
+        result,
+        frame=result.frame.drop(columns="category", errors="ignore"),
+        keys=result.focal,
+        quantity="Share" if measure.top else "Mean",
+    )
+    by = listing(map(labels.variable, result.focal))
+    caption = f"The {measure.name}, by {by}: the model's estimates, with 95% intervals."
+    yield _picture(lambda figure: result.plot(ax=figure, labels=labels), caption)

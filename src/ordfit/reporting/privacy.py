@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Bools, Floats, Ints
 from ordfit.data import Response, label
 from ordfit.effects.predictors import Predictors
 from ordfit.fitting.fit import Fit
@@ -81,6 +81,23 @@ def predictor_counts(fit: Fit, name: str) -> tuple[Floats, ValueCounts]:
     fit = fit.stacked
     column = Predictors(fit).sample(name)[0]
     return column, ValueCounts.of(column, fit.fitted_design("The report").weights)
+
+
+def open_groups(fit: Fit, codes: Ints, count: int) -> Bools:
+    """Which subgroups of the rows may have their answers shown: not few rows, nor one person's.
+
+    The people are taken to be the groups of the random term that has most.
+    """
+    design = fit.fitted_design("The report")
+    enough: Bools = np.bincount(codes, design.weights, count) >= SHARED
+    if not design.blueprint.random:
+        return enough
+    people = design.matrices.random[
+        np.argmax([part.size for part in design.blueprint.random])
+    ].codes
+    one_each = np.zeros(count, dtype=people.dtype)
+    one_each[codes] = people
+    return enough & (np.bincount(codes, people != one_each[codes], count) > 0)
 
 
 def is_measurement(fit: Fit) -> bool:

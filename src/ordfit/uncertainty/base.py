@@ -73,6 +73,8 @@ class Uncertainty(ABC):
     """Whether it gives p-values."""
     intervals: ClassVar[tuple[str, ...]] = ("wald",)
     """The kinds of interval that it gives, with the default first."""
+    works: ClassVar[tuple[str, ...]] = ()
+    """The works that `methods_sentence` cites."""
     error_name: ClassVar[str] = "standard error"
     headings: ClassVar[dict[str, str]] = {"std_error": "SE", "interval": "CI"}
 

@@ -71,6 +71,7 @@ class SmallSample(LargeSample):
 class FewGroups(SmallSample):
     """A mixed model's own errors, at the variances that restricted likelihood gives."""
 
+    works = ("Satterthwaite, 1946",)
     _errors = "errors at REML variances"
     _whose_df = "Satterthwaite's"
 
@@ -91,6 +92,7 @@ class FewGroups(SmallSample):
 class FewClusters(SmallSample):
     """Cluster-robust errors, corrected for each cluster's leverage."""
 
+    works = ("Bell & McCaffrey, 2002", "Pustejovsky & Tipton, 2018")
     _errors = "CR2 errors"
     _whose_df = "Bell and McCaffrey's"
 

@@ -1,6 +1,7 @@
 """`stack`: from one column per item to one row per answer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,23 @@ def stack(
         stacked.attrs["off_scale"] = {response: list(dict.fromkeys(aside))}
     if "ticks" in wide.attrs:
         stacked.attrs["ticks"] = wide.attrs["ticks"]
+    stacked.attrs |= _wording(wide.attrs.get("labels", {}), chosen, response)
     return stacked
+
+
+def _wording(labels: Mapping[str, str], items: list[str], response: str) -> dict[Hashable, object]:
+    """The columns' `labels`, and the wording of the `items`.
+
+    Survey tools word an item as "question - item". The question that all share is the response's.
+    """
+    parts = [labels.get(name, name).split(" - ") for name in items]
+    shared = sum(1 for _ in takewhile(lambda own: len(set(own)) == 1, zip(*parts, strict=False)))
+    shared = min(shared, min(map(len, parts)) - 1)
+    question = {response: " - ".join(parts[0][:shared])} if shared else {}
+    return {
+        "labels": {name: words for name, words in labels.items() if name not in items} | question,
+        "items": {name: " - ".join(own[shared:]) for name, own in zip(items, parts, strict=True)},
+    }
 
 
 def _with_plain_names(data: pd.DataFrame) -> pd.DataFrame:

@@ -25,22 +25,26 @@ _LETTER, _MARGIN = (612, 792), 72
 
 
 def write(blocks: Sequence[Block], stream: BinaryIO) -> None:
-    document = _blank([block for block in blocks if isinstance(block, Grid)])
+    document = blank([block for block in blocks if isinstance(block, Grid)])
     for block in blocks:
-        match block:
-            case Heading(text):
-                document.add_heading(text, level=2)
-            case Facts(pairs):
-                for name, value in pairs:
-                    _paragraph(document, value, f"{name}:", space=0)
-            case Paragraph(text, lead):
-                _paragraph(document, text, lead, space=6)
-            case Grid():
-                _grid(document, block)
+        add(document, block)
     document.save(stream)
 
 
-def _blank(grids: Sequence[Grid]) -> Document:
+def add(document: Document, block: Block) -> None:
+    match block:
+        case Heading(text):
+            document.add_heading(text, level=2)
+        case Facts(pairs):
+            for name, value in pairs:
+                _paragraph(document, value, f"{name}:", space=0)
+        case Paragraph(text, lead):
+            _paragraph(document, text, lead, space=6)
+        case Grid():
+            _grid(document, block)
+
+
+def blank(grids: Sequence[Grid] = ()) -> Document:
     """An empty document, turned on its side if a table needs the room."""
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
@@ -55,10 +59,10 @@ def _blank(grids: Sequence[Grid]) -> Document:
     return document
 
 
-def _widths(grid: Grid) -> list[float]:
+def _widths(grid: Grid, page: float = _LETTER[1]) -> list[float]:
     wanted = [column_width(column) * _CHARACTER + _CELL_MARGINS for column in grid.columns]
     capped = [min(width, _WIDEST_COLUMN) for width in wanted]
-    shrink = min(1, (_LETTER[1] - 2 * _MARGIN) / max(sum(capped), 1))
+    shrink = min(1, (page - 2 * _MARGIN) / max(sum(capped), 1))
     return [width * shrink for width in capped]
 
 
@@ -77,7 +81,7 @@ def _grid(document: Document, grid: Grid) -> None:
     title.paragraph_format.space_before, title.paragraph_format.keep_with_next = Pt(12), True
     table = document.add_table(rows=0, cols=0)
     table.autofit = False
-    for width in _widths(grid):
+    for width in _widths(grid, _LETTER[document.sections[0].orientation == WD_ORIENT.LANDSCAPE]):
         table.add_column(Pt(width))
     cells = _head(table, grid)
     for row in grid.rows:

@@ -59,9 +59,8 @@ class PooledFit(Fit):
         return f"maximum likelihood, pooled over {self.imputations} imputations by Rubin's rules"
 
     def _methods_text(self) -> str:
-        return (
-            f"Parameters were estimated by {self._method}. {self.uncertainty.interval_note(0.95)}"
-        )
+        intervals = self.uncertainty.interval_note(0.95)
+        return f"Parameters were estimated by {self._method}. We give {intervals}"
 
     def _convergence(self) -> tuple[str, bool | None]:
         if not self.members:

@@ -253,8 +253,8 @@ def _shares(subject: Subject, fit: Fit) -> Check:
     left = listing(map(subject.labels.variable, names[most:]))
     remark = Message("For speed, there is no comparison by {terms}. {call}", terms=left, call=call)
     notes = (
-        f"Of {frame['cells'].sum():,} shares compared, {frame['outside'].sum():,} lie outside "
-        "their own 95% range. Each row gives the share that fits worst, and its p allows for that. "
+        f"Shares outside their own 95% range: {frame['outside'].sum():,} of "
+        f"{frame['cells'].sum():,}. Each row gives the one that fits worst; its p allows for that. "
         "The test is cautious, since the model was fitted to these same answers.",
     )
     return Check(SHARES, Table(frame, "", notes), remark if left else "", bool(left))

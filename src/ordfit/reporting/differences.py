@@ -159,7 +159,7 @@ def chart(subject: Subject, shown: Iterable[Difference], most: int = MOST_LEVELS
             notes.append(f"The {len(frame) - most} in the middle are under Effects.")
             frame = pd.concat([frame.head(most // 2), frame.tail(most - most // 2)])
         if own.withheld:
-            notes.append(f"Levels with too few participants to show are left out: {own.withheld}.")
+            notes.append(f"Left out, with too few participants: {own.withheld} of the levels.")
         frames.append(frame)
     rows = pd.concat(frames)
     places = rows[["estimate", "conf_low", "conf_high"]].to_numpy(float)

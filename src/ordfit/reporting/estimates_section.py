@@ -7,10 +7,12 @@ from typing import Any
 from ordfit.effects import odds_ratios
 from ordfit.effects.coefficients import why_no_odds_ratios
 from ordfit.effects.meanings import Meanings
+from ordfit.fitting.fit import Fit
 from ordfit.inference import item_parameters, reliability
 from ordfit.messages import code_of
 from ordfit.record.items import trait_terms
 from ordfit.record.monotonic import monotonic_notes
+from ordfit.render.tables import Table
 from ordfit.reporting import budget, pictures
 from ordfit.reporting.page import Item
 from ordfit.reporting.privacy import cuts_by_rank, is_measurement
@@ -22,8 +24,9 @@ _MOST_THRESHOLDS = 24
 _MOST_ITEM_PARAMETERS = 60
 
 
-def _words(subject: Subject, title: str) -> dict[str, Any]:
-    return {"labels": subject.labels, "title": title}
+def _table(subject: Subject, shown: Fit | Table, **options: Any) -> Table:
+    options["labels"] = subject.labels
+    return table(shown, **options)
 
 
 def _odds_ratios(subject: Subject) -> Iterator[Item]:
@@ -34,9 +37,9 @@ def _odds_ratios(subject: Subject) -> Iterator[Item]:
     found, meanings = odds_ratios(fit), Meanings(fit, subject.labels)
     sentences = meanings.odds_sentences(found.frame["estimate"].to_numpy())
     plain = [own for own in sentences if code_of(own) != "no_own_effect"]
-    yield table(
+    yield _table(
+        subject,
         replace(found, notes=found.notes[len(sentences) :]),
-        labels=subject.labels,
         title="Odds ratios",
     )
     yield from plain if len(plain) <= _MOST_SENTENCES else [f"For example: {plain[0]}"]
@@ -67,13 +70,13 @@ def estimates_section(subject: Subject) -> Iterator[Item]:
     fit, model = subject.fit, subject.fit.form.model
     few = model.thresholds.size <= _MOST_THRESHOLDS
     bare = replace(fit, cautions=())
-    yield table(
+    yield _table(
+        subject,
         bare,
         uncertainty="both",
         thresholds=few,
         digits=3,
         title="Parameters",
-        labels=subject.labels,
     )
     if not few:
         yield f"The {model.thresholds.size:,} thresholds are left out."

@@ -26,6 +26,9 @@ def _opening(subject: Subject) -> str:
     sizes = {subject.labels.variable(part.group): part.size for part in fit.form.blueprint.random}
     groups = listing(f"{name} ({size:,})" for name, size in sizes.items())
     said = f"There are {round(fit.nobs, 2):,} answers{f', grouped by {groups}' * bool(groups)}."
+    if missing := fit.sample.dropped.missing:
+        lost = missing / (missing + fit.sample.rows)
+        said += f" Incomplete rows ({missing:,}, or {lost:.0%}) were left out."
     if not measure.top:
         return f"{said} The findings compare the {measure.name}."
     counts = fit.sample.counts
@@ -33,7 +36,7 @@ def _opening(subject: Subject) -> str:
         design = fit.stacked.fitted_design("The report")
         counts = np.bincount(design.y, case_weights(design), len(counts)).astype(float)
     share = measure.figure(counts[list(measure.top)].sum() / counts.sum())
-    top = f"the top {'two' if len(measure.top) > 1 else 'one'} of {len(counts)} categories"
+    top = f"the top{' two' * (len(measure.top) > 1)} of {len(counts)} categories"
     how = f", with{'' if weighted else 'out'} the sampling weights" * fit.sample.sampling_weights
     return f"{said} The {measure.name}, {top}, is {share}{how}. The findings compare that share."
 
@@ -85,6 +88,10 @@ def _gaps_at(subject: Subject, first: Difference, second: Difference) -> str:
         for row, words in zip(rows, second.words, strict=True)
     )
     return f" The gap for {names[0]} is {listing(gaps)}."
+
+
+def _product(subject: Subject, term: Term) -> str:
+    return " × ".join(map(subject.labels.variable, term.variables))
 
 
 def _interaction(subject: Subject, term: Term, found: Mapping[str, Difference]) -> Paragraph:
@@ -144,9 +151,9 @@ def _effects(
         yield Heading("What matters")
         yield from _sentences(subject, clear, room)
         yield from (_interaction(subject, term, found) for term in matter[:_MOST_INTERACTIONS])
-        if rest := [subject.labels.term(term.label) for term in matter[_MOST_INTERACTIONS:]]:
+        if rest := [_product(subject, term) for term in matter[_MOST_INTERACTIONS:]]:
             yield f"These interactions are also clear: {listing(rest)}."
-    idle = [subject.labels.term(term.label) for term in joint if term not in matter]
+    idle = [_product(subject, term) for term in joint if term not in matter]
     if unclear or idle:
         yield Heading("What shows no clear difference")
         yield from _sentences(subject, unclear, max(room - len(clear), 0))
@@ -165,7 +172,7 @@ def _effects(
 def _trust(subject: Subject, checks: Checks) -> Iterator[Item]:
     verdict, unsound = subject.fit._convergence()
     if unsound:
-        yield Finding(f"Do not rely on these findings. {verdict}", True)
+        yield Finding(f"Not as they stand. {verdict}", True)
     if faults := checks.faults():
         yield "With care. The checks found that the model departs from the data:"
         for check, words in faults:

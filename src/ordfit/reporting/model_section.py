@@ -160,7 +160,7 @@ def _equations(form: Form) -> Iterator[Equation]:
 
 
 def model_section(subject: Subject) -> Iterator[Item]:
-    fit, form, name = subject.fit, subject.fit.form, subject.response
+    fit, form = subject.fit, subject.fit.form
     way = direction(form.blueprint.response)
     wanted = ("Formula", "Scale", "Nominal", "Link")
     yield Facts(tuple(fact for fact in fit.summary().facts if fact[0] in wanted))
@@ -172,8 +172,8 @@ def model_section(subject: Subject) -> Iterator[Item]:
     )
     yield from _equations(form)
     yield (
-        f"Here Y is {name} in row i, k runs over all its categories but the last, and each k has "
-        f"a threshold τ. The {form.link} link uses {form.model.link.distribution}."
+        f"Here Y is the answer in row i, k runs over all its categories but the last, and each k "
+        f"has a threshold τ. The {form.link} link uses {form.model.link.distribution}."
         + f" A larger η means {way.categories}."
         * bool(form.model.location + form.model.nominal)
     )

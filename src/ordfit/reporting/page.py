@@ -70,7 +70,9 @@ def _in_flags(text: str) -> str:
     """`text` as the shell words it, without the sentences that send its reader to Python."""
     if not isinstance(text, Message):
         return text
-    calls = [own.shell for own in text.segments if own.shell == f"Python's {own.python}"]
+    calls = [
+        own.shell for own in text.segments if not own.field and own.shell.startswith("Python's ")
+    ]
     sentences = _SENTENCE_END.split(text.for_shell())
     return " ".join(own for own in sentences if not any(call in own for call in calls))
 

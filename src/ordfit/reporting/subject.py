@@ -27,7 +27,15 @@ _LONGEST_NAME = 60
 
 def quoted(text: str) -> str:
     """Words in quotation marks. A number needs none."""
-    return text if text.lstrip("-").replace(".", "").isdigit() else f"“{text}”"
+    return text if text.lstrip("-−").replace(".", "").isdigit() else f"“{text}”"
+
+
+class _InProse(Labels):
+    """Labels that put a question in quotation marks, so that it can stand in a sentence."""
+
+    def variable(self, name: object) -> str:
+        words = super().variable(name)
+        return quoted(words) if words.endswith("?") and words != name else words
 
 
 def _default_labels(fit: Fit, labels: Labels) -> dict[object, object]:
@@ -69,11 +77,15 @@ class Measure(NamedTuple):
         ends = row["conf_low"], row["conf_high"]
         if not np.isfinite(ends).all():
             return ""
-        for more in range(3):
-            low, high = map(self._replace(decimals=self.decimals + more).number, ends)
-            if low != high and low.strip("0.") and high.strip("0."):
-                break
-        return f"{low} to {high}"
+
+        def shown(end: float, other: float) -> str:
+            for more in range(3):
+                finer = self._replace(decimals=self.decimals + more).number
+                if finer(end) != finer(other) and finer(end).strip("0."):
+                    break
+            return finer(end)
+
+        return f"{shown(*ends)} to {shown(*ends[::-1])}"
 
     def gap(self, size: float) -> str:
         """`12 points`"""
@@ -99,7 +111,7 @@ class Subject:
         brief = replace(known, wording=short)
         words = _default_labels(fit, Labels(given, brief, wording=True))
         words |= given if isinstance(given, Mapping) else {}
-        return cls(fit, Labels(words, known, wording=True), Labels(words, brief, wording=True))
+        return cls(fit, Labels(words, known, wording=True), _InProse(words, brief, wording=True))
 
     @cached_property
     def predictors(self) -> Predictors:
@@ -127,7 +139,7 @@ class Subject:
         if levels := self.predictors[name].levels:
             return self.labels.level(name, levels[int(value)])
         own = self.labels.level(name, value)
-        return self.predictors.words(name, value) if own == label(value) else own
+        return self.predictors.words(name, value).replace("-", "−") if own == label(value) else own
 
     def given(self, name: str, values: list[float]) -> list[Any]:
         """The same as a verb takes them."""

@@ -13,7 +13,7 @@ from ordfit.render.tables.blocks import Cell, Facts, Grid, GridColumn, Heading, 
 from ordfit.reporting.page import Chart, Equation, Finding, Item, Note, Page, Picture
 
 _BAR_BLOCKS = 20
-_PICTURE_WIDTH = 430
+_PICTURE_WIDTH = 330
 """In points."""
 _BAR_COLOUR, _CONCERN_COLOUR = RGBColor(0x4A, 0x8B, 0xBD), RGBColor(0x8A, 0x4B, 0x00)
 

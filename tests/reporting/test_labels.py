@@ -92,3 +92,23 @@ def test_one_dict_serves_every_plot_of_a_model(fit):
 
 def test_terms_of_an_unknown_model():
     assert Labels({"my x": "Age"}).term("my x:g") == "Age × g"
+
+
+def test_every_plot_resolves_labels():
+    assert all(hasattr(getattr(of.plot, name), "__wrapped__") for name in of.plot.__all__)
+
+
+def test_notes_titles_and_tables_of_checks(fit):
+    means = of.avg_predictions(fit, by="a", type="mean")
+    assert "each subgroup of Alpha" in of.table(means, labels=WORDS)
+    assert of.table(means.ranks(), labels=WORDS).title.endswith(": Answer")
+    cuts = of.dichotomized(of.fit("rating ~ contact", of.example("wine")))
+    table = of.table(cuts, labels={"contact": "Skin", 1: "None"})
+    assert "None|2" in table
+    assert "Skin [yes]" in table
+    assert table.to_csv() == cuts.to_csv()
+
+
+def test_a_note_is_labelled_once(fit):
+    labels = labels_for({"x": "x in years"}, fit)
+    assert labels.prose(labels.prose("Predictors: x at 2.")) == "Predictors: x in years at 2."

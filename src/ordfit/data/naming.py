@@ -205,16 +205,25 @@ class Labels:
         stem = self.stem(self.known.columns[term][0])
         return f"{stem} ({self.own_level(term)} vs. {self.own_level(reference)})"
 
+    def title(self, text: str) -> str:
+        """A title that may end in the response's name, after a colon."""
+        start = text.removesuffix(self.known.response)
+        return start + self.variable(self.known.response) if start.endswith(": ") else text
+
     def prose(self, text: str) -> str:
         """A note that lists variables, each perhaps `at` a level. Other words are left alone."""
+        if not self:
+            return text
         names = _any_of(name for name in self.known.levels if name != self.known.response)
         levels = _any_of(self._all_levels if len(self._all_levels) <= _MOST_LEVELS else ())
 
         def words(found: re.Match[str]) -> str:
             at = f"{found[2]}{self.level(found[1], found[3])}" if found[2] else ""
-            return self.variable(found[1]) + at
+            name = self.variable(found[1])
+            labelled = name != found[1] and text.startswith(name, found.start())
+            return found[0] if labelled else name + at
 
-        start = r"(?:^|(?<=[,;:] )|(?<= and )|(?<= of ))"
+        start = r"(?:(?<=[,;:] )|(?<= and )|(?<= of ))"
         return re.sub(rf"{start}({names})(?:( at | = )({levels}))?(?![\w]|\.\w)", words, text)
 
     def _piece(self, match: re.Match[str]) -> str:

@@ -20,7 +20,6 @@ from ordfit.record.absorption import estimability_of
 from ordfit.record.form import Form
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table, format_number
-from ordfit.render.tables.blocks import Block
 from ordfit.runtime.progress import progress
 from ordfit.uncertainty import from_covariance
 
@@ -59,7 +58,7 @@ def binary_fits(fit: Fit, setup: Setup, units: Units | None) -> tuple[list[Split
 class Dichotomized(Table):
     """One row for each cut and parameter, shown with the cuts side by side."""
 
-    def _blocks(self, elide: bool = False) -> list[Block]:
+    def for_reading(self) -> Table:
         def cell(estimate: float, error: float) -> str:
             shown = format_number(estimate, self.digits)
             return f"{shown} ({format_number(error, self.digits)})" if error > 0 else shown
@@ -69,7 +68,7 @@ class Dichotomized(Table):
         wide = cells.pivot_table("cell", ["part", "term"], "cut", "first", sort=False)
         cuts = tuple(frame["cut"].unique())
         wide = wide[list(cuts)].reset_index()
-        return Table(wide, self.title, self.notes, figures=cuts, sections="part")._blocks(elide)
+        return Table(frame, self.title, self.notes, figures=cuts, sections="part", shown=wide)
 
 
 @with_vocabulary

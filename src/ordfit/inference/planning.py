@@ -35,6 +35,7 @@ from ordfit.inference.terms import Change, droppable
 from ordfit.inference.two_arms import check_share, two_arms
 from ordfit.record import reported
 from ordfit.record.monotonic import effect_steps
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import (
     Seed,
@@ -232,6 +233,7 @@ def _truth(fit: Fit, data: object, coef: object, sd: object) -> Setup:
     return truth._replace(start=changed_parameters(fit, coef, sd))
 
 
+@with_vocabulary
 def power(
     fit: Fit | None = None,
     sizes: Sizes = None,

@@ -29,6 +29,7 @@ from ordfit.messages import Message, as_option
 from ordfit.prediction.readout import RANDOM, Readout
 from ordfit.prediction.rowwise import by_draw, group_codes, on_frame, point_predictions
 from ordfit.record.grouping import Grouping, grouping
+from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import Seed, check_count, generator
 
@@ -261,6 +262,7 @@ def _by_bootstrap(
     return _result(readout, edges, notes, _mean(apparent), _mean(good))
 
 
+@with_vocabulary
 def validate(
     fit: Fit,
     newdata: object = None,

@@ -82,7 +82,7 @@ def item_curves(
             ax.plot(_TRAIT, curve, color=colours[place], linewidth=1.6)
         ax.set_ylim(top=1.02)
         sheet.head(ax, form.items[item])
-    _frame_panels(sheet, found.axis, "Probability")
+    _frame_panels(sheet, sheet.relabel.prose(found.axis), "Probability")
     handles = [Line2D([], [], color=colour, linewidth=1.6) for colour in colours]
     sheet.legend(handles, list(map(sheet.relabel, fit.levels)), form.blueprint.response.name)
     return sheet.finish()
@@ -107,7 +107,7 @@ def item_information(
     whole.plot(_TRAIT, found.information.sum(axis=0), color=palette.INK, linewidth=1.8)
     sheet.head(each, "Each item")
     sheet.head(whole, "Together")
-    _frame_panels(sheet, found.axis, "Information")
+    _frame_panels(sheet, sheet.relabel.prose(found.axis), "Information")
     names = [sheet.relabel(form.items[item], form.blueprint.thresholds_by) for item in found.chosen]
     sheet.legend(handles, names, str(form.blueprint.thresholds_by))
     return sheet.finish()

@@ -7,6 +7,7 @@ import numpy as np
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.inference import Validation, validate
+from ordfit.plot.labelling import labelled
 from ordfit.render.figures import palette
 from ordfit.render.figures.scales import plain_numbers
 from ordfit.render.figures.sheet import Drawn, Sheet, split_options
@@ -15,6 +16,7 @@ _MOST_CUTS = 9
 _OPTIONS = ("newdata", "weights", "random", "draws", "cluster", "seed", "jobs")
 
 
+@labelled
 def calibration(source: Fit | Validation, newdata: object = None, **options: Any) -> Drawn:
     """Observed shares against predicted probabilities, with a panel for each of up to nine cuts.
 

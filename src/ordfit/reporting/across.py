@@ -216,8 +216,8 @@ def _notes(result: Estimates, style: Style, brief: bool) -> list[str]:
     if "sentence" in result.hidden and (brief or style.labels):
         notes = [note for note in notes if note not in set(result.frame["sentence"])]
         notes += reference_note(result.vocabulary.references.values(), style)
-    if result.held and style.labels:
-        notes = [note.replace(result.held, style.labels.prose(result.held)) for note in notes]
+    elif result.kind != "coefficient":
+        notes = [own if own in result.remarks else style.labels.prose(own) for own in notes]
     return notes
 
 
@@ -229,7 +229,5 @@ def lay_out(result: Estimates, style: Style, across: Sequence[str], brief: bool 
     for name in across:
         check_choice("column for across", name, result.keys)
     made = _in_columns(result, style, across) if across else _in_rows(result, style)
-    title = result.title
-    if title.endswith(f": {result.response}"):
-        title = title.removesuffix(result.response) + style.label(result.response, "term")
+    title = style.labels.title(result.title)
     return replace(made, title=title, notes=(*_notes(result, style, brief), *made.notes))

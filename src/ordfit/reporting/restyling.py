@@ -72,6 +72,7 @@ def _column(values: pd.Series, style: Style) -> tuple[list[str], bool]:
 
 def restyled(table: Table, style: Style) -> Table:
     """Any table, with one number of decimals in each column and the user's labels."""
+    table = replace(table, digits=style.decimals).for_reading()
     frame, notes = table.reading_frame().rename(columns=str), table.notes
     titles = {name: table.headings.get(name, name) for name in frame.columns}
     if "std_error" in frame and frame["std_error"].dtype.kind == "f":
@@ -99,6 +100,7 @@ def restyled(table: Table, style: Style) -> Table:
         figures += [name] * numeric
     made = replace(
         table,
+        title=style.labels.title(table.title),
         notes=notes,
         headings={name: style.label(title) for name, title in titles.items()},
         figures=tuple(figures),

@@ -51,6 +51,8 @@ def _rows(keys: pd.DataFrame, which: object) -> list[int]:
     """The places of the rows that `which` picks."""
     if which is None:
         return list(range(len(keys)))
+    if keys.columns.empty:
+        raise OrdfitError("This result has just one row. Leave out which=.")
     texts = keys.astype(object).map(format_label)
     if isinstance(which, Mapping):
         chosen = np.ones(len(keys), dtype=bool)
@@ -61,7 +63,7 @@ def _rows(keys: pd.DataFrame, which: object) -> list[int]:
         if not chosen.any():
             raise OrdfitError(f"No row has all of {which!r}.")
         return np.flatnonzero(chosen).tolist()
-    names, places = texts.iloc[:, :1].sum(axis=1).astype(str), []
+    names, places = texts.iloc[:, 0].astype(str), []
     stems = names.str.replace(r"\[[^]]*\]", "", regex=True)
     for item in listed(which):
         if isinstance(item, Integral):
@@ -129,6 +131,10 @@ def _of_fit(fit: Fit, which: object, style: Style, level: float, ratios: bool) -
         yield _estimate(_the(words, fit.uncertainty), row, own, scales[place], titles, test)
 
 
+def _aside(text: str) -> str:
+    return f"[{text}]" if "(" in text else f"({text})"
+
+
 def _subject(result: Estimates, keys: dict[str, str], style: Style) -> str:
     """What one row estimates. `keys` are its labels."""
     response = style.label(result.response, "term")
@@ -142,8 +148,8 @@ def _subject(result: Estimates, keys: dict[str, str], style: Style) -> str:
         response = f"{key_heading(result, 'category', style)}{sign} {keys.pop('category')}"
     term, step, contrast = (keys.pop(name, "") for name in ("term", "step", "contrast"))
     if result.kind == "contrast":
-        quantity, contrast = f"difference ({contrast}) in the {quantity}", step
-    change = f" for {term}" * bool(term) + f" ({contrast})" * bool(contrast)
+        quantity, contrast = f"difference {_aside(contrast)} in the {quantity}", step
+    change = f" for {term}" * bool(term) + f" {_aside(contrast)}" * bool(contrast)
     at = ", ".join(f"{style.label(name)} = {value}" for name, value in keys.items())
     return f"{quantity} of {response}{change}" + f" at {at}" * bool(at)
 

@@ -89,10 +89,11 @@ def _beside(layouts: Mapping[str, Layout]) -> Layout:
 
 def _row_names(layout: Layout) -> list[tuple[str, ...]]:
     """Each row's keys as one label."""
-    return [
-        (", ".join(f"{own.heading}: {own.cells[row][0]}" for own in layout.stub.values()),)
-        for row in range(len(layout.keys))
+    leads = [
+        (f"{c.heading}: " * (n not in ("term", "contrast")), c) for n, c in layout.stub.items()
     ]
+    rows = range(len(layout.keys))
+    return [(", ".join(lead + own.cells[row][0] for lead, own in leads),) for row in rows]
 
 
 def _under(layouts: Mapping[str, Layout]) -> Layout:

@@ -161,7 +161,7 @@ class Sheet:
 
         def fit() -> None:
             room = self.room(ax, side)
-            lines = wrap(words, room, size), wrap(note, room, size, _NOTE_LINES)
+            lines = wrap(words, room, size), wrap(self.relabel.prose(note), room, size, _NOTE_LINES)
             text.set_text("\n".join(filter(None, lines)))
 
         self.later(fit)

@@ -191,11 +191,17 @@ class Table(Exportable):
         rows = records.json_rows(_flat(self.frame))
         return {"title": self.title, "rows": rows, "notes": list(self.notes)}
 
+    def for_reading(self) -> "Table":
+        """The table as it is read, where a subclass arranges that otherwise than its frame."""
+        return self
+
     def reading_frame(self) -> pd.DataFrame:
         """The rows and columns that the formats for reading show, `hidden` ones included."""
         return _flat(self.frame) if self.shown is None else self.shown
 
     def _blocks(self, elide: bool = False) -> list[Block]:
+        if (arranged := self.for_reading()) is not self:
+            return arranged._blocks(elide)
         frame = self.reading_frame()
         notes = tuple(printable(note) for note in self.notes if note)
         if self.apa and notes:  # The key to any stars keeps a line of its own.

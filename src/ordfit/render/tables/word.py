@@ -19,7 +19,8 @@ from ordfit.render.tables.text import column_width
 _FONT_SIZE = 10
 _DIGIT = 5
 _CHARACTER = 5.4
-_CELL_MARGINS = 22
+_CELL_MARGINS = 16
+_WRAPPED_LABELS = 130
 _WIDEST_COLUMN = 190
 _LETTER, _MARGIN = (612, 792), 72
 
@@ -62,6 +63,9 @@ def blank(grids: Sequence[Grid] = ()) -> Document:
 def _widths(grid: Grid, page: float = _LETTER[1]) -> list[float]:
     wanted = [column_width(column) * _CHARACTER + _CELL_MARGINS for column in grid.columns]
     capped = [min(width, _WIDEST_COLUMN) for width in wanted]
+    excess = sum(capped) - (_LETTER[0] - 2 * _MARGIN - 1)
+    if 0 < excess <= capped[0] - _WRAPPED_LABELS:  # Wrapping the labels keeps the page upright.
+        capped[0] -= excess
     shrink = min(1, (page - 2 * _MARGIN) / max(sum(capped), 1))
     return [width * shrink for width in capped]
 

@@ -90,6 +90,8 @@ def restyled(table: Table, style: Style) -> Table:
             frame.insert(place, "df_error", tests.df_error.mask(by_chi, np.inf))
             titles |= {"statistic": "F", "df": "df1", "df_error": "df2"}
             notes = (*(note.replace("df_error", "df2") for note in notes), _F_NOTE)
+        else:
+            notes = tuple(note for note in notes if "df_error" not in note)
     shown, figures = {}, list(table.figures)
     for name in frame.columns:
         values = frame[name]

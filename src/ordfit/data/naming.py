@@ -16,7 +16,7 @@ Given = Mapping[Any, Any]
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _JOINTS = re.compile(r"((sd|corr|scale)\(|Expected |[:)]|, | [|@] )*")
 _UNKNOWN_COLUMN = r"[\w.]+(?:\[[^]]*\])?"
-_MOST_LEVELS = 2000
+MOST_LEVELS = 2000
 """Cuts and contrasts are not searched for the values of a variable that has more."""
 
 
@@ -140,7 +140,7 @@ class Labels:
 
     def _levels_pattern(self, name: str) -> str:
         own = self.known.levels.get(name, ())
-        return _any_of(own) if 0 < len(own) <= _MOST_LEVELS else _NUMBER
+        return _any_of(own) if 0 < len(own) <= MOST_LEVELS else _NUMBER
 
     def contrast(self, text: str, names: Sequence[str]) -> str:
         """A contrast such as `b - a` or `a no - b yes`, whose sides give values of `names`."""
@@ -215,7 +215,7 @@ class Labels:
         if not self:
             return text
         names = _any_of(name for name in self.known.levels if name != self.known.response)
-        levels = _any_of(self._all_levels if len(self._all_levels) <= _MOST_LEVELS else ())
+        levels = _any_of(self._all_levels if len(self._all_levels) <= MOST_LEVELS else ())
 
         def words(found: re.Match[str]) -> str:
             at = f"{found[2]}{self.level(found[1], found[3])}" if found[2] else ""
@@ -295,7 +295,7 @@ class Labels:
             raise refusal(
                 "The label for {key!r} matches no variable, level or heading. {hint}",
                 key=key,
-                hint=suggestion(key, choices[:_MOST_LEVELS]),
+                hint=suggestion(key, choices[:MOST_LEVELS]),
             )
 
     def _is_term(self, key: str) -> bool:

@@ -1,7 +1,7 @@
 """The names in a model that `labels` can replace."""
 
 from ordfit.data.labels import label
-from ordfit.data.naming import Vocabulary
+from ordfit.data.naming import MOST_LEVELS, Vocabulary
 from ordfit.formulas.blueprint import Blueprint
 from ordfit.formulas.components import Component, subject
 from ordfit.formulas.syntax import parse
@@ -24,7 +24,8 @@ def reference_of(component: Component) -> str:
 def vocabulary(blueprint: Blueprint) -> Vocabulary:
     """Its variables with their levels, and the factors of its coefficients' names."""
     response = blueprint.response
-    levels = {response.name: tuple(response.labels)}
+    # A continuous response is a number, with as many values as rows.
+    levels = {response.name: tuple(response.labels) if len(response.levels) <= MOST_LEVELS else ()}
     levels |= {name: () for part in blueprint.random for name in part.grouping}
     levels |= {name: tuple(map(label, own.levels)) for name, own in blueprint.variables.items()}
     columns: dict[str, tuple[str, str, str]] = {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any
 
-from ordfit.data.naming import Given
+from ordfit.data.naming import Given, Labels
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.readout import listed
@@ -84,7 +84,7 @@ def table(
     interval: str | None = None,
     level: float | None = None,
     across: str | Sequence[str] | None = None,
-    labels: Given | None = None,
+    labels: Given | Labels | None = None,
     digits: int | None = None,
     title: str | None = None,
     **unknown: object,

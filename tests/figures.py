@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 import ordfit as of
 
@@ -87,3 +88,17 @@ def faults(figure):
     assert boxes
     cut = [name for name, box in boxes if not all(figure.bbox.contains(*p) for p in box.corners())]
     return cut + [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)]
+
+
+def struck(figure):
+    """Texts that a line runs through, unless it lies behind the bar that they stand on."""
+    found = []
+    for text, box in shown_texts(figure).items():
+        for ax in figure.axes:
+            inside = Bbox.intersection(box, ax.bbox)
+            for line in ax.lines if inside and min(inside.size) > 0 else ():
+                path = line.get_transform().transform_path(line.get_path())
+                behind = ax.patches and line.get_zorder() < 1
+                if line.get_ls() != "None" and not behind and path.intersects_bbox(inside, False):
+                    found.append(text.get_text())
+    return found

@@ -17,7 +17,7 @@ Values = NDArray[Any]
 """Numbers, booleans, or text as objects."""
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_ARITHMETIC = re.compile(r" [-–/] |\d\w?%?[-–]\W?\d|^[-<>≤≥]|\d\w?\+")
+_ARITHMETIC = re.compile(r" [-–/] |\d\w?%?[-–]\W?\d|^-|^[<>≤≥]\W*\d|\d\w?\+")
 _TRUTH = {"true": 1, "false": 0}
 
 

@@ -1,6 +1,7 @@
 """The data themselves: how often each answer was given, and how the predictors are spread."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple, Unpack
 
@@ -20,6 +21,7 @@ from ordfit.errors import OrdfitError, caution, check_choice, listing
 from ordfit.fitting.fit import Fit
 from ordfit.messages import Message
 from ordfit.plot.labelling import labelled
+from ordfit.plot.units import groupings, owner
 from ordfit.record.sample import case_weights
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Chart, Key, ValueAxis
@@ -37,6 +39,8 @@ class _Answers(NamedTuple):
     codes: Ints
     weights: Floats | None
     frame: pd.DataFrame
+    read: Callable[[pd.DataFrame, list[str]], dict[str, Column]] = read_columns
+    """Gives columns of the frame, with a fit's factors in the fit's order."""
 
 
 def _answers(source: object, response: object, levels: object, weights: object) -> _Answers:
@@ -48,7 +52,7 @@ def _answers(source: object, response: object, levels: object, weights: object) 
                 "A fit has its own response, levels and weights. Name groups with by=, or pass "
                 "the data in place of the fit."
             )
-        return _Answers(own, design.y, case_weights(design), design.frame)
+        return _Answers(own, design.y, case_weights(design), design.frame, design.blueprint.columns)
     if not isinstance(response, str):
         raise OrdfitError(f"Name the column of answers after the data, not {response!r}.")
     rows, cautions = (
@@ -95,7 +99,7 @@ def _tally(answers: _Answers, by: list[str], labelled: set[str]) -> pd.DataFrame
     if len(levels) > limits.DISCRETE_CATEGORIES and answers.response.numeric:
         bands = _bands(answers.response.levels[codes].astype(float), 7)
         codes, levels = bands.codes, bands.categories
-    columns = read_columns(answers.frame, by)
+    columns = answers.read(answers.frame, by)
     groups = pd.DataFrame(
         {f"by {name}": _groups(columns[name], name in labelled) for name in by}, range(len(codes))
     )
@@ -225,8 +229,10 @@ def shares(
     return draw("bars" if kind == "grouped" else kind, [chart], look)
 
 
-def _distribution(sheet: Sheet, ax: Axes, column: Column, weights: Floats | None) -> None:
-    """Bars for a factor or a few numbers, and else a histogram."""
+def _distribution(
+    sheet: Sheet, ax: Axes, column: Column, weights: Floats | None, count: str = ""
+) -> None:
+    """Bars for a factor or a few numbers, and else a histogram. `count` says what is counted."""
     present = slice(None) if column.missing is None else ~column.missing
     column, weights = column.take(present), None if weights is None else weights[present]
     (codes, values), (colour,) = column.coded(), sheet.colours([palette.ACCENT])
@@ -254,32 +260,67 @@ def _distribution(sheet: Sheet, ax: Axes, column: Column, weights: Floats | None
     plain_numbers(ax, "y", sheet, whole=True)
     ax.grid(axis="y", color=palette.FAINT, linewidth=0.7)
     sheet.name(ax, "x", column.name)
-    if sheet.outer(ax, "y"):
-        sheet.name(ax, "y", "Count")
+    if count or sheet.outer(ax, "y"):
+        sheet.name(ax, "y", count or "Count")
+
+
+def _once_each(
+    column: Column, groups: Ints, weights: Floats | None
+) -> tuple[Column, Floats | None]:
+    """A column's one value in each of `groups`, with the mean of the group's weights."""
+    present = slice(None) if column.missing is None else ~column.missing
+    _, firsts, codes = np.unique(groups[present], return_index=True, return_inverse=True)
+    each = replace(column, values=column.values[present][firsts], missing=None)
+    if weights is None:
+        return each, None
+    means = np.bincount(codes, weights[present]) / np.bincount(codes)
+    return each, means / means.mean()
 
 
 @labelled
 def predictors(
-    source: object, variables: object = None, *, weights: object = None, **look: Unpack[PlotOptions]
+    source: object,
+    variables: object = None,
+    *,
+    weights: object = None,
+    person: str | None = None,
+    **look: Unpack[PlotOptions],
 ) -> Drawn:
     """The distribution of each predictor, in its original units.
+
+    One that never varies within a fit's groups, such as a person's age, is counted once a group.
 
     Args:
         source: a fit, or data.
         variables: columns of the data. By default a fit's predictors, or all the data's columns.
         weights: with data, as in `of.fit`.
+        person: a column that identifies people. With data, by default `person`, as `of.stack` has.
     """
     split_options("predictors", look)
     if isinstance(source, Fit):
         fitted = _answers(source, None, None, weights)
         frame, counted, every = fitted.frame, fitted.weights, list(source.form.blueprint.variables)
+        design, read = source.stacked.fitted_design("A plot of the data"), fitted.read
+        groups, sampled = groupings(design), design.sampling_weights
     else:
         rows = usable_rows(to_pandas(source), [], {"weights": weights})
         frame, counted = rows.frame, rows.weights("weights")
         every = [str(name) for name in frame if not (isinstance(weights, str) and name == weights)]
+        groups, sampled, read = {}, None, read_columns
+        person = "person" if person is None and "person" in every else person
+        every = [name for name in every if name != person]
+    if person is not None:
+        people = _groups(read(frame, [person])[person], True).codes.astype(np.int32)
+        # A row with no id is a person of its own.
+        groups[person] = np.where(people < 0, people.max() + np.cumsum(people < 0), people)
     if not (names := list(by_name("variables", variables)) or every):
         raise OrdfitError("The model has no predictors. Name columns of its data with variables=.")
-    columns, sheet = read_columns(frame, names), Sheet(look, len(names))
+    columns, sheet = read(frame, names), Sheet(look, len(names))
+    owners = {name: owner(column, groups) for name, column in columns.items()}
     for ax, column in zip(sheet.axes, columns.values(), strict=True):
-        _distribution(sheet, ax, column, counted)
+        if (unit := owners[column.name]) is None:
+            _distribution(sheet, ax, column, counted, "Count of rows" * any(owners.values()))
+        else:
+            each = _once_each(column, groups[unit], sampled)
+            _distribution(sheet, ax, *each, f"Count, once per {sheet.relabel(unit)}")
     return sheet.finish()

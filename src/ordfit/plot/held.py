@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordfit.arrays import Floats
 from ordfit.data import to_pandas
 from ordfit.effects import avg_predictions
 from ordfit.effects.grid import cross_values
@@ -17,7 +16,6 @@ from ordfit.effects.request import Request
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.plot.predicted import settings
-from ordfit.record.sample import case_weights
 from ordfit.render.figures.chart import Key
 from ordfit.render.figures.sheet import Sheet
 from ordfit.results.estimates import Estimates
@@ -61,40 +59,6 @@ class Conditions:
         if not self.values:
             return ""
         return Key(np.zeros(1, np.intp), pd.DataFrame([self.values])).names(sheet.relabel, True)[0]
-
-
-def _nearest(predictors: Predictors, name: str, values: Floats) -> Floats:
-    """Each row's value. A number with many values goes to the nearest of `values`."""
-    own = predictors.sample(name)[0]
-    if predictors.few_values(name) is not None:
-        return own
-    spots = np.unique(values)
-    return spots[np.searchsorted((spots[1:] + spots[:-1]) / 2, own)]
-
-
-def observed_shares(held: Conditions, name: str, values: list[object]) -> Floats | None:
-    """(values, categories): the answers of the fitted rows that have each value and the panel's.
-
-    Rows also match what `at` sets a factor to. None if the average is over other rows or weights.
-    """
-    fit, predictors = held.fit.stacked, Predictors(held.fit.stacked)
-    if fit.design is None or any(held.options.get(n) is not None for n in ("newdata", "weights")):
-        return None
-    weights = case_weights(fit.design)
-    weights = np.ones(len(fit.design.y)) if weights is None else weights
-    for other, given in held.arguments(name)["at"].items():
-        wanted = predictors.setting(other, given).values
-        if (few := predictors.few_values(other)) is not None and np.isin(wanted, few).all():
-            weights = weights * np.isin(predictors.sample(other)[0], wanted)
-        elif other in held.values:
-            return None
-    spots = predictors.encode(name, values)
-    own = _nearest(predictors, name, spots)
-    counts = np.array(
-        [np.bincount(fit.design.y, weights * (own == v), len(fit.levels)) for v in spots]
-    )
-    totals = counts.sum(axis=1, keepdims=True)
-    return np.asarray(counts / np.where(totals > 0, totals, np.nan))
 
 
 def values_of(fit: Fit, wanted: object, newdata: object) -> pd.DataFrame:

@@ -12,16 +12,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy import special
+from scipy import ndimage
 
 from ordfit.arrays import Floats
 from ordfit.effects import avg_comparisons, avg_predictions
 from ordfit.effects.predictors import Predictors, by_name
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
-from ordfit.plot.held import LATENT_OPTIONS, Conditions, observed_shares, panels, values_of
+from ordfit.plot.held import LATENT_OPTIONS, Conditions, panels, values_of
 from ordfit.plot.labelling import labelled
 from ordfit.plot.latent_scale import check_latent, error_distribution
+from ordfit.plot.observed import why_not_observed, with_observed
 from ordfit.render.figures import lettering, palette
 from ordfit.render.figures.chart import Chart, Key, Relabel
 from ordfit.render.figures.charting import draw_within, series_colours
@@ -119,15 +120,23 @@ def _draws(result: Estimates) -> Floats | None:
     return None if draws is None else draws.T
 
 
+def _density(draws: Floats) -> tuple[Floats, Floats]:
+    """A normal kernel estimate with Scott's bandwidth, mirrored at 0 and 1."""
+    width = draws.std() * len(draws) ** -0.2
+    reach = max(0.0, draws.min() - 2 * width), min(1.0, draws.max() + 2 * width)
+    counts, edges = np.histogram(draws, 300, reach)
+    smooth = ndimage.gaussian_filter1d(counts.astype(float), width / (edges[1] - edges[0]))
+    return (edges[1:] + edges[:-1]) / 2, smooth
+
+
 def _ridges(sheet: Sheet, ax: Axes, spread: _Intensities, colours: list[str]) -> None:
     """A row for each quantity: its interval, under the density of its draws if it has any."""
     for row, ((estimate, low, high), colour) in enumerate(
         zip(spread.figures, colours, strict=True)
     ):
         if spread.draws is not None and np.ptp(spread.draws[row]) > 0:
-            counts, edges = np.histogram(spread.draws[row], 60)
-            smooth = np.convolve(counts, special.comb(16, np.arange(17)), "same")
-            x, tops = (edges[1:] + edges[:-1]) / 2, row - 0.65 * smooth / smooth.max()
+            x, density = _density(spread.draws[row])
+            tops = row - 0.65 * density / density.max()
             ax.fill_between(x, row, tops, color=colour, alpha=0.35, linewidth=0)
         ax.hlines(row, low, high, color=colour, linewidth=2)
         ax.plot([estimate], [row], "o", color=colour, markersize=5)
@@ -208,14 +217,21 @@ def _answers(base: _Baseline) -> tuple[Chart, str]:
     held, name = base.held, str(base.name)
     variables = {name: base.values}
     found = avg_predictions(held.fit, variables=variables, **held.arguments(name))
+    predictors = Predictors(held.fit)
+    # A panel at one value of a measurement has no rows of its own.
+    seen = not why_not_observed(held.fit, held.options) and all(
+        (few := predictors.few_values(other)) is not None
+        and predictors.encode(other, value)[0] in few
+        for other, value in held.values.items()
+    )
+    if seen:
+        found = with_observed(found, held.fit, variables, held.arguments(name))
     chart = arrange(found, "lines", x="category", color=found.focal[0])[1]
-    observed = observed_shares(held, name, base.values)
-    if observed is None:
+    if not seen:
         return chart, found.held
     axis_spec = replace(chart.axis_spec, name="Share of answers", percent=True)
     note = f"{found.held} Circles are the rows that have each value."
-    frame = chart.frame.assign(observed=observed.ravel())
-    return replace(chart, frame=frame, axis_spec=axis_spec, legend=("Model", "Observed")), note
+    return replace(chart, axis_spec=axis_spec), note
 
 
 @labelled

@@ -91,9 +91,15 @@ def latent_differences(
 
 
 def _shade(
-    sheet: Sheet, ax: Axes, curve: Floats, edges: Floats, shares: Floats, colours: list[str]
+    sheet: Sheet,
+    ax: Axes,
+    curve: Floats,
+    peak: float,
+    edges: Floats,
+    shares: Floats,
+    colours: list[str],
 ) -> None:
-    """Fill a density between each two edges, and write the shares above it where they fit."""
+    """Fill a density between each two edges, and write the shares above `peak` where they fit."""
     texts = []
     for low, high, share, colour in zip(edges[:-1], edges[1:], shares, colours, strict=True):
         x = np.linspace(low, high, 120)
@@ -108,10 +114,14 @@ def _shade(
 
     def fit() -> None:
         rooms = np.diff(edges) * sheet.room(ax, "x") / np.ptp(edges)
-        upright = rooms.min() < lettering.width("00.0%", "x-small") + 0.01
+        length, height = lettering.width("00.0%", "x-small"), lettering.line_height("x-small")
+        upright = rooms.min() < length + 0.05
+        strip = 0.02 + ((length if upright else height) + 0.08) / sheet.room(ax, "y")
+        written = strip < 0.55
+        ax.set_ylim(0, peak / (1 - (strip if written else 0.05)))
         for text, room in zip(texts, rooms, strict=True):
             text.set_rotation(90 * upright)
-            text.set_visible(room > lettering.line_height("x-small"))
+            text.set_visible(written and room > height)
 
     sheet.later(fit)
 
@@ -156,8 +166,16 @@ def latent_density(fit: Fit, by: object = None, **options: object) -> Drawn:
     for place, (ax, held, density) in enumerate(zip(sheet.axes, shown, densities, strict=True)):
         found = held.predict("prob")
         shares = found.frame["estimate"].to_numpy()[seen]
-        _shade(sheet, ax, np.array([x, density]), edges, shares, [colours[k] for k in seen])
-        ax.set(xlim=edges[[0, -1]], ylim=(0, 1.45 * np.max(densities)), yticks=[])
+        _shade(
+            sheet,
+            ax,
+            np.array([x, density]),
+            np.max(densities),
+            edges,
+            shares,
+            [colours[k] for k in seen],
+        )
+        ax.set(xlim=edges[[0, -1]], yticks=[])
         ax.spines["left"].set_visible(False)
         marks = list(zip(cuts.index, cuts, strict=True))
         mark_lines(sheet, ax, "x", marks, short and place < sheet.columns)

@@ -13,14 +13,17 @@ from ordfit.effects.request import Options
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.plot.labelling import labelled
+from ordfit.plot.observed import with_observed
+from ordfit.render.figures.chart import CURVE
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.estimates import ROLES, arrange, draw_estimates
 from ordfit.render.figures.sheet import Drawn, PlotOptions, split_options
 from ordfit.results.estimates import Estimates
 
 VERB_OPTIONS = ("newdata", *(name for name in Options.__annotations__ if name != "by"))
-_POINTS = 41
-_FEW = 8
+_MOST_POINTS, _FEWEST_POINTS = 121, 41
+_CURVE_CELLS = 1_000_000
+"""What a curve may cost, which leaves a large sample with fewer points."""
 _MOST_CATEGORIES = 20
 _DRAWN_ROWS = 2_000_000
 _FEWEST_DRAWS = 500
@@ -28,13 +31,16 @@ _FEWEST_DRAWS = 500
 
 def axis_values(predictors: Predictors, name: str) -> list[object]:
     """Every value of a predictor that has few, or else steps over its range."""
-    values = predictors.few_values(name, _FEW)
+    values = predictors.few_values(name, CURVE)
     if values is None:
         # Half of the steps follow the rows, which keeps the curve fine along a skewed predictor.
-        shares = np.linspace(0, 1, 5 * _POINTS)
+        fit = predictors.fit
+        cost = max(fit.sample.rows, 1) * max(fit.uncertainty.draw_count // 20, 5)
+        points = int(np.clip(_CURVE_CELLS // cost, _FEWEST_POINTS, _MOST_POINTS))
+        shares = np.linspace(0, 1, 5 * points)
         spots = predictors.quantiles(name, shares)
         progress = shares + (spots - spots[0]) / np.ptp(spots)
-        values = np.unique(np.interp(np.linspace(0, 2, _POINTS), progress, spots))
+        values = np.unique(np.interp(np.linspace(0, 2, points), progress, spots))
     return list(np.asarray(predictors.decode(name, values)).tolist())
 
 
@@ -77,11 +83,14 @@ def draw_predictions(
 ) -> Drawn:
     """Average predictions against the first of `variables`, or against each predictor in turn."""
     verb, form = verb_options(options)
+    if (observed := verb.pop("observed", False)) not in (True, False):
+        raise OrdfitError(f"observed must be True or False, not {observed!r}.")
 
     def predict(focal: object) -> Estimates:
         chosen = settings(fit, focal, by, verb.get("newdata"))
-        curve = any(isinstance(values, list) and len(values) > _FEW for values in chosen.values())
-        return avg_predictions(_with_fewer_draws(fit) if curve else fit, variables=chosen, **verb)
+        curve = any(isinstance(values, list) and len(values) > CURVE for values in chosen.values())
+        found = avg_predictions(_with_fewer_draws(fit) if curve else fit, variables=chosen, **verb)
+        return with_observed(found, fit, chosen, verb) if observed else found
 
     names = [name for name in Predictors(fit).names if name not in by_name("by", by)]
     if variables is not None or len(names) < 2:
@@ -124,11 +133,13 @@ def probabilities(
         by: further predictors, for whose values the figure is repeated. A number with many
             values is set to its 10th, 50th and 90th percentile, unless given as `{name: values}`.
         kind: "lines", "panels" (one for each category), "bars", "dots", "stacked" or "diverging".
+        observed: add the shares or means of the rows that have each value, with intervals from a
+            bootstrap of the model's clusters or groups, or else of its rows.
         options: those of `of.avg_predictions`, such as `at`, `type`, `categories` and `random`;
             and `x`, `color` and `panel`, as in a result's `plot()`.
     """
     check_fit("probabilities", fit)
-    look, own = split_options("probabilities", options, "kind", *ROLES, *VERB_OPTIONS)
+    look, own = split_options("probabilities", options, "kind", "observed", *ROLES, *VERB_OPTIONS)
     return draw_predictions(fit, variables, by, look, _with_type(fit, own))
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from ordfit.arrays import Floats
-from ordfit.data.columns import Column, read_columns
+from ordfit.data.columns import Column
 from ordfit.effects.predictors import by_name
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.plot.answers import FEW_VALUES
@@ -97,7 +97,7 @@ def residuals(
     split_options("residuals", look)
     frame = fit.fitted_design("A plot of residuals").frame
     values = fit.residuals(random=random, seed=seed).to_numpy()
-    columns = list(read_columns(frame, by_name("against", against)).values())
+    columns = list(fit.form.blueprint.columns(frame, by_name("against", against)).values())
     if against is None and fit.form.blueprint.variables:
         latent = why_no_latent_scale(fit.form) is None
         predicted = np.ravel(fit.predict(type="latent" if latent else "mean", random="zero"))

@@ -15,6 +15,12 @@ Codes = NDArray[np.intp]
 
 STEPS = ("term", "contrast", "step", "value")
 """Columns whose values explain themselves."""
+OBSERVED = ("observed", "observed_low", "observed_high")
+"""The columns of the data's own figures and their intervals."""
+CURVE = 8
+"""More values of a number than this make a curve with a band, not points with bars."""
+MOST_BANDS = 6
+"""More bands than this in one panel could not be told apart."""
 
 
 class Relabel(Protocol):
@@ -110,8 +116,8 @@ class ValueAxis:
 class Chart:
     """`frame` has `estimate`, and perhaps `conf_low` and `conf_high`.
 
-    Lines may be set against `observed`, and dots against a panel's `common` value, which lies
-    between `common_low` and `common_high`.
+    Lines, dots and bars may be set against the columns `OBSERVED`, and dots against a panel's
+    `common` value, which lies between `common_low` and `common_high`.
     """
 
     frame: pd.DataFrame

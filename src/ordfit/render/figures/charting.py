@@ -14,7 +14,7 @@ from ordfit.arrays import Floats
 from ordfit.data.naming import Labels
 from ordfit.errors import OrdfitError
 from ordfit.render.figures import lettering, marks, palette
-from ordfit.render.figures.chart import Chart, Codes, Key, Relabel, ValueAxis
+from ordfit.render.figures.chart import OBSERVED, Chart, Codes, Key, Relabel, ValueAxis
 from ordfit.render.figures.marks import NAMED_ROWS, Panel
 from ordfit.render.figures.scales import (
     axis_of,
@@ -97,6 +97,7 @@ def _size(kind: str, pieces: Sequence[_PanelData], series: int) -> tuple[float, 
         pitch = max(text, (0.05 * series + 0.05) * (kind == "bars"))
         return float(np.clip(max(named, default=0) * pitch, width, _PAGE)), height
     text = lettering.pitch(names, LABEL_ROOM)
+    series *= 1 + (OBSERVED[0] in pieces[0].frame)
     pitch = {"dots": 0.085 * series + 0.08, "rows": 0.25 + 0.25 * series}.get(kind, 0.34)
     pitch = max(text, pitch if most > 25 else max(pitch, 0.28))
     return width, float(np.clip(most * min(pitch, max(text, 9 / most)), 1.2, 30))
@@ -193,7 +194,7 @@ def _legend(
 ) -> None:
     handles: list[Artist] = []
     names = series.names(relabel) if chart.series else []
-    smooth = kind == "lines" and (panel.continuous or bool(chart.legend))
+    smooth = kind == "lines" and panel.smooth
     for colour, marker, _ in zip(panel.colours, panel.markers, names, strict=False):
         line = Line2D([], [], color=colour, marker="" if smooth else marker, ms=4.5, lw=1.8)
         handles.append(Patch(color=colour) if _KINDS[kind].filled else line)
@@ -201,12 +202,13 @@ def _legend(
         handles, names = handles[::-1], names[::-1]
     if chart.legend:
         colour = palette.GUIDE if names else panel.colours[0]
-        if kind == "dots":
-            handles.append(Line2D([], [], color=colour, marker="o", ms=4.5, lw=1.4))
-            handles.append(Line2D([], [], color=palette.CONTRAST, lw=1.4))
+        line = Line2D([], [], color=colour, marker="" if smooth else "o", ms=4.5, lw=1.4)
+        handles.append(Patch(color=colour) if kind == "bars" else line)
+        if panel.checked:
+            edge = palette.INK if kind == "bars" else colour
+            handles.append(Line2D([], [], ls="", marker="o", mfc="white", mec=edge, mew=1.4))
         else:
-            handles.append(Line2D([], [], color=colour, lw=1.8))
-            handles.append(Line2D([], [], ls="", marker="o", mfc="white", mec=colour, mew=1.4))
+            handles.append(Line2D([], [], color=palette.CONTRAST, lw=1.4))
         names += map(relabel, chart.legend)
     if names:
         panel.sheet.legend(handles, names, series.title(relabel), ax)

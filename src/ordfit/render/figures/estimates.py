@@ -10,7 +10,7 @@ import pandas as pd
 
 from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError, check_choice, listing
-from ordfit.render.figures.chart import STEPS, Chart, Key, ValueAxis
+from ordfit.render.figures.chart import CURVE, MOST_BANDS, OBSERVED, STEPS, Chart, Key, ValueAxis
 from ordfit.render.figures.charting import draw
 from ordfit.render.figures.sheet import Drawn, labels_of, split_options
 
@@ -18,6 +18,7 @@ KINDS = ("lines", "panels", "dots", "bars", "stacked", "diverging", "rows")
 ROLES = ("x", "color", "panel")
 _OUTPUTS = ("category", "quantile")
 _FEW_ROWS = 12
+_MOST_PANELS = 20
 
 
 class Range(Protocol):
@@ -66,6 +67,11 @@ class Result(Protocol):
     def vocabulary(self) -> Vocabulary: ...
 
 
+def _is_checked(result: Result) -> bool:
+    """Whether the data's own figures are beside the estimates."""
+    return OBSERVED[1] in result.frame
+
+
 def _bare_chart(result: Result) -> Chart:
     """A chart of the result with its value axis, but no position, colour or panels yet."""
     scale, cuts = result.scale, result.thresholds
@@ -83,7 +89,8 @@ def _bare_chart(result: Result) -> Chart:
         axis_spec = replace(axis_spec, name=f"Expected {result.response}")
     # A result marks a user's column that has the name of one of its own.
     words = {f"{name}_": name for name in (*STEPS, *_OUTPUTS)} | {"category": category}
-    return Chart(result.frame, axis_spec, words=words, compared=result.compared)
+    legend = ("Model", "Observed") * _is_checked(result)
+    return Chart(result.frame, axis_spec, words=words, legend=legend, compared=result.compared)
 
 
 def _focal(result: Result, sizes: dict[str, int]) -> tuple[list[str], bool]:
@@ -127,13 +134,19 @@ class _KeyRoles:
     def default_kind(self, result: Result) -> str:
         if self.by_row:
             return "rows"
+        checked = _is_checked(result)
         if self.number:
-            return "lines"
+            curves = math.prod(self.sizes[name] for name in self.outputs)
+            crowded = (2 if checked else MOST_BANDS) < curves <= _MOST_PANELS
+            apart = (
+                crowded and self.step_count == 1 and (checked or self.sizes[self.number] > CURVE)
+            )
+            return "panels" if apart and len(self.focal) <= 2 else "lines"
         if not self.outputs:
             return "dots"
         if self.steps:
             return "dots" if self.cells <= 40 or self.step_count > 24 else "panels"
-        if result.type != "prob":
+        if result.type != "prob" or checked:
             return "lines"
         return "bars" if self.cells <= 60 else "stacked" if _sums_to_one(result) else "dots"
 
@@ -208,6 +221,8 @@ def arrange(result: Result, kind: object = None, **requested: object) -> tuple[s
     shape = _KeyRoles(result)
     kind = shape.default_kind(result) if kind is None else str(kind)
     check_choice("kind", kind, KINDS)
+    if kind in ("stacked", "diverging", "rows") and _is_checked(result):
+        raise OrdfitError(f"kind={kind!r} has no room for observed=True. Use 'lines' or 'bars'.")
     if kind in ("stacked", "diverging") and not _sums_to_one(result):
         raise OrdfitError(
             f"kind={kind!r} needs predicted probabilities of all the categories. "

@@ -9,15 +9,14 @@ from matplotlib.axes import Axes
 
 from ordfit.arrays import Floats
 from ordfit.render.figures import lettering, palette
-from ordfit.render.figures.chart import Codes, Key
+from ordfit.render.figures.chart import CURVE, MOST_BANDS, OBSERVED, Codes, Key
 from ordfit.render.figures.sheet import Sheet
 
 NAMED_ROWS = 100
 """More rows than this are drawn as one mass, without their names."""
 
 _MOST_POINTS = 1000
-_CURVE = 8
-"""More values of a number than this make a curve with a band, not points with bars."""
+_FIGURES = ("estimate", "conf_low", "conf_high")
 _DOT_BINS = 60
 _HIGHEST_PILE = 20
 
@@ -36,11 +35,26 @@ class Panel:
 
     @property
     def continuous(self) -> bool:
-        return self.along.numbers is not None and len(self.along) > _CURVE
+        return self.along.numbers is not None and len(self.along) > CURVE
 
-    def figures(self, rows: Codes) -> Floats:
+    @property
+    def checked(self) -> bool:
+        """Whether the estimates are set against the data's own figures."""
+        return OBSERVED[0] in self.frame
+
+    @property
+    def smooth(self) -> bool:
+        """Whether lines have bands and no points."""
+        across = list(self.along.values) == ["category"] and len(self.along) > 1
+        return self.continuous or (self.checked and across and len(self.colours) <= MOST_BANDS)
+
+    def gap(self, spread: float) -> float:
+        """How far an estimate and the data's figure each stand from the middle of their lane."""
+        return self.checked * spread / len(self.colours) / 4
+
+    def figures(self, rows: Codes, columns: Sequence[str] = _FIGURES) -> Floats:
         """The estimates and both ends of their intervals, with NaN for what cannot be drawn."""
-        table = self.frame.iloc[rows].reindex(columns=["estimate", "conf_low", "conf_high"])
+        table = self.frame.iloc[rows].reindex(columns=list(columns))
         values = table.to_numpy(dtype=float).T
         return np.where(np.isfinite(values), values, np.nan)
 
@@ -66,26 +80,47 @@ def _thinned(count: int) -> Codes:
     return np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(np.intp)
 
 
+def _circles(panel: Panel, rows: Codes, places: Floats, colour: str, upright: bool = True) -> None:
+    """Open circles for the data's own figures, with any error bars."""
+    if not panel.checked:
+        return
+    ax, (seen, low, high) = panel.ax, panel.figures(rows, OBSERVED)
+    if OBSERVED[1] in panel.frame:
+        bars = ax.vlines if upright else ax.hlines
+        bars(places, low, high, color=colour, linewidth=0.9, zorder=2.8)
+    points = (places, seen) if upright else (seen, places)
+    ax.plot(*points, "o", mfc="white", mec=colour, mew=1.3, ms=4.6, zorder=3)
+
+
 def lines(panel: Panel) -> None:
-    """Curves with bands along a number, or else joined points with error bars."""
-    ax, numbers = panel.ax, panel.along.numbers
+    """Curves with bands along a number, or else joined points with error bars.
+
+    Where bands would be too many, each curve has a few error bars, clear of the others'.
+    """
+    ax, numbers, count = panel.ax, panel.along.numbers, len(panel.colours)
     places = np.arange(float(len(panel.along))) if numbers is None else numbers
     step = np.diff(places).min() if len(places) > 1 else 1.0
-    checked = "observed" in panel.frame
     for series, rows in panel.each_series():
         rows, colour = rows[_thinned(len(rows))], panel.colours[series]
         x, (estimate, low, high) = places[panel.along.codes[rows]], panel.figures(rows)
-        if panel.continuous or checked:
-            ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
-            ax.plot(x, estimate, color=colour, linewidth=1.8)
-        else:
-            x = x + step * panel.dodge(series, min(0.4, 0.08 * len(panel.colours)))
+        if not panel.smooth:
+            spread = min(0.7, 0.2 * count) if panel.checked else min(0.4, 0.08 * count)
+            x = x + step * panel.dodge(series, spread) - (gap := panel.gap(step * spread))
             ax.vlines(x, low, high, color=colour, linewidth=1.2)
             ax.plot(x, estimate, color=colour, marker=panel.markers[series], markersize=4.5, lw=1.2)
-        if checked:
-            seen = panel.frame["observed"].to_numpy()[rows]
-            ax.plot(x, seen, "o", mfc="white", mec=colour, mew=1.4, ms=5, zorder=3)
-    margin = 0 if panel.continuous else max(step / 2, np.ptp(places) / 25)
+            _circles(panel, rows, x + 2 * gap, colour)
+            continue
+        if count <= MOST_BANDS:
+            ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+        else:
+            wanted = x[0] + np.ptp(x) * (np.arange(3) + (series + 0.5) / count) / 3
+            ends = (np.interp(wanted, x, end) for end in (low, high))
+            ax.vlines(wanted, *ends, color=colour, linewidth=0.9)
+        ax.plot(x, estimate, color=colour, linewidth=1.8)
+        apart = (np.ptp(x) / 80 if panel.continuous else step / 10) * min(count, 4)
+        _circles(panel, rows, x + panel.dodge(series, apart), colour)
+    margin = np.ptp(places) / 25
+    margin = margin * panel.checked if panel.continuous else max(step / 2, margin)
     ax.set_xlim(places[0] - margin, places[-1] + margin)
 
 
@@ -93,7 +128,8 @@ def dots(panel: Panel) -> None:
     """A row for each position, with a point and its interval for each series."""
     ax, crowded = panel.ax, len(panel.along) > NAMED_ROWS
     for series, rows in panel.each_series():
-        y = panel.along.codes[rows] + panel.dodge(series, min(0.8, 0.2 * len(panel.colours)))
+        spread = min(0.8, (0.6 if panel.checked else 0.2) * len(panel.colours))
+        y = panel.along.codes[rows] + panel.dodge(series, spread) - panel.gap(spread)
         (estimate, low, high), colour = panel.figures(rows), panel.colours[series]
         spans = ax.hlines(y, low, high, color=colour, linewidth=0.6 if crowded else 1.4)
         if crowded:
@@ -101,6 +137,7 @@ def dots(panel: Panel) -> None:
         size, marker = 1.5 if crowded else 4.5, panel.markers[series]
         ax.plot(estimate, y, marker, color=colour, markersize=size, rasterized=crowded)
         _open_ends(panel, rows, y.astype(float), colour)
+        _circles(panel, rows, y + 2 * panel.gap(spread), colour, upright=False)
         raw = panel.frame["estimate"].to_numpy()[rows]
         for lost, edge, sign in ((raw == np.inf, 0.98, ">"), (raw <= _floor(ax), 0.02, "<")):
             if lost.any():  # An estimate that runs off the scale is an arrowhead at its edge.
@@ -138,6 +175,8 @@ def bars(panel: Panel) -> None:
         x = panel.along.codes[rows] + panel.dodge(series, 0.8)
         (estimate, low, high), colour = panel.figures(rows), panel.tints or panel.colours[series]
         panel.ax.bar(x, estimate, 0.8 / len(panel.colours), color=colour)
+        _circles(panel, rows, x + panel.gap(0.8), palette.INK)
+        x = x - panel.gap(0.8)
         if np.isfinite(low).any():
             panel.ax.vlines(x, low, high, color="white", linewidth=2.0, alpha=0.6)
             panel.ax.vlines(x, low, high, color=palette.INK, linewidth=0.9)

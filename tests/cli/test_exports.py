@@ -72,6 +72,15 @@ def test_a_column_for_each_option(yes, no):
     assert ("columns 4 to 6" in of.describe("export.csv")) == (yes is OPTIONS)
 
 
+def test_options_that_differ_in_signs_stay_apart_and_misspelt_ones_are_refused():
+    export(options=["C", "C#", "C++"])
+    check_ticks(data := of.read("export.csv", ticks="media"))
+    assert data.attrs["ticks"]["media"] == ["media_C", "media_C_sharp", "media_C_plus_plus"]
+    export(options=["TV", "tv.", "Radio"])
+    with pytest.raises(of.OrdfitError, match="differ only in letter case"):
+        of.read("export.csv", ticks="media")
+
+
 def test_describe(capsys):
     found = run(capsys, "describe", "export.csv", "--rename", "2=age").set_index("column")
     assert found["number"].tolist() == [1, 2, 3, 4]

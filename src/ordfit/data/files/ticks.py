@@ -1,7 +1,7 @@
 """Tick-all-that-apply questions, as one column of "no" and "yes" for each option."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from itertools import chain, pairwise
 
 import numpy as np
@@ -16,6 +16,7 @@ from ordfit.errors import listing, refusal
 
 _UNTICKED = {"0", "no", "n", "false", "unchecked", "notselected", "notmentioned", "notquoted"}
 _TICKED = {"1", "yes", "y", "x", "true", "checked", "selected", "mentioned", "quoted"}
+_SIGNS = str.maketrans({"+": " plus ", "#": " sharp ", "<": " under ", ">": " over "})
 _CODES = re.compile(r"\d{1,2}([.,]\d{1,2})*")
 
 
@@ -69,12 +70,21 @@ def _from_columns(frame: pd.DataFrame, names: list[str]) -> tuple[dict[str, Bool
     return dict(zip(numbered(options), ticked, strict=True)), answered
 
 
-def _endings(options: Iterable[str], shortened: bool) -> list[str]:
+def _endings(options: Collection[str], shortened: bool) -> list[str]:
     """Options as parts of plain names; if `shortened`, without the words that open them all."""
-    words = [re.findall(r"[^\W_]+", option) or ["option"] for option in options]
+    words = [re.findall(r"[^\W_]+", option.translate(_SIGNS)) or [option] for option in options]
     alike = [len(set(place)) == 1 for place in zip(*words, strict=False)][:-1]
     shared = [*alike, False].index(False) * shortened
-    return numbered(["_".join(own[shared:]) for own in words])
+    endings = ["_".join(own[shared:]) for own in words]
+    seen: dict[str, str] = {}
+    for ending, option in zip(endings, options, strict=True):
+        if (first := seen.setdefault(ending.casefold(), option)) != option:
+            raise refusal(
+                "The ticked options {labels} differ only in letter case or punctuation. Give them "
+                "one spelling, or different words.",
+                labels=f"{first!r} and {option!r}",
+            )
+    return endings
 
 
 def with_ticks(frame: pd.DataFrame, ticks: object, none_ticked: bool) -> pd.DataFrame:

@@ -38,6 +38,7 @@ _COMMANDS = {
     "of.fit": "a fit without --bayes",
     "of.avg_comparisons": "ordfit effects",
     "of.avg_comparisons(fit)": "ordfit effects",
+    "of.marginal_means": "ordfit effects --kind means",
     "of.item_parameters": "ordfit items",
     "of.reliability(fit)": "ordfit reliability",
     "of.drop1(fit, random=True)": "ordfit random --kind drop",

@@ -165,9 +165,10 @@ def test_a_true_model_with_robust_errors_seldom_raises_an_alarm():
     assert alarms <= stats.binom(30, 0.05).ppf(0.999)
 
 
-def test_one_person_s_answers_are_not_shown_as_a_subgroup_s(survey):
+@pytest.mark.parametrize("formula", ["response ~ v1 + (1 | person)", "response ~ v1"])
+def test_one_person_s_answers_are_not_shown_as_a_subgroup_s(survey, formula):
     data = survey.assign(v1=survey["v1"].mask(survey["person"] == 1, "lone"))
-    page = compose(of.fit("response ~ v1 + (1 | person)", data, nagq=1))
+    page = compose(of.fit(formula, data))
     sections = {name: page.sections[name] for name in ("Findings", "Effects", "Checks")}
     text = words(replace(page, sections=sections))
     assert "lone" not in text.replace("alone", "")

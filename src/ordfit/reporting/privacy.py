@@ -15,6 +15,7 @@ from ordfit.arrays import Bools, Floats, Ints
 from ordfit.data import Response, label
 from ordfit.effects.predictors import Predictors
 from ordfit.fitting.fit import Fit
+from ordfit.formulas import Design
 from ordfit.messages import Message, as_caution
 
 SHARED = 5
@@ -83,18 +84,20 @@ def predictor_counts(fit: Fit, name: str) -> tuple[Floats, ValueCounts]:
     return column, ValueCounts.of(column, fit.fitted_design("The report").weights)
 
 
-def open_groups(fit: Fit, codes: Ints, count: int) -> Bools:
-    """Which subgroups of the rows may have their answers shown: not few rows, nor one person's.
+def _people(design: Design) -> Ints | None:
+    """Whose each row is, as far as that is known: by `of.stack`, the most groups, or clusters."""
+    if "items" in design.frame.attrs and "person" in design.frame:
+        return pd.factorize(design.frame["person"])[0].astype(np.int32)
+    sizes = [part.size for part in design.blueprint.random]
+    return design.matrices.random[np.argmax(sizes)].codes if sizes else design.cluster
 
-    The people are taken to be the groups of the random term that has most.
-    """
+
+def open_groups(fit: Fit, codes: Ints, count: int) -> Bools:
+    """Which subgroups of the rows may have their answers shown: not few rows, nor one person's."""
     design = fit.fitted_design("The report")
     enough: Bools = np.bincount(codes, design.weights, count) >= SHARED
-    if not design.blueprint.random:
+    if (people := _people(design)) is None:
         return enough
-    people = design.matrices.random[
-        np.argmax([part.size for part in design.blueprint.random])
-    ].codes
     one_each = np.zeros(count, dtype=people.dtype)
     one_each[codes] = people
     return enough & (np.bincount(codes, people != one_each[codes], count) > 0)

@@ -1,6 +1,5 @@
 """Whether the model gives each predictor's subgroups the answers that they really gave."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +10,8 @@ from scipy import special
 from ordfit import inference
 from ordfit.arrays import Floats, Ints
 from ordfit.bayesian import BayesFit, predictive_check
-from ordfit.core.estimation.sandwich import sandwich
 from ordfit.fitting.fit import Fit
-from ordfit.inference.refits import units_of
+from ordfit.inference.share_tests import binomial_p_values, design_variances
 from ordfit.reporting import budget
 from ordfit.reporting.privacy import open_groups, predictor_counts
 from ordfit.reporting.subject import Subject
@@ -46,26 +44,6 @@ def _with_subgroups(subject: Subject, name: str | None, fit: Any) -> Any:
     return replace(fit, design=replace(fit.design, frame=frame), **own)
 
 
-def _design_variances(fit: Fit, codes: Ints, chances: Floats) -> Iterator[Floats]:
-    """For each subgroup, the variance of its shares' misfit under the sampling design.
-
-    A cell's own estimate is rough, so it gets at least the subgroup's mean design effect, and at
-    least that of its weights.
-    """
-    rows = fit.fitted_rows("The report")
-    units, counts = units_of(fit, rows), fit.fitted_design("The report").weights
-    assert units is not None
-    chosen = fit.form.seen[fit.form.among_seen(rows)] == np.arange(len(chances))[:, None]
-    for code in np.unique(codes):
-        weights = rows.weights * (codes == code)
-        weights /= weights.sum()
-        root = sandwich(np.eye(len(chances)), (chosen - chances) * weights, units)
-        own, shares = (root**2).sum(axis=1), chances @ weights
-        spread = shares * (1 - shares)
-        least = (weights**2 / (1 if counts is None else counts)).sum()
-        yield np.maximum(own, spread * max(own.sum() / spread.sum(), least))
-
-
 def _cells(subject: Subject, name: str | None, chances: Floats | None) -> pd.DataFrame:
     """Each subgroup's `observed` and `expected` shares, with their `n` and `variance`."""
     fit = _with_subgroups(subject, name, subject.fit)
@@ -78,25 +56,13 @@ def _cells(subject: Subject, name: str | None, chances: Floats | None) -> pd.Dat
     frame["n"] /= max(len(fit.imputed), 1)
     if chances is not None:
         codes = _subgroups(subject, name, fit)[0]
-        own = dict(zip(np.unique(codes), _design_variances(fit, codes, chances), strict=True))
+        own = dict(zip(np.unique(codes), design_variances(fit, codes, chances), strict=True))
         unseen = np.full(len(chances), np.inf)
         return frame.assign(
             variance=np.concatenate([own.get(k, unseen) for k in frame[_BY].unique()])
         )
     width = frame["band_high"] - frame["band_low"] if simulated else 0.0
     return frame.assign(variance=(width / (2 * special.ndtri((1 + _BAND) / 2))) ** 2)
-
-
-def _p_values(cells: pd.DataFrame) -> Floats:
-    """Two-sided binomial tails, for the sample size that would give each cell its variance."""
-    expected = cells["expected"].to_numpy().clip(1e-12, 1 - 1e-12)
-    spread = expected * (1 - expected)
-    size = spread / np.maximum(cells["variance"].to_numpy(), spread / cells["n"].to_numpy())
-    count = size * cells["observed"].to_numpy()
-    above = special.betainc(np.maximum(count, 1e-9), size - count + 1, expected)
-    below = special.betainc(np.maximum(size - count, 1e-9), count + 1, 1 - expected)
-    p: Floats = np.minimum(2 * np.minimum(above, below), 1.0)
-    return p
 
 
 def compare_shares(subject: Subject, names: list[str]) -> pd.DataFrame:
@@ -114,7 +80,7 @@ def compare_shares(subject: Subject, names: list[str]) -> pd.DataFrame:
         cells = cells[shown & (cells["expected"] > 0)]
         if cells.empty:
             continue
-        p = _p_values(cells)
+        p = binomial_p_values(cells)
         worst = cells.iloc[np.lexsort((-(cells["observed"] - cells["expected"]).abs(), p))[0]]
         term = "all answers" if name is None else subject.labels.variable(name)
         records.append(

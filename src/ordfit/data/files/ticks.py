@@ -78,7 +78,7 @@ def _endings(options: Collection[str], shortened: bool) -> list[str]:
     endings = ["_".join(own[shared:]) for own in words]
     seen: dict[str, str] = {}
     for ending, option in zip(endings, options, strict=True):
-        if (first := seen.setdefault(ending.casefold(), option)) != option:
+        if (first := seen.setdefault(folded(ending), option)) != option:
             raise refusal(
                 "The ticked options {labels} differ only in letter case or punctuation. Give them "
                 "one spelling, or different words.",

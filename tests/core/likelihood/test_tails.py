@@ -89,3 +89,10 @@ def elementary_at(x):
 def test_elementary_functions_have_nearly_all_digits(x):
     expected = np.exp(x), np.log(abs(x)), special.erfcx(abs(x)), special.exprel(x / 700)
     assert_allclose(elementary_at(x), expected, rtol=2e-14)
+
+
+def test_a_category_that_is_ruled_out_leaves_the_adjacent_odds_of_the_others():
+    """With the loglog link a cut at −50 has log-odds of −5e21."""
+    assert_allclose(
+        log_chance("adjacent", "loglog", 2, [-50.0, 0.3]), np.log(-np.expm1(-np.exp(-0.3)))
+    )

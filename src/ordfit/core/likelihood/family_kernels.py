@@ -112,6 +112,7 @@ def _sequential(work: Floats, y: Ints, slots: int, count: int) -> None:
 _RATE, _RATE_1, _RATE_2 = DENSITY, SLOPE, CURVATURE
 _SCORE, _SCORE_1, _SCORE_2 = EXPONENT, MASS, SPARE_0
 _CHANCE = SPARE_1
+_RULED_OUT = -800.0
 
 
 @part
@@ -127,11 +128,14 @@ def _adjacent_scores(work: Floats, y: Ints, gaps: Floats, sums: Floats, count: i
             density = sign * slot[DENSITY + i] * inverse
             tail = _log_derivatives(slot, i, density * rest)
             body = _log_derivatives(slot, i, -density * size * mass)
-            slot[SPARE_2 + i] = sign * gap * (slot[EXPONENT + i] + log(mass * mass * inverse))
-            slot[_RATE + i] = sign * gap * (tail[0] - body[0])
-            v = slot[DIRECTION + i]
-            slot[_RATE_1 + i] = sign * gap * v * (tail[1] - body[1])
-            slot[_RATE_2 + i] = sign * gap * v * v * (tail[2] - body[2])
+            odds = sign * gap * (slot[EXPONENT + i] + log(mass * mass * inverse))
+            # Log-odds that rule out the categories below the answer would swamp the later ones.
+            ruled_out, v = (odds < _RULED_OUT) & (y[i] > m), slot[DIRECTION + i]
+            factor = 0.0 if ruled_out else sign * gap
+            slot[SPARE_2 + i] = _RULED_OUT if ruled_out else odds
+            slot[_RATE + i] = factor * (tail[0] - body[0])
+            slot[_RATE_1 + i] = factor * v * (tail[1] - body[1])
+            slot[_RATE_2 + i] = factor * v * v * (tail[2] - body[2])
         for i in range(count):
             v = slot[DIRECTION + i]
             slot[_SCORE + i] = score = sums[SPARE_0 + i] - slot[SPARE_2 + i]

@@ -22,6 +22,7 @@ from ordfit.formulas.syntax import parse
 from ordfit.messages import Message
 from ordfit.record import reported
 from ordfit.record.direction import direction
+from ordfit.record.sample import columns_within_groups
 
 _TRENDS = ("linear", "quadratic", "cubic")
 
@@ -166,17 +167,14 @@ class Meanings:
             return f"{name} is averaged over its levels"
         return f"the contrasts of {name} are 0"
 
-    def _between(self, part: Part, column: int) -> tuple[str, ...]:
-        blueprint, design = self.fit.form.blueprint, self.fit.design
-        if design is None:
-            return tuple(dict.fromkeys(own.group for own in blueprint.random))
-        matrices, constant = design.matrices, {}
-        values = (matrices.location if part is blueprint.location else matrices.nominal)[column]
-        for own, columns in zip(blueprint.random, matrices.random, strict=True):
-            one_each = np.zeros(own.size)
-            one_each[columns.codes] = values
-            constant[own.group] = np.array_equal(one_each[columns.codes], values)
-        return tuple(group for group, is_constant in constant.items() if is_constant)
+    @cached_property
+    def _varying(self) -> set[tuple[str, str]]:
+        design = self.fit.design
+        return set(columns_within_groups(design) if design else self.fit.sample.varies_within)
+
+    def _between(self, column: str) -> tuple[str, ...]:
+        groups = dict.fromkeys(part.group for part in self.fit.form.blueprint.random)
+        return tuple(group for group in groups if (column, group) not in self._varying)
 
     def _changes(self, part: Part) -> Iterator[Change]:
         blueprint = self.fit.form.blueprint
@@ -201,7 +199,7 @@ class Meanings:
                     continue
                 yield self._unit_change(piece, column, in_full)._replace(
                     condition=f" where {listing(zeros)}" if zeros else "",
-                    between=self._between(part, span.start + column),
+                    between=self._between(name),
                 )
 
     @cached_property

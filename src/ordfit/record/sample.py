@@ -37,6 +37,8 @@ class Sample:
     """In a loaded model, the numeric predictors that are 0 or 1."""
     effect_moments: tuple[Floats, ...] = ()
     """In a loaded model, the mean of zzᵀ for each random term."""
+    varies_within: tuple[tuple[str, str], ...] = ()
+    """In a loaded model, what `columns_within_groups` gave."""
 
 
 NO_SAMPLE = Sample(0, np.zeros(0), Dropped(0, {}, 0))
@@ -180,3 +182,16 @@ def describe_sample(design: Design, units: Units | None = None) -> Sample:
         replicate_method=replicates.method if replicates else None,
         weight_scaling=survey.weight_scaling if survey else None,
     )
+
+
+def columns_within_groups(design: Design) -> tuple[tuple[str, str], ...]:
+    """Each location or nominal column, paired with each grouping factor that it varies within."""
+    blueprint, matrices, pairs = design.blueprint, design.matrices, []
+    names = blueprint.location.columns + blueprint.nominal.columns
+    for part, columns in zip(blueprint.random, matrices.random, strict=True):
+        for name, values in zip(names, [*matrices.location, *matrices.nominal], strict=True):
+            one_each = np.zeros(part.size)
+            one_each[columns.codes] = values
+            if not np.array_equal(one_each[columns.codes], values):
+                pairs.append((name, part.group))
+    return tuple(dict.fromkeys(pairs))

@@ -67,7 +67,7 @@ def from_version_1(content: Any) -> Any:
     try:
         fit = content["fit"]
         fit["estimability"] = fit.pop("limits")
-        fit["sample"] = (fit["sample"] or _NO_SAMPLE) | _NO_DESIGN
+        fit["sample"] = (fit["sample"] or _NO_SAMPLE) | _NO_DESIGN | {"varies_within": []}
         fit["sample"]["dropped"] = fit["sample"]["dropped"] | {"outside": 0}
         if content["rows"] is not None:
             content["rows"]["survey"] = _survey(fit["sample"])

@@ -42,6 +42,7 @@ from ordfit.formulas.codecs import (
     each,
     one_of,
     optional,
+    pair,
     record,
     require,
 )
@@ -49,7 +50,7 @@ from ordfit.formulas.survey import SCALINGS
 from ordfit.messages import Message, Segment, as_caution
 from ordfit.record.base import FitRecord
 from ordfit.record.form import Form
-from ordfit.record.sample import Sample
+from ordfit.record.sample import Sample, columns_within_groups
 from ordfit.record.variance import effect_moments
 from ordfit.uncertainty import (
     Bootstrap,
@@ -163,6 +164,7 @@ _SAMPLE = record(
     weight_scaling=optional(choice(SCALINGS)),
     indicators=each(TEXT),
     effect_moments=each(MATRIX),
+    varies_within=each(pair(TEXT, TEXT)),
 )
 _DIAGNOSIS = record(
     Diagnosis,
@@ -255,6 +257,7 @@ def described_sample(fit: FitRecord) -> Sample:
             if (x.min(), x.max()) == (0, 1) and (x == x.round()).all()
         ),
         "effect_moments": tuple(effect_moments(fit)),
+        "varies_within": columns_within_groups(fit.design),
     }
     return replace(fit.sample, **facts)
 

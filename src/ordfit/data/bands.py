@@ -81,6 +81,10 @@ def band_order(labels: Sequence[str]) -> list[str] | None:
     bands = {text: band for text, band in matches.items() if band}
     if len(bands) < max(2, len(words), len(matches)):
         return None
+    around = " ".join(f"{band['before']} {band['after']}" for band in bands.values())
+    ranges = any(band["between"] for band in bands.values())
+    if not (ranges or _BELOW.search(around) or _ABOVE.search(around)):  # Ids, such as "s17".
+        return None
     timed = all(_unit(_DAYS, band["after"]) for band in bands.values())
     first = [text for text in words if _NOTHING.fullmatch(plain[text])]
     for decimal in ".,":

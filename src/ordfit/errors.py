@@ -1,10 +1,11 @@
 """What ordfit raises and warns, and the wording that its messages share."""
 
 import difflib
+import inspect
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import LiteralString
 
 from ordfit.messages import Message, spelled_out
@@ -72,7 +73,16 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
         raise OrdfitError(f"Unknown {option} {value!r}. {suggestion(value, choices)}")
 
 
-def refuse_unknown(function: str, given: Iterable[str], known: Iterable[str]) -> None:
-    """Refuse the first of the keyword arguments `given`, which `function` does not take."""
+def check_options(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first of the keyword arguments `given` that is not `known`."""
     for name in given:
-        raise OrdfitError(f"{function}() has no option {name!r}. {suggestion(name, known)}")
+        if name not in known:
+            raise OrdfitError(f"{function}() has no option {name!r}. {suggestion(name, known)}")
+
+
+def refuse_unknown(function: Callable[..., object], unknown: Collection[str]) -> None:
+    """Refuse what `function` caught in `**unknown`, and offer the nearest of its own arguments."""
+    if unknown:
+        own = inspect.signature(function).parameters.values()
+        named = [p.name for p in own if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        check_options(function.__name__, unknown, named)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from inspect import signature
 from numbers import Real
 
 import numpy as np
@@ -24,6 +23,7 @@ from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import merge_repeats, row_blocks
 from ordfit.core.sampling.nuts import Settings, load_sampler, sample
 from ordfit.core.sampling.tuning import find_target
+from ordfit.data.arguments import Seed, check_count, check_flag, generator
 from ordfit.data.frames import to_pandas
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
@@ -39,7 +39,6 @@ from ordfit.record import reported
 from ordfit.record.form import Form, check_names, make_form
 from ordfit.record.sample import describe_sample
 from ordfit.runtime.threads import serial_blas
-from ordfit.simulation.answers import Seed, check_count, generator
 from ordfit.uncertainty import Posterior
 
 _SURVEY = Message("A posterior has no design-based errors: use {of.fit} for those")
@@ -98,10 +97,9 @@ def bayes(
         value = unknown.pop(name, None)
         if value is not None and value is not False:
             raise refusal("{of.bayes} does not take {name}. {words}", name=name, words=reason)
-    refuse_unknown("bayes", unknown, _OPTIONS)
+    refuse_unknown(bayes, unknown)
     check_names(family, link, threshold)
-    if prior_only not in (True, False):
-        raise OrdfitError(f"prior_only must be True or False, not {prior_only!r}.")
+    check_flag("prior_only", prior_only)
     settings = _settings(chains, draws, warmup, seed, target_accept)
     design = build_design(
         formula,
@@ -131,9 +129,6 @@ def bayes(
     for message in result.cautions:
         caution(message)
     return result
-
-
-_OPTIONS = [name for name in signature(bayes).parameters if name != "unknown"]
 
 
 def _settings(chains: int, draws: int, warmup: int, seed: Seed, accept: float | None) -> Settings:
@@ -179,9 +174,10 @@ def _listed_location(design: Design, data: object, weights: object, subset: obje
     """The location columns that brms centres: each complete row once, even if its weight is 0."""
     if design.dropped.zero_weight:
         blueprint, frame = design.blueprint, to_pandas(data)
-        grouping = [name for part in blueprint.random for name in part.grouping]
         names = [
-            n for n in (blueprint.response.name, *blueprint.variables, *grouping) if n in frame
+            n
+            for n in (blueprint.response.name, *blueprint.variables, *blueprint.grouping)
+            if n in frame
         ]
         with suppress(OrdfitError):  # A level that only such rows have is no column of the model.
             complete = usable_rows(

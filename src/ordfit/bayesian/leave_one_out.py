@@ -161,7 +161,7 @@ def loo(fit: BayesFit, by: By = None, **unknown: object) -> Loo:
         by: a column of the data, or several as in "school:room", whose groups are left out whole.
             The random effects within a group are integrated out.
     """
-    refuse_unknown("loo", unknown, ["by"])
+    refuse_unknown(loo, unknown)
     result = _cross_validate(require_bayes(fit, "loo()"), by)
     largest = f"The largest Pareto k is {result.pointwise['pareto_k'].max():.2f}."
     notes = (*_what_is_left_out([fit], result.groups), largest, *_loo_cautions(result))
@@ -218,7 +218,7 @@ def loo_compare(
     Args:
         by: the groups to leave out of each fit, as in `of.loo`.
     """
-    refuse_unknown("loo_compare", unknown, ["by"])
+    refuse_unknown(loo_compare, unknown)
     named = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping) else None
     given = list(named.values() if named else fits)
     models = [x.fit if isinstance(x, Loo) else require_bayes(x, "loo_compare()") for x in given]

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.bayesian.record import BayesFit, require_bayes
+from ordfit.data.arguments import Seed, check_count, generator
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.formulas import Design
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
-from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.simulation.answers import draw_sample, frequencies
 from ordfit.uncertainty import tail_share
 
 _COLUMNS = ("category", "count", "observed", "estimate", "std_error", "conf_low", "conf_high")
@@ -59,7 +60,7 @@ def predictive_check(
         random: "fitted" keeps each group's effects, and "population" draws new ones.
         seed: by default the fit's own.
     """
-    refuse_unknown("predictive_check", unknown, ("by", "nsim", "level", "random", "seed"))
+    refuse_unknown(predictive_check, unknown)
     check_choice("random", random, tuple(_EFFECTS))
     check_count("nsim", nsim, least=2)
     purpose, tail = "predictive_check()", tail_share(level)

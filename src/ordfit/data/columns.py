@@ -30,6 +30,11 @@ class Column:
     off_scale: tuple[str, ...] | None = None
     """The labels whose codes in a file set them apart from the answers, if that is known."""
 
+    @property
+    def present(self) -> slice | Bools:
+        """An index of the rows that have a value."""
+        return slice(None) if self.missing is None else ~self.missing
+
     def coded(self) -> tuple[Ints, Values]:
         """Codes, and the values that occur in their order. The column must be complete."""
         if self.levels is None:

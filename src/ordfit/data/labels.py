@@ -28,6 +28,11 @@ def label(value: object) -> str:
     return str(value)
 
 
+def spelled(value: object) -> str:
+    """A value as a file would show it: a float to 15 digits, and a whole one without its point."""
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
 def operand(text: str) -> str:
     """One side of a contrast, in brackets if it has signs of its own, as "18-24" and "-1" do."""
     return f"({text})" if _ARITHMETIC.search(text) else text

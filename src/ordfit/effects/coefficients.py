@@ -75,8 +75,7 @@ def _table(
     )
 
 
-def _check(verb: str, fit: Fit, unknown: dict[str, object], latent: object) -> None:
-    refuse_unknown(verb, unknown, ("latent", "level", *["which"] * (verb == "standardized")))
+def _check(verb: str, fit: Fit, latent: object) -> None:
     check_fit(verb, fit)
     if latent is not None and not isinstance(latent, str):
         raise OrdfitError(f"latent is a name for what the response measures, not {latent!r}.")
@@ -102,7 +101,8 @@ def odds_ratios(
         latent: what a higher answer is more of, such as "support", for the sentences.
         level: of the intervals.
     """
-    _check("odds_ratios", fit, unknown, latent)
+    refuse_unknown(odds_ratios, unknown)
+    _check("odds_ratios", fit, latent)
     form, model = fit.form, fit.form.model
     if reason := why_no_odds_ratios(form):
         raise refusal(
@@ -181,7 +181,7 @@ def _latent_sd(fit: Fit, joint: Floats) -> tuple[Floats, Floats]:
 
 def _counted(fit: Fit) -> str:
     parts = ["the predictors' part over the fitted rows"]
-    if groups := listing(dict.fromkeys(part.group for part in fit.form.blueprint.random)):
+    if groups := listing(fit.form.blueprint.group_counts):
         slopes = any(part.slopes.width for part in fit.form.blueprint.random)
         parts.append(f"the random effects of {groups}" + " (averaged over the rows)" * slopes)
     averaged = ", averaged over the rows' scales" if fit.form.blueprint.scaled else ""
@@ -200,7 +200,8 @@ def standardized(
         latent: what a higher answer is more of, such as "support", for the sentences.
         level: of the intervals.
     """
-    _check("standardized", fit, unknown, latent)
+    refuse_unknown(standardized, unknown)
+    _check("standardized", fit, latent)
     check_choice("which", which, ("x", "y", "xy"))
     form, tail = fit.form, tail_share(level)
     if (

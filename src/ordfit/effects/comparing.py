@@ -8,16 +8,17 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from ordfit.data.arguments import by_name, listed
 from ordfit.data.labels import brief, difference
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Move
 from ordfit.effects.notes import Wording
 from ordfit.effects.predicting import prediction_scale
-from ordfit.effects.predictors import Predictors, by_name
+from ordfit.effects.predictors import Predictors
 from ordfit.effects.request import Line, Options, Request
 from ordfit.errors import OrdfitError, check_choice, refusal
 from ordfit.fitting.fit import Fit
-from ordfit.prediction.readout import listed, whole_distribution
+from ordfit.prediction.readout import whole_distribution
 from ordfit.record.direction import direction
 from ordfit.results.estimates import Estimates
 from ordfit.results.trials import numbers_needed, win_odds

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ordfit import limits
+from ordfit.data.arguments import listed
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
-from ordfit.prediction.readout import listed
 
 HELD = "ordfit_held"
 """The key in a grid's `attrs` of each predictor that the user left out, with its value and rule."""
@@ -25,7 +25,7 @@ def check_crossing(count: int, what: str) -> None:
 
 
 def cross_values(predictors: Predictors, given: Mapping[str, object]) -> pd.DataFrame:
-    groups = {name for part in predictors.fit.form.blueprint.random for name in part.grouping}
+    groups = set(predictors.fit.form.blueprint.grouping)
     columns = {
         name: pd.Series(listed(wanted))
         if name in groups and name not in predictors.names

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from ordfit.data.arguments import by_name
 from ordfit.effects.nests import Nests, find_nests, nested_grid
 from ordfit.effects.notes import Wording
 from ordfit.effects.predicting import predict_lines, prediction_lines
-from ordfit.effects.predictors import by_name
 from ordfit.effects.request import Options, Request, free_name
 from ordfit.errors import OrdfitError, listing
 from ordfit.fitting.fit import Fit

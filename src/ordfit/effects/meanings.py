@@ -38,12 +38,6 @@ class Change(NamedTuple):
     """The grouping factors within whose groups the column is not known to vary."""
 
 
-def coding_of(piece: Component) -> Floats:
-    """A factor's columns at each of its levels, with shape (columns, levels)."""
-    assert piece.contrast is not None
-    return piece.contrast(np.arange(len(piece.levels), dtype=np.int32)).astype(float)
-
-
 def _share_of(share: float, name: str, start: str, end: str) -> str:
     if np.isclose(share, 1):
         return f"{name} = {end} rather than {start}"
@@ -62,7 +56,7 @@ def _contrast_words(piece: Component, column: int, name: str, levels: list[str])
         return (
             f"a one-unit increase in the {trend} trend of {name} from {levels[0]} to {levels[-1]}"
         )
-    coding = coding_of(piece)
+    coding = piece.coding
     weights = np.linalg.pinv(coding - coding.mean(axis=1, keepdims=True))[:, column].round(10)
     up, down = np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)
     if np.ptp(weights[up]) or np.ptp(weights[down]):
@@ -163,7 +157,7 @@ class Meanings:
         base = piece.levels[0] if piece.monotonic else reference_level(piece)
         if base is not None:
             return f"{name} is {self.labels.level(variable, base)}"
-        if np.allclose(coding_of(piece).sum(axis=1), 0):
+        if np.allclose(piece.coding.sum(axis=1), 0):
             return f"{name} is averaged over its levels"
         return f"the contrasts of {name} are 0"
 
@@ -173,7 +167,7 @@ class Meanings:
         return set(columns_within_groups(design) if design else self.fit.sample.varies_within)
 
     def _between(self, column: str) -> tuple[str, ...]:
-        groups = dict.fromkeys(part.group for part in self.fit.form.blueprint.random)
+        groups = self.fit.form.blueprint.group_counts
         return tuple(group for group in groups if (column, group) not in self._varying)
 
     def _changes(self, part: Part) -> Iterator[Change]:
@@ -230,7 +224,7 @@ class Meanings:
             )
         if not np.isfinite(value):
             return f"The effect of {change.words} cannot be estimated."
-        groups = dict.fromkeys(part.group for part in self.fit.form.blueprint.random)
+        groups = self.fit.form.blueprint.group_counts
         within = listing(self.labels.variable(g) for g in groups if g not in change.between)
         between = listing(map(self.labels.variable, change.between))
         same = f" for the same {within}" if within else ""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.rows import group_values
 from ordfit.effects.grid import check_crossing
 from ordfit.effects.predictors import Predictors, Setting
 from ordfit.errors import OrdfitError, listing
@@ -19,10 +20,7 @@ _FIRST_ROWS = 500
 
 def _determines(inner: Floats, outer: Floats) -> bool:
     """Whether each value of `inner` occurs with only one of `outer`."""
-    codes, found = pd.factorize(inner)
-    one = np.empty(len(found))
-    one[codes] = outer
-    return bool((one[codes] == outer).all())
+    return group_values(outer, pd.factorize(inner)[0]) is not None
 
 
 def _samples(predictors: Predictors) -> pd.DataFrame:

@@ -4,10 +4,10 @@ import math
 from itertools import product
 from typing import Unpack
 
+from ordfit.data.arguments import by_name
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Move
 from ordfit.effects.notes import Wording
-from ordfit.effects.predictors import by_name
 from ordfit.effects.request import Line, Options, Request
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ordfit.arrays import Floats
 from ordfit.data import label
+from ordfit.data.arguments import listed, numbers
 from ordfit.data.columns import Column, read_columns
 from ordfit.data.labels import as_values, brief, match, shown
 from ordfit.errors import OrdfitError, listing, refusal, suggestion
@@ -20,7 +21,6 @@ from ordfit.fitting.fit import Fit
 from ordfit.formulas import Variable, bases
 from ordfit.formulas.components import Component, subject
 from ordfit.formulas.syntax import parse
-from ordfit.prediction.readout import listed, numbers
 from ordfit.record.sample import case_weights
 
 RULES = ("mean", "median", "mode", "balanced", "deciles", "steps", "local_mean")
@@ -33,7 +33,7 @@ def reference_level(component: Component) -> object | None:
     """The level that a factor's columns compare the others with, under treatment coding."""
     if component.contrast is None:
         return None
-    coding = component.contrast(np.arange(len(component.levels), dtype=np.int32))
+    coding = component.coding
     unused = np.flatnonzero(~coding.any(axis=0))
     treatment = (
         len(unused) == 1 and np.isin(coding, (0, 1)).all() and (coding.sum(axis=1) == 1).all()
@@ -70,7 +70,7 @@ class Predictors:
     def components(self) -> list[Component]:
         blueprint = self.fit.form.blueprint
         parts = blueprint.location, blueprint.nominal, blueprint.scale
-        return [piece for part in parts for coding in part.codings for piece, _ in coding]
+        return [piece for part in parts for piece in part.components]
 
     def reference(self, name: str) -> int:
         """The code of a factor's reference level, or else of its first."""
@@ -99,7 +99,7 @@ class Predictors:
         frame = self.other_rows if design is None else design.frame
         assert frame is not None
         column = read_columns(frame, [name])[name]
-        present = slice(None) if column.missing is None else ~column.missing
+        present = column.present
         values = self[name].conform(column.take(present), frame.index[present]).values
         return values.astype(float, copy=False), None if design is None else case_weights(design)
 
@@ -250,13 +250,3 @@ def frame_values(column: Column) -> Any:
     if column.levels.dtype != object and (column.levels[:-1] < column.levels[1:]).all():
         return column.levels[column.values]
     return pd.Categorical.from_codes(column.values, pd.Index(column.levels))
-
-
-def by_name(option: str, given: object) -> dict[str, Any]:
-    """A name, a list of names or a dict by name, as a dict."""
-    if isinstance(given, Mapping):
-        return dict(given)
-    names = [] if given is None else listed(given)
-    if not all(isinstance(name, str) for name in names):
-        raise OrdfitError(f"{option} must name columns, not {given!r}.")
-    return dict.fromkeys(map(str, names))

@@ -13,14 +13,15 @@ import pandas as pd
 from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.data import to_pandas
+from ordfit.data.arguments import by_name
 from ordfit.effects import notes
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, observe, subgroups
 from ordfit.effects.empty_cells import empty_cells
 from ordfit.effects.evaluation import JOINT_CELLS, Evaluation, Task, shared_cells, shared_subgroups
 from ordfit.effects.grid import HELD, check_crossing
-from ordfit.effects.predictors import RULES, Predictors, Setting, by_name, frame_values
-from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
+from ordfit.effects.predictors import RULES, Predictors, Setting, frame_values
+from ordfit.errors import OrdfitError, caution, check_choice, check_options, refusal
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.messages import Message
 from ordfit.prediction.readout import RANDOM, Readout, make_readout
@@ -99,7 +100,7 @@ class Request:
 
     def __init__(self, verb: str, fit: Fit, newdata: object, options: Options) -> None:
         known = Options.__annotations__
-        refuse_unknown(verb, options.keys() - known, [*known, "newdata", "variables"])
+        check_options(verb, options, [*known, "newdata", "variables"])
         check_fit(verb, fit)
         self.fit, self.weights = fit, options.get("weights")
         self.random, self.level = options.get("random", "population"), options.get("level", 0.95)
@@ -165,7 +166,7 @@ class Request:
         if frame.index.name is not None or HELD not in frame.attrs:
             columns[free_name(str(frame.index.name or "row"))] = frame.index.to_flat_index()
         if self.random == "fitted":
-            groups = (name for part in self.fit.form.blueprint.random for name in part.grouping)
+            groups = self.fit.form.blueprint.grouping
             columns |= {free_name(name): frame[name].array for name in groups if name in frame}
         columns |= {free_name(n): frame_values(column) for n, column in cases.columns.items()}
         return pd.DataFrame({n: v for n, v in columns.items() if n not in taken}, range(len(frame)))

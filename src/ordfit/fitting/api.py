@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from inspect import signature
 from numbers import Integral
 from typing import Any, Literal
 
@@ -11,6 +10,7 @@ from ordfit.arrays import Floats
 from ordfit.core.estimation.estimate import estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.integration.integrators import Integrator, with_nodes
+from ordfit.data.arguments import check_flag
 from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.cautions import (
     design_cautions,
@@ -101,12 +101,11 @@ def fit(
             that hold their level when groups are few. False gives z tests and errors as R does.
     """
     call = Call(fit, kept_options(locals()))
-    refuse_unknown("fit", unknown, _OPTIONS)
+    refuse_unknown(fit, unknown)
     check_names(family, link, threshold)
     integrator = _integrator(nagq)
     for name, flag in (("robust", robust), ("firth", firth), ("small_sample", small_sample)):
-        if flag not in (True, False):
-            raise OrdfitError(f"{name} must be True or False, not {flag!r}.")
+        check_flag(name, flag)
     columns = call.options["replicate_weights"]
     design = build_design(
         formula,
@@ -138,9 +137,6 @@ def fit(
     for message in result.cautions:
         caution(message)
     return result
-
-
-_OPTIONS = [name for name in signature(fit).parameters if name != "unknown"]
 
 
 def _integrator(nagq: object) -> Integrator | None:

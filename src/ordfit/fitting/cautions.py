@@ -36,7 +36,7 @@ def sample_cautions(form: Form, sample: Sample) -> Iterator[Message]:
             name=response.name,
             words=result,
         )
-    for group, size in {part.group: part.size for part in form.blueprint.random}.items():
+    for group, size in form.blueprint.group_counts.items():
         if size < FEW_GROUPS:
             yield Message(
                 "{name!r} has only {count} groups, which say little about a variance. Consider it "

@@ -2,7 +2,6 @@
 
 from ordfit.core.estimation.covariance import Covariance
 from ordfit.core.estimation.identification import (
-    answers_vary,
     confounded_terms,
     fixed_per_group,
     scale_is_seen,
@@ -10,7 +9,7 @@ from ordfit.core.estimation.identification import (
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.integration.integrators import Integrator
 from ordfit.core.likelihood.model import LOG_SCALE, Model
-from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.rows import Rows, group_values
 from ordfit.core.small_sample.freedom import BellMcCaffrey
 from ordfit.errors import OrdfitError, listing, refusal
 from ordfit.record.form import Form
@@ -52,7 +51,7 @@ def check_identified(form: Form, problem: Problem) -> None:
                 f"Each group of {name} has only one row, so its variance cannot be told from the "
                 "latent error. Drop its random term."
             )
-        if not answers_vary(problem, groups):
+        if group_values(problem.rows.y, groups.codes, groups.levels) is not None:
             raise OrdfitError(
                 f"Within each group of {name} all answers are the same, so its variance has no "
                 "finite estimate. Keep one row for each group and drop its random term."

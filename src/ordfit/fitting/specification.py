@@ -11,20 +11,15 @@ import pandas as pd
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.thresholds import Thresholds
 from ordfit.data import to_pandas
+from ordfit.data.arguments import listed, numbers
 from ordfit.errors import OrdfitError, listing, refuse_unknown, suggestion
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.specified_items import alone, by_item, named_categories
 from ordfit.formulas import Blueprint, Design, build_design, parse_formula, quote
 from ordfit.formulas.formula import variables_of
 from ordfit.formulas.monotonic import monotonic_effects
-from ordfit.prediction.readout import listed, numbers
 from ordfit.record import reported
 from ordfit.record.form import Form, check_names, check_size
-
-_OPTIONS = (
-    *("coef", "thresholds", "levels", "factors", "data", "sd", "corr", "family", "link"),
-    *("threshold", "thresholds_by", "scale", "nominal", "shape", "shares", "contrasts"),
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,7 +79,7 @@ def _template_rows(
 def _check_needs_no_rows(design: Design) -> None:
     """Made-up rows must not settle a centre, a unit or a knot."""
     blueprint = design.blueprint
-    pieces = [piece for part in blueprint.parts for coding in part.codings for piece, _ in coding]
+    pieces = [piece for part in blueprint.parts for piece in part.components]
     learnt = [p.text for p in pieces if p.basis is not None and getattr(p.basis, "norms", True)]
     for text in (*blueprint.constants, *learnt):
         raise OrdfitError(f"{text} depends on the rows that it was made from. Pass them as data=.")
@@ -294,7 +289,7 @@ def specify(
         shares: of each monotonic term's steps, as in `{"mo(dose)": [0.7, 0.2, 0.1]}`, or by their
             own labels. They are equal by default.
     """
-    refuse_unknown("specify", unknown, _OPTIONS)
+    refuse_unknown(specify, unknown)
     check_names(family, link, threshold)
     if not isinstance(formula, str) or not isinstance(factors or {}, Mapping):
         raise OrdfitError(

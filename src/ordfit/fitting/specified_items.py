@@ -8,8 +8,8 @@ import pandas as pd
 
 from ordfit.arrays import Ints
 from ordfit.data import Response, label
+from ordfit.data.arguments import listed
 from ordfit.errors import OrdfitError, listing
-from ordfit.prediction.readout import listed
 from ordfit.record.form import Form
 
 

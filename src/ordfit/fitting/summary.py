@@ -97,7 +97,7 @@ def facts(fit: FitRecord) -> list[tuple[str, str]]:
         facts.append(("Categories", _own_categories(form)))
     if fit.sample.rows:
         facts += _sample_facts(fit.sample, fit.nobs)
-        sizes = {part.group: part.size for part in blueprint.random}
+        sizes = blueprint.group_counts
         if sizes:
             facts.append(("Groups", ", ".join(f"{name}: {size:,}" for name, size in sizes.items())))
     return facts

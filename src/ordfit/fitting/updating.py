@@ -8,7 +8,7 @@ import numpy as np
 
 from ordfit.arrays import Bools
 from ordfit.data import Dropped
-from ordfit.errors import OrdfitError, caution, refuse_unknown
+from ordfit.errors import OrdfitError, caution, check_options
 from ordfit.formulas import Formula
 from ordfit.formulas.changes import changed_formula
 from ordfit.formulas.origin import Call, Origin
@@ -41,7 +41,7 @@ def _on_same_rows(fit: FitRecord, formula: str, options: dict[str, Any]) -> FitR
 def update(fit: FitRecord, formula: str | None, changes: dict[str, Any]) -> Any:
     """See `Fit.update`."""
     (origin, call), blueprint = origin_of(fit, "update()"), fit.form.blueprint
-    refuse_unknown("update", changes.keys() - {"data", *call.options}, ["data", *call.options])
+    check_options("update", changes, ["data", *call.options])
     if not isinstance(formula, str | None):
         raise OrdfitError(
             f"update() takes a formula like '. ~ . + x' first, not a {type(formula).__name__}. "

@@ -13,6 +13,7 @@ from ordfit.data import Response, to_pandas
 from ordfit.data.columns import Column, read_columns
 from ordfit.data.frames import select
 from ordfit.data.labels import as_values
+from ordfit.data.rows import complete_rows
 from ordfit.errors import OrdfitError
 from ordfit.formulas import storage
 from ordfit.formulas.evaluation import Constants, Evaluator
@@ -96,6 +97,16 @@ class Blueprint:
         slopes = (own for part in self.random for own in (part.slopes, part.scale_slopes))
         return (self.location, self.scale, self.nominal, *slopes)
 
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        """The columns that define the random terms' groups."""
+        return tuple(dict.fromkeys(name for part in self.random for name in part.grouping))
+
+    @property
+    def group_counts(self) -> dict[str, int]:
+        """The number of groups of each grouping factor."""
+        return {part.group: part.size for part in self.random}
+
     def columns(self, frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
         """Any columns of `frame`, with the model's factors in the model's order."""
         return {
@@ -121,7 +132,7 @@ class Blueprint:
             for name, column in read_columns(data, self.variables).items()
         }
         if groups:
-            grouping = read_columns(data, {n: None for part in self.random for n in part.grouping})
+            grouping = read_columns(data, self.grouping)
             codes = [part.codes(grouping) for part in self.random]
         else:
             codes = [np.full(len(data), -1, dtype=np.int32) for _ in self.random]
@@ -130,11 +141,7 @@ class Blueprint:
     def complete(self, frame: object) -> Bools:
         """Which rows have every predictor."""
         data = to_pandas(frame)
-        present = np.ones(len(data), dtype=bool)
-        for column in read_columns(data, self.variables).values():
-            if column.missing is not None:
-                present &= ~column.missing
-        return present
+        return complete_rows(read_columns(data, self.variables).values(), len(data))
 
     def matrices(
         self, columns: Mapping[str, Column], index: pd.Index, codes: Sequence[Ints]

@@ -10,6 +10,7 @@ import pandas as pd
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.data import Dropped, Response, to_pandas
+from ordfit.data.arguments import check_flag
 from ordfit.data.columns import read_columns
 from ordfit.data.frames import select
 from ordfit.data.rows import UsableRows, detached, usable_rows
@@ -102,8 +103,7 @@ def build_design(
         raise OrdfitError(
             f"The formula comes first and is text, like 'y ~ x', not {type(formula).__name__}."
         )
-    if not isinstance(reverse, bool | np.bool_):
-        raise OrdfitError(f"reverse must be True or False, not {reverse!r}.")
+    check_flag("reverse", reverse)
     frame = to_pandas(data)
     formula = with_options(formula, frame)
     options = {

@@ -23,7 +23,7 @@ def centred(part: Part, rows: Evaluator) -> Part:
     The columns and a constant span what they did before. Where centring a number inside an
     interaction would change that, as in `g:year` without `g`, the product is centred instead.
     """
-    pieces = {piece.text: piece for coding in part.codings for piece, _ in coding}
+    pieces = {piece.text: piece for piece in part.components}
     centres = {text: own for text, piece in pieces.items() if any(own := _centre(piece, rows))}
     present = {frozenset[str](), *(term.factor_set for term in part.terms)}
     products, used = {}, set[str]()

@@ -47,6 +47,12 @@ class Component:
             return int(self.levels[-1]) - int(self.levels[0])
         return len(self.levels) - 1
 
+    @property
+    def coding(self) -> Floats:
+        """A factor's columns at each of its levels, with shape (columns, levels)."""
+        assert self.contrast is not None
+        return self.contrast(np.arange(len(self.levels), dtype=np.int32)).astype(float)
+
     def names(self, in_full: bool) -> tuple[str, ...]:
         """The labels of its columns; `in_full` gives a factor one for every level."""
         node = parse(self.text)

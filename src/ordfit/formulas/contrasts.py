@@ -12,7 +12,13 @@ import pandas as pd
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.data.labels import Values, as_values, label, match, operand, shown
-from ordfit.errors import OrdfitError, check_choice, listing, refuse_unknown, suggestion
+from ordfit.errors import (
+    OrdfitError,
+    check_choice,
+    check_options,
+    listing,
+    suggestion,
+)
 from ordfit.formulas.bases import Polynomial
 
 SCHEMES = ("treatment", "sum", "deviation", "helmert", "poly", "successive")
@@ -83,8 +89,7 @@ def make_contrast(factor: str, levels: Values, choice: object) -> Contrast:
             return _scheme(factor, levels, scheme_name(choice), None)
         choice = ("treatment", choice)
     if isinstance(choice, Mapping) and "reference" in choice:
-        known = ("reference", "scheme")
-        refuse_unknown("contrasts", (key for key in choice if key not in known), known)
+        check_options("contrasts", choice, ("reference", "scheme"))
         choice = (choice.get("scheme", "treatment"), choice["reference"])
     if isinstance(choice, tuple | list) and len(choice) == 2 and isinstance(choice[0], str):
         reference = find_level(factor, levels, choice[1])

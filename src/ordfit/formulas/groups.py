@@ -102,7 +102,7 @@ class RandomPart:
 
 def _places(column: Column, values: Values) -> Ints:
     places = np.full(len(column.values), -1, dtype=np.int32)
-    present = slice(None) if column.missing is None else ~column.missing
+    present = column.present
     codes, found = column.take(present).coded()
     if {found.dtype.kind, values.dtype.kind} in ({"f", "i"}, {"f", "u"}):
         floats, whole = (found, values) if found.dtype.kind == "f" else (values, found)

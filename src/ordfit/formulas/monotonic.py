@@ -39,7 +39,7 @@ def monotonic_effects(part: Part) -> Iterator[MonotonicEffect]:
 
 
 def _pieces(parts: Sequence[Part]) -> list[Component]:
-    return [piece for part in parts for coding in part.codings for piece, _ in coding]
+    return [piece for part in parts for piece in part.components]
 
 
 def check_monotonic(location: Part, nominal: Part, others: Sequence[Part]) -> None:

@@ -51,6 +51,11 @@ class Part:
         )
 
     @property
+    def components(self) -> list[Component]:
+        """What the terms multiply, term after term."""
+        return [piece for coding in self.codings for piece, _ in coding]
+
+    @property
     def formula(self) -> Formula:
         """The terms as a one-sided formula."""
         return Formula(terms=self.terms)

@@ -1,6 +1,6 @@
 """A blueprint's fields as plain JSON values, and back. The names here are the file format's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,7 +35,7 @@ from ordfit.formulas.formula import Term, parse_formula, variables_of
 from ordfit.formulas.functions import SUMMARIES
 from ordfit.formulas.groups import RandomPart
 from ordfit.formulas.parts import Part
-from ordfit.formulas.syntax import Node, parse
+from ordfit.formulas.syntax import parse
 from ordfit.formulas.variables import Variable
 
 Stored = Mapping[str, Any]
@@ -98,7 +98,7 @@ def dump(blueprint: Stored) -> dict[str, Any]:
     """Describe a blueprint's fields. Each component is stored once, under its formula text."""
     parts, random = [blueprint[name] for name in _FIXED], blueprint["random"]
     parts += [slopes for term in random for slopes in (term.slopes, term.scale_slopes)]
-    components = {c.text: c for part in parts for coding in part.codings for c, _ in coding}
+    components = {c.text: c for part in parts for c in part.components}
     variables = {name: variable.levels for name, variable in blueprint["variables"].items()}
     stored = dict(
         _BLUEPRINT.dump({**blueprint, "variables": variables, "components": components.values()})
@@ -130,21 +130,14 @@ def load(stored: Stored) -> dict[str, Any]:
         raise OrdfitError(f"the description of the terms is damaged: {error}") from None
 
 
-def _calls(node: Node) -> Iterator[Node]:
-    if node.kind == "call":
-        yield node
-    for child in node.children:
-        yield from _calls(child)
-
-
 def _check_texts(texts: list[str], found: Stored) -> None:
     """Check that stored formula text calls only known functions, columns and constants."""
     parse_formula(found["formula"])
     for text in texts:
         parse_formula(f"~ {text}")
         require(found["variables"].keys() >= set(variables_of([text])), f"{text} lacks a variable")
-        for call in _calls(parse(text)):
-            if call.text in (*SUMMARIES, "scale", "center"):
+        for call in parse(text).walk():
+            if call.kind == "call" and call.text in (*SUMMARIES, "scale", "center"):
                 learnt = found["constants"].get(call.label, ())
                 wanted = 1 if call.text in SUMMARIES else 2
                 require(len(learnt) == wanted, f"{call.label} lacks its constants")
@@ -193,7 +186,7 @@ def _part(codings: Any, components: Mapping[str, Component]) -> Part:
 
 
 def _with_centres(part: Part, centres: Mapping[str, tuple[float, ...]]) -> Part:
-    pieces = (piece for coding in part.codings for piece, _ in coding)
+    pieces = part.components
     widths = {piece.text: piece.width(False) for piece in pieces if piece.contrast is None}
     widths |= {t.label: s.stop - s.start for t, s in zip(part.terms, part.spans, strict=True)}
     fitting = all(widths.get(text) == len(own) for text, own in centres.items())

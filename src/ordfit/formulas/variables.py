@@ -29,7 +29,7 @@ class Variable:
         """A factor's column with its values in the order of `levels`, and any others after them."""
         if self.numeric:
             return column
-        present = slice(None) if column.missing is None else ~column.missing
+        present = column.present
         codes, found = column.take(present).coded()
         places = match(found, as_values(self.levels))
         order = np.argsort(np.where(places < 0, len(self.levels), places), kind="stable")

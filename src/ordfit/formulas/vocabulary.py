@@ -26,11 +26,10 @@ def vocabulary(blueprint: Blueprint) -> Vocabulary:
     response = blueprint.response
     # A continuous response is a number, with as many values as rows.
     levels = {response.name: tuple(response.labels) if len(response.levels) <= MOST_LEVELS else ()}
-    levels |= {name: () for part in blueprint.random for name in part.grouping}
+    levels |= dict.fromkeys(blueprint.grouping, ())
     levels |= {name: tuple(map(label, own.levels)) for name, own in blueprint.variables.items()}
     columns: dict[str, tuple[str, str, str]] = {}
-    codings = (coding for part in blueprint.parts for coding in part.codings)
-    for component in {own.text: own for coding in codings for own, _ in coding}.values():
+    for component in {own.text: own for p in blueprint.parts for own in p.components}.values():
         stem, name = stem_of(component)
         for text in (stem, *component.names(True), *component.names(False)):
             columns[text] = stem, name, text[len(stem) + 1 : -1]

@@ -77,7 +77,7 @@ def dichotomized(fit: Fit, *, level: float = 0.95, **unknown: object) -> Dichoto
 
     `to_pandas()` has the columns of `tidy()` and `cut`, which is "all" for the ordinal fit.
     """
-    refuse_unknown("dichotomized", unknown, ["level"])
+    refuse_unknown(dichotomized, unknown)
     check_fit("dichotomized", fit)
     check_discrete(fit, "dichotomized")
     if not fit.form.same_categories:

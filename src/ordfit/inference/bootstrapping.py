@@ -15,6 +15,7 @@ from ordfit.core.estimation.sandwich import Units
 from ordfit.core.estimation.whitening import find_whitening
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
+from ordfit.data.arguments import Seed, check_count, generator
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, check_choice, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit
@@ -24,7 +25,7 @@ from ordfit.inference.replicates import replicate
 from ordfit.messages import Message
 from ordfit.record.sample import sampling_units
 from ordfit.runtime.threads import serial_blas
-from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.simulation.answers import draw_sample, frequencies
 from ordfit.uncertainty import Bootstrap
 
 _MANY_FAILURES = 0.01
@@ -184,7 +185,7 @@ def bootstrap(
         jobs: worker processes, or -1 for every core. By default those that
             `joblib.parallel_config` sets, or else this machine's cores once the work is long.
     """
-    refuse_unknown("bootstrap", unknown, ("draws", "method", "cluster", "seed", "jobs"))
+    refuse_unknown(bootstrap, unknown)
     if not isinstance(fit, LikelihoodFit):
         raise OrdfitError(f"bootstrap() takes a fit from of.fit, not a {type(fit).__name__}.")
     check_count("draws", draws, least=2)

@@ -21,6 +21,7 @@ from ordfit.core.integration.integrators import (
     with_nodes,
 )
 from ordfit.core.small_sample.freedom import Reference
+from ordfit.data.arguments import Seed, check_count, generator
 from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
@@ -35,7 +36,7 @@ from ordfit.inference.wald import wald_table
 from ordfit.messages import Message
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
-from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.simulation.answers import draw_sample, frequencies
 
 _ROUNDING = 1e-4
 """Likelihood-ratio statistics that differ by less are equal."""
@@ -153,7 +154,7 @@ def _criteria(fits: dict[str, LikelihoodFit]) -> pd.DataFrame:
 @with_vocabulary
 def aic_table(*fits: Fit | Iterable[Fit] | Mapping[str, Fit], **unknown: object) -> Table:
     """Rank fits of the same rows by AIC. They need not be nested; a dict gives them names."""
-    refuse_unknown("aic_table", unknown, ["fits"])
+    refuse_unknown(aic_table, unknown)
     named, notes = _comparable(fits, "aic_table")
     frame = _criteria(named).rename(columns={"term": "model"})
     frame = frame.sort_values("aic", kind="stable", ignore_index=True)
@@ -168,7 +169,7 @@ def common_rows(*fits: Fit | Iterable[Fit] | Mapping[str, Fit], **unknown: objec
     They come back as a list, or as a dict if they came as one. Only those that had other rows are
     fitted again. Rows are matched by the index of each fit's data.
     """
-    refuse_unknown("common_rows", unknown, ["fits"])
+    refuse_unknown(common_rows, unknown)
     named = _named(fits, "common_rows")
     for fit in named.values():
         check_fit("common_rows", fit)
@@ -287,7 +288,7 @@ def anova(
         bootstrap: for several fits, take p-values from this many samples of the smaller model.
         seed, jobs: as in `bootstrap`.
     """
-    refuse_unknown("anova", unknown, ("type", "bootstrap", "seed", "jobs"))
+    refuse_unknown(anova, unknown)
     check_count("bootstrap", bootstrap, least=0)
     if len(fits) == 1 and isinstance(fits[0], Fit):
         if bootstrap:

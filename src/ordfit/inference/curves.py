@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ordfit.data.arguments import check_count
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.fitting.profile import depths, profile_curves
 from ordfit.inference.arguments import choose
 from ordfit.record import reported
 from ordfit.render.tables import Table
-from ordfit.simulation.answers import check_count
 from ordfit.uncertainty import tail_share
 
 
@@ -31,7 +31,7 @@ def profile(
         level: each curve spans the interval of this level.
         steps: points on each side of the estimate.
     """
-    refuse_unknown("profile", unknown, ("terms", "level", "steps"))
+    refuse_unknown(profile, unknown)
     check_count("steps", steps)
     labels, tidy = reported.labels(with_likelihood(fit, "profile()").form), fit.tidy()
     if terms is None:

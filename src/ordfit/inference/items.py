@@ -29,7 +29,7 @@ def item_parameters(
         group: the grouping factor whose intercept is the trait; by default that with most groups.
         level: of the intervals.
     """
-    refuse_unknown("item_parameters", unknown, ("group", "level"))
+    refuse_unknown(item_parameters, unknown)
     check_fit("item_parameters", fit)
     form, model, tail = fit.form, fit.form.model, tail_share(level)
     term, rows = find_trait(form, group, "item_parameters()"), item_rows(form)

@@ -49,7 +49,7 @@ def _reversals(fit: Fit, ordinal: Floats, linear: Floats) -> Iterator[tuple[str,
             continue
         if piece.monotonic:
             continue
-        coding = piece.contrast(np.arange(len(piece.levels), dtype=np.int32)).T.astype(float)
+        coding = piece.coding.T
         first, second = (
             coding @ np.nan_to_num(b[span], neginf=-1e9, posinf=1e9) for b in (ordinal, linear)
         )
@@ -170,7 +170,7 @@ def compare_linear(
         scores: a number for each category. By default the levels if numeric, else their ranks.
         level: a test is significant below 1 − level.
     """
-    refuse_unknown("compare_linear", unknown, ("scores", "level"))
+    refuse_unknown(compare_linear, unknown)
     check_fit("compare_linear", fit)
     model, rows, alpha = fit.form.model, fit.fitted_rows("compare_linear()"), 2 * tail_share(level)
     if not model.location or rows.offset is not None:

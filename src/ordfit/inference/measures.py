@@ -51,7 +51,7 @@ def _from_latent_scale(fit: Fit, rows: Rows) -> dict[str, float]:
 @with_vocabulary
 def r_squared(fit: Fit, **unknown: object) -> Table:
     """Pseudo-R² measures: from the likelihood, and as shares of the latent variance."""
-    refuse_unknown("r_squared", unknown, ["fit"])
+    refuse_unknown(r_squared, unknown)
     check_fit("r_squared", fit)
     if fit.imputed:
         each = [r_squared(own) for own in fit.imputed]
@@ -110,7 +110,7 @@ def _inflations(fit: Fit, name: str) -> list[tuple[str, int, float]]:
 @with_vocabulary
 def collinearity(fit: Fit, **unknown: object) -> Table:
     """Variance inflation of each term, from the covariance of the slopes without the thresholds."""
-    refuse_unknown("collinearity", unknown, ["fit"])
+    refuse_unknown(collinearity, unknown)
     check_fit("collinearity", fit)
     if np.isnan(fit._whole_root).all():
         raise OrdfitError("collinearity() needs a fit with standard errors, as of.fit gives.")

@@ -225,7 +225,7 @@ def brant(fit: Fit, **unknown: object) -> Table:
 
     Its first row, `all`, tests every column together.
     """
-    refuse_unknown("brant", unknown, ["fit"])
+    refuse_unknown(brant, unknown)
     check_fit("brant", fit)
     check_discrete(fit, "brant")
     model, fits = fit.form.model, each_fit(fit)

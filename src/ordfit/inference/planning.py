@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from inspect import signature
 from itertools import product
 
 import numpy as np
@@ -15,6 +14,7 @@ from ordfit import limits
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.core.estimation.estimate import Estimate
 from ordfit.core.likelihood.rows import Rows
+from ordfit.data.arguments import Seed, check_count, check_share, generator
 from ordfit.errors import (
     OrdfitError,
     caution,
@@ -32,19 +32,12 @@ from ordfit.inference.refits import PARTS, Setup, copy_clusters
 from ordfit.inference.replicates import replicate
 from ordfit.inference.sizing import find_size
 from ordfit.inference.terms import Change, droppable
-from ordfit.inference.two_arms import check_share, two_arms
+from ordfit.inference.two_arms import two_arms
 from ordfit.record import reported
 from ordfit.record.monotonic import effect_steps
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
-from ordfit.simulation.answers import (
-    Seed,
-    check_count,
-    draw_sample,
-    frequencies,
-    generator,
-    new_rows,
-)
+from ordfit.simulation.answers import draw_sample, frequencies, new_rows
 from ordfit.uncertainty import DIFFERENCE, from_covariance
 from ordfit.uncertainty.base import ParameterFunction
 
@@ -273,7 +266,7 @@ def power(
         odds_ratio: of a higher answer in the treated arm; one or several.
         allocation: the share of the rows that is treated.
     """
-    refuse_unknown("power", unknown, _OPTIONS)
+    refuse_unknown(power, unknown)
     check_share("alpha", alpha, 0.05)
     if target is not None:
         check_share("target", target, 0.8)
@@ -333,6 +326,3 @@ def power(
         notes.append(f"Up to {frame['failed'].max():,} of {nsim:,} studies of one size failed.")
         caution(f"{notes[-1]} Such studies may be too small for this model.")
     return Table(frame, "Power by simulation", tuple(notes))
-
-
-_OPTIONS = [name for name in signature(power).parameters if name != "unknown"]

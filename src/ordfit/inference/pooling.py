@@ -187,7 +187,7 @@ def pool_estimates(fits: Sequence[Fit]) -> PooledFit:
 
 def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> PooledFit:
     """Combine fits of one model to several imputed data sets, given singly or as a list."""
-    refuse_unknown("pool", unknown, ["fits"])
+    refuse_unknown(pool, unknown)
     given = list(fits[0] if len(fits) == 1 and isinstance(fits[0], Iterable) else fits)
     each = [fit for fit in given if isinstance(fit, LikelihoodFit)]
     if len(each) < max(len(given), 2):

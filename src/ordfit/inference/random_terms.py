@@ -127,7 +127,7 @@ def principal_components(fit: Fit, **unknown: object) -> Table:
     Each has its SD, its share of the factor's variance, and a loading on each effect. One with
     next to no share is a dimension in which the groups were not seen to differ.
     """
-    refuse_unknown("principal_components", unknown, ["fit"])
+    refuse_unknown(principal_components, unknown)
     check_fit("principal_components", fit)
     check_random(fit, "principal_components()")
     parts, frames = fit.form.blueprint.random, []

@@ -37,7 +37,7 @@ def term_name(part: str, term: Term | str) -> str:
 def components(blueprint: Blueprint) -> dict[str, Component]:
     """What the fixed terms multiply, with the fitted levels and transforms."""
     parts = (blueprint.location, blueprint.nominal, blueprint.scale)
-    return {piece.text: piece for part in parts for coding in part.codings for piece, _ in coding}
+    return {piece.text: piece for part in parts for piece in part.components}
 
 
 def columns_of(design: Design, part: Part) -> Floats:

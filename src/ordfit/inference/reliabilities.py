@@ -176,7 +176,7 @@ def reliability(fit: Fit, data: object = None, *, level: float = 0.95, **unknown
         data: another layout, with one row for each planned answer; by default the fitted rows.
         level: of the intervals.
     """
-    refuse_unknown("reliability", unknown, ("data", "level"))
+    refuse_unknown(reliability, unknown)
     check_fit("reliability", fit)
     parts, tail = fit.form.blueprint.random, tail_share(level)
     if not any(part.width > part.on_scale for part in parts):

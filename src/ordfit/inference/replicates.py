@@ -8,10 +8,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from ordfit.data.arguments import Seed, generator
 from ordfit.errors import OrdfitError
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas, thread_count
-from ordfit.simulation.answers import Seed, generator
 
 Result = TypeVar("Result")
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood.rows import Rows
+from ordfit.data.arguments import Seed, check_count, generator
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.arguments import check_discrete
@@ -17,7 +18,7 @@ from ordfit.inference.imputed import each_fit
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
-from ordfit.simulation.answers import Seed, check_count, draw_sample, frequencies, generator
+from ordfit.simulation.answers import draw_sample, frequencies
 from ordfit.uncertainty import tail_share
 
 _MOST_VALUES = 12
@@ -30,7 +31,7 @@ def _subgroups(fit: Fit, by: list[str], bins: int) -> tuple[NDArray[np.intp], pd
     if not by:
         return np.zeros(len(frame), dtype=np.intp), pd.DataFrame(index=[0])
     labels = {name for name, variable in blueprint.variables.items() if not variable.numeric}
-    labels |= {name for part in blueprint.random for name in part.grouping}
+    labels |= set(blueprint.grouping)
     columns = {}
     for name, column in blueprint.series(frame, by).items():
         if name not in labels and column.dtype.kind in "iuf" and column.nunique() > _MOST_VALUES:
@@ -88,7 +89,7 @@ def observed_expected(
         nsim: the simulated samples behind the band, or 0 for no band.
         level: the share of those samples that the band holds.
     """
-    refuse_unknown("observed_expected", unknown, ("by", "random", "bins", "nsim", "level", "seed"))
+    refuse_unknown(observed_expected, unknown)
     check_fit("observed_expected", fit)
     check_discrete(fit, "observed_expected")
     check_choice("random", random, ("population", "fitted"))

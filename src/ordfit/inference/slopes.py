@@ -196,7 +196,7 @@ def slope_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: ob
     coefficients that it concerns, `coefficient` is the one whose error grows most: from
     `std_error` in the fit to `std_error_with` the slope. `adjusted_p_value` is by Holm's method.
     """
-    refuse_unknown("slope_test", unknown, ["terms"])
+    refuse_unknown(slope_test, unknown)
     fit = with_likelihood(fit, "slope_test()")
     check_random(fit, "slope_test()")
     setup = Setup.of(fit, fit.fitted_rows("slope_test()"))

@@ -147,7 +147,7 @@ def style_test(fit: Fit, groups: str | Iterable[str] | None = None, **unknown: o
 
     Each row adds `(1 | group)` to the scale. `estimate` is the SD of the groups' log scales.
     """
-    refuse_unknown("style_test", unknown, ["groups"])
+    refuse_unknown(style_test, unknown)
     fits = each_likelihood(fit, "style_test()")
     if not fit.form.model.random:
         raise OrdfitError(

@@ -237,7 +237,7 @@ def drop1(
     Terms outside the location are named `scale(term)` and `nominal(term)`. `random=True` tests the
     random effects instead, which are named like `"x | person"` and `"Intercept | item"`.
     """
-    refuse_unknown("drop1", unknown, ["terms", "random"])
+    refuse_unknown(drop1, unknown)
     if random not in (True, False):
         raise OrdfitError(f"random must be True or False, not {random!r}. Name effects in terms=.")
     if random:
@@ -252,7 +252,7 @@ def drop1(
 @with_vocabulary
 def nominal_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test, term by term, that an effect is the same at every cut: proportional odds, for logit."""
-    refuse_unknown("nominal_test", unknown, ["terms"])
+    refuse_unknown(nominal_test, unknown)
     fits = each_likelihood(fit, "nominal_test()")
     check_discrete(fit, "nominal_test")
     meaning = Message(
@@ -266,7 +266,7 @@ def nominal_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: 
 @with_vocabulary
 def scale_test(fit: Fit, terms: str | Iterable[str] | None = None, **unknown: object) -> Table:
     """Test, term by term, that the latent spread does not depend on it."""
-    refuse_unknown("scale_test", unknown, ["terms"])
+    refuse_unknown(scale_test, unknown)
     fits = each_likelihood(fit, "scale_test()")
     meaning = Message(
         "Each row lets the latent spread depend on one term. A small p-value speaks for adding it "

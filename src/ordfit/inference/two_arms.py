@@ -2,28 +2,15 @@
 
 from collections.abc import Iterable
 from itertools import product
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.data.arguments import check_count, check_share, listed, numbers
 from ordfit.errors import listing, refusal
-from ordfit.messages import as_option
-from ordfit.prediction.readout import listed, numbers
 from ordfit.render.tables import Table
-from ordfit.simulation.answers import check_count
-
-
-def check_share(name: str, value: object, example: float) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise refusal(
-            "{name} must lie between 0 and 1, such as {words}, not {value!r}.",
-            name=as_option(name),
-            words=example,
-            value=value,
-        )
 
 
 def _control_shares(control: object) -> Floats:

@@ -15,8 +15,9 @@ from numpy.random import Generator
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.sandwich import Units
-from ordfit.core.likelihood.rows import Groups, Rows, enclosing
+from ordfit.core.likelihood.rows import Groups, Rows, enclosing, outermost
 from ordfit.data import to_pandas
+from ordfit.data.arguments import Seed, check_count, generator
 from ordfit.data.rows import usable_rows
 from ordfit.errors import OrdfitError, caution, check_choice, listing, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
@@ -31,7 +32,6 @@ from ordfit.prediction.rowwise import by_draw, group_codes, on_frame, point_pred
 from ordfit.record.grouping import Grouping, grouping
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
-from ordfit.simulation.answers import Seed, check_count, generator
 
 _MEANING = (
     "Concordance is the share of pairs with different answers that the predicted means put in "
@@ -181,22 +181,12 @@ class _Study(NamedTuple):
         return np.where(np.isfinite(gain), gain, np.nan)
 
 
-def _outermost(fit: Fit, rows: Rows) -> str:
-    """Of the grouping factors that lie within no larger one, that with the most groups."""
-
-    def rank(term: int) -> tuple[bool, int]:
-        own = rows.random[term]
-        larger = (other for other in rows.random if other.levels < own.levels)
-        return all(enclosing(own, other) is None for other in larger), own.levels
-
-    return fit.form.blueprint.random[max(range(len(rows.random)), key=rank)].group
-
-
 def _units(fit: Fit, rows: Rows, cluster: str | None) -> tuple[Units | Groups, Grouping | None]:
     """What is resampled, with its name unless that is a survey's business or there is none."""
     if fit.sample.robust or (cluster is None and not rows.random):
         return resampled_units(fit, rows, cluster), None
-    groups = grouping(fit, cluster or _outermost(fit, rows), "validate()")
+    name = cluster or fit.form.blueprint.random[outermost(rows.random)].group
+    groups = grouping(fit, name, "validate()")
     return groups.groups, groups
 
 
@@ -290,7 +280,7 @@ def validate(
     """
     for_new = {"weights": weights, "random": random}
     for_own = {"draws": draws, "cluster": cluster, "seed": seed, "jobs": jobs}
-    refuse_unknown("validate", unknown, ["newdata", *for_new, *for_own])
+    refuse_unknown(validate, unknown)
     check_fit("validate", fit)
     for name, value in (for_new if newdata is None else for_own).items():
         if value is not None:

@@ -63,7 +63,7 @@ def _unit_root(fit: Fit) -> Floats:
 
     Coefficients are measured where the scale columns are 0, and contrasts decide where that is.
     """
-    pieces = (piece for coding in fit.form.blueprint.scale.codings for piece, _ in coding)
+    pieces = fit.form.blueprint.scale.components
     if all(piece.contrast is None for piece in pieces):
         return np.zeros(fit._root.shape[1])
     kept, summed = ~aliased(fit, "scale"), _summed_columns(fit, "scale")

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.data import Response, label, to_pandas
+from ordfit.data.arguments import by_name
 from ordfit.data.columns import Column, read_columns
 from ordfit.data.response import settle_response
 from ordfit.data.rows import usable_rows
-from ordfit.effects.predictors import by_name
 from ordfit.errors import OrdfitError, caution, check_choice, listing
 from ordfit.fitting.fit import Fit
 from ordfit.messages import Message
@@ -122,7 +122,7 @@ def _tallied(
     names, labelled = list(by_name("by", by)), set[str]()
     if isinstance(source, Fit):
         blueprint = source.form.blueprint
-        labelled = {name for part in blueprint.random for name in part.grouping}
+        labelled = set(blueprint.grouping)
         labelled |= {name for name, found in blueprint.variables.items() if not found.numeric}
     words = {f"by {name}": name for name in names}
     if not isinstance(response, list | tuple | pd.Index):
@@ -233,7 +233,7 @@ def _distribution(
     sheet: Sheet, ax: Axes, column: Column, weights: Floats | None, count: str = ""
 ) -> None:
     """Bars for a factor or a few numbers, and else a histogram. `count` says what is counted."""
-    present = slice(None) if column.missing is None else ~column.missing
+    present = column.present
     column, weights = column.take(present), None if weights is None else weights[present]
     (codes, values), (colour,) = column.coded(), sheet.colours([palette.ACCENT])
     if not len(values) or (column.levels is None and not np.isfinite(values).all()):
@@ -268,7 +268,7 @@ def _once_each(
     column: Column, groups: Ints, weights: Floats | None
 ) -> tuple[Column, Floats | None]:
     """A column's one value in each of `groups`, with the mean of the group's weights."""
-    present = slice(None) if column.missing is None else ~column.missing
+    present = column.present
     _, firsts, codes = np.unique(groups[present], return_index=True, return_inverse=True)
     each = replace(column, values=column.values[present][firsts], missing=None)
     if weights is None:

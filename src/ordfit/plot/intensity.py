@@ -15,8 +15,9 @@ from matplotlib.axes import Axes
 from scipy import ndimage
 
 from ordfit.arrays import Floats
+from ordfit.data.arguments import by_name
 from ordfit.effects import avg_comparisons, avg_predictions
-from ordfit.effects.predictors import Predictors, by_name
+from ordfit.effects.predictors import Predictors
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
 from ordfit.plot.held import LATENT_OPTIONS, Conditions, panels, values_of

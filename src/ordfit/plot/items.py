@@ -9,10 +9,10 @@ from matplotlib.lines import Line2D
 from ordfit.arrays import Floats
 from ordfit.core.prediction.probabilities import locate
 from ordfit.data import label
+from ordfit.data.arguments import listed
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.plot.labelling import labelled
-from ordfit.prediction.readout import listed
 from ordfit.record.items import curves, find_trait, item_rows
 from ordfit.render.figures import palette
 from ordfit.render.figures.scales import plain_numbers

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from ordfit import effects
-from ordfit.effects.predictors import by_name
+from ordfit.data.arguments import by_name
 from ordfit.errors import OrdfitError, check_choice
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.plot.labelling import labelled

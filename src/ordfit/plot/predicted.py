@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ordfit.data import to_pandas
+from ordfit.data.arguments import by_name, check_flag
 from ordfit.effects import avg_comparisons, avg_predictions
-from ordfit.effects.predictors import Predictors, by_name
+from ordfit.effects.predictors import Predictors
 from ordfit.effects.request import Options
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit, check_fit
@@ -83,8 +84,7 @@ def draw_predictions(
 ) -> Drawn:
     """Average predictions against the first of `variables`, or against each predictor in turn."""
     verb, form = verb_options(options)
-    if (observed := verb.pop("observed", False)) not in (True, False):
-        raise OrdfitError(f"observed must be True or False, not {observed!r}.")
+    check_flag("observed", observed := verb.pop("observed", False))
 
     def predict(focal: object) -> Estimates:
         chosen = settings(fit, focal, by, verb.get("newdata"))

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.data.arguments import Seed, by_name
 from ordfit.data.columns import Column
-from ordfit.effects.predictors import by_name
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.plot.answers import FEW_VALUES
 from ordfit.plot.labelling import labelled
@@ -18,7 +18,7 @@ from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Key
 from ordfit.render.figures.scales import plain_numbers, rule
 from ordfit.render.figures.sheet import Drawn, PlotOptions, Sheet, split_options
-from ordfit.simulation.answers import Seed, frequencies
+from ordfit.simulation.answers import frequencies
 
 _MOST_DOTS = 3000
 _QUARTILES = (0.25, 0.5, 0.75)
@@ -42,7 +42,7 @@ def _normal_plot(sheet: Sheet, ax: Axes, values: Floats, colour: str) -> None:
 
 def _scatter(sheet: Sheet, ax: Axes, column: Column, values: Floats, colours: list[str]) -> None:
     """Residuals along a column, with their quartiles in each of its bins over the normal's."""
-    present = slice(None) if column.missing is None else ~column.missing
+    present = column.present
     column, values, rng = column.take(present), values[present], np.random.default_rng(0)
     codes, found = column.coded()
     some = rng.choice(len(values), min(len(values), _MOST_DOTS), replace=False)

@@ -13,8 +13,8 @@ from ordfit.core.likelihood.rows import Rows
 from ordfit.core.prediction.compression import Reduction, compress_mean, keep_cuts, spread_cuts
 from ordfit.core.prediction.probabilities import Positions
 from ordfit.data import Response
+from ordfit.data.arguments import listed, numbers
 from ordfit.data.labels import as_values, match, shown
-from ordfit.data.precision import typed_items
 from ordfit.errors import OrdfitError, check_choice, listing, message_listing, refusal, suggestion
 from ordfit.messages import Message, as_option
 from ordfit.record.form import Form
@@ -73,20 +73,6 @@ class Readout:
         errors = self.form.model.link.quantile(self.shares, at.shape)[:, None]
         spots: Floats = at.eta + (errors if at.log_scale is None else errors * np.exp(at.log_scale))
         return spots
-
-
-def listed(given: object) -> list[object]:
-    return typed_items(
-        given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    )
-
-
-def numbers(option: str, given: object) -> Floats:
-    """One or more finite numbers."""
-    found = as_values(listed(given))
-    if found.dtype == object or not len(found) or not np.isfinite(found).all():
-        raise OrdfitError(f"{option} must hold finite numbers, not {given!r}.")
-    return found.astype(float)
 
 
 def _positions(response: Response, option: str, given: object) -> NDArray[np.intp]:

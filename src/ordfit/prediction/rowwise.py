@@ -195,9 +195,7 @@ def predict(
         values: where to take cumulative or exceedance probabilities; by default at every category.
         q: one quantile or a list of them; the median by default.
     """
-    refuse_unknown(
-        "predict", unknown, ("newdata", "type", "random", "scores", "categories", "values", "q")
-    )
+    refuse_unknown(predict, unknown)
     check_choice("random", random, RANDOM)
     check_choice("type", "prob" if type is None else type, (*TYPES, "class"))
     if type == "class" and categories is not None:

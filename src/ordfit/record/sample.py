@@ -7,7 +7,7 @@ import numpy as np
 from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.likelihood.model import Model
-from ordfit.core.likelihood.rows import Groups, Rows, enclosing
+from ordfit.core.likelihood.rows import Groups, Rows, enclosing, group_values
 from ordfit.errors import refusal
 from ordfit.formulas import Design, Dropped
 from ordfit.formulas.survey import Survey
@@ -190,8 +190,6 @@ def columns_within_groups(design: Design) -> tuple[tuple[str, str], ...]:
     names = blueprint.location.columns + blueprint.nominal.columns
     for part, columns in zip(blueprint.random, matrices.random, strict=True):
         for name, values in zip(names, [*matrices.location, *matrices.nominal], strict=True):
-            one_each = np.zeros(part.size)
-            one_each[columns.codes] = values
-            if not np.array_equal(one_each[columns.codes], values):
+            if group_values(values, columns.codes, part.size) is None:
                 pairs.append((name, part.group))
     return tuple(dict.fromkeys(pairs))

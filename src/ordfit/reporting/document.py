@@ -93,7 +93,7 @@ def report(
         labels: other words for variables and levels, as in `table`. Without one, a variable goes
             by the wording that its file carries.
     """
-    refuse_unknown("report", unknown, ("path", "title", "labels"))
+    refuse_unknown(report, unknown)
     check_fit("report", fit)
     check_path(path)
     save(compose(fit, title, labels), path)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from inspect import signature
 from typing import Any
 
+from ordfit.data.arguments import listed
 from ordfit.data.naming import Given, Labels
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit
-from ordfit.prediction.readout import listed
 from ordfit.record.naming import labels_for
 from ordfit.render.tables import Table
 from ordfit.render.tables.model import check_digits
@@ -117,7 +116,7 @@ def table(
             JSON keep them all.
         title: in place of the table's own.
     """
-    refuse_unknown("table", unknown, _OPTIONS)
+    refuse_unknown(table, unknown)
     check_digits(0 if digits is None else digits)
     check_choice("style", style, STYLES)
     named, words, apa = _named(fits, names), labels_for(labels, *fits), style == "apa"
@@ -152,6 +151,3 @@ def table(
             made = restyled(first, look)
     words.check()
     return made if title is None else replace(made, title=str(title))
-
-
-_OPTIONS = [name for name in signature(table).parameters if name not in ("fits", "unknown")]

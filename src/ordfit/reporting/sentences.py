@@ -2,16 +2,15 @@
 
 import html
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from inspect import signature
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
+from ordfit.data.arguments import listed
 from ordfit.data.naming import Given
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.fitting.fit import Fit
-from ordfit.prediction.readout import listed
 from ordfit.record.naming import labels_for
 from ordfit.render.tables import Table, markdown, printable, tex_escape
 from ordfit.render.tables.blocks import SYMBOLS
@@ -224,7 +223,7 @@ def sentence(
         digits: decimals; by default 2, or more where the standard error needs them.
         format: "text"; or "markdown", "html" or "latex", which set the symbols in italics.
     """
-    refuse_unknown("sentence", unknown, list(signature(sentence).parameters)[:-1])
+    refuse_unknown(sentence, unknown)
     check_choice("format", format, list(_FORMATS))
     check_digits(0 if digits is None else digits)
     style = Style(labels_for(labels, source).typeset(), apa=True, digits=digits)

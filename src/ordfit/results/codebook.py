@@ -80,7 +80,7 @@ def _row(series: pd.Series, name: str) -> dict[str, object]:
         column = read_column(series, name)
     except OrdfitError:  # Lists and complex numbers.
         return {"kind": "other values", "answers": "", "missing": int(series.isna().sum())}
-    present = column.take(slice(None) if column.missing is None else ~column.missing)
+    present = column.take(column.present)
     kind, answers = _answers(present)
     return {"kind": kind, "answers": answers, "missing": len(series) - len(present.values)}
 
@@ -116,7 +116,7 @@ def describe(data: object, **unknown: object) -> Table:
     Args:
         data: a frame, or the path of a file that `of.read` reads without options.
     """
-    refuse_unknown("describe", unknown, ())
+    refuse_unknown(describe, unknown)
     if isinstance(data, str | os.PathLike):
         from ordfit.data.files.reading import read
 

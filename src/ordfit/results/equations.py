@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ordfit.data.arguments import listed
 from ordfit.errors import OrdfitError, refusal, suggestion
-from ordfit.prediction.readout import listed
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,

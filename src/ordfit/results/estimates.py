@@ -10,9 +10,9 @@ import pandas as pd
 
 from ordfit.arrays import Floats
 from ordfit.data import label
+from ordfit.data.arguments import listed
 from ordfit.data.labels import brief, operand
 from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
-from ordfit.prediction.readout import listed
 from ordfit.render.tables import Table
 from ordfit.results import equations
 from ordfit.results.adjustment import ADJUSTMENTS, adjusted_p, adjusted_tail, adjustment_note
@@ -178,7 +178,7 @@ class Estimates(Table):
             by: keys to compare within. By default, the call's `by` if it also had `variables`.
             reverse: give `b - a`, the later row less the earlier.
         """
-        refuse_unknown("pairs", unknown, ("adjust", "by", "reverse"))
+        refuse_unknown(self.pairs, unknown)
         adjust, known = self._adjustment(adjust, ADJUSTMENTS), self.uncertainty
         joint, (across, shared), frame = self._joint(), self._compared(by), self.frame
         families = [members for members in self._families(shared) if len(members) > 1]

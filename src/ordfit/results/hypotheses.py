@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.data.arguments import numbers
 from ordfit.errors import OrdfitError
-from ordfit.prediction.readout import numbers
 from ordfit.results import equations
 from ordfit.results.equations import Equation
 from ordfit.uncertainty import DIFFERENCE, RATIO, Figures, Scale, Uncertainty

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from ordfit.data.arguments import listed
 from ordfit.errors import OrdfitError, check_choice
-from ordfit.prediction.readout import listed
 from ordfit.record.base import FitRecord
 from ordfit.record.naming import vocabulary_of
 from ordfit.results.estimates import Estimates

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ordfit.data.arguments import check_flag
 from ordfit.errors import OrdfitError, refuse_unknown
 from ordfit.formulas.codecs import Codec, fields, require
 from ordfit.record.base import FitRecord
@@ -28,10 +29,9 @@ def save(
     **unknown: object,
 ) -> None:
     """What `Fit.save` does."""
-    refuse_unknown("save", unknown, ("path", "data", "group_labels"))
+    refuse_unknown(save, unknown)
     _check_path(path)
-    if not isinstance(group_labels, bool):
-        raise OrdfitError(f"group_labels must be True or False, not {group_labels!r}.")
+    check_flag("group_labels", group_labels)
     if data is not False and not group_labels:
         raise OrdfitError(
             "The rows name their groups, so data= cannot go with group_labels=False. Leave the "

@@ -15,7 +15,7 @@ def shared_cautions(fit: FitRecord, group_labels: bool) -> tuple[Message, ...]:
     """The cautions without their private fields, except those that the file holds anyway."""
     blueprint = fit.form.blueprint
     held = [blueprint.response.name, *blueprint.variables]
-    held += [name for term in blueprint.random for name in term.grouping if group_labels]
+    held += blueprint.grouping if group_labels else ()
     held = list(map(repr, held))
     keep = ["cut", *["saved_text"] * group_labels]
     return tuple(

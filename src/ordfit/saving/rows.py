@@ -104,8 +104,9 @@ def dump_rows(fit: FitRecord, others: list[str]) -> Any:
     if fit.design is None:
         raise OrdfitError("This model holds no rows to save. Leave data= out.")
     frame, blueprint = fit.design.frame, fit.form.blueprint
-    grouping = [name for term in blueprint.random for name in term.grouping]
-    wanted = select(frame, [blueprint.response.name, *blueprint.variables, *grouping, *others])
+    wanted = select(
+        frame, [blueprint.response.name, *blueprint.variables, *blueprint.grouping, *others]
+    )
     index = [pd.Series(frame.index.get_level_values(k)) for k in range(frame.index.nlevels)]
     columns = [wanted[name] for name in map(str, frame.columns) if name in wanted]
     return _ROWS.dump(vars(fit.design) | {"index": index, "columns": columns})

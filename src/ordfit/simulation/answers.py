@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from ordfit.core.likelihood.rows import Groups, Rows, row_blocks
 from ordfit.core.prediction.group_effects import given_effects
 from ordfit.core.prediction.probabilities import probabilities
 from ordfit.data import to_pandas
+from ordfit.data.arguments import Seed, check_count, generator
 from ordfit.data.frames import select
 from ordfit.errors import OrdfitError, check_choice, refusal, refuse_unknown
 from ordfit.formulas import RandomPart
@@ -24,25 +24,11 @@ from ordfit.prediction.readout import check_order
 from ordfit.prediction.rowwise import own_effects
 from ordfit.record.base import FitRecord
 
-Seed = int | Generator | None
-
 _BLOCK_CELLS = 1 << 21
 _MOST_COUNTED = 2.0**53
 """Past this, a float skips whole numbers."""
 _MOST_REPEATED_CELLS = 250_000_000
 """Values in the rows of single answers, where all are held at once: 2 GB."""
-
-
-def generator(seed: Seed) -> Generator:
-    """The source of random numbers that a user's `seed` stands for."""
-    if seed is not None and not isinstance(seed, Generator):
-        check_count("seed", seed, least=0)
-    return np.random.default_rng(seed)
-
-
-def check_count(option: str, value: object, least: int = 1) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise OrdfitError(f"{option} must be a whole number of at least {least}, not {value!r}.")
 
 
 def frequencies(fit: FitRecord, purpose: str) -> NDArray[np.int64] | None:
@@ -241,7 +227,7 @@ def simulate(
             those of the fitted groups and draws the others. "zero" leaves them out.
         seed: a whole number, to get the same answers again.
     """
-    refuse_unknown("simulate", unknown, ("nsim", "newdata", "random", "seed"))
+    refuse_unknown(simulate, unknown)
     check_choice("random", random, ("population", "fitted", "zero"))
     check_count("nsim", nsim)
     model, rng, response = fit.form.model, generator(seed), fit.form.blueprint.response

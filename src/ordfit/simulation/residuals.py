@@ -15,16 +15,11 @@ from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.likelihood.workspace import FAR
 from ordfit.core.prediction.group_effects import given_effects
 from ordfit.core.prediction.probabilities import probabilities
+from ordfit.data.arguments import Seed, generator
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.record.base import FitRecord
 from ordfit.record.variance import why_no_latent_scale
-from ordfit.simulation.answers import (
-    Seed,
-    answer_blocks,
-    answer_index,
-    frequencies,
-    generator,
-)
+from ordfit.simulation.answers import answer_blocks, answer_index, frequencies
 
 
 def _shares_around_answer(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:
@@ -58,7 +53,7 @@ def residuals(
             distributions. "fitted" takes their estimates, which makes residuals a little small.
         seed: a whole number, to get the same residuals again.
     """
-    refuse_unknown("residuals", unknown, ("type", "random", "seed"))
+    refuse_unknown(residuals, unknown)
     check_choice("type", type, ("quantile", "uniform", "surrogate"))
     check_choice("random", random, ("drawn", "fitted"))
     if type == "surrogate" and (reason := why_no_latent_scale(fit.form)):

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ordfit.arrays import Floats
 from ordfit.core.prediction.probabilities import probabilities
 from ordfit.data import Dropped, Response
+from ordfit.data.arguments import check_flag
 from ordfit.data.labels import Values, as_values, match
 from ordfit.errors import OrdfitError, caution
 from ordfit.fitting.api import fit_design
@@ -100,8 +101,7 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`sample_weight` holds frequencies: a weight of 2 is the row twice."""
         check_names(self.family, self.link, self.threshold)
-        if self.firth not in (True, False):
-            raise OrdfitError(f"firth must be True or False, not {self.firth!r}.")
+        check_flag("firth", self.firth)
         originals = self._originals()
         design, levels = self._design(X, y, sample_weight, originals)
         form = make_form(design, self.family, self.link, self.threshold)

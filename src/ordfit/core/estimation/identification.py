@@ -10,13 +10,6 @@ from ordfit.core.likelihood.model import LOCATION, RandomTerm
 from ordfit.core.likelihood.rows import Groups
 
 
-def answers_vary(problem: Problem, groups: Groups) -> bool:
-    """Whether any group gave two different answers."""
-    one = np.empty(groups.levels, dtype=np.int32)
-    one[groups.codes] = problem.rows.y
-    return not np.array_equal(one[groups.codes], problem.rows.y)
-
-
 def fixed_per_group(problem: Problem, groups: Groups, predictor: int = LOCATION) -> bool:
     """Whether the fixed columns already give each group its own intercept on one predictor."""
     rows = problem.rows

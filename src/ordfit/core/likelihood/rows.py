@@ -1,5 +1,6 @@
 """The rows that a model is fitted to, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -24,11 +25,27 @@ class Groups(NamedTuple):
         return rows
 
 
+def group_values(values: NDArray[Any], codes: NDArray[Any], levels: int = 0) -> NDArray[Any] | None:
+    """Each group's one value, or None if the rows' `values` vary within a group."""
+    each = np.zeros(levels or codes.max() + 1, dtype=values.dtype)
+    each[codes] = values
+    return each if np.array_equal(each[codes], values) else None
+
+
 def enclosing(inner: Groups, outer: Groups) -> Ints | None:
     """The outer group of each inner group, if each lies within just one."""
-    parents = np.zeros(inner.levels, dtype=np.int32)
-    parents[inner.codes] = outer.codes
-    return parents if np.array_equal(parents[inner.codes], outer.codes) else None
+    return group_values(outer.codes.astype(np.int32, copy=False), inner.codes, inner.levels)
+
+
+def outermost(random: Sequence[Groups]) -> int:
+    """Of the terms whose groups lie within no larger ones, the place of that with the most."""
+
+    def rank(term: int) -> tuple[bool, int]:
+        own = random[term]
+        larger = (other for other in random if other.levels < own.levels)
+        return all(enclosing(own, other) is None for other in larger), own.levels
+
+    return max(range(len(random)), key=rank)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.data.columns import read_column
+from ordfit.data.labels import spelled
 from ordfit.data.non_answers import among_ordered
 from ordfit.data.response import settle_response
 from ordfit.errors import OrdfitError, listing, refusal
@@ -17,10 +18,6 @@ Scale = Sequence[str | float]
 _MANY = 30
 _COMMON = 0.05
 """Among so many answers, a highest one with this share may well be the end of the item's scale."""
-
-
-def spelled(value: object) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def on_scale(item: pd.Series, levels: Scale) -> pd.Series:

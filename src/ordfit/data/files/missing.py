@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from ordfit.data.files.numbers import MARKS, spelled_plainly
-from ordfit.data.labels import trimmed
+from ordfit.data.labels import spelled, trimmed
 from ordfit.errors import refusal, suggestion
 from ordfit.messages import as_option
 
@@ -115,4 +115,4 @@ def _texts(values: Values | None, option: str) -> list[str]:
         raise refusal(
             "{option} takes text and numbers, such as [-999, 'Refused'].", option=as_option(option)
         )
-    return [trimmed(f"{v:.15g}" if isinstance(v, float) else str(v)) for v in listed]
+    return [trimmed(spelled(value)) for value in listed]

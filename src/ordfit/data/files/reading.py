@@ -21,18 +21,6 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 _PARQUET = (".parquet", ".pq")
 _OTHER_FORMATS = (".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".rds", ".rda", ".rdata")
-_OPTIONS = (
-    "na",
-    "keep",
-    "sheet",
-    "sep",
-    "decimal",
-    "encoding",
-    "catalog",
-    "rename",
-    "ticks",
-    "none_ticked",
-)
 
 
 def read(
@@ -72,7 +60,7 @@ def read(
             option becomes a column of "no" and "yes", and in a formula the name stands for all.
         none_ticked: count a row with no tick as "no" to every option, and not as missing.
     """
-    refuse_unknown("read", unknown, _OPTIONS)
+    refuse_unknown(read, unknown)
     file, rules = _local_file(path), MissingRules(na, keep)
     if decimal is not None:
         check_choice("decimal", decimal, MARKS)

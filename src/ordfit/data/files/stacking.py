@@ -6,8 +6,10 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from ordfit.data.files.item_scales import Scale, on_own_scales, on_scale, spelled
+from ordfit.data.arguments import check_flag
+from ordfit.data.files.item_scales import Scale, on_own_scales, on_scale
 from ordfit.data.frames import matching_columns, to_pandas, without_dictionary
+from ordfit.data.labels import spelled
 from ordfit.errors import OrdfitError, listing, refusal, refuse_unknown, suggestion
 from ordfit.messages import Message
 
@@ -40,9 +42,8 @@ def stack(
         ranks: number each item's categories from 1, so that items with other wordings can share
             the response.
     """
-    refuse_unknown("stack", unknown, ("response", "person", "levels", "reverse", "ranks"))
-    if ranks not in (True, False):
-        raise OrdfitError(f"ranks must be True or False, not {ranks!r}.")
+    refuse_unknown(stack, unknown)
+    check_flag("ranks", ranks)
     wide = _with_plain_names(to_pandas(data))
     chosen = _select(list(wide.columns), items)
     others = wide.drop(columns=chosen)

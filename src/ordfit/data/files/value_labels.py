@@ -4,6 +4,8 @@ from collections.abc import Mapping, Set
 
 import pandas as pd
 
+from ordfit.data.labels import spelled
+
 
 def names_categories(labelled: Set[float], observed: Set[float]) -> bool:
     """Whether labels name a variable's categories, rather than some points of a numeric scale."""
@@ -23,11 +25,11 @@ def categorical(
     """Categories in the order of their codes, but for `last`. A bare code stands for itself."""
     known = pd.Index([*labels]).union(pd.Index(codes.dropna().unique())).sort_values()
     known = known[known.isin(last).argsort(kind="stable")]
-    spelled = [f"{code:.15g}" if isinstance(code, float) else str(code) for code in known]
-    names = pd.Index([labels.get(code) or text for code, text in zip(known, spelled, strict=True)])
+    bare = list(map(spelled, known))
+    names = pd.Index([labels.get(code) or text for code, text in zip(known, bare, strict=True)])
     distinct = [
         f"{name} ({text})" if shared else name
-        for name, text, shared in zip(names, spelled, names.duplicated(keep=False), strict=True)
+        for name, text, shared in zip(names, bare, names.duplicated(keep=False), strict=True)
     ]
     positions = known.get_indexer(pd.Index(codes))
     return pd.Series(pd.Categorical.from_codes(positions, pd.Index(distinct), ordered))

@@ -19,7 +19,7 @@ from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
 from ordfit.data.naming import Given, Labels, Vocabulary
-from ordfit.errors import OrdfitError, refuse_unknown
+from ordfit.errors import OrdfitError, check_options
 from ordfit.render.figures import lettering, palette
 from ordfit.render.figures.lettering import PLAIN, SMALL, wrap
 
@@ -51,7 +51,7 @@ def split_options(
 ) -> tuple[PlotOptions, dict[str, object]]:
     """The options that belong to `PlotOptions`, and those among `others`. The rest are refused."""
     known = [*PlotOptions.__annotations__, *others]
-    refuse_unknown(function, [name for name in given if name not in known], known)
+    check_options(function, given, known)
     look: PlotOptions = {name: given[name] for name in given if name not in others}  # type: ignore[assignment]
     return look, {name: given[name] for name in given if name in others}
 

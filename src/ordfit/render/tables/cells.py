@@ -7,6 +7,7 @@ from typing import TypeGuard
 
 import pandas as pd
 
+from ordfit.data.labels import spelled
 from ordfit.messages import printable
 
 _HUGE = 1e9
@@ -42,9 +43,7 @@ def is_missing(value: object) -> bool:
 
 def format_label(value: object) -> str:
     """A label as the user wrote it. Whole numbers print as such, also from floats."""
-    if is_missing(value):
-        return ""
-    return f"{value:.15g}" if isinstance(value, float) else printable(str(value))
+    return "" if is_missing(value) else printable(spelled(value))
 
 
 def format_column(column: pd.Series, digits: int) -> tuple[list[str], bool]:

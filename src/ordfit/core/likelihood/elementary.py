@@ -1,4 +1,4 @@
-"""exp, log and erfcx as straight-line code.
+"""exp, log, arctan and erfcx as straight-line code.
 
 numba calls the C library for these, one value at a time. Written out, they vectorise, which makes
 a pass over the rows about four times as fast. Each is accurate to a few units in the last place.
@@ -20,19 +20,23 @@ _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 _EXP = np.array([1 / math.factorial(k) for k in range(13, -1, -1)])
 _EXPREL = np.array([1 / math.factorial(k + 1) for k in range(17, -1, -1)])
-_ATANH = np.array([2 / k for k in range(21, 0, -2)])
+_ATANH = np.array([2 / k for k in range(19, 0, -2)])
 # erfcx(x) / t is smooth in u = 2t − 1, where t = 4 / (4 + x); Chebyshev interpolation fits it.
 _U = chebyshev.chebpts1(24)
 _SERIES = chebyshev.chebfit(_U, special.erfcx(8 / (1 + _U) - 4) * 2 / (1 + _U), 23)
 _ERFCX = np.array(chebyshev.cheb2poly(_SERIES)[::-1], dtype=np.float64)
+# Likewise arctan(t) / t, in u = 2t² − 1.
+_T = np.sqrt((1 + _U) / 2)
+_ARCTAN = np.array(chebyshev.cheb2poly(chebyshev.chebfit(_U, np.arctan(_T) / _T, 23))[::-1])
 
 
 @inlined
 def _polynomial(coefficients: Floats, terms: int, x: float) -> float:
-    total = 0.0
-    for k in range(terms):
-        total = total * x + coefficients[k]
-    return total
+    """Highest power first, in an even number of terms. Two chains of products run side by side."""
+    square, odd, even = x * x, coefficients[0], coefficients[1]
+    for k in range(2, terms, 2):
+        odd, even = odd * square + coefficients[k], even * square + coefficients[k + 1]
+    return odd * x + even
 
 
 @inlined
@@ -54,7 +58,7 @@ def log(x: float) -> float:
     power = (bits - _SQRT_HALF_BITS) >> 52
     mantissa = np.int64(bits - (power << 52)).view(np.float64)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    value = np.int32(power) * math.log(2.0) + ratio * _polynomial(_ATANH, 11, ratio * ratio)
+    value = np.int32(power) * math.log(2.0) + ratio * _polynomial(_ATANH, 10, ratio * ratio)
     return value if x > 0.0 else -math.inf
 
 
@@ -62,6 +66,14 @@ def log(x: float) -> float:
 def exprel(x: float) -> float:
     """(exp(x) − 1) / x for |x| ≤ 1."""
     return _polynomial(_EXPREL, 18, x)
+
+
+@inlined
+def arccot(x: float) -> float:
+    """arctan(1 / x) for x ≥ 0."""
+    t = 1.0 / x if x > 1.0 else x
+    angle = t * _polynomial(_ARCTAN, 24, 2.0 * t * t - 1.0)
+    return angle if x > 1.0 else math.pi / 2 - angle
 
 
 @inlined

@@ -20,6 +20,7 @@ from ordfit.core.likelihood.workspace import (
     MASS,
     RIGHT,
     SECOND,
+    SIZE,
     SLOPE,
     SPARE_0,
     SPARE_1,
@@ -30,6 +31,9 @@ from ordfit.core.likelihood.workspace import (
 from ordfit.runtime.compiled import inlined, part
 
 CUMULATIVE, SEQUENTIAL, ADJACENT = range(3)
+
+_FAINT = -300.0
+"""Tails with a lower exponent are rescaled before they are subtracted."""
 
 
 @inlined
@@ -52,25 +56,38 @@ def redirect_cumulative(work: Floats, count: int) -> None:
         _cumulative_along(work, i, work[FIRST + i], work[FIRST + LINE + i])
 
 
+@inlined
+def _shared_exponent(work: Floats, i: int) -> float:
+    """What is divided out of a row's two tails, if both cuts lie far out on one side; else 0."""
+    low, high = work[CUT + LINE + i] < 0.0, work[CUT + i] >= 0.0
+    nearer = work[EXPONENT + LINE + i] if low else work[EXPONENT + i] if high else 0.0
+    return nearer if nearer < _FAINT else 0.0
+
+
 @part
 def _cumulative(work: Floats, count: int) -> None:
     """ℓ = log(F(c₁) − F(c₀)), formed from whichever tails are small."""
+    faint = 0
+    for i in range(count):
+        faint += _shared_exponent(work, i) < 0.0
+    for i in range(count if faint else 0):
+        shared = _shared_exponent(work, i)
+        work[SIZE + i] = exp(work[EXPONENT + i] - shared)
+        work[SIZE + LINE + i] = exp(work[EXPONENT + LINE + i] - shared)
     for i in range(count):
         j = LINE + i
-        cut0, cut1 = work[CUT + i], work[CUT + j]
-        exponent0, exponent1 = work[EXPONENT + i], work[EXPONENT + j]
-        both_low, both_high = cut1 < 0.0, cut0 >= 0.0
-        shared = exponent1 if both_low else exponent0 if both_high else 0.0
-        size0, size1 = exp(exponent0 - shared), exp(exponent1 - shared)
+        cut0, cut1, size0, size1 = work[CUT + i], work[CUT + j], work[SIZE + i], work[SIZE + j]
         tail0, tail1 = work[MASS + i] * size0, work[MASS + j] * size1
-        p = tail1 - tail0 if both_low else tail0 - tail1 if both_high else 1.0 - tail0 - tail1
+        p = tail1 - tail0 if cut1 < 0.0 else tail0 - tail1 if cut0 >= 0.0 else 1.0 - tail0 - tail1
         p = p if cut0 < cut1 else 0.0
-        work[LOG_P + i] = shared + log(p)
+        work[LOG_P + i] = log(p)
         inverse = 1.0 / p if p > 0.0 else 0.0
         first0, first1 = -work[DENSITY + i] * size0 * inverse, work[DENSITY + j] * size1 * inverse
         _cumulative_along(work, i, first0, first1)
         work[FIRST + i], work[FIRST + j] = first0, first1
         work[LEFT + i], work[RIGHT + j] = -first0, first1
+    for i in range(count if faint else 0):
+        work[LOG_P + i] += _shared_exponent(work, i)
 
 
 @inlined
@@ -94,7 +111,7 @@ def _sequential(work: Floats, y: Ints, slots: int, count: int) -> None:
         for i in range(count):
             below, reached, exponent = y[i] == m, y[i] >= m, slot[EXPONENT + i]
             in_tail = (slot[CUT + i] < 0.0) == below
-            size = 1.0 if in_tail else exp(exponent)
+            size = 1.0 if in_tail else slot[SIZE + i]
             p = slot[MASS + i] if in_tail else 1.0 - slot[MASS + i] * size
             rate = slot[DENSITY + i] * (size if below else -size) / p
             v, (first, second, third) = slot[DIRECTION + i], _log_derivatives(slot, i, rate)
@@ -122,7 +139,7 @@ def _adjacent_scores(work: Floats, y: Ints, gaps: Floats, sums: Floats, count: i
         slot, gap = work[m * LINE :], gaps[m]
         for i in range(count):
             sign = 1.0 if slot[CUT + i] < 0.0 else -1.0
-            size, mass = exp(slot[EXPONENT + i]), slot[MASS + i]
+            size, mass = slot[SIZE + i], slot[MASS + i]
             rest = 1.0 - mass * size
             inverse = 1.0 / (mass * rest)
             density = sign * slot[DENSITY + i] * inverse

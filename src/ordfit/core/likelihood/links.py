@@ -5,7 +5,7 @@ The tail of c is F(c) for c < 0 and 1 − F(c) otherwise. A link gives five numb
     EXPONENT  e            MASS  tail / exp(e)        DENSITY    f(c) / exp(e)
     SLOPE     f′(c) / f(c)                            CURVATURE  f″(c) / f(c)
 
-They go into one slot of the scratch array, whose layout `workspace.py` sets out.
+They go into one slot of the scratch array that `workspace.py` sets out, and so does SIZE = exp(e).
 """
 
 import math
@@ -18,8 +18,8 @@ from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.core.likelihood import shaped
-from ordfit.core.likelihood.elementary import erfcx, exp, exprel
-from ordfit.core.likelihood.workspace import CURVATURE, CUT, DENSITY, EXPONENT, MASS, SLOPE
+from ordfit.core.likelihood.elementary import arccot, erfcx, exp, exprel
+from ordfit.core.likelihood.workspace import CURVATURE, CUT, DENSITY, EXPONENT, MASS, SIZE, SLOPE
 from ordfit.runtime.compiled import inlined, part
 
 LOGIT, PROBIT, CLOGLOG, LOGLOG, CAUCHIT, SHAPED = range(6)
@@ -59,14 +59,15 @@ def _extreme(c: float, sign: float) -> Tail:
 @inlined
 def _cauchit(c: float) -> Tail:
     peak = 1.0 / (1.0 + c * c)
-    mass = math.atan2(1.0, abs(c)) / math.pi
-    return 0.0, mass, peak / math.pi, -2.0 * c * peak, (6.0 * c * c - 2.0) * peak * peak
+    mass = arccot(abs(c)) * (1.0 / math.pi)
+    return 0.0, mass, peak * (1.0 / math.pi), -2.0 * c * peak, (6.0 * c * c - 2.0) * peak * peak
 
 
 @inlined
 def _store(slot: Floats, i: int, tail: Tail) -> None:
     slot[EXPONENT + i], slot[MASS + i], slot[DENSITY + i] = tail[:3]
     slot[SLOPE + i], slot[CURVATURE + i] = tail[3:]
+    slot[SIZE + i] = exp(tail[0])
 
 
 @part
@@ -81,7 +82,10 @@ def fill_tails(link: int, slot: Floats, count: int) -> None:
     elif link == CAUCHIT:
         for i in range(count):
             _store(slot, i, _cauchit(slot[CUT + i]))
-    elif link != SHAPED:
+    elif link == SHAPED:
+        for i in range(count):
+            slot[SIZE + i] = exp(slot[EXPONENT + i])
+    else:
         sign = 1.0 if link == CLOGLOG else -1.0
         for i in range(count):
             _store(slot, i, _extreme(slot[CUT + i], sign))

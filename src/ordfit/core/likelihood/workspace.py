@@ -18,11 +18,11 @@ CHUNK = 128
 
 # A cache line of padding keeps the planes from sharing cache sets.
 PLANE = CHUNK + 8
-LINE = 17 * PLANE
+LINE = 18 * PLANE
 
 CUT, EXPONENT, MASS, DENSITY, SLOPE, CURVATURE = range(0, 6 * PLANE, PLANE)
 FIRST, SECOND, THIRD, LEFT, RIGHT = range(6 * PLANE, 11 * PLANE, PLANE)
-LOG_P, DIRECTION, SPARE_0, SPARE_1, SPARE_2, SPARE_3 = range(11 * PLANE, LINE, PLANE)
+LOG_P, DIRECTION, SPARE_0, SPARE_1, SPARE_2, SPARE_3, SIZE = range(11 * PLANE, LINE, PLANE)
 
 FAR = 1e30
 """Stands for the infinite cuts beyond the first and last category."""

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.cuts import NO_VALUES, Cuts, linear_predictor, log_scale, place_cuts
-from ordfit.core.likelihood.elementary import exp
 from ordfit.core.likelihood.links import fill_tails
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.likelihood.terms import row_terms
-from ordfit.core.likelihood.workspace import CHUNK, CUT, DENSITY, EXPONENT, LINE, MASS
+from ordfit.core.likelihood.workspace import CHUNK, CUT, DENSITY, LINE, MASS, SIZE
 from ordfit.core.prediction.interpolation import interpolate
 from ordfit.core.prediction.normal_average import normal_average
 from ordfit.core.prediction.scale_average import scale_average, scale_nodes
@@ -104,7 +103,7 @@ def _fill_small_tails(link: int, cuts: Floats, tails: Floats, densities: Floats)
             work[CUT + i] = cut[i]
         fill_tails(link, work, len(cut))
         for i in range(len(cut)):
-            size = exp(work[EXPONENT + i])
+            size = work[SIZE + i]
             tail[i] = work[MASS + i] * (size if work[CUT + i] < 0.0 else -size)
             density[i] = work[DENSITY + i] * size
 

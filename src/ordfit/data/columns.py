@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from math import isnan
 from typing import Any, Literal
 
 import numpy as np
@@ -35,10 +37,18 @@ class Column:
         """An index of the rows that have a value."""
         return slice(None) if self.missing is None else ~self.missing
 
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The least and greatest of the numbers and 0."""
+        return float(self.values.min(initial=0)), float(self.values.max(initial=0))
+
     def coded(self) -> tuple[Ints, Values]:
         """Codes, and the values that occur in their order. The column must be complete."""
-        if self.levels is None:
-            return distinct(self.values)
+        return distinct(self.values) if self.levels is None else self._used
+
+    @cached_property
+    def _used(self) -> tuple[Ints, Values]:
+        assert self.levels is not None
         used = np.bincount(self.values, minlength=len(self.levels)) > 0
         if used.all():
             return self.values, self.levels
@@ -130,8 +140,10 @@ def _from_numbers(series: "pd.Series[Any]", name: str) -> Column:
     else:
         precision = getattr(series.dtype, "numpy_dtype", np.float64)
         values = series.to_numpy(dtype=precision, na_value=np.nan)
-    has_gaps = not whole and len(values) > 0 and np.isnan(values.min())
-    return Column(name, "number", values, missing=np.isnan(values) if has_gaps else None)
+    column = Column(name, "number", values)
+    return (
+        column if whole or not isnan(column.ends[0]) else replace(column, missing=np.isnan(values))
+    )
 
 
 def _sorted(levels: Values) -> tuple[Ints, Values]:

@@ -37,7 +37,7 @@ def first_row(where: Bools, index: pd.Index) -> str:
 
 def finite_range(column: Column, index: pd.Index) -> tuple[float, float]:
     """The least and greatest of a complete column's numbers, which must be finite."""
-    low, high = float(column.values.min(initial=0)), float(column.values.max(initial=0))
+    low, high = column.ends
     if low == -np.inf or high == np.inf:
         raise refusal(
             "{name!r} is infinite in {row}. Correct the value, or set it to missing.",
@@ -49,7 +49,7 @@ def finite_range(column: Column, index: pd.Index) -> tuple[float, float]:
 
 def check_magnitude(column: Column) -> None:
     """Refuse finite numbers that are too large or too small to compute with."""
-    size = max(float(column.values.max()), -float(column.values.min()))
+    size = max(map(abs, column.ends))
     if size > _MAGNITUDE or 0 < size < 1 / _MAGNITUDE:
         raise OrdfitError(
             f"The size of {column.name!r} reaches {size:.3g}, but must reach between "

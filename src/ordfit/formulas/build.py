@@ -47,6 +47,7 @@ from ordfit.formulas.tags import join_terms
 from ordfit.formulas.ticks import with_options
 from ordfit.formulas.variables import Variable
 from ordfit.messages import Message
+from ordfit.runtime.memory import keep_freed_memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +105,7 @@ def build_design(
             f"The formula comes first and is text, like 'y ~ x', not {type(formula).__name__}."
         )
     check_flag("reverse", reverse)
+    keep_freed_memory()
     frame = to_pandas(data)
     formula = with_options(formula, frame)
     options = {

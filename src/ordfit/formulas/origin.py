@@ -25,10 +25,14 @@ class Call(NamedTuple):
     options: dict[str, Any]
 
 
+def _kept(value: object) -> object:
+    return list(value) if isinstance(value, Iterator) else copy(value)
+
+
 def kept_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """A fitting function's options, out of reach of the caller's later edits."""
     return {
-        name: list(value) if isinstance(value, Iterator) else copy(value)
+        name: value if value is None else _kept(value)
         for name, value in given.items()
         if name not in ("formula", "data", "unknown")
     }

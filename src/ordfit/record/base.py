@@ -18,6 +18,7 @@ from ordfit.formulas import Design
 from ordfit.messages import Message
 from ordfit.record import imputations, reported
 from ordfit.record.form import Form
+from ordfit.record.frame import labelled_frame
 from ordfit.record.monotonic import effect_steps, follow_order
 from ordfit.record.sample import NO_SAMPLE, Sample, weighted_rows
 from ordfit.record.spreads import effect_variances
@@ -200,14 +201,13 @@ class FitRecord:
         """
         figures = self._figures(interval, tail_share(level))
         parts, terms = ([name[k] for name in self._labels] for k in range(2))
-        columns: dict[str, Any] = {"part": parts, "term": terms}
-        columns |= {"estimate": self._estimates.copy(), "std_error": figures.pop("std_error")}
+        columns = {"estimate": self._estimates, "std_error": figures.pop("std_error")}
         if "p_value" in figures:
             tested = np.array([part not in _UNTESTED for part in parts], dtype=bool)
             statistic = figures.pop("statistic", self._estimates / columns["std_error"])
             columns["statistic"] = np.where(tested, statistic, np.nan)
             columns["p_value"] = np.where(tested, figures.pop("p_value"), np.nan)
-        return pd.DataFrame(columns | figures, copy=False)
+        return labelled_frame({"part": parts, "term": terms}, columns | figures)
 
     @property
     def _intervals(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ The whitened model has the user's order of parameters. A column that repeats ear
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,9 +30,14 @@ class Basis(NamedTuple):
     matrix: Floats
     aliased: Bools
 
-    def apply(self, columns: Floats) -> Floats:
-        whitened: Floats = (self.matrix * ~self.aliased[:, None]) @ (columns - self.mean[:, None])
-        return whitened
+    def apply(self, columns: Floats, out: Floats | None = None) -> Floats:
+        """The whitened columns. Those given are overwritten."""
+        columns -= self.mean[:, None]
+        return np.matmul(self.matrix * ~self.aliased[:, None], columns, out=out)
+
+
+_NO_COLUMNS = Basis(np.zeros(0), np.zeros((0, 0)), np.zeros(0, dtype=bool))
+_THREADED_CELLS = 1 << 20
 
 
 def _stacked(parts: list[Floats], block: slice) -> Floats:
@@ -60,15 +65,17 @@ def find_basis(parts: list[Floats], weights: Floats, blocks: list[slice], centre
     """The basis for the columns of `parts`, one after another."""
     parts = [part for part in parts if len(part)]
     if not parts:
-        return Basis(np.zeros(0), np.zeros((0, 0)), np.zeros(0, dtype=bool))
+        return _NO_COLUMNS
     share = weights / weights.sum()
     mean = np.concatenate([part @ share if centre else np.zeros(len(part)) for part in parts])
 
     def centred(block: slice) -> Floats:
         return _stacked(parts, block) - mean[:, None]
 
-    products = in_threads(lambda block: weighted_products(centred(block), share[block]), blocks)
-    gram = sum(products, np.zeros((len(mean), len(mean))))
+    def products(block: slice) -> Floats:
+        return weighted_products(centred(block), share[block])
+
+    gram = reduce(np.add, in_threads(products, blocks, len(mean) * len(share) > _THREADED_CELLS))
     spread = np.sqrt(gram.diagonal())
     constant = spread <= 1e-12 * np.abs(mean)
     spread[constant] = np.maximum(np.abs(mean[constant]), 1.0)
@@ -229,14 +236,16 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
 
     def fill(block: slice) -> None:
         local = np.argsort(answers[block], kind=None if model.continuous else "stable")
-        order[block] = block.start + local
-        columns = _stacked(
-            [rows.nominal, rows.location] if model.nominal else [rows.location], block
-        )
-        linear[:, block] = whitening.linear.apply(columns).take(local, axis=1)
-        scale[:, block] = whitening.scale.apply(rows.scale[:, block]).take(local, axis=1)
+        order[block] = taken = block.start + local
+        columns = rows.location.take(taken, axis=1)
+        if model.nominal:
+            columns = np.vstack([rows.nominal.take(taken, axis=1), columns])
+        whitening.linear.apply(columns, linear[:, block])
+        if model.scale:
+            whitening.scale.apply(rows.scale.take(taken, axis=1), scale[:, block])
 
-    list(in_threads(fill, blocks_of(model, len(rows))))
+    many = linear.size + 4 * len(rows) > _THREADED_CELLS
+    list(in_threads(fill, blocks_of(model, len(rows)), many))
 
     def whitened(basis: Basis, z: Floats) -> Floats:
         return z if len(z) == 1 and _all_ones(z) else basis.apply(z.take(order, axis=1))

@@ -14,8 +14,12 @@ from ordfit.runtime.threads import in_threads
 
 
 def blocks_of(model: Model, count: int) -> list[slice]:
-    """Blocks of rows that fit the cache, yet cost more than the sums that each returns."""
-    return row_blocks(count, max(2**15 // model.slots, 2048, 2 * model.categories))
+    """Blocks of rows that fit the cache, yet cost more than the sums that each returns.
+
+    Two would not repay the copying of their rows, nor the waking of threads.
+    """
+    size = max(2**15 // model.slots, 2048, 2 * model.categories)
+    return row_blocks(count, size if count > 2 * size else 2 * size)
 
 
 def assemble(model: Model, hessian: Hessian) -> Information:

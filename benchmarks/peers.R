@@ -1,50 +1,48 @@
-# Times R calls for run.py. Reads one line of JSON for each, and answers with one line.
+# Times R jobs for run.py. Reads one line of JSON for each, and answers with one line.
 suppressMessages(library(ordinal))
 here <- dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)))
 source(file.path(here, "laplace.R"))
 
-# Seconds for each effective draw of the slowest parameter. Compiling is not timed.
-brms_draw <- function(f, d) {
-  if (!exists("compiled", globalenv())) {
-    makevars <- tempfile()  # conda-forge's rstan needs this flag to find TBB
-    writeLines("CXX17FLAGS += -DTBB_INTERFACE_NEW", makevars)
-    Sys.setenv(R_MAKEVARS_USER = makevars)
-    compiled <<- brms::brm(f, d, brms::cumulative(), chains = 0)
-  }
-  seconds <- system.time(
-    fit <- update(compiled, newdata = d, chains = 2, cores = 2, refresh = 0, recompile = FALSE)
-  )[["elapsed"]]
-  draws <- posterior::as_draws_df(fit, variable = "^(b_|sd_)", regex = TRUE)
-  structure(seconds / min(posterior::summarise_draws(draws, "ess_bulk")$ess_bulk), class = "timed")
+# A compiled brms model without draws. Each formula is compiled once.
+compiled <- list()
+compile_brms <- function(f, d) {
+  makevars <- tempfile()  # conda-forge's rstan needs this flag to find TBB
+  writeLines("CXX17FLAGS += -DTBB_INTERFACE_NEW", makevars)
+  Sys.setenv(R_MAKEVARS_USER = makevars)
+  key <- deparse1(f)
+  compiled[[key]] <<- compiled[[key]] %||% brms::brm(f, d, brms::cumulative(), chains = 0)
 }
 
-time_call <- function(job) {
+least_ess <- function(fit) {
+  draws <- posterior::as_draws_df(fit, variable = "^(b_|sd_)", regex = TRUE)
+  min(posterior::summarise_draws(draws, "ess_bulk")$ess_bulk)
+}
+
+time_job <- function(job) {
+  run <- function(code) eval(parse(text = code), globalenv())
   path <<- job$path
-  d <<- data.table::fread(path, stringsAsFactors = TRUE, data.table = FALSE)
+  d <<- data.table::fread(job$csv, stringsAsFactors = TRUE, data.table = FALSE)
   if (length(unique(d$y)) <= 200) d$y <<- ordered(d$y)
   f <<- as.formula(job$formula, globalenv())
-  call <- parse(text = job$call)
-  if ("m" %in% all.vars(call)) m <<- eval(bquote(clm(.(f), data = d)), globalenv())
-  if ("fit_tmb" %in% all.names(call)) load_tmb(file.path(here, "laplace.cpp"))
   for (package in regmatches(job$call, gregexpr("[\\w.]+(?=::)", job$call, perl = TRUE))[[1]]) {
     loadNamespace(package)
   }
-  times <- c()
-  while (length(times) < 9 && (sum(times[-1]) < 0.5 && sum(times) < 3)) {
+  run(job$before)
+  call <- parse(text = job$call)
+  spent <- times <- c()
+  while (length(times) < 9 && sum(spent[-1]) < 0.5 && sum(spent) < 3) {
     start <- Sys.time()
-    result <- eval(call, globalenv())
-    if (inherits(result, "timed")) return(list(seconds = unclass(result)))
-    times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+    out <<- eval(call, globalenv())
+    spent <- c(spent, as.numeric(Sys.time() - start, units = "secs"))
+    times <- c(times, tail(spent, 1) / run(job$per))
   }
-  fitted <- inherits(result, c("clm", "clmm", "orm", "tmb_fit", "vglm"))
-  loglik <- if (isS4(result)) VGAM::logLik else logLik
-  list(seconds = min(times), loglik = if (fitted) as.numeric(loglik(result)) else NA)
+  list(seconds = min(times), figure = if (nzchar(job$figure)) as.numeric(run(job$figure)) else NA)
 }
 
 input <- file("stdin", "r")
 while (length(line <- readLines(input, 1))) {
   answer <- tryCatch(
-    suppressMessages(suppressWarnings(time_call(jsonlite::fromJSON(line)))),
+    suppressMessages(suppressWarnings(time_job(jsonlite::fromJSON(line)))),
     error = function(error) list(error = conditionMessage(error))
   )
   cat("\nANSWER", jsonlite::toJSON(answer, auto_unbox = TRUE, digits = 12, na = "null"), "\n")

@@ -74,7 +74,56 @@ def terms(count: int) -> str:
 
 def sample_survey(rng: Generator, rows: int) -> pd.DataFrame:
     data = survey(rng, rows, 4, 5)
-    return data.assign(w=rng.uniform(0.5, 2, rows).round(3), cluster=np.arange(rows) // 10)
+    data["w"], data["n"] = rng.uniform(0.5, 2, rows).round(3), rng.integers(1, 4, rows)
+    return data.assign(cluster=np.arange(rows) // 10, stratum=np.arange(rows) // 50, N=40)
+
+
+def jackknife(rng: Generator, rows: int) -> pd.DataFrame:
+    """A survey with 30 replicates, each of which leaves out a part of the clusters."""
+    # svyolr would take a column named w for each replicate's weights.
+    data = sample_survey(rng, rows).rename(columns={"w": "wt"})
+    kept = {f"rep{k + 1}": data["cluster"] % 30 != k for k in range(30)}
+    return data.assign(**{name: (data["wt"] * kept[name] * 30 / 29).round(4) for name in kept})
+
+
+def bands(rng: Generator, rows: int) -> pd.DataFrame:
+    """An ordered predictor with uneven steps, two of which are 0."""
+    data = predictors(rng, rows, 3)
+    band = rng.integers(7, size=rows)
+    eta = data.to_numpy() @ [0.5, -0.3, 0.2] + np.array([0, 0.6, 0.6, 0.8, 1.3, 1.3, 1.4])[band]
+    return data.assign(band=band, y=rate(rng, eta, 5))
+
+
+def weighted_panel(rng: Generator, subjects: int) -> pd.DataFrame:
+    data = panel(rng, subjects, 20, 1.5)
+    data["subject_weight"] = rng.uniform(5, 15, subjects).round(2).repeat(20)
+    return data.assign(w=rng.uniform(0.5, 2, len(data)).round(3))
+
+
+def styles(rng: Generator, subjects: int) -> pd.DataFrame:
+    """Participants differ in how widely they use the scale."""
+    subject = np.repeat(np.arange(subjects), 20)
+    data = predictors(rng, len(subject), 2)
+    eta = data.to_numpy() @ [0.8, -0.3] + rng.normal(size=subjects)[subject]
+    spread = rng.lognormal(0, 0.4, subjects)[subject]
+    return data.assign(subject=subject, y=rate(rng, eta, 7, spread))
+
+
+def questionnaire(rng: Generator, people: int, items: int = 10) -> pd.DataFrame:
+    """Each item has its own thresholds and discrimination."""
+    trait = rng.normal(size=people)
+    answers = np.concatenate([rate(rng, rng.uniform(0.8, 2.2) * trait, 5) for _ in range(items)])
+    names = np.repeat([f"q{j:02}" for j in range(items)], people)
+    return pd.DataFrame({"person": np.tile(np.arange(people), items), "item": names, "y": answers})
+
+
+def votes(rng: Generator, rows: int) -> pd.DataFrame:
+    """Yes or no, about ten times from each rater and fifty times on each item."""
+    rater, item = rng.integers(rows // 10, size=rows), rng.integers(rows // 50, size=rows)
+    data = predictors(rng, rows, 3)
+    eta = data.to_numpy() @ [0.5, -0.3, 0.2] + rng.normal(0, 1.5, rows // 10)[rater]
+    eta += rng.normal(size=rows // 50)[item]
+    return data.assign(rater=rater, item=item, y=rate(rng, eta, 2))
 
 
 class Study(NamedTuple):
@@ -88,8 +137,15 @@ STUDIES = {
     "survey": Study(sample_survey, terms(4) + " + region", 300, 100_000),
     # The same, small enough for the slowest peers to finish.
     "poll": Study(sample_survey, terms(4) + " + region", 300, 10_000),
+    "replicates": Study(jackknife, terms(4) + " + region", 300, 10_000),
+    "bands": Study(bands, terms(3) + " + mo(band)", 300, 100_000),
     "continuous": Study(continuous, terms(5), 500, 100_000),
     "panel": Study(lambda r, n: panel(r, n, 20, 2.0), terms(5) + " + (1 | subject)", 25, 2000),
+    "diary": Study(lambda r, n: panel(r, n, 20, 2.0), terms(5) + " + (1 | subject)", 25, 500),
+    "weighted": Study(weighted_panel, terms(5) + " + (1 | subject)", 25, 2000),
+    "styles": Study(styles, terms(2) + " + (1 | subject)", 30, 1000),
+    "items": Study(questionnaire, "y ~ (1 | person)", 200, 5000),
+    "annotations": Study(votes, terms(3) + " + (1 | rater) + (1 | item)", 1000, 100_000),
     "pilot": Study(lambda r, n: panel(r, n, 10, 1.5), "y ~ x1 + x5 + (1 | subject)", 20, 200),
     "slopes": Study(
         lambda r, n: panel(r, n, 20, 1.5, 0.6), terms(5) + " + (1 + x5 | subject)", 25, 1000

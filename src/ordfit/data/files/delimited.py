@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
-from clevercsv import Detector
 from numpy.typing import NDArray
 
 from ordfit.data.files.columns import clean_cells
@@ -172,7 +171,12 @@ def _separator(text: str) -> str:
     """The separator that Excel's first line declares, or that the first rows show, if any."""
     if declared := re.match(r'"?sep=(.)"?\n', text):
         return declared[1]
-    dialect = Detector().detect(text[:_SEPARATOR_SAMPLE], delimiters=_SEPARATORS)
+    sample = text[:_SEPARATOR_SAMPLE]
+    if not any(other in sample for other in _SEPARATORS.replace(",", "")):
+        return ","
+    from clevercsv import Detector  # Its import takes a tenth of a second.
+
+    dialect = Detector().detect(sample, delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or ","
 
 

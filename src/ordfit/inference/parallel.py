@@ -29,6 +29,7 @@ from ordfit.inference.styles import each_with_styles
 from ordfit.inference.wald import aliased
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
+from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import WaldTest
 from ordfit.uncertainty.base import wald_statistic
 from ordfit.uncertainty.rubin import between, f_p_value, pooled_wald_test
@@ -247,7 +248,8 @@ def brant(fit: Fit, **unknown: object) -> Table:
         find, source = _stepped_slopes if sparse else _separate_slopes, "a binary model at each cut"
     source = f"one step toward {source}: a score test, as the table is sparse" if sparse else source
     designs = [units_of(own, setup.rows) for own, setup in zip(fits, setups, strict=True)]
-    found, units = list(map(find, fits, setups, designs)), designs[0]
+    with serial_blas():
+        found, units = list(map(find, fits, setups, designs)), designs[0]
     if len({slopes.shape for slopes, _ in found}) > 1:
         raise OrdfitError("The imputations differ in their chosen categories. Merge rare ones.")
     finite = np.isfinite(sum((np.abs(slopes) for slopes, _ in found), np.zeros(1)))

@@ -35,6 +35,7 @@ from ordfit.record.form import monotonic_columns
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
+from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import from_covariance
 
 Change = Callable[[Setup], Setup]
@@ -183,7 +184,7 @@ def _table(
     setups = [Setup.of(own, own.fitted_rows("A likelihood-ratio test")) for own in fits]
     chosen, records = [names[place] for place in choose(terms, names)], []
     common = common_loglik(setups) if pooled else np.nan
-    with progress("Refitting", len(chosen), "term") as tick:
+    with progress("Refitting", len(chosen), "term") as tick, serial_blas():
         for name in chosen:
             changed = [own[name](setup) for own, setup in zip(changes, setups, strict=True)]
             found = (

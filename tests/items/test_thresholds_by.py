@@ -243,3 +243,16 @@ def test_summaries_and_reports_say_what_was_fitted(graded, tmp_path):
     assert all(words in page for words in ("Item parameters", "Reliability", "level of item"))
     with pytest.raises(of.OrdfitError, match="item_curves"):
         of.plot.cutpoints(graded)
+
+
+@pytest.mark.parametrize("scale", ["~ item", "~ item + (1 | person)"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_few_rows_get_the_predictions_that_they_get_among_many(long, family, scale):
+    fit = quiet_fit("y ~ x + (1 | person)", long, family=family, scale=scale, nagq=1, **BY)
+    many = long.assign(x=np.linspace(-3, 3, len(long)))
+    assert len(many) > 128 * 6  # So each item's rows are tabulated by themselves.
+    places = np.arange(0, len(many), 37)
+    few, whole = (of.predictions(fit, rows).to_pandas() for rows in (many.iloc[places], many))
+    for name in ("estimate", "std_error"):
+        expected = whole[name].to_numpy().reshape(len(many), -1)[places]
+        assert_allclose(few[name], expected.ravel(), atol=2e-6)

@@ -21,6 +21,8 @@ from ordfit.runtime.compiled import kernel
 _CELLS = 1 << 17
 _SMALL = 1e-5
 _KINDS = 16
+_ROWS_PER_SET = 128
+"""With fewer, one draw is tabulated for all sets of thresholds at once."""
 
 
 class Positions(NamedTuple):
@@ -175,8 +177,9 @@ def _is_compact(at: Positions) -> bool:
 
 def _apart(model: Model, at: Positions) -> list[tuple[NDArray[np.intp], Positions]]:
     """Rows that are better tabulated separately: by their thresholds, or by a few random scales."""
-    if at.threshold_set is not None:
-        members = [np.flatnonzero(at.threshold_set == g) for g in range(len(model.thresholds.sets))]
+    sets = len(model.thresholds.sets)
+    if at.threshold_set is not None and (len(at.eta) > 1 or at.eta.size > _ROWS_PER_SET * sets):
+        members = [np.flatnonzero(at.threshold_set == g) for g in range(sets)]
         cuts = model.categories - 1
         return [(rows, at.of_set(g, cuts, rows)) for g, rows in enumerate(members) if len(rows)]
     if at.scale_sd is None or len(at.eta[0]) < _KINDS * 8:
@@ -193,7 +196,8 @@ def _tabulate(
         tables = [_tabulate(model, own, derive, finish, costly) for _, own in pieces]
         order = np.argsort(np.concatenate([rows for rows, _ in pieces]))
         return np.concatenate(tables, axis=2)[..., order]
-    family, count = _latent if model.family.latent else _stepwise, at.table.shape[2]
+    family, sets = _latent if model.family.latent else _stepwise, at.threshold_set
+    count = at.table.shape[2] if sets is None else model.categories - 1
     nodes = None
     if at.sd is not None and at.lean is not None and at.scale_sd is not None:
         units = 1.0 if at.log_scale is None else np.exp(at.log_scale)
@@ -203,7 +207,8 @@ def _tabulate(
     def on_block(table: Floats, eta: Floats, *others: Floats) -> Floats:
         log_scale = None if at.log_scale is None else others[model.nominal]
         nominal = np.array(others[: model.nominal])
-        cuts = every_cut(model, Positions(table, at.shape, eta, log_scale, None, nominal))
+        own = None if sets is None else others[-1 - len(at.spreads)][0].astype(np.int32)
+        cuts = every_cut(model, Positions(table, at.shape, eta, log_scale, None, nominal, own))
         if model.nominal and len(at.table) > 1 and model.family.latent:
             cuts = np.maximum.accumulate(cuts)  # In a draw, cuts that cross are taken to meet.
         unit = 1.0 if log_scale is None else np.exp(log_scale)
@@ -224,8 +229,9 @@ def _tabulate(
         return found[0] if len(found) == 1 else np.concatenate(found, axis=2)
 
     coordinates = [at.eta, *(np.broadcast_to(column, at.eta.shape) for column in at.nominal)]
-    coordinates += ([] if at.log_scale is None else [at.log_scale]) + at.spreads
-    if not costly or not _is_compact(at):
+    coordinates += [] if at.log_scale is None else [at.log_scale]
+    coordinates += ([] if sets is None else [sets[None].astype(float)]) + at.spreads
+    if not costly or sets is not None or not _is_compact(at):
         return function(slice(None), coordinates)
     found = interpolate(function, coordinates)
     if len(at.table) == 1 and at.sd is not None:

@@ -1,5 +1,6 @@
 """What ordfit raises and warns, and the wording that its messages share."""
 
+import contextlib
 import difflib
 import inspect
 import os
@@ -10,7 +11,7 @@ from typing import LiteralString
 
 from ordfit.messages import Message, spelled_out
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+_OWN_FRAMES = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
 
 
 class _Raised(Exception):
@@ -39,7 +40,7 @@ def refusal(template: LiteralString, /, code: str = "", **fields: object) -> Ord
 def caution(message: str) -> None:
     """Give an `OrdfitWarning` that points at the user's own line."""
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_OWN_FRAMES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, OrdfitWarning, stacklevel=level)
 

@@ -210,6 +210,49 @@ def test_totals_and_units_are_left_out_with_a_caution(read):
         assert read("age,mass\nyears,kg\n30,70\n40,80\n")["age"].tolist() == [30, 40]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "group,age\n,years\na,30\nb,40\n",
+        "group,age\nname,age in years\na,30\nb,40\n",
+        "age,age_at_entry\nyears,years\n30,20\n40,25\n",
+        "age\n(years)\n30\n40\n",
+    ],
+)
+def test_a_lone_unit_is_no_row_of_data(read, text):
+    with pytest.warns(of.OrdfitWarning, match="years.*description") as given:
+        assert read(text)["age"].tolist() == [30, 40]
+    assert "tests" in given[0].filename
+
+
+@pytest.mark.parametrize("first", ["Refused", "<5", "65+", "NA"])
+def test_an_answer_in_the_first_row_is_no_unit(read, first):
+    assert read(f"id,age\na,{first}\nb,30\nc,40\n")["id"].tolist() == ["a", "b", "c"]
+
+
+def test_one_of_several_stray_words_is_no_unit(read):
+    assert len(read("id,age\na,young\nb,30\nc,40\nd,old\ne,50\n")) == 5
+
+
+@pytest.mark.parametrize(
+    ("sep", "title", "names", "cells"),
+    [
+        *((sep, "", ["name, first", "town, state"], ["Doe, J", "Ames, IA"]) for sep in "\t;"),
+        *((sep, "", ["name", "town"], ["Doe, J", "Ames, IA"]) for sep in "\t;|"),
+        *((sep, "Survey\n\n", ["y", "media"], ["{}", "TV{};Radio{};Web{}"]) for sep in "\t,|"),
+    ],
+)
+def test_separators_within_cells_never_give_other_columns(read, sep, title, names, cells):
+    rows = [sep.join(cells).format(*[row] * 4) for row in range(12)]
+    text = title + "\n".join([sep.join(names), *rows])
+    assert list(read(text, sep=sep)) == names
+    try:
+        found = list(read(text))
+    except of.OrdfitError as error:
+        found = f"sep={sep!r}" in str(error) and names
+    assert found == names
+
+
 def test_total_can_be_an_answer(read):
     assert len(read("relief,n\nNone,4\nPartial,9\nTotal,5\n")) == 3
 

@@ -127,10 +127,12 @@ def read_delimited(
 
 @_cells_of_any_length()
 def _find_body(text: str, sep: str | None) -> _Body:
-    sep = sep or _separator(text)
+    named, sep = bool(sep), sep or _separator(text)
     head = list(islice(_records(text, sep), HEAD_ROWS))
     header = find_header([record.cells for record in head])
     _refuse_ragged(text, head[header.start :], header, sep)
+    if not named:
+        _refuse_two_readings(text, head, header, sep)
     rows = [record.cells for record in head[header.start :]]
     start = len(text[: head[header.start - 1].end].encode())
     width = max([len(header.names), *map(len, rows)])
@@ -220,12 +222,35 @@ def _refuse_ragged(text: str, records: Iterable[_Record], header: Header, sep: s
                 if short
                 else "Put quotes around cells that hold the separator, or name every column"
             )
+            line = text[record.start : record.end].strip()
             found = (
                 f"The header has {fields}, but line {_line_number(text, record.start):,} has "
-                f"{len(cells)}: {text[record.start : record.end].strip()[:60]!r}. {remedy}. "
-                f"If the separator is not {sep!r}"
+                f"{len(cells)}: {line[:60]!r}. {remedy}. If the separator is not {sep!r}"
             )
+            if other := next((mark for mark in _SEPARATORS if mark != sep and mark in line), None):
+                raise refusal("{found}, name it, as in {sep=mark}.", found=found, mark=other)
             raise refusal("{found}, name it with {sep=}.", found=found)
+
+
+def _refuse_two_readings(text: str, head: list[_Record], header: Header, sep: str) -> None:
+    """Refuse a table that another separator would also split into even rows.
+
+    Commas are common within cells, so they count only if they would make a title the header.
+    """
+    lines = [text[record.start : record.end] for record in head]
+    title = [line for line in lines[: header.start - 1] if line.strip()][-1:] or [""]
+    table = [line for line in lines[header.start - 1 :] if line.strip()]
+    if len(table) < 2 or any('"' in line for line in table):
+        return
+    for other in _SEPARATORS.replace(sep, ""):
+        counts = {line.count(other) for line in table + title * (other == ",")}
+        if len(counts) == 1 and 0 not in counts:
+            raise refusal(
+                "Both {found!r} and {mark!r} split its rows evenly. Name the separator, as in "
+                "{sep=mark}.",
+                found=sep,
+                mark=other,
+            )
 
 
 def _is_rectangular(body: _Body, raw: pd.DataFrame) -> bool:

@@ -11,6 +11,7 @@ import pandas as pd
 from ordfit.data.files.missing import PLACEHOLDERS
 from ordfit.data.files.numbers import is_number, marks_shown, mostly_numbers
 from ordfit.data.labels import trimmed
+from ordfit.data.non_answer_wordings import worded_as_non_answers
 from ordfit.errors import OrdfitError, caution, listing
 
 HEAD_ROWS = 120
@@ -19,6 +20,7 @@ HEAD_ROWS = 120
 _PREAMBLE_ROWS = 50
 _TITLE_ROWS = 2
 _QUALTRICS_WORDING = {"Start Date", "Response ID", "ResponseID", "Recorded Date"}
+_NEARLY_A_NUMBER = re.compile(r"[<>≤≥~$€£+−-]?\s*\d")
 _SURVEYMONKEY_ID = re.compile(r"respondent[ _]?id", re.IGNORECASE)
 _SURVEYMONKEY_FILLERS = {"", "Response", "Open-Ended Response"}
 
@@ -160,10 +162,17 @@ def _is_rule(row: Row) -> bool:
 
 
 def _describes_columns(row: Row, below: Sequence[Row]) -> bool:
-    """Whether `row` holds units or questions: different words above columns of numbers."""
+    """Whether `row` holds units or questions: words above columns of numbers."""
     if not _is_heading(row, below):
         return False
-    return len({row[column] for column in _numeric_columns(below)} - PLACEHOLDERS) > 1
+    numeric = _numeric_columns(below)
+    if len(words := {row[column] for column in numeric} - PLACEHOLDERS) != 1:
+        return len(words) > 1
+    # One word could be an answer instead: "Refused", "<5", or one of several among the numbers.
+    (word,) = words
+    cells = {other[column] for other in below for column in numeric if row[column] == word}
+    answer = _NEARLY_A_NUMBER.match(word) or worded_as_non_answers([word])
+    return not answer and all(map(is_number, cells - PLACEHOLDERS))
 
 
 def _is_surveymonkey(rows: Sequence[Row]) -> bool:

@@ -43,6 +43,7 @@ _COMMANDS = {
     "of.reliability(fit)": "ordfit reliability",
     "of.drop1(fit, random=True)": "ordfit random --kind drop",
     "of.slope_test(fit)": "ordfit random",
+    "fit.tidy()": "ordfit fit",
     "data=True": "--save-data",
     "newdata": "--newdata",
 }

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -202,6 +203,20 @@ def test_a_report_advises_in_flags(wine):
     assert "use --firth" in page
     assert "Python's" not in page
     assert "firth=True" not in page
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ["rating ~ temp + (temp | judge)"],
+        ["rating ~ temp", "--cluster", "judge"],
+        ["rating ~ temp", "--firth"],
+    ],
+)
+def test_a_report_names_no_python_call(wine, model):
+    assert main(["report", wine, *model, "-o", "page.html"]) == 0
+    text = re.sub(r"(?s)<(style|svg).*?</\1>|<.*?>", "", Path("page.html").read_text("utf-8"))
+    assert not re.findall(r"\b(?:of|fit)\.[a-z_]+|[a-z_]+(?:=|\(\))", text)
 
 
 def test_a_terminal_that_lacks_a_label_shows_escapes():

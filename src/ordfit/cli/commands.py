@@ -15,7 +15,7 @@ from ordfit.cli.planning import Plan
 from ordfit.cli.quantities import Effects, Quantity
 from ordfit.cli.source import ModelSource, give_cautions
 from ordfit.errors import OrdfitError
-from ordfit.messages import for_shell, shell_word
+from ordfit.messages import shell_word
 from ordfit.runtime.atomic import is_stream
 
 app = App(
@@ -54,8 +54,8 @@ def describe(
 ) -> None:
     """List a file's columns with their numbers, wording, answers and missing values."""
     check_targets({"--output": out.output}, [file, reading.catalog])
-    format, found = out.chosen(), ordfit.describe(reading.read(file, "response"))
-    out.write(replace(found, notes=tuple(map(for_shell, found.notes))), format)
+    out.chosen()
+    out.write(ordfit.describe(reading.read(file, "response")))
 
 
 @app.command(sort_key=1)
@@ -80,14 +80,12 @@ def fit(
     if out.output or out.for_paper or format in _FOR_PROGRAMS or not sys.stdout.isatty():
         give_cautions(model)
     if out.for_paper:
-        return out.write(model, format, level=None if level == 0.95 else level)
+        return out.write(model, level=None if level == 0.95 else level)
     if format == "csv":
-        return out.write(Table(model.tidy(level=level)), format)
-    summary = model.summary(level)
+        return out.write(Table(model.tidy(level=level)))
     names = [name for name in ("nobs", "loglik", "aic", "bic", "converged") if hasattr(model, name)]
     statistics = {name: getattr(model, name) for name in names}
-    notes = tuple(map(for_shell, summary.notes))
-    return out.write(replace(summary, notes=notes, statistics=statistics), format)
+    return out.write(replace(model.summary(level), statistics=statistics))
 
 
 @app.command(sort_key=2)
@@ -107,15 +105,10 @@ def effects(
     Args:
         newdata: a file of rows to average over, instead of the fitted ones.
     """
-    format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
-    give_cautions(model)
-    rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
+    model, rows = source.model_and_rows(file, formula, out, newdata)
     found = wanted.estimate(model, quantity, rows)
-    found = replace(found, notes=tuple(map(for_shell, found.notes)))
-    out.write(
-        found if out.for_paper or format in ("text", *_FOR_PROGRAMS) else ordfit.table(found),
-        format,
-    )
+    as_it_is = out.for_paper or out.chosen() in ("text", *_FOR_PROGRAMS)
+    out.write(found if as_it_is else ordfit.table(found))
 
 
 @app.command(sort_key=3)
@@ -136,16 +129,14 @@ def predict(
         newdata: the file of rows to predict; by default the fitted rows.
         intervals: give a line for each row and category, with its error and 95% interval.
     """
-    format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
-    give_cautions(model)
-    rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
+    model, rows = source.model_and_rows(file, formula, out, newdata)
     if intervals:
         options = replace(quantity, random=quantity.random or "fitted").arguments()
-        return out.write(ordfit.predictions(model, rows, **options), format)
-    return out.write(quantity.predictions(model, rows), format)
+        return out.write(ordfit.predictions(model, rows, **options))
+    return out.write(quantity.predictions(model, rows))
 
 
-@app.command(sort_key=3.1)
+@app.command(sort_key=4)
 def items(
     file: File,
     formula: Formula = None,
@@ -162,12 +153,11 @@ def items(
         group: the grouping factor whose intercept is the trait; by default that with most groups.
         level: of the intervals.
     """
-    format, model = out.chosen(), source.obtain(file, formula, out.output)
-    give_cautions(model)
-    out.write(ordfit.item_parameters(model, group=group, level=level), format)
+    model, _ = source.model_and_rows(file, formula, out)
+    out.write(ordfit.item_parameters(model, group=group, level=level))
 
 
-@app.command(sort_key=3.2)
+@app.command(sort_key=5)
 def reliability(
     file: File,
     formula: Formula = None,
@@ -184,13 +174,11 @@ def reliability(
         newdata: a file with one row for each planned answer, instead of the fitted ones.
         level: of the intervals.
     """
-    format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
-    give_cautions(model)
-    rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
-    out.write(ordfit.reliability(model, rows, level=level), format)
+    model, rows = source.model_and_rows(file, formula, out, newdata)
+    out.write(ordfit.reliability(model, rows, level=level))
 
 
-@app.command(sort_key=3.3)
+@app.command(sort_key=6)
 def random(
     file: File,
     formula: Formula = None,
@@ -206,46 +194,15 @@ def random(
         kind: test the slopes that it leaves out, test its effects by dropping each, or give their
             principal components.
     """
-    format, model = out.chosen(), source.obtain(file, formula, out.output)
-    give_cautions(model)
+    model, _ = source.model_and_rows(file, formula, out)
     if kind == "components":
-        return out.write(ordfit.principal_components(model), format)
-    table = ordfit.drop1(model, random=True) if kind == "drop" else ordfit.slope_test(model)
-    return out.write(table, format)
+        return out.write(ordfit.principal_components(model))
+    return out.write(
+        ordfit.drop1(model, random=True) if kind == "drop" else ordfit.slope_test(model)
+    )
 
 
-@app.command(sort_key=3.9)
-def power(
-    file: Path | None = None,
-    formula: Formula = None,
-    /,
-    *,
-    newdata: Path | None = None,
-    plan: Plan = _PLAN,
-    out: Output = _OUTPUT,
-    source: ModelSource = _SOURCE,
-) -> None:
-    """Give a study's power or size: from a pilot's model, or from --control and --odds-ratio.
-
-    Args:
-        file: a pilot's data, or a saved model.
-        newdata: a file with the study's layout, instead of the fitted rows.
-    """
-    format, options, seed = out.chosen(), plan.arguments(), source.sampling.seed
-    if not source.sampling.bayes:
-        source = replace(source, sampling=replace(source.sampling, seed=None))
-    if file is None:
-        check_targets({"--output": out.output}, [])
-        if source != _SOURCE or newdata is not None:
-            raise OrdfitError("Flags about a model or its data need a file.")
-        return out.write(ordfit.power(**options), format)
-    model = source.obtain(file, formula, out.output, newdata)
-    give_cautions(model)
-    rows = None if newdata is None else source.new_rows(model, newdata, file if formula else None)
-    return out.write(ordfit.power(model, data=rows, seed=seed, **options), format)
-
-
-@app.command(sort_key=3.5)
+@app.command(sort_key=7)
 def validate(
     file: File,
     formula: Formula = None,
@@ -268,25 +225,22 @@ def validate(
         resamples: of the bootstrap, without --newdata; 200 by default.
         by: the column whose groups it resamples whole; by default the model's outermost.
     """
-    seed, named = source.sampling.seed, source.model.weights or source.model.sampling_weights
-    if not source.sampling.bayes:
-        source = replace(source, sampling=replace(source.sampling, seed=None))
+    source, seed = source.seed_apart()
     if newdata is None and new_weights is not None:
-        raise ordfit.OrdfitError("--new-weights goes with --newdata.")
+        raise OrdfitError("--new-weights goes with --newdata.")
     if newdata is not None and (resamples, by) != (None, None):
-        raise ordfit.OrdfitError("--resamples and --by are for the bootstrap, not for --newdata.")
-    format, model = out.chosen(), source.obtain(file, formula, out.output, newdata)
-    give_cautions(model)
-    if newdata is None:
+        raise OrdfitError("--resamples and --by are for the bootstrap, not for --newdata.")
+    model, rows = source.model_and_rows(file, formula, out, newdata)
+    if rows is None:
         found = ordfit.validate(model, random=random, draws=resamples, cluster=by, seed=seed)
     else:
-        rows = source.new_rows(model, newdata, file if formula else None)
+        named = source.model.weights or source.model.sampling_weights
         weights = new_weights or (named if named in rows else None)
         found = ordfit.validate(model, rows, weights=weights, random=random)
-    out.write(replace(found, notes=tuple(map(for_shell, found.notes))), format)
+    out.write(found)
 
 
-@app.command(sort_key=3.6)
+@app.command(sort_key=8)
 def loo(
     file: File,
     formula: Formula = None,
@@ -302,15 +256,40 @@ def loo(
         by: the column whose groups are left out whole, such as person.
     """
     source = replace(source, sampling=replace(source.sampling, bayes=formula is not None))
-    format, model = out.chosen(), source.obtain(file, formula, out.output)
-    give_cautions(model)
+    model, _ = source.model_and_rows(file, formula, out)
     if not isinstance(model, ordfit.BayesFit):
-        raise ordfit.OrdfitError("loo needs a model that was fitted with --bayes.")
-    found = ordfit.loo(model, by)
-    out.write(replace(found, notes=tuple(map(for_shell, found.notes))), format)
+        raise OrdfitError("loo needs a model that was fitted with --bayes.")
+    out.write(ordfit.loo(model, by))
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=9)
+def power(
+    file: Path | None = None,
+    formula: Formula = None,
+    /,
+    *,
+    newdata: Path | None = None,
+    plan: Plan = _PLAN,
+    out: Output = _OUTPUT,
+    source: ModelSource = _SOURCE,
+) -> None:
+    """Give a study's power or size: from a pilot's model, or from --control and --odds-ratio.
+
+    Args:
+        file: a pilot's data, or a saved model.
+        newdata: a file with the study's layout, instead of the fitted rows.
+    """
+    options, (source, seed) = plan.arguments(), source.seed_apart()
+    if file is None:
+        check_targets({"--output": out.output}, [])
+        if source != _SOURCE or newdata is not None:
+            raise OrdfitError("Flags about a model or its data need a file.")
+        return out.write(ordfit.power(**options))
+    model, rows = source.model_and_rows(file, formula, out, newdata)
+    return out.write(ordfit.power(model, data=rows, seed=seed, **options))
+
+
+@app.command(sort_key=10)
 def report(
     file: File,
     formula: Formula = None,
@@ -339,7 +318,7 @@ def report(
         save(page, output)
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=11)
 def example(name: Literal["wine", "housing", "pillok"], /, *, out: Output = _OUTPUT) -> None:
     """Write out a small published data set, as CSV by default.
 
@@ -350,7 +329,7 @@ def example(name: Literal["wine", "housing", "pillok"], /, *, out: Output = _OUT
 
     check_targets({"--output": out.output}, [])
     data = ordfit.example(name)
-    out.write(Table(data, name, (data.attrs["credit"],)), out.chosen("csv"))
+    out.write(Table(data, name, (data.attrs["credit"],)), "csv")
     file = f"{name}.csv" if out.output is None or is_stream(out.output) else out.output
     command = f"ordfit fit {shell_word(file)} {_FIRST_COMMANDS[name]}"
     print(f"Source: {data.attrs['credit']}.\nTry: {command}", file=sys.stderr)

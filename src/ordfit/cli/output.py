@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,11 +14,12 @@ from cyclopts import Parameter
 import ordfit
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.errors import OrdfitError
+from ordfit.messages import for_shell
 from ordfit.runtime.atomic import expanded, is_stream
 
 if TYPE_CHECKING:
     from ordfit.fitting.fit import Fit
-    from ordfit.render.tables import Exportable
+    from ordfit.render.tables import Exportable, Summary, Table
 
 Format = Literal["text", "markdown", "html", "latex", "csv", "json"]
 
@@ -110,9 +111,16 @@ class Output:
             return Summary("Results", notes=tuple(lines))
         return ordfit.table(given, style=self.style or "plain", **options)
 
-    def write(self, source: "Exportable | Fit", format: str, **options: Any) -> None:
-        """Write a result. A fit can be written `for_paper`, with `options` for its table."""
-        result: Any = self._on_paper(source, **options) if self.for_paper else source
+    def write(self, source: "Table | Summary | Fit", default: str = "text", **options: Any) -> None:
+        """Write a result, with flags in its advice, in the `default` format unless one is chosen.
+
+        A fit can be written `for_paper`, with `options` for its table.
+        """
+        result: Any = source
+        if hasattr(result, "notes"):
+            result = replace(result, notes=tuple(map(for_shell, result.notes)))
+        result = self._on_paper(result, **options) if self.for_paper else result
+        format = self.chosen(default)
         if self.output is not None:
             with cleaning_up():
                 result.save(self.output, format)

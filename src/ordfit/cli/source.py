@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import ordfit
 from ordfit.cli.interrupts import cleaning_up
 from ordfit.cli.options import Modelling, Reading, Sampling, split
-from ordfit.cli.output import check_targets
+from ordfit.cli.output import Output, check_targets
 from ordfit.errors import OrdfitError, OrdfitWarning, caution
 
 if TYPE_CHECKING:
@@ -48,6 +48,24 @@ class ModelSource:
                 fit.save(self.save, data=self.save_data)
         return replace(fit, cautions=tuple(message.for_shell() for message in fit.cautions))
 
+    def model_and_rows(
+        self, file: Path, formula: str | None, out: Output, newdata: Path | None = None
+    ) -> "tuple[ordfit.Fit, pd.DataFrame | None]":
+        """The fit, whose cautions are given, and the rows of `newdata` if there is such a file."""
+        out.chosen()  # Refuses a wrong format before any work is done.
+        fit = self.obtain(file, formula, out.output, newdata)
+        give_cautions(fit)
+        if newdata is None:
+            return fit, None
+        return fit, self._new_rows(fit, newdata, file if formula else None)
+
+    def seed_apart(self) -> tuple["ModelSource", int | None]:
+        """For a command that draws random numbers itself, where `--seed` needs no `--bayes`."""
+        seed = self.sampling.seed
+        if self.sampling.bayes:
+            return self, seed
+        return replace(self, sampling=replace(self.sampling, seed=None)), seed
+
     def _fit(self, file: Path, formula: str) -> "ordfit.Fit":
         from ordfit.formulas import parse_formula
 
@@ -83,7 +101,7 @@ class ModelSource:
             flags.refuse("does not apply to a saved model. To refit, give a file and a formula.")
         return fit
 
-    def new_rows(self, fit: "ordfit.Fit", path: Path, file: Path | None) -> "pd.DataFrame":
+    def _new_rows(self, fit: "ordfit.Fit", path: Path, file: Path | None) -> "pd.DataFrame":
         """The rows in `path`. Flags about a format belong to `file`, if that is another kind."""
         reading = self.reading
         second = file is not None and path != file

@@ -95,10 +95,13 @@ def _own_order(column: Column, levels: Values) -> tuple[Ints, Values]:
         return column.values, _numbers_if_possible(levels)
     is_answer = ~np.isin(levels, aside)
     if chosen := [text for text in column.coded()[1].tolist() if text in aside]:
-        raise OrdfitError(
-            f"The response {column.name!r} has {listing(map(repr, chosen))} in its order. If such "
-            f"an answer is off the scale, {declare_missing(chosen)}; if not, add it to this and "
-            f"pass it:\n    levels={levels[is_answer].tolist()!r}"
+        raise refusal(
+            "The response {name!r} has {labels} in its order. If such an answer is off the scale, "
+            "{remedy}; if not, add it to this and pass it:\n    {levels=order}",
+            name=column.name,
+            labels=listing(map(repr, chosen)),
+            remedy=declare_missing(chosen),
+            order=levels[is_answer].tolist(),
         )
     return match(levels, levels[is_answer])[column.values], _numbers_if_possible(levels[is_answer])
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ordfit.core.estimation.estimate import Diagnosis
 from ordfit.core.integration.integrators import PROPAGATION, Integrator
-from ordfit.errors import OrdfitError
+from ordfit.errors import refusal
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.profile import profile_intervals
 from ordfit.uncertainty import Figures
@@ -117,20 +117,24 @@ class LikelihoodFit(Fit):
 def with_likelihood(fit: object, purpose: str) -> LikelihoodFit:
     """The fit, if its likelihood is one that ratios and criteria can rest on."""
     if not isinstance(fit, LikelihoodFit):
-        raise OrdfitError(
-            f"{purpose} needs a maximised likelihood, as of.fit gives, not a "
-            f"{type(fit).__name__}. Compare Bayesian fits with of.loo_compare, and test terms of "
-            "a pooled one with of.anova(fit)."
+        raise refusal(
+            "{words} needs a maximised likelihood, as {of.fit} gives, not a {other}. Compare "
+            "Bayesian fits with {of.loo_compare}, and test terms of a pooled one with "
+            "{of.anova(fit)}.",
+            words=purpose,
+            other=type(fit).__name__,
         )
     if fit.sample.robust:
-        raise OrdfitError(
-            f"{purpose} is not valid with sampling weights, clusters, strata or robust errors, "
+        raise refusal(
+            "{words} is not valid with sampling weights, clusters, strata or robust errors, "
             "because the likelihood does not describe such a sample. Use the Wald tests and "
-            "intervals, which do: of.anova(fit), of.brant(fit) and fit.tidy()."
+            "intervals, which do: {of.anova(fit)}, {of.brant(fit)} and {fit.tidy()}.",
+            words=purpose,
         )
     if fit.firth:
-        raise OrdfitError(
-            f"{purpose} needs the likelihood's maximum, which firth=True moves away from. "
-            "Refit without it, or use of.anova(fit) and fit.tidy()."
+        raise refusal(
+            "{words} needs the likelihood's maximum, which {firth=True} moves away from. Refit "
+            "without it, or use {of.anova(fit)} and {fit.tidy()}.",
+            words=purpose,
         )
     return fit

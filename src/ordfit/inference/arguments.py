@@ -3,16 +3,22 @@
 from collections.abc import Iterable, Sequence
 
 from ordfit import limits
-from ordfit.errors import OrdfitError, suggestion
+from ordfit.errors import OrdfitError, refusal, suggestion
 from ordfit.fitting.fit import Fit
+from ordfit.messages import Message
+
+LAYOUT = Message.worded("data=", "--newdata")
+"""The option that gives a planned study's rows."""
 
 
 def check_discrete(fit: Fit, function: str) -> None:
     if fit.form.model.continuous:
-        raise OrdfitError(
-            f"{function}() works category by category, and {fit.form.blueprint.response.name!r} "
-            f"has more than {limits.DISCRETE_CATEGORIES}. Cut it into bands, or check the model "
-            "with of.scale_test(fit) and fit.residuals()."
+        raise refusal(
+            "{words}() works category by category, and {name!r} has more than {count}. Cut it into "
+            "bands, or check the model with {of.scale_test(fit)} and {fit.residuals()}.",
+            words=function,
+            name=fit.form.blueprint.response.name,
+            count=limits.DISCRETE_CATEGORIES,
         )
 
 

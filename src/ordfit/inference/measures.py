@@ -113,7 +113,7 @@ def collinearity(fit: Fit, **unknown: object) -> Table:
     refuse_unknown(collinearity, unknown)
     check_fit("collinearity", fit)
     if np.isnan(fit._whole_root).all():
-        raise OrdfitError("collinearity() needs a fit with standard errors, as of.fit gives.")
+        raise OrdfitError("Collinearity is judged from standard errors, and this model has none.")
     parts = [name for name in ("location", "scale") if getattr(fit.form.blueprint, name).width]
     records = [one for own in each_fit(fit) for name in parts for one in _inflations(own, name)]
     frame = pd.DataFrame(records, columns=["term", "df", "vif"])

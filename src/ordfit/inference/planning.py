@@ -26,13 +26,14 @@ from ordfit.errors import (
 )
 from ordfit.fitting.fit import Fit, check_fit
 from ordfit.fitting.specification import changed_parameters
-from ordfit.inference.arguments import choose
+from ordfit.inference.arguments import LAYOUT, choose
 from ordfit.inference.hypotheses import ratio_reference
 from ordfit.inference.refits import PARTS, Setup, copy_clusters
 from ordfit.inference.replicates import replicate
 from ordfit.inference.sizing import find_size
 from ordfit.inference.terms import Change, droppable
 from ordfit.inference.two_arms import two_arms
+from ordfit.messages import Message, shell_word
 from ordfit.record import reported
 from ordfit.record.monotonic import effect_steps
 from ordfit.record.naming import with_vocabulary
@@ -132,9 +133,10 @@ def _template(fit: Fit, data: object) -> Rows:
     if data is not None:
         return new_rows(fit, data)
     if fit.design is None:
-        raise OrdfitError(
-            "power() needs the layout of the study. Pass data= with one row for each planned "
-            "answer of a few participants, and a column for each predictor and grouping factor."
+        raise refusal(
+            "Power needs the layout of the study. Pass {layout} with one row for each planned "
+            "answer of a few participants, and a column for each predictor and grouping factor.",
+            layout=LAYOUT,
         )
     if fit.form.model.random:
         frequencies(fit, "power()")
@@ -153,7 +155,11 @@ def _plans(
     }
     if sizes is not None and not isinstance(sizes, Mapping) and len(terms) > 1:
         example = {name: [count, 2 * count] for name, count in now.items()}
-        raise OrdfitError(f"Say which grouping factor each size is for, as in sizes={example}.")
+        flags = (shell_word({name: shell_word(own)}) for name, own in example.items())
+        raise refusal(
+            "Say which grouping factor each size is for, as in {words}.",
+            words=Message.worded(f"sizes={example}", " ".join(f"--sizes {own}" for own in flags)),
+        )
     given: Mapping[str, int | Iterable[int]] = now
     if sizes is not None:
         given = sizes if isinstance(sizes, Mapping) else dict.fromkeys(now, sizes)

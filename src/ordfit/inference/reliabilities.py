@@ -22,6 +22,7 @@ from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.core.prediction.group_effects import locate_groups
 from ordfit.errors import OrdfitError, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
+from ordfit.inference.arguments import LAYOUT
 from ordfit.inference.items import estimates_table
 from ordfit.record.items import curves
 from ordfit.record.naming import with_vocabulary
@@ -160,7 +161,8 @@ def _layout(fit: Fit, data: object) -> Rows:
     if fit.design is None:
         raise refusal(
             "{of.reliability(fit)} needs to know who answers what, and this model holds no rows. "
-            "Pass data= with one row for each answer, or save the fit with {data=True}."
+            "Pass {layout} with one row for each answer, or save the fit with {data=True}.",
+            layout=LAYOUT,
         )
     return fit.form.rows(fit.design.matrices, None, fit.design.weights)
 

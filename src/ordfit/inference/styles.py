@@ -20,6 +20,7 @@ from ordfit.inference.arguments import choose
 from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood, pooled_ratio
 from ordfit.inference.random_terms import NO_GAIN, boundary_p_value
 from ordfit.inference.refits import Setup, settled
+from ordfit.messages import Message
 from ordfit.record.form import Form
 from ordfit.record.naming import with_vocabulary
 from ordfit.record.sample import weighted_rows
@@ -170,8 +171,10 @@ def style_test(fit: Fit, groups: str | Iterable[str] | None = None, **unknown: o
     ]
     frame = pd.DataFrame(records, columns=["term", *figures, "remark"])
     notes = [
-        "Each row lets the latent spread differ between one factor's groups; estimate is the SD of "
-        "its logarithm. A small p-value speaks for adding (1 | group) to scale=.",
+        Message(
+            "Each row lets the latent spread differ between one factor's groups; estimate is the "
+            "SD of its logarithm. A small p-value speaks for adding (1 | group) to {scale=}."
+        ),
         "A variance is tested at its boundary, so the p-value is half that of a chi-square.",
         *[RATIO_NOTE.format(len(fits))] * pooled,
     ]

@@ -8,7 +8,7 @@ import pandas as pd
 from ordfit.data.columns import Column, read_column
 from ordfit.data.frames import select
 from ordfit.data.replicates import METHODS, Replicates
-from ordfit.errors import OrdfitError
+from ordfit.errors import refusal
 from ordfit.formulas import Design
 from ordfit.formulas.codecs import (
     CODES,
@@ -102,7 +102,7 @@ _ROWS = fields(
 def dump_rows(fit: FitRecord, others: list[str]) -> Any:
     """The columns that the model uses, and `others`."""
     if fit.design is None:
-        raise OrdfitError("This model holds no rows to save. Leave data= out.")
+        raise refusal("This model holds no rows to save. Leave {data=True} out.")
     frame, blueprint = fit.design.frame, fit.form.blueprint
     wanted = select(
         frame, [blueprint.response.name, *blueprint.variables, *blueprint.grouping, *others]

@@ -130,7 +130,7 @@ class LargeSample(Uncertainty):
         return "robust errors" if self.robust else "the delta method"
 
     def interval_note(self, level: float) -> str:
-        doubt = " What depends on a parameter whose error is unknown has none: use of.bootstrap."
+        doubt = " What depends on a parameter whose error is unknown has none but a bootstrap's."
         tied = " Monotonic steps are tied, so they also hold the intervals without that order."
         remarks = doubt * self._incomplete + tied * (self.release is not None)
         return f"{100 * level:.4g}% intervals from {self._method}.{remarks}"

@@ -1,8 +1,18 @@
-"""Lets the C library reuse the memory of temporary arrays."""
+"""Spares page faults: temporary arrays reuse memory, and long ones get huge pages."""
 
 import ctypes
+import mmap
 import sys
 from functools import cache
+
+import numpy as np
+from numba import types
+
+from ordfit.arrays import Floats
+from ordfit.runtime.compiled import part
+
+_LONG = 1 << 22
+"""The bytes from which numpy asks Linux for huge pages."""
 
 
 @cache
@@ -17,3 +27,34 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.malloc.restype = ctypes.c_void_p
         libc.free(ctypes.c_void_p(libc.malloc(ctypes.c_size_t(30 << 20))))
+
+
+if sys.platform == "linux" and hasattr(mmap, "MADV_HUGEPAGE"):
+    _PAGE, _ADVICE = mmap.PAGESIZE, mmap.MADV_HUGEPAGE
+    _madvise = types.ExternalFunction("madvise", types.intc(types.intp, types.intp, types.intc))
+
+    @part
+    def _advise(address: np.intp, length: int) -> None:
+        _madvise(address - address % _PAGE, length, _ADVICE)
+
+else:
+
+    @part
+    def _advise(address: np.intp, length: int) -> None:
+        """Other systems choose their pages themselves."""
+
+
+@part
+def empty(shape: tuple[int, ...]) -> Floats:
+    """`np.empty` for kernels. numba's asks for no huge pages, so filling takes six times longer."""
+    values = np.empty(shape)
+    if values.nbytes >= _LONG:
+        _advise(np.intp(values.ctypes.data), values.nbytes)
+    return values
+
+
+@part
+def zeros(shape: tuple[int, ...]) -> Floats:
+    values = empty(shape)
+    values.fill(0.0)
+    return values

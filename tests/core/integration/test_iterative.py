@@ -138,7 +138,9 @@ def test_the_inverse_is_the_derivative_of_the_log_determinant(name, cube, monkey
     structure, rng = iterative_structure(terms(*codes(name))), np.random.default_rng(2)
     z, w, change = structure.z, rng.uniform(0.1, 0.4, (1, 1, ROWS)), rng.uniform(size=ROWS)
     found = structure.factorise(z[None], w)
-    up, down = (structure.factorise(z[None], w + step * change, found) for step in (1e-5, -1e-5))
+    up, down = (
+        structure.factorise(z[None], w + step * change, found.guesses) for step in (1e-5, -1e-5)
+    )
     j, k = np.triu_indices(len(z))
     h = (np.where(j == k, 1, 2)[:, None] * found.inverse()[structure.places] * z[j] * z[k]).sum(0)
     slope = (up.half_log_determinant() - down.half_log_determinant()) / 1e-5
@@ -149,7 +151,7 @@ def test_a_warm_start_changes_nothing_but_the_work():
     structure = iterative_structure(terms(*codes("small factor")))
     near, cold = factorised(structure, seed=1), factorised(structure)
     near.inverse(1e-2)
-    assert_allclose(factorised(structure, near=near).inverse(), cold.inverse(), atol=1e-9)
+    assert_allclose(factorised(structure, near=near.guesses).inverse(), cold.inverse(), atol=1e-9)
 
 
 def test_an_indefinite_curvature_is_refused():

@@ -154,6 +154,7 @@ def test_each_two_rows_are_counted_once_with_all_the_effects_that_they_share(ran
     structure = blocked_structure(rows.random)
     shared = structure.index[:, :, None] == structure.index[:, None]
     counted = np.zeros(shared.shape, dtype=int)
-    for codes, columns, multiple, *_ in find_groupings(rows.random, structure):
-        counted[columns] += multiple * (codes[:, None] == codes)
+    for kept, codes, columns, multiple, *_ in find_groupings(rows.random, structure):
+        kept = np.arange(420) if kept is None else kept
+        counted[np.ix_(columns, kept, kept)] += multiple * (codes[:, None] == codes)
     assert ((counted == shared) | np.eye(420, dtype=bool)).all()

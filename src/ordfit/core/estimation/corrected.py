@@ -22,6 +22,8 @@ from ordfit.core.objective import Point
 
 _LEFT_OVER = 0.01
 """The standard errors by which a further measurement of the gap may be expected to move the fit."""
+_MANY_EFFECTS, _MOST_LEFT_OVER = 50_000, 0.05
+"""Standard errors shrink as effects grow in number, so beyond so many, more may be left over."""
 _MOST_BEND = 0.18
 """The gap's largest share of the curvature, since standard errors rest on Laplace's part."""
 _BEND_PER_GAP = 3.0
@@ -63,13 +65,15 @@ class Corrected(Marginal):
 
     gap: Gap
 
-    def add_gap(self, point: Point[Modes]) -> Point[Modes]:
+    def add_gap(self, point: Point[Modes], times: float = 1.0) -> Point[Modes]:
         value, slope = self.gap.at(_coordinates(self.model, point.parameters))
         for factor, own in zip(
             *map(self.model.covariance_factors, (point.parameters, slope)), strict=True
         ):
             own[:] = (own + own.T) @ factor
-        return replace(point, value=point.value + value, gradient=point.gradient + slope)
+        return replace(
+            point, value=point.value + times * value, gradient=point.gradient + times * slope
+        )
 
     def at(self, parameters: Floats, near: Point[Modes] | None = None) -> Point[Modes] | None:
         point = super().at(parameters, near)
@@ -112,10 +116,12 @@ def correct(
     model, rough = laplace.model, exact.changed(lambda each: replace(each, tolerance=_SITES))
     effects = sum(section.objective.structure.effects for section in laplace.sections)
     gap, measured, last_move, steps = None, None, 0.0, optimum.iterations
+    left_over = min(_LEFT_OVER * max(effects / _MANY_EFFECTS, 1.0) ** 0.5, _MOST_LEFT_OVER)
+    plain: Point[Modes] | None = optimum.point
     for _ in range(_MOST_ROUNDS):
         where = _off_boundary(model, optimum.point.parameters)
-        moved = gap is not None or not np.array_equal(where, optimum.point.parameters)
-        plain = laplace.at(where, optimum.point) if moved else optimum.point
+        if not np.array_equal(where, optimum.point.parameters):
+            plain = laplace.at(where, optimum.point)
         measured = rough.at(where, measured or plain) if plain else None
         if plain is None or measured is None:
             return None
@@ -133,6 +139,7 @@ def correct(
         steps, last_move = steps + optimum.iterations, move
         if optimum.decrement > 1e-3 or (bend > _MOST_BEND and move > 3 * _LEFT_OVER):
             return None
-        if bend * move < _LEFT_OVER:
+        if bend * move < left_over:
             return corrected, optimum._replace(iterations=steps)
+        plain = corrected.add_gap(optimum.point, -1.0)
     return None

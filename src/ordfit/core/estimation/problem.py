@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ordfit.arrays import Bools
 from ordfit.core.estimation.constraints import Constraints, find_constraints
 from ordfit.core.estimation.whitening import Whitening, find_whitening, whiten
+from ordfit.core.integration.choice import local_order
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.runtime.threads import serial_blas
@@ -45,5 +46,5 @@ class Problem:
 def prepare(model: Model, rows: Rows) -> Problem:
     with serial_blas():
         whitening = find_whitening(model, rows)
-        whitened, order = whiten(whitening, rows)
+        whitened, order = whiten(whitening, rows, local_order(rows.random))
     return Problem(model, whitened, order, whitening, find_constraints(model, whitened))

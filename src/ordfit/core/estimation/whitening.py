@@ -221,8 +221,13 @@ def _all_ones(values: Floats) -> bool:
     return bool((values == 1.0).all())
 
 
-def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
-    """The whitened rows, sorted by answer within each block, and where each came from."""
+def whiten(
+    whitening: Whitening, rows: Rows, first: NDArray[np.intp] | None = None
+) -> tuple[Rows, NDArray[np.intp]]:
+    """The whitened rows, sorted by answer within each block, and where each came from.
+
+    The blocks follow the order `first`, if one is given.
+    """
     model = whitening.model
     linear, scale = (
         np.empty((model.nominal + model.location, len(rows))),
@@ -235,8 +240,9 @@ def whiten(whitening: Whitening, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
         answers = (sets * model.categories + rows.y).astype(np.uint16)
 
     def fill(block: slice) -> None:
-        local = np.argsort(answers[block], kind=None if model.continuous else "stable")
-        order[block] = taken = block.start + local
+        own = block if first is None else first[block]
+        local = np.argsort(answers[own], kind=None if model.continuous else "stable")
+        order[block] = taken = block.start + local if first is None else first[block][local]
         columns = rows.location.take(taken, axis=1)
         if model.nominal:
             columns = np.vstack([rows.nominal.take(taken, axis=1), columns])

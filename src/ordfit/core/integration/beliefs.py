@@ -10,12 +10,14 @@ This is Bethe's approximation, exact if no chain of cells leads from a tree back
 stationary in the messages, so its derivatives in H are P_t⁻¹ within trees and G_c⁻¹ at the links.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.dense import largest
+from ordfit.core.integration import scalar_messages
 from ordfit.core.integration.graph import Batch, Graph, Longs
 from ordfit.core.integration.structure import Places
 from ordfit.runtime.compiled import kernel, part
@@ -31,8 +33,8 @@ class Beliefs(NamedTuple):
     log_determinant: float
     """NaN if H is found to be indefinite."""
     inverse: Floats
-    messages: tuple[Floats, ...]
-    """For each batch of cells, (cells, entries within trees)."""
+    start: tuple[Floats, ...]
+    """What a similar H starts from: each batch's messages, or the trees' part of `inverse`."""
 
 
 @part
@@ -145,24 +147,6 @@ def _send(
                     pair += 1
 
 
-@kernel
-def _send_pairs(
-    places: Places, values: Floats, inverse: Floats, messages: Floats, sums: Floats, ratios: Floats
-) -> None:
-    """`_send` for the commonest cell, which has one effect of each of two trees."""
-    for c in range(len(places)):
-        j, link, k = places[c, 0], places[c, 1], places[c, 2]
-        # Each cavity's precision, as a share of its tree's.
-        left, right = 1.0 - inverse[j] * messages[c, 0], 1.0 - inverse[k] * messages[c, 1]
-        pull = -values[link] * inverse[j] * inverse[k]
-        ratios[c] = ratio = left * right + values[link] * pull
-        inverse[link] = pull / ratio
-        messages[c, 0] = to_left = -values[link] * values[link] * inverse[k] / right
-        messages[c, 1] = to_right = -values[link] * values[link] * inverse[j] / left
-        sums[j] += to_left
-        sums[k] += to_right
-
-
 def _within_trees(batch: Batch) -> Longs:
     """The pairs of a cell's effects that have messages."""
     tree = np.arange(len(batch.bounds) - 1).repeat(np.diff(batch.bounds))
@@ -186,12 +170,29 @@ def invert_trees(graph: Graph, values: Floats, inverse: Floats) -> Floats:
     return np.concatenate(pivots, axis=None)
 
 
-def propagate(
+def _settle(sweep: Callable[[bool], None], variances: Floats, accuracy: float) -> bool:
+    """Sweep until no variance is off by a share of `accuracy`. `sweep` is told if it is first."""
+    change, before = np.inf, np.empty(len(variances))
+    for count in range(_MOST_SWEEPS):
+        before[:], last = variances, change
+        sweep(not count)
+        change = largest(np.subtract(np.divide(variances, before, out=before), 1.0, out=before))
+        # What is left is about the next change, which shrinks as this one did, or twice as slowly.
+        if (
+            change * min(2 * change / last if count > 1 else 1.0, 1.0) <= accuracy
+            or last <= change < _ROUNDING
+        ):
+            return True
+        if np.isnan(change):
+            break
+    return False
+
+
+def _all_at_once(
     graph: Graph, values: Floats, start: tuple[Floats, ...] | None, accuracy: float
 ) -> Beliefs:
-    """Sweep from the messages `start` until no variance changes by a share of `accuracy`."""
-    own, inverse = values[: graph.within], np.empty(len(values))
-    sums, variances = own.copy(), inverse[: graph.effects]
+    own, inverse = values[: graph.within], np.zeros(len(values))
+    sums = own.copy()
     if start is None:
         messages = tuple(np.zeros((len(b.places), len(_within_trees(b)))) for b in graph.cells)
     else:
@@ -199,23 +200,58 @@ def propagate(
         for batch, sent in zip(graph.cells, messages, strict=True):
             _add_messages(batch.places, _within_trees(batch), sent, sums)
     ratios, pivots = [np.empty(len(sent)) for sent in messages], invert_trees(graph, sums, inverse)
-    change = np.inf
-    for _ in range(_MOST_SWEEPS):
-        sums[:], before, used, last = own, variances.copy(), pivots, change
+    used = pivots
+
+    def sweep(_: bool) -> None:
+        nonlocal used, pivots
+        sums[:] = own
         for (bounds, places), sent, out in zip(graph.cells, messages, ratios, strict=True):
-            if places.shape[1] == 3 and len(bounds) == 3:
-                _send_pairs(places, values, inverse, sent, sums, out)
-            else:
-                _send(bounds, places, values, inverse, sent, sums, out)
+            _send(bounds, places, values, inverse, sent, sums, out)
+        used, pivots = pivots, invert_trees(graph, sums, inverse)
+
+    settled = _settle(sweep, inverse[: graph.effects], accuracy)
+    total = sum(np.log(terms).sum() for terms in (used, *ratios))
+    return Beliefs(float(total) if settled else np.nan, inverse, messages)
+
+
+def _in_turns(
+    graph: Graph, values: Floats, start: tuple[Floats, ...] | None, accuracy: float
+) -> Beliefs:
+    """For a graph with `singles`."""
+    own, inverse, singles = values[: graph.within], np.zeros(len(values)), graph.singles
+    sums, pivots = np.empty(graph.within), np.empty(0)
+    if start is None:
+        invert_trees(graph, own, inverse)
+    else:
+        inverse[: graph.within] = start[0]
+    batches = [scalar_messages.find_cells(batch, not singles.start) for batch in graph.cells]
+
+    def sweep(first: bool) -> None:
+        nonlocal pivots
+        sums[:] = own
+        for batch in batches:
+            scalar_messages.send_to_singles(batch, values, inverse, sums, first)
+        np.reciprocal(sums[singles], out=inverse[singles])
+        for batch in batches:
+            scalar_messages.send_to_trees(batch, values, inverse, sums)
         pivots = invert_trees(graph, sums, inverse)
-        change = largest(variances / before - 1.0)
-        settled = change <= accuracy or last <= change < _ROUNDING
-        if settled or np.isnan(change):
-            break
+
+    total = np.nan
+    if _settle(sweep, inverse[: graph.effects], accuracy):
+        total = sum(scalar_messages.finish(batch, values, inverse) for batch in batches)
+        total += np.log(pivots).sum()
+    return Beliefs(float(total), inverse, (inverse[: graph.within].copy(),))
+
+
+def propagate(
+    graph: Graph, values: Floats, start: tuple[Floats, ...] | None, accuracy: float
+) -> Beliefs:
+    """From the `start` of a similar H, or else from no messages. Links outside cells get 0."""
+    method = _in_turns if graph.singles.stop else _all_at_once
     with np.errstate(all="ignore"):
-        total = float(sum(np.log(terms).sum() for terms in (used, *ratios)))
-    if settled and np.isfinite(total):
-        return Beliefs(total, inverse, messages)
+        found = method(graph, values, start, accuracy)
+    if np.isfinite(found.log_determinant):
+        return found
     if start is not None:
         return propagate(graph, values, None, accuracy)
-    return Beliefs(np.nan, inverse, messages)
+    return found._replace(log_determinant=np.nan)

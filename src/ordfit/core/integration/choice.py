@@ -1,11 +1,13 @@
 """Chooses how the curvature of the random effects is factorised."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.core.integration.cholesky import blocked_structure
-from ordfit.core.integration.iterative import IterativeStructure, iterative_structure
+from ordfit.core.integration.iterative import SMALL_EFFECTS, IterativeStructure, iterative_structure
 from ordfit.core.integration.pattern import tail_effects
+from ordfit.core.integration.sides import find_sides
 from ordfit.core.integration.structure import Structure
 from ordfit.core.likelihood.rows import Groups
 from ordfit.errors import OrdfitError
@@ -16,6 +18,21 @@ LONGEST_TAIL = 15_000
 """With more it would take hours and many gigabytes, so it is not used even where it is better."""
 TOLERATED = 0.05
 """Standard errors by which the iterative factorisation may move an estimate."""
+_CACHED_ROWS = 2**18
+"""With no more rows, H fits the cache, and their order is of no account."""
+
+
+def local_order(random: tuple[Groups, ...]) -> NDArray[np.intp] | None:
+    """For a large crossed design, an order in which nearby rows touch nearby entries of H."""
+    if (
+        len(random) < 2
+        or len(random[0].codes) <= _CACHED_ROWS
+        or tail_effects(random) <= QUICK_TAIL
+    ):
+        return None
+    trees = find_sides(random, SMALL_EFFECTS)[0].root
+    # Integers of two bytes sort in linear time.
+    return np.argsort((trees.codes // (1 + trees.levels // 2**16)).astype(np.uint16), kind="stable")
 
 
 def _trial_error(structure: IterativeStructure) -> float:

@@ -14,7 +14,14 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats, Ints
 from ordfit.core.dense import cholesky_in_place, solve_upper, symmetric_inverse
 from ordfit.core.integration.pattern import Pattern, find_pattern
-from ordfit.core.integration.structure import EXACT, Factorisation, Places, Structure, assemble
+from ordfit.core.integration.structure import (
+    EXACT,
+    Factorisation,
+    Guesses,
+    Places,
+    Structure,
+    assemble,
+)
 from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime.compiled import kernel, summing_kernel
 
@@ -205,7 +212,7 @@ class BlockedStructure(Structure):
         return -(-(self.pattern.tail**3) // 200)
 
     def factorise(
-        self, a: Floats, w: Floats, near: Factorisation | None = None, added: Floats | None = None
+        self, a: Floats, w: Floats, near: Guesses | None = None, added: Floats | None = None
     ) -> BlockedCholesky | None:
         s, values = self.pattern, self.pattern.zeros()
         assemble(self.places, a, w, values)

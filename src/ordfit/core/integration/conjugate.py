@@ -1,6 +1,8 @@
 """Solves with a large sparse H by conjugate gradients.
 
-The preconditioner is the inverse of each tree's block, plus X(E⁻¹ − D⁻¹)Xᵀ from `coarse.py`.
+The trees of the first side share no row, so they are eliminated exactly, which halves the steps.
+For the other effects, the preconditioner is the inverse of each tree's block, plus their part of
+X(E⁻¹ − D⁻¹)Xᵀ from `coarse.py`.
 """
 
 from typing import NamedTuple
@@ -10,18 +12,32 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.integration.graph import Graph
 from ordfit.core.integration.structure import Places
-from ordfit.core.products import dot
+from ordfit.core.products import add_multiple, dot
 from ordfit.runtime.compiled import kernel
 
 _MOST_STEPS = 5000
 
 
 @kernel
-def _multiply(first: Places, second: Places, values: Floats, x: Floats, out: Floats) -> None:
-    """out = M · x, for a symmetric M stored as H is."""
-    for j in range(len(x)):
-        out[j] = values[j] * x[j]
-    for e in range(np.uint64(len(x)), np.uint64(len(values))):
+def _add_entries(to: Places, of: Places, values: Floats, x: Floats, out: Floats) -> None:
+    """out += M · x, where M has these values in the rows `to` and the columns `of`."""
+    for e in range(len(values)):
+        out[to[e]] += values[e] * x[of[e]]
+
+
+@kernel
+def _add_within(
+    first: Places,
+    second: Places,
+    values: Floats,
+    side: tuple[int, int, int, int],
+    x: Floats,
+    out: Floats,
+) -> None:
+    """out += M · x, for a symmetric M whose diagonal and other entries lie in two ranges."""
+    for j in range(np.uint64(side[0]), np.uint64(side[1])):
+        out[j] += values[j] * x[j]
+    for e in range(np.uint64(side[2]), np.uint64(side[3])):
         j, k, value = first[e], second[e], values[e]
         to_j, to_k = value * x[k], value * x[j]
         out[j] += to_j
@@ -29,10 +45,8 @@ def _multiply(first: Places, second: Places, values: Floats, x: Floats, out: Flo
 
 
 @kernel
-def _advance(length: float, step: Floats, image: Floats, x: Floats, residual: Floats) -> None:
-    for j in range(len(x)):
-        x[j] += length * step[j]
-        residual[j] -= length * image[j]
+def _add_multiple(out: Floats, factor: float, vector: Floats) -> None:
+    add_multiple(out, factor, vector)
 
 
 @kernel
@@ -63,35 +77,64 @@ class System(NamedTuple):
     directions: Places
     coarse: Floats
 
+    def _within(self, values: Floats, leading: bool, x: Floats, out: Floats) -> None:
+        """out += the trees' blocks of `values` times x, on the first side or on all others."""
+        graph, (effects, entries) = self.graph, self.graph.leading
+        side = 0, effects, graph.effects, entries
+        if not leading:
+            side = effects, graph.effects, entries, graph.within
+        _add_within(graph.first, graph.second, values, side, x, out)
+
+    def _across(self, upper: bool, x: Floats, out: Floats) -> None:
+        """out += one triangle of the links times x."""
+        graph, links = self.graph, slice(self.graph.within, None)
+        to, of = (graph.first, graph.second) if upper else (graph.second, graph.first)
+        _add_entries(to[links], of[links], self.values[links], x, out)
+
     def _precondition(self, residual: Floats, out: Floats) -> float:
-        """Also gives the residual's squared length, in nearly the norm of H⁻¹."""
-        _multiply(self.graph.first, self.graph.second, self.blocks, residual, out)
-        _add_coarse(self.directions, self.coarse, residual, out)
-        return dot(residual, out)
+        """Beyond the first side. Also gives the squared length, in nearly the norm of H⁻¹."""
+        rest = slice(self.graph.leading[0], None)
+        out[rest] = 0.0
+        self._within(self.blocks, False, residual, out)
+        _add_coarse(self.directions[rest], self.coarse, residual[rest], out[rest])
+        return dot(residual[rest], out[rest])
+
+    def _multiply(self, step: Floats, image: Floats) -> None:
+        """Complete `step` on the first side so that H · step is 0 there, and write the rest."""
+        lead = self.graph.leading[0]
+        step[:lead], image[:] = 0.0, 0.0
+        self._across(True, step, image)
+        np.negative(image[:lead], out=image[:lead])
+        self._within(self.blocks, True, image, step)
+        self._across(False, step, image)
+        self._within(self.values, False, step, image)
 
     def solve(self, vector: Floats, accuracy: float, start: Floats | None = None) -> Floats:
-        """H⁻¹ · vector, with a share `accuracy` of the error that `start`, or else 0, has.
+        """H⁻¹ · vector, to a share `accuracy` of its length, searched from `start`.
 
         Steps stop early in a direction of no positive curvature, where the result is still uphill.
         """
-        residual, (step, image) = vector.copy(), np.empty((2, len(vector)))
-        entries, x = (self.graph.first, self.graph.second, self.values), np.zeros(len(vector))
-        size = self._precondition(residual, step)
-        rounding = 1e-26 * size
+        rest, known = slice(self.graph.leading[0], None), 0.0
+        x, step, image = (np.zeros(len(vector)) for _ in range(3))
         if start is not None:
-            x[:] = start
-            _multiply(*entries, x, image)
-            residual -= image
-            size = self._precondition(residual, step)
-        goal = max(accuracy**2 * size, rounding)
+            for either in (True, False):
+                self._within(self.values, either, start, step)
+                self._across(either, start, step)
+            known, vector = abs(dot(vector, start)), vector - step
+        self._within(self.blocks, True, vector, x)
+        self._across(False, x, image)
+        residual = vector - image
+        size = self._precondition(residual, step)
+        goal = accuracy**2 * max(size + dot(vector, x), known)
         for _ in range(_MOST_STEPS if size > goal else 0):
-            _multiply(*entries, step, image)
-            if not (curvature := dot(step, image)) > 0.0:
+            self._multiply(step, image)
+            if not (curvature := dot(step[rest], image[rest])) > 0.0:
                 break
-            _advance(size / curvature, step, image, x, residual)
+            _add_multiple(x, size / curvature, step)
+            _add_multiple(residual[rest], -size / curvature, image[rest])
             before, size = size, self._precondition(residual, image)
             if size <= goal:
                 break
-            step *= size / before
-            step += image
-        return x
+            step[rest] *= size / before
+            step[rest] += image[rest]
+        return x if start is None else x + start

@@ -45,6 +45,11 @@ class Graph:
     """The two effects of each entry. The first is never the greater."""
     trees: tuple[Batch, ...]
     cells: tuple[Batch, ...]
+    """Without the effects of small sides."""
+    leading: tuple[int, int]
+    """Where the first side's effects end, and where the other entries of its trees do."""
+    singles: slice
+    """Of two large sides, the effects of one whose trees are single effects. It may be empty."""
 
 
 @inlined
@@ -68,18 +73,19 @@ def _list_trees(
 
 
 @kernel
-def _gather_cells(key: Longs, touched: Places, tree: Places) -> tuple[Longs, Places, Longs]:
+def _gather_cells(
+    key: Longs, touched: Places, tree: Places, large: int
+) -> tuple[Places, Places, Longs, int]:
     """For rows in the order of their `key`, with the effects that each has `touched`.
 
-    Gives each cell's first row; its sorted effects, one cell after another; and its shape, in which
-    a bit is set at each of its `bounds`.
+    Gives where each cell's rows and effects begin; its sorted effects, one cell after another; its
+    shape, in which a bit is set at each of its `bounds` among the effects below `large`; and the
+    number of links.
     """
     count, width = touched.shape
-    firsts, shapes = np.empty(count + 1, np.int64), np.empty(count, np.int64)
-    members, cells, start, stop = np.empty(touched.size, np.uint32), 0, 0, 0
+    firsts, shapes = np.zeros((count + 1, 2), np.uint32), np.empty(count, np.int64)
+    members, cells, start, stop, links = np.empty(touched.size, np.uint32), 0, 0, 0, 0
     for i in range(count):
-        if start == stop:
-            firsts[cells] = i
         for j in range(width):
             effect, at = touched[i, j], stop
             while at > start and members[at - 1] > effect:
@@ -89,18 +95,19 @@ def _gather_cells(key: Longs, touched: Places, tree: Places) -> tuple[Longs, Pla
                     members[later] = members[later - 1]
                 members[at], stop = effect, stop + 1
         if i + 1 == count or key[i + 1] != key[i] or stop - start + width > _WIDEST:
-            shape = 1 | 1 << (stop - start)
-            for at in range(start + 1, stop):
-                if tree[members[at]] != tree[members[at - 1]]:
-                    shape |= 1 << (at - start)
+            shape, begun = 1, start
+            for at in range(start + 1, stop + 1):
+                if at == stop or tree[members[at]] != tree[members[at - 1]]:
+                    shape |= (members[at - 1] < large) << (at - start)
+                    links, begun = links + (at - begun) * (stop - at), at
             shapes[cells], cells, start = shape, cells + 1, stop
-    firsts[cells] = count
-    return firsts[: cells + 1], members[:stop], shapes[:cells]
+            firsts[cells, 0], firsts[cells, 1] = i + 1, stop
+    return firsts[: cells + 1], members[:stop], shapes[:cells], links
 
 
 @kernel
 def _list_cells(
-    firsts: Longs,
+    firsts: Places,
     members: Places,
     kinds: Longs,
     sizes: Longs,
@@ -116,12 +123,13 @@ def _list_cells(
 ) -> None:
     """Number the links, and write the entries of each cell and each row.
 
-    A cell's kind gives its size, and where in `by_cell` the batch of its shape `ends` so far.
+    A cell's kind gives its size in `by_cell`, and where the batch of its shape `ends` so far.
     """
     table, own = np.empty((_WIDEST, _WIDEST), np.uint32), np.empty(touched.shape[1], np.int64)
-    start, link = 0, offsets[-1]
+    link = offsets[-1]
     for c in range(len(kinds)):
-        size, end = sizes[kinds[c]], ends[kinds[c]]
+        start, end = np.int64(firsts[c, 1]), ends[kinds[c]]
+        size = firsts[c + 1, 1] - start
         for j in range(size):
             lower = members[start + j]
             t = tree[lower]
@@ -131,9 +139,10 @@ def _list_cells(
                     entry = _in_tree(offsets[t], starts[t], lower, upper)
                 else:
                     first[link], second[link], entry, link = lower, upper, link, link + 1
-                by_cell[end] = table[j, k] = table[k, j] = entry
-                end += 1
-        for i in range(firsts[c], firsts[c + 1]):
+                table[j, k] = table[k, j] = entry
+                if k < sizes[kinds[c]]:
+                    by_cell[end], end = entry, end + 1
+        for i in range(firsts[c, 0], firsts[c + 1, 0]):
             for j in range(len(own)):
                 own[j] = 0
                 while members[start + own[j]] != touched[i, j]:
@@ -142,7 +151,7 @@ def _list_cells(
             for j in range(len(own)):
                 for k in range(j, len(own)):
                     by_row[pair, i], pair = table[own[j], own[k]], pair + 1
-        start, ends[kinds[c]] = start + size, end
+        ends[kinds[c]] = end
 
 
 def number_effects(random: tuple[Groups, ...], sides: list[Side]) -> list[Places]:
@@ -177,13 +186,14 @@ def find_graph(sides: list[Side], index: Places) -> tuple[Graph, Places]:
         key = key * sides[1].root.levels + sides[1].root.codes
     order = np.argsort(key)
     touched = index.T.take(order, axis=0)
-    firsts, members, shapes = _gather_cells(key[order], touched, tree)
+    large = [side for side in sides if not side.small]
+    edges = starts[np.cumsum([0, *(len(side.sizes) for side in large)])].tolist()
+    firsts, members, shapes, links = _gather_cells(key[order], touched, tree, edges[-1])
     distinct = np.unique(shapes)
     kinds = np.searchsorted(distinct, shapes)
     bounds = [np.flatnonzero(shape >> np.arange(_WIDEST + 1) & 1) for shape in distinct]
     counts, widths = np.bincount(kinds), np.array([own[-1] for own in bounds])
-    links = _pairs(widths) - [_pairs(np.diff(own)).sum() for own in bounds]
-    first, second = np.empty((2, offsets[-1] + counts @ links), dtype=np.uint32)
+    first, second = np.empty((2, offsets[-1] + links), dtype=np.uint32)
     ends = np.append(0, (counts * _pairs(widths)).cumsum())
     by_cell = np.empty(ends[-1], dtype=np.uint32)
     places = np.empty((len(index) * (len(index) + 1) // 2, len(key)), dtype=np.uint32)
@@ -192,10 +202,14 @@ def find_graph(sides: list[Side], index: Places) -> tuple[Graph, Places]:
     for pair in places:
         pair[order] = pair.copy()
     parts = zip(bounds, np.split(by_cell, ends[1:-1]), counts, strict=True)
-    cells = tuple(Batch(own, part.reshape(count, -1)) for own, part, count in parts)
+    cells = tuple(Batch(own, part.reshape(count, -1)) for own, part, count in parts if len(own) > 2)
     trees = []
     for size in np.unique(sizes):
         chosen = np.flatnonzero(sizes == size)
         trees.append(Batch(np.array([0, size]), np.empty((len(chosen), _pairs(size)), np.uint32)))
         _list_trees(starts[chosen], offsets[chosen], size, trees[-1].places, first, second)
-    return Graph(len(tree), int(offsets[-1]), first, second, tuple(trees), cells), places
+    single = [s for s, side in enumerate(large) if len(large) == 2 and side.sizes.max() == 1]
+    singles = slice(*edges[single[-1] :][:2]) if single else slice(0, 0)
+    leading = edges[1], int(offsets[len(sides[0].sizes)])
+    entries = len(tree), int(offsets[-1]), first, second
+    return Graph(*entries, tuple(trees), cells, leading, singles), places

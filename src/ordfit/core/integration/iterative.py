@@ -20,7 +20,14 @@ from ordfit.core.integration.coarse import Directions, Restricted, find_directio
 from ordfit.core.integration.conjugate import System
 from ordfit.core.integration.graph import Graph, find_graph, number_effects
 from ordfit.core.integration.sides import find_sides
-from ordfit.core.integration.structure import EXACT, Factorisation, Places, Structure, assemble
+from ordfit.core.integration.structure import (
+    EXACT,
+    Factorisation,
+    Guesses,
+    Places,
+    Structure,
+    assemble,
+)
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime.compiled import summing_kernel
@@ -28,6 +35,8 @@ from ordfit.runtime.threads import in_threads, serial_blas
 
 SMALL_EFFECTS = 64
 """The most effects of small factors that are treated exactly. Each costs a solve."""
+_ROUGH = 1e-4
+"""The least accuracy of the variances at which log|H| counts as known."""
 _CHECKED = 32
 """The effects of each term whose variances are compared with exact ones."""
 
@@ -45,19 +54,18 @@ def _add_products(first: Places, second: Places, root: Floats, out: Floats) -> N
 class IterativeFactorisation(Factorisation):
     """Only a solve is prepared at once. The rest is worked out when it is first asked for."""
 
+    guesses: Guesses
+
     def __init__(
         self,
         structure: "IterativeStructure",
         system: System,
         restricted: Restricted,
-        near: Factorisation | None,
+        near: Guesses | None,
     ) -> None:
         self._structure, self._system, self._restricted = structure, system, restricted
         self._accuracy, self._log_determinant, self._inverse = np.inf, np.nan, np.empty(0)
-        self._messages: tuple[Floats, ...] | None = None
-        self._columns: Floats | None = None
-        if isinstance(near, IterativeFactorisation):
-            self._messages, self._columns = near._messages, near._columns
+        self.guesses = replace(near or Guesses())
 
     def _column(self, effect: int, accuracy: float, start: Floats | None = None) -> Floats:
         """One column of H⁻¹."""
@@ -65,18 +73,18 @@ class IterativeFactorisation(Factorisation):
 
     def _condition(self, inverse: Floats, accuracy: float) -> float:
         """The small sides' part of log|H|. Its derivatives go into `inverse`."""
-        graph, count, starts = self._system.graph, self._structure.small, self._columns
+        graph, count, starts = self._system.graph, self._structure.small, self.guesses.columns
         large = graph.effects - count
 
         def column(k: int) -> Floats:
             return self._column(large + k, accuracy, None if starts is None else starts[k])
 
-        self._columns = np.array(list(in_threads(column, range(count))))
-        sizes, axes = np.linalg.eigh(self._columns[:, large:])
+        self.guesses.columns = columns = np.array(list(in_threads(column, range(count))))
+        sizes, axes = np.linalg.eigh(columns[:, large:])
         if not sizes.min() > 0.0:
             return np.nan
         inverse[large : graph.effects] = 0.0
-        _add_products(graph.first, graph.second, self._columns.T @ (axes / np.sqrt(sizes)), inverse)
+        _add_products(graph.first, graph.second, columns.T @ (axes / np.sqrt(sizes)), inverse)
         return -float(np.log(sizes).sum())
 
     def _settle(self, accuracy: float) -> None:
@@ -88,15 +96,15 @@ class IterativeFactorisation(Factorisation):
         if structure.small:
             values = np.where(graph.second < large, values, 0.0)
             values[large : graph.effects] = 1.0
-        total, inverse, messages = propagate(graph, values, self._messages, accuracy)
-        self._messages = None if structure.huge else messages
+        total, inverse, start = propagate(graph, values, self.guesses.beliefs, accuracy)
+        self.guesses.beliefs = None if structure.huge and not graph.singles.stop else start
         total += structure.directions.correct(graph, self._restricted, inverse)
         if structure.small:
-            total += self._condition(inverse, accuracy)
+            total += self._condition(inverse, accuracy / 100)  # Its error is of first order.
         self._log_determinant, self._inverse, self._accuracy = total, inverse, accuracy
 
     def half_log_determinant(self) -> float:
-        self._settle(EXACT)
+        self._settle(_ROUGH if self._accuracy <= _ROUGH else EXACT)
         return self._log_determinant / 2
 
     def least_pivot(self) -> float:
@@ -161,7 +169,7 @@ class IterativeStructure(Structure):
         return np.broadcast_to(one, (*one.shape[:2], self.z.shape[1]))
 
     def factorise(
-        self, a: Floats, w: Floats, near: Factorisation | None = None, added: Floats | None = None
+        self, a: Floats, w: Floats, near: Guesses | None = None, added: Floats | None = None
     ) -> IterativeFactorisation | None:
         graph = self.graph
         values, blocks = np.zeros(len(graph.first)), np.empty(graph.within)

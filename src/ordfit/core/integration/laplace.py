@@ -17,7 +17,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.dense import largest
-from ordfit.core.integration.modes import Mode, find_mode
+from ordfit.core.integration.modes import Mode, Near, find_mode
 from ordfit.core.integration.structure import Places, Structure, add_transposed, leverages, times
 from ordfit.core.likelihood.cuts import Cuts, cuts_at
 from ordfit.core.likelihood.derivatives import pull_back, row_scores
@@ -25,6 +25,7 @@ from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.objective import Point
 from ordfit.runtime.compiled import kernel
+from ordfit.runtime.memory import empty, zeros
 
 
 class Integral(NamedTuple):
@@ -55,7 +56,7 @@ class RowGradients(NamedTuple):
 @kernel
 def _contract(h: Floats, dw: Floats) -> Floats:
     """(P, rows): h·W′."""
-    out = np.zeros(h.shape[1:])
+    out = zeros(h.shape[1:])
     for p in range(len(h)):
         for q in range(len(h)):
             for r in range(len(h)):
@@ -67,7 +68,7 @@ def _contract(h: Floats, dw: Floats) -> Floats:
 @kernel
 def _total_by_cut(direct: Floats, by_cut: Floats, h: Floats, t: Floats) -> Floats:
     """∂L/∂c, from its `direct` part and `Expansion.by_cut`."""
-    total, predictors = np.empty(direct.shape), len(t)
+    total, predictors = empty(direct.shape), len(t)
     for m in range(len(direct)):
         for i in range(t.shape[1]):
             total[m, i] = direct[m, i]
@@ -142,7 +143,7 @@ class LaplaceLikelihood:
         """About how many evaluations of one row a gradient takes."""
         return len(self.rows) * (2 + len(self.structure.z)) + self.structure.cost
 
-    def mode(self, parameters: Floats, near: Mode | Floats | None, tolerance: float) -> Mode | None:
+    def mode(self, parameters: Floats, near: Near | None, tolerance: float) -> Mode | None:
         """The mode, searched from another mode or from a value of u."""
         cuts = cuts_at(self.model, self.rows, parameters)
         a = self.structure.loadings(self.model, parameters, cuts.precision)
@@ -152,8 +153,9 @@ class LaplaceLikelihood:
         # The mode is only nearly found. Its score then corrects the gradient to first order, and
         # the value by twice the gain.
         at, curvature = mode.at, mode.curvature
+        inverse = curvature.inverse(mode.accuracy)
         value = at.value - mode.gain - curvature.half_log_determinant()
-        return Integral(value, at.rows.by_cut[0], at.rows.s, curvature.inverse(), at.score)
+        return Integral(value, at.rows.by_cut[0], at.rows.s, inverse, at.score)
 
     def gradients(self, mode: Mode) -> RowGradients:
         """The integral's derivatives, with the mode and H following the parameters."""
@@ -161,7 +163,7 @@ class LaplaceLikelihood:
         spread, h = leverages(self.structure.places, a, integral.inverse)
         contracted, pull = _contract(h, at.rows.dw), -2.0 * integral.by_mode
         add_transposed(index, a, contracted, pull)
-        v = curvature.solve(-0.5 * pull)
+        v = curvature.solve_again(-0.5 * pull, mode.accuracy)
         t, (_, by_cut, s, w, _) = times(index, a, v), at.rows
         by_a = _total_by_a(index, integral.by_predictor, contracted, s, w, t, at.u, v, spread)
         if integral.by_a is not None:
@@ -182,7 +184,7 @@ class LaplaceLikelihood:
         return np.concatenate(pieces, axis=None)
 
     def at(
-        self, parameters: Floats, near: Point[Mode] | Point[Floats] | None = None
+        self, parameters: Floats, near: Point[Mode] | Point[Near] | None = None
     ) -> Point[Mode] | None:
         """The value and gradient, or None where they are not finite."""
         last, tolerance = None, self.tolerance

@@ -21,7 +21,7 @@ from ordfit.core.dense import largest
 from ordfit.core.integration.cholesky import BlockedCholesky
 from ordfit.core.integration.laplace import LaplaceLikelihood, RowGradients
 from ordfit.core.integration.lattice_kernels import Counts, Leaves, Nodes, lay_nodes, sum_cells
-from ordfit.core.integration.modes import Mode
+from ordfit.core.integration.modes import Mode, Near
 from ordfit.core.integration.quadrature import (
     GroupBatch,
     Index,
@@ -114,7 +114,7 @@ class LatticeLikelihood(LaplaceLikelihood):
     def cost(self) -> int:
         return int(super().cost + len(self.rows) * 10 ** len(self.structure.z))
 
-    def mode(self, parameters: Floats, near: Mode | Floats | None, tolerance: float) -> Mode | None:
+    def mode(self, parameters: Floats, near: Near | None, tolerance: float) -> Mode | None:
         memory, last = self.memory, self.memory.parameters
         memory.doubted |= last is None or largest(parameters - last) > _SHORT_STEP
         memory.parameters = parameters

@@ -7,7 +7,7 @@ the cache and that threads can share, and between evaluations only their modes a
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +38,8 @@ _QUICKER_TAIL = 500
 
 R = TypeVar("R")
 Index = NDArray[np.intp] | slice
-Modes = tuple[Point[Mode] | Point[Floats], ...]
-"""Each section's own point. Where there are several, or the rows are huge, only u is kept."""
+Modes = tuple[Point[Any], ...]
+"""Each section's own point. Where there are several, or the rows are huge, it is kept lean."""
 
 
 class Section(NamedTuple):
@@ -98,13 +98,13 @@ class Marginal:
         return self.changed(lambda each: replace(each, tolerance=tolerance, slack=0.0))
 
     def at(self, parameters: Floats, near: Point[Modes] | None = None) -> Point[Modes] | None:
-        def evaluate(k: int) -> Point[Mode] | Point[Floats] | None:
+        def evaluate(k: int) -> Point[Any] | None:
             point = self.sections[k].objective.at(
                 parameters, None if near is None else near.state[k]
             )
             if point is None or self._keeps_modes or not isinstance(point.state, Mode):
                 return point
-            return Point(parameters, point.value, point.gradient, point.state.at.u)
+            return Point(parameters, point.value, point.gradient, point.state.lean())
 
         points = tuple(filter(None, in_threads(evaluate, range(len(self.sections)))))
         if len(points) < len(self.sections):

@@ -7,7 +7,9 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.dense import largest
 from ordfit.core.integration.structure import (
+    EXACT,
     Factorisation,
+    Guesses,
     Places,
     Structure,
     add_transposed,
@@ -18,9 +20,7 @@ from ordfit.core.likelihood.expansion import Expansion, expand, gauss_newton
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.runtime.compiled import kernel, summing_kernel
-
-_STEP_ACCURACY = 1e-3
-"""The share of a Newton step that an iterative solve may leave to the next."""
+from ordfit.runtime.memory import empty
 
 
 class Iterate(NamedTuple):
@@ -44,6 +44,25 @@ class Mode(NamedTuple):
     curvature: Factorisation
     gain: float
     """What the rest of the way to the mode would add to the value."""
+
+    @property
+    def accuracy(self) -> float:
+        """What is worth asking of an iterative factorisation, given the mode's own error."""
+        return min(max(0.1 * (abs(self.gain) / len(self.at.u)) ** 0.5, EXACT), 1e-4)
+
+    def lean(self) -> "Lean | Floats":
+        """What is kept for a later search where memory counts."""
+        guesses = self.curvature.guesses
+        return self.at.u if guesses is None else Lean(self.at.u, guesses)
+
+
+class Lean(NamedTuple):
+    u: Floats
+    guesses: Guesses
+
+
+Near = Mode | Lean | Floats
+"""What the search for a mode may start from. An array is a value of u."""
 
 
 @summing_kernel
@@ -80,7 +99,7 @@ def _extrapolate_score(
     w: Floats,
 ) -> Floats:
     """The gradient in u under new cuts and a new A, with each row's s extended linearly."""
-    predictors, s, score = times(index, a, u), np.empty(old_s.shape), np.empty(len(u))
+    predictors, s, score = times(index, a, u), empty(old_s.shape), np.empty(len(u))
     count = cuts.shape[1]
     for p in range(len(s)):
         for i in range(count):
@@ -97,11 +116,18 @@ def _extrapolate_score(
     return score
 
 
-def _predict_mode(index: Places, cuts: Cuts, a: Floats, near: Mode) -> Floats:
+def _newton_step(curvature: Factorisation, score: Floats, tolerance: float) -> Floats:
+    """An iterative solve leaves less than `tolerance` to the next step, within reason."""
+    if curvature.guesses is None:
+        return curvature.solve(score)
+    return curvature.solve(score, min(max(tolerance / (largest(score) + 1e-300), 1e-4), 1e-2))
+
+
+def _predict_mode(index: Places, cuts: Cuts, a: Floats, near: Mode, tolerance: float) -> Floats:
     """A first Newton step from the mode `near` that evaluates no row, if that step is short."""
     u, _, _, predictors, (_, by_cut, s, w, _) = near.at
     score = _extrapolate_score(index, a, u, cuts.values, near.cuts.values, predictors, by_cut, s, w)
-    step = near.curvature.solve(score, _STEP_ACCURACY)
+    step = _newton_step(near.curvature, score, tolerance)
     return u + step if largest(step) < 1.0 else u
 
 
@@ -111,17 +137,19 @@ def find_mode(
     structure: Structure,
     cuts: Cuts,
     a: Floats,
-    near: Mode | Floats | None,
+    near: Near | None,
     tolerance: float,
 ) -> Mode | None:
-    """Search from `near`, a mode or a value of u, until no effect would move by `tolerance`.
+    """Search from `near` until no effect would move by `tolerance`.
 
     Where factorising is dear, an old factorisation serves for as long as the steps shrink quickly.
     """
-    dear, old = structure.cost > 0, None
-    similar = near.curvature if isinstance(near, Mode) else None
+    dear, old, similar = structure.cost > 0, None, None
     if isinstance(near, Mode):
-        start, old = _predict_mode(structure.index, cuts, a, near), near.curvature if dear else None
+        start = _predict_mode(structure.index, cuts, a, near, tolerance)
+        old, similar = near.curvature if dear else None, near.curvature.guesses
+    elif isinstance(near, Lean):
+        start, similar = near
     else:
         start = np.zeros(structure.effects) if near is None else near
     here, last = _evaluate(model, rows, structure.index, cuts, a, start), np.inf
@@ -134,7 +162,7 @@ def find_mode(
         curvature = old or true or structure.factorise(a, gauss_newton(here.rows))
         if curvature is None:
             return None
-        step = curvature.solve(here.score, _STEP_ACCURACY)
+        step = _newton_step(curvature, here.score, tolerance)
         size = largest(step)
         if size < tolerance:
             true = true or structure.factorise(a, here.rows.w, similar)

@@ -56,9 +56,12 @@ def _batched(side: Side, other: Side) -> Side | None:
     # Sums of a hash tell sets apart. A collision costs only a little time.
     hashes = np.arange(1, other.root.levels + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     hashes = (hashes ^ hashes >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(24)
-    sums = np.bincount(codes, hashes.astype(float)[other.root.codes])
+    hashes = hashes.astype(float)
+    sums = np.bincount(codes, hashes[other.root.codes])
     batch = np.unique(sums, return_inverse=True)[1]
-    useful = (np.bincount(batch, side.sizes)[batch] <= _BATCH_EFFECTS) & (np.bincount(codes) > 1)
+    # A group that meets only one other lies on no loop.
+    several = sums != np.bincount(codes) * hashes[other.root.codes[side.root.one_row_each()]]
+    useful = (np.bincount(batch, side.sizes)[batch] <= _BATCH_EFFECTS) & several
     kept, tree = np.unique(np.where(useful, batch, levels + np.arange(levels)), return_inverse=True)
     if len(kept) > 0.9 * levels:
         return None
@@ -67,7 +70,10 @@ def _batched(side: Side, other: Side) -> Side | None:
 
 
 def find_sides(random: tuple[Groups, ...], small_effects: int) -> list[Side]:
-    """The two that make the cells come first. Small ones have up to `small_effects` in all."""
+    """The two that make the cells come first, led by that whose blocks hold more entries.
+
+    Small ones have up to `small_effects` in all.
+    """
     fewest_first = sorted(range(len(random)), key=lambda t: random[t].levels)
     totals = np.cumsum([random[t].levels * len(random[t].z) for t in fewest_first])
     count = min(int(np.searchsorted(totals, small_effects, side="right")), len(random) - 1)
@@ -86,5 +92,6 @@ def find_sides(random: tuple[Groups, ...], small_effects: int) -> list[Side]:
         if batched := _batched(large[one], large[other]):
             large[one] = batched
             break
-    order = [*pair, *(s for s in range(len(large)) if s not in pair)]
+    order = sorted(pair, key=lambda s: -int(large[s].sizes @ large[s].sizes))
+    order += [s for s in range(len(large)) if s not in pair]
     return [large[s] for s in order] + [_alone(t, random[t], True) for t in fewest_first[:count]]

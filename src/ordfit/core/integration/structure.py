@@ -14,6 +14,7 @@ from ordfit.arrays import Floats
 from ordfit.core.likelihood.model import LOCATION, Model
 from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime.compiled import kernel
+from ordfit.runtime.memory import zeros
 
 Places = NDArray[np.uint32]
 
@@ -22,11 +23,23 @@ EXACT = 1e-10
 _HUGE_ROWS = 4_000_000
 
 
+@dataclass
+class Guesses:
+    """What an iterative factorisation has found so far, from which that of a similar H starts."""
+
+    beliefs: tuple[Floats, ...] | None = None
+    columns: Floats | None = None
+    solution: Floats | None = None
+
+
 class Factorisation(ABC):
     """H, ready to be solved with. A direct method is exact, whatever the `accuracy` or `start`."""
 
+    guesses: Guesses | None = None
+
     @abstractmethod
-    def half_log_determinant(self) -> float: ...
+    def half_log_determinant(self) -> float:
+        """Its error is the square of that of the last `inverse`, if one was asked for."""
 
     @abstractmethod
     def least_pivot(self) -> float:
@@ -34,7 +47,14 @@ class Factorisation(ABC):
 
     @abstractmethod
     def solve(self, vector: Floats, accuracy: float = EXACT, start: Floats | None = None) -> Floats:
-        """H⁻¹ · vector, with a share `accuracy` of the error that `start`, or else 0, has."""
+        """H⁻¹ · vector, to a share `accuracy` of its length, searched from `start`."""
+
+    def solve_again(self, vector: Floats, accuracy: float) -> Floats:
+        """`solve`, for the one vector that is nearly the same with each similar H."""
+        if self.guesses is None:
+            return self.solve(vector)
+        self.guesses.solution = self.solve(vector, accuracy, self.guesses.solution)
+        return self.guesses.solution
 
     def solve_all(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
         """V H⁻¹, for V as (vectors, effects)."""
@@ -86,11 +106,11 @@ class Structure(ABC):
 
     @abstractmethod
     def factorise(
-        self, a: Floats, w: Floats, near: Factorisation | None = None, added: Floats | None = None
+        self, a: Floats, w: Floats, near: Guesses | None = None, added: Floats | None = None
     ) -> Factorisation | None:
         """For A as (P, effects per row, rows) and W as (P, P, rows). None if H is indefinite.
 
-        An iterative method starts from `near`, the factorisation of a similar H. H also gains
+        An iterative method goes on from `near`, the `guesses` of a similar H. H also gains
         what is `added`, which is stored as `Factorisation.inverse` is.
         """
 
@@ -131,7 +151,7 @@ class Structure(ABC):
 @kernel
 def times(index: Places, a: Floats, vector: Floats) -> Floats:
     """(P, rows): A · vector."""
-    out = np.zeros((a.shape[0], a.shape[2]))
+    out = zeros((a.shape[0], a.shape[2]))
     for p in range(a.shape[0]):
         for j in range(a.shape[1]):
             for i in range(a.shape[2]):
@@ -165,7 +185,7 @@ def assemble(places: Places, a: Floats, w: Floats, values: Floats) -> None:
 def leverages(places: Places, a: Floats, inverse: Floats) -> tuple[Floats, Floats]:
     """H⁻¹A_iᵀ on each row's own effects, shaped as A is, and h = A_iH⁻¹A_iᵀ as (P, P, rows)."""
     predictors, width, count = a.shape
-    spread, h = np.zeros(a.shape), np.zeros((predictors, predictors, count))
+    spread, h = zeros(a.shape), zeros((predictors, predictors, count))
     for p in range(predictors):
         pair = 0
         for j in range(width):

@@ -14,6 +14,7 @@ from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.workspace import FAR
 from ordfit.runtime.compiled import kernel
+from ordfit.runtime.memory import empty, zeros
 
 NO_VALUES = np.empty(0)
 """Stands for None in a kernel's arguments."""
@@ -38,7 +39,7 @@ def place_cuts(
 
     `precision` may be empty.
     """
-    cuts = np.empty((slots, len(eta)))
+    cuts = empty((slots, len(eta)))
     for m in range(slots):
         for i in range(len(eta)):
             cuts[m, i] = table[0, np.uint32(first[i] + m)] - eta[i]
@@ -60,7 +61,7 @@ def chain_rule(cuts: Floats, precision: Floats, by_cut: Floats) -> tuple[Floats,
     """
     functions, slots, count = by_cut.shape
     by_table = np.empty(by_cut.shape) if len(precision) else by_cut
-    by_eta, by_log_scale = np.zeros((functions, count)), np.zeros((functions, len(precision)))
+    by_eta, by_log_scale = zeros((functions, count)), zeros((functions, len(precision)))
     for f in range(functions):
         own = f if len(cuts) > 1 else 0
         for m in range(slots):

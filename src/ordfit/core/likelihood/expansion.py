@@ -16,6 +16,7 @@ from ordfit.core.likelihood.random_scale import WIDEST_LOG_SCALE, expand_with_sc
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.runtime.compiled import kernel
+from ordfit.runtime.memory import empty
 
 
 class Expansion(NamedTuple):
@@ -46,7 +47,7 @@ def moved_cuts(cuts: Cuts, predictors: Floats) -> Cuts:
 def _along_shift(by_cut: Floats) -> tuple[Floats, Floats, Floats]:
     """s, W and W′ for δ alone, which acts like −1 times a shift of every cut."""
     count = by_cut.shape[2]
-    s, w, dw = np.empty((1, count)), np.empty((1, 1, count)), np.empty((1, 1, 1, count))
+    s, w, dw = empty((1, count)), empty((1, 1, count)), empty((1, 1, 1, count))
     for m in range(by_cut.shape[1]):
         for i in range(count):
             s[0, i] = (s[0, i] if m else 0.0) - by_cut[0, m, i]

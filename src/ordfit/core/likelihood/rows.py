@@ -48,6 +48,13 @@ def outermost(random: Sequence[Groups]) -> int:
     return max(range(len(random)), key=rank)
 
 
+def pick_rows(values: NDArray[Any], which: slice | NDArray[np.intp]) -> NDArray[Any]:
+    """Some rows, which run along the last axis, as a C-contiguous array."""
+    if isinstance(which, slice):
+        return np.ascontiguousarray(values[..., which])
+    return values.take(which, axis=-1)
+
+
 @dataclass(frozen=True)
 class Rows:
     """The data. Matrices are (columns, rows) and C-contiguous; `y` holds categories from 0."""
@@ -98,11 +105,7 @@ class Rows:
         """Some of the rows, with their groups numbered as before."""
 
         def pick(values: NDArray[Any] | None) -> Any:
-            if values is None:
-                return None
-            if isinstance(which, slice):
-                return np.ascontiguousarray(values[..., which])
-            return values.take(which, axis=-1)
+            return None if values is None else pick_rows(values, which)
 
         random = tuple(Groups(g.codes[which].copy(), pick(g.z), g.levels) for g in self.random)
         arrays = {name: pick(values) for name, values in vars(self).items() if name != "random"}

@@ -9,24 +9,29 @@ of one group as independent only given the group's effects, and adds for each gr
 where x is the group's effects, standardised under q. With one grouping factor, the sum is exact.
 """
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.propagation.groupings import Grouping
 from ordfit.core.integration.propagation.normal_rules import (
+    MOST_NODES,
     Rule,
     enough_inner_nodes,
     enough_nodes,
     even_rule,
     predictor_rule,
+    product_rule,
     spreads,
 )
 from ordfit.core.integration.propagation.sites import Gaussian, each_root, each_times, in_blocks
 from ordfit.core.integration.propagation.tilted import Tilted
 from ordfit.core.integration.structure import Places, Structure
 from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import pick_rows
 from ordfit.runtime.compiled import kernel
 
 Rules = tuple[Rule, Rule]
@@ -36,6 +41,8 @@ _SAMPLE = 2**14
 """The rows on which the number of nodes is judged."""
 _MOST_CELLS = 2**26
 """Groups times nodes, which bounds the memory."""
+_MOST_ALIGNED = 4
+"""With more effects, even four nodes along each make too many."""
 
 
 class RowSums(NamedTuple):
@@ -84,6 +91,15 @@ def _add_by_group(groups: Ints, values: Floats, table: Floats) -> None:
             table[group, k] += values[k, i]
 
 
+def _turned(whitening: Floats, direction: Floats) -> Floats:
+    """`whitening`, reflected so that its first axis lies along each group's `direction` in x."""
+    normal = direction.copy()
+    normal[0] += np.copysign(np.sqrt(np.square(direction).sum(axis=0)) + 1e-100, direction[0])
+    scaled = 2.0 * normal / np.square(normal).sum(axis=0)
+    turned: Floats = whitening - scaled[:, None] * each_times(normal[None], whitening)
+    return turned
+
+
 class GroupIntegral:
     """One grouping's part of the correction, under a given q."""
 
@@ -92,34 +108,57 @@ class GroupIntegral:
     ) -> None:
         self.model, self.grouping, self.q = model, grouping, q
         self.structure, self.a = structure, a
-        self.whitening = each_root(q.inverse[grouping.places])[1]
+        root, self.whitening = each_root(q.inverse[grouping.places])
         """(columns, columns, groups): from the effects to x."""
+        self.aligned = grouping.intercepts and len(a) == 1 and 1 < len(root) <= _MOST_ALIGNED
+        """Whether the first axis of x is the sum of the effects, so that others need few nodes."""
+        if self.aligned:
+            self.whitening = _turned(
+                self.whitening, np.tensordot(a[0, grouping.columns, 0], root, 1)
+            )
+
+    def _rows(self, block: slice) -> slice | NDArray[np.intp]:
+        """Among the study's rows, a block of the grouping's."""
+        return block if self.grouping.rows is None else self.grouping.rows[block]
 
     def _split(self, block: slice) -> tuple[Floats, Floats, Floats]:
         """For each row: its group's whitening, B, and the covariance that x leaves to η."""
-        whitening = self.whitening.take(self.grouping.codes[block], axis=2)
-        outer = each_times(self.q.spread[:, self.grouping.columns, block], whitening.swapaxes(0, 1))
-        return whitening, outer, self.q.h[..., block] - each_times(outer, outer.swapaxes(0, 1))
+        whitening, rows = self.whitening.take(self.grouping.codes[block], axis=2), self._rows(block)
+        spread = pick_rows(self.q.spread, rows)[:, self.grouping.columns]
+        outer = each_times(spread, whitening.swapaxes(0, 1))
+        return whitening, outer, pick_rows(self.q.h, rows) - each_times(outer, outer.swapaxes(0, 1))
+
+    def _outer_rule(self, mean: Floats, outer: Floats, explained: Floats) -> Rule:
+        """For some rows, with their B and the variances that x explains."""
+        columns, groups = self.grouping.effects.shape
+        spread, most = spreads(self.model, mean, explained).max(), _MOST_CELLS // groups
+        if self.aligned:
+            sizes = (spreads(self.model, mean, b[None] ** 2)[0] for b in outer[0, 1:])
+            minor = [
+                min(max(enough_inner_nodes(size, 0), 4), MOST_NODES[columns]) for size in sizes
+            ]
+            nodes = min(enough_nodes(spread, groups), MOST_NODES[1], most // prod(minor))
+            return product_rule((max(nodes, 4), *minor))
+        # Three or more effects share out a row's spread.
+        nodes = enough_nodes(spread / np.sqrt(columns if columns > 2 else 1), groups)
+        return even_rule(max(min(nodes, int(most ** (1 / columns))), 4), columns)
 
     def rules(self) -> Rules:
-        (columns, groups), q = self.grouping.effects.shape, self.q
-        sample = slice(None, None, 1 + len(self.grouping.codes) // _SAMPLE)
+        q, block = self.q, slice(None, None, 1 + len(self.grouping.codes) // _SAMPLE)
+        sample, (_, outer, left) = self._rows(block), self._split(block)
         mean, whole = q.rows.mean[:, sample], np.einsum("ppi->pi", q.h[..., sample])
-        left = np.clip(np.einsum("ppi->pi", self._split(sample)[2]), 0.0, whole)
-        # Three or more effects share out a row's spread.
-        spread = spreads(self.model, mean, whole - left).max() / np.sqrt(
-            columns if columns > 2 else 1
-        )
-        nodes = min(enough_nodes(spread, groups), int((_MOST_CELLS / groups) ** (1 / columns)))
+        left = np.clip(np.einsum("ppi->pi", left), 0.0, whole)
         others = map(np.any, np.delete(self.a[..., sample], self.grouping.columns, axis=1))
         sizes = zip(spreads(self.model, mean, left), others, strict=True)
-        inner = [enough_inner_nodes(size) if varies else 1 for size, varies in sizes]
-        return even_rule(max(nodes, 4), columns), predictor_rule(inner)
+        inner = [
+            enough_inner_nodes(size, self.a.shape[2]) if varies else 1 for size, varies in sizes
+        ]
+        return self._outer_rule(mean, outer, whole - left), predictor_rule(inner)
 
     def _nodes(self, block: slice, rules: Rules) -> tuple[Tilted, Floats, Floats]:
         """A block of rows with their nodes, their groups' whitening, and S⁻¹."""
         whitening, outer, left = self._split(block)
-        (root, inverse), rows = each_root(left), self.q.rows.take(block)
+        (root, inverse), rows = each_root(left), self.q.rows.take(self._rows(block))
         tilted = Tilted(self.model, rows, np.ascontiguousarray(outer), rules[0], root, rules[1])
         return tilted, whitening, inverse
 
@@ -142,7 +181,7 @@ class GroupIntegral:
 
     def _add_moments(self, x: Rule, posterior: Floats, tilt: Tilt) -> tuple[Floats, Floats]:
         """Add what moves the mean and covariance of x. Return each group's b, and half of its G."""
-        (_, columns, multiple, effects, places), whitening = self.grouping, self.whitening
+        (_, _, columns, multiple, effects, places, _), whitening = self.grouping, self.whitening
         excess = x.nodes[:, None] * x.nodes - np.eye(len(columns))[:, :, None]
         b = each_times((multiple * x.nodes @ posterior.T)[None], whitening)[0]
         half = each_times(multiple * excess @ posterior.T, whitening)
@@ -153,36 +192,38 @@ class GroupIntegral:
 
     def add_to(self, sums: RowSums, tilt: Tilt, rules: Rules) -> float:
         """Add the correction's gradient with q held, and its tilt. Return its value."""
-        x, (codes, columns, multiple, *_), size = rules[0], self.grouping, len(self.a)
+        x, (_, codes, columns, multiple, *_), size = rules[0], self.grouping, len(self.a)
         value, posterior, totals = self._posterior(rules)
         b, half = self._add_moments(x, posterior, tilt)
 
         def add_scores(block: slice) -> tuple[Floats, Floats, Floats]:
             """Return the terms of the tilt that move the rows' ξ, as `_add_to_tilt` takes them."""
-            tilted, whitening, inverse = self._nodes(block, rules)
+            rows, (tilted, whitening, inverse) = self._rows(block), self._nodes(block, rules)
             scores = tilted.scores(
                 np.outer(-x.weights, 1.0 / totals[block]), posterior, codes[block]
             )
             by_cut, plain, by_inner, by_outer = (multiple * part for part in scores)
-            rest = self.a[..., block].copy()
+            rest = self.a[..., rows].copy()
             rest[:, columns] -= each_times(tilted.outer, whitening)
             to_xi = each_times(inverse, rest)  # From the row's effects, as `whitening` is to x.
             by_inner[size:] /= 2
             by_effect = each_times(by_inner, to_xi)
             by_effect[:, columns] += each_times(by_outer, whitening)
-            sums.by_cut[:, block] += by_cut
-            sums.s[:, block] += plain[:size]
-            sums.across[..., block] += by_effect[:size]
+            sums.by_cut[:, rows] += by_cut
+            sums.s[:, rows] += plain[:size]
+            sums.across[..., rows] += by_effect[:size]
             linear, right = each_times(plain[None, size:], to_xi)[0], by_effect[size:]
-            own, spread = tilt.own[..., block], self.q.spread[..., block]
+            own, spread = tilt.own[..., rows], self.q.spread[..., rows]
             own[0] += linear
             own[0, columns] += b.take(codes[block], axis=1)
             own[1:] += each_times(tilted.inner, right)
             own[1:] += each_times(each_times(spread, right.swapaxes(0, 1)), to_xi)
             own[1:, columns] += each_times(tilted.outer, half.take(codes[block], axis=2))
+            tilt.own[..., rows] = own  # It is a copy unless the rows are a slice.
             return linear, to_xi, right
 
         for block, terms in in_blocks(add_scores, len(codes), x):
-            index, places = self.structure.index[:, block], self.structure.places[:, block]
-            _add_to_tilt(index.copy(), places.copy(), *terms, tilt.b, tilt.g)
+            touched = self.structure.index, self.structure.places
+            index, places = (pick_rows(own, self._rows(block)) for own in touched)
+            _add_to_tilt(index, places, *terms, tilt.b, tilt.g)
         return multiple * value

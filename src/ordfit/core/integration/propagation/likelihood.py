@@ -12,6 +12,7 @@ by H⁻¹b and H⁻¹ by H⁻¹GH⁻¹. That is the derivative of L to within th
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,7 +70,9 @@ def _sites_at(mode: Mode) -> Sites:
 def _covariance_change(propagator: Propagator, found: FixedPoint, g: Floats) -> Floats:
     """H⁻¹GH⁻¹, stored as H⁻¹ is."""
     q = found.q
-    after = propagator.structure.factorise(propagator.a, q.rows.w, q.curvature, -_DIFFERENCE * g)
+    after = propagator.structure.factorise(
+        propagator.a, q.rows.w, q.curvature.guesses, -_DIFFERENCE * g
+    )
     if after is None:
         return np.zeros(len(g))
     return (after.inverse(propagator.accuracy) - q.inverse) / _DIFFERENCE
@@ -165,16 +168,14 @@ class PropagatedLikelihood(LaplaceLikelihood):
         # Single precision is enough for a correction, unless its differences are taken.
         own = np.zeros((1 + len(a), *a.shape[1:]), np.float32 if self.structure.huge else float)
         tilt = Tilt(np.zeros(len(q.u)), np.zeros(len(q.inverse)), own)
-        integrals = [
-            GroupIntegral(self.model, each, q, self.structure, a) for each in self.groupings
-        ]
-        rules = rules or tuple(integral.rules() for integral in integrals)
-        value += sum(
-            each.add_to(sums, tilt, own) for each, own in zip(integrals, rules, strict=True)
-        )
+        chosen = []
+        for grouping, given in zip_longest(self.groupings, rules):
+            integral = GroupIntegral(self.model, grouping, q, self.structure, a)
+            chosen.append(given or integral.rules())
+            value += integral.add_to(sums, tilt, chosen[-1])
         _add_rows(propagator, found, sums, tilt)
         value -= q.curvature.half_log_determinant()
-        return RowGradients(float(value), sums.by_cut, sums.across), rules
+        return RowGradients(float(value), sums.by_cut, sums.across), tuple(chosen)
 
     def gradients(self, mode: Mode) -> RowGradients:
         """From the mode, where the sites settle from there, and otherwise Laplace's."""

@@ -12,6 +12,8 @@ from ordfit.core.likelihood.model import LOG_SCALE, Model
 MOST_NODES = {1: 95, 2: 25, 3: 11, 4: 6, 5: 4}
 """For each dimension of a product rule. More dimensions take scattered points."""
 _SCATTERED = 1024
+_MANY_ROWS = 2**17
+"""Three inner nodes bias the gradient, by about 0.02 standard errors over so many rows."""
 _LOG_SCALE_WIDTH = 0.35
 """The change in the log scale that bends a row's probability as much as one logit does."""
 
@@ -68,9 +70,9 @@ def enough_nodes(spread: float, count: int = 1) -> int:
     return int(min(3.5 + 4.0 * spread + 2.5 * spread**2 + max(np.log10(count / 300), 0.0), 1e3))
 
 
-def enough_inner_nodes(spread: float) -> int:
+def enough_inner_nodes(spread: float, rows: int) -> int:
     """For what a group's effects leave open, where errors cancel in the scaling of each ratio."""
-    return int(min(max(2.0 + 2.0 * spread + spread**2, 3), 1e3))
+    return int(min(max(2.0 + 2.0 * spread + spread**2, 3 if rows <= _MANY_ROWS else 4), 1e3))
 
 
 def predictor_rule(counts: list[int]) -> Rule:

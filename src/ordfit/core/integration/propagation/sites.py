@@ -25,6 +25,7 @@ from ordfit.core.integration.propagation.tilted import SitedRows, Tilted, is_pla
 from ordfit.core.integration.structure import (
     EXACT,
     Factorisation,
+    Guesses,
     Structure,
     add_transposed,
     leverages,
@@ -170,8 +171,8 @@ class Propagator:
         """What is asked of an iterative factorisation."""
         return max(0.01 * self.tolerance / float(np.sqrt(self.structure.effects)), EXACT)
 
-    def gaussian(self, sites: Sites, near: Factorisation | None) -> Gaussian | None:
-        """None if the sites leave H indefinite. `near` is the factorisation of a similar H."""
+    def gaussian(self, sites: Sites, near: Guesses | None) -> Gaussian | None:
+        """None if the sites leave H indefinite. `near` comes from a similar H."""
         (u, _, _, w), index, rows = sites, self.structure.index, self.rows
         curvature = self.structure.factorise(self.a, w, near)
         if curvature is None:
@@ -179,7 +180,9 @@ class Propagator:
 
         score = -u
         add_transposed(index, self.a, sites.slopes(times(index, self.a, u)), score)
-        u = u + curvature.solve(score, self.accuracy)
+        # H exceeds I, so the score's length bounds that of the step in standard deviations.
+        share = 0.01 * self.tolerance / (float(np.sqrt(score @ score)) + self.tolerance)
+        u = u + curvature.solve(score, max(share, EXACT))
         mean, inverse, level = (
             times(index, self.a, u),
             curvature.inverse(self.accuracy),
@@ -239,7 +242,7 @@ class Propagator:
     def _step(self, q: Gaussian, matched: Matched, damping: float) -> tuple[Gaussian | None, float]:
         """q with its sites moved, by less than `damping` if H would be indefinite."""
         for _ in range(6):
-            if moved := self.gaussian(_moved(q, matched, damping), q.curvature):
+            if moved := self.gaussian(_moved(q, matched, damping), q.curvature.guesses):
                 break
             damping /= 2
         return moved, damping
@@ -275,7 +278,7 @@ class Propagator:
             q = q._replace(spread=NO_VALUES, h=NO_VALUES)  # Frees memory for the next q.
             if sweep >= _PLAIN_SWEEPS:
                 history.append((residual, _moved(q, matched, 0.7)))
-            if len(history) > 1 and (mixed := self.gaussian(_mixed(history), q.curvature)):
+            if len(history) > 1 and (mixed := self.gaussian(_mixed(history), q.curvature.guesses)):
                 q, last = mixed, None
                 continue
             if last is not None:

@@ -8,6 +8,7 @@ effects for x and all that they leave open for ξ.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.propagation.normal_rules import Rule
@@ -16,6 +17,7 @@ from ordfit.core.likelihood.family_kernels import CUMULATIVE
 from ordfit.core.likelihood.links import LOGIT
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.random_scale import shrinkage
+from ordfit.core.likelihood.rows import pick_rows
 from ordfit.core.likelihood.terms import evaluate_chunk
 from ordfit.core.likelihood.workspace import CHUNK, CUT, FIRST, LINE, LOG_P, PLANE
 from ordfit.runtime.compiled import inlined, kernel, part
@@ -240,9 +242,9 @@ class SitedRows(NamedTuple):
     s: Floats
     w: Floats
 
-    def take(self, block: slice) -> "SitedRows":
+    def take(self, block: slice | NDArray[np.intp]) -> "SitedRows":
         arrays: tuple[Any, ...] = self
-        return SitedRows(*[np.ascontiguousarray(values[..., block]) for values in arrays])
+        return SitedRows(*[pick_rows(values, block) for values in arrays])
 
 
 class Scores(NamedTuple):

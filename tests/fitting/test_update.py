@@ -1,6 +1,8 @@
 """`fit.update` and `of.common_rows` give what the same calls written out would."""
 
 import pickle
+import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -53,6 +55,10 @@ def test_a_dot_stands_for_the_old_side(old, change, new):
     ("formula", "options"),
     [
         ("y ~ item", {"reverse": True, "contrasts": "sum", "firth": True, "weights": "wg"}),
+        ("y ~ item + factor(dose)", {"contrasts": {"item": "b", "dose": "poly"}}),
+        ("y ~ item", {"contrasts": {"item": [1, 0, -3]}, "levels": [3, 2, 1, 0], "robust": True}),
+        ("y ~ (1 | g)", {"robust": True, "threshold": "equidistant"}),
+        ("ordered(y, levels = 0:3) ~ z", {"reverse": True}),
         ("y ~ mo(dose)", {"thresholds_by": "item", "family": "sequential", "scale": "~ z"}),
         ("y ~ z + (1 | p | g)", {"scale": "~ (1 | p | g)", "nagq": 1, "small_sample": False}),
         ("y ~ gappy", {"sampling_weights": "w", "cluster": "g", "strata": "stratum", "fpc": "N"}),
@@ -62,9 +68,30 @@ def test_a_dot_stands_for_the_old_side(old, change, new):
         ("factor(y, levels = 0:3, labels = c('a', 'a', 'b', 'c')) ~ z", {}),
     ],
 )
-def test_every_option_is_carried(data, formula, options):
-    updated = of.fit(formula, data, **options).update(". ~ . + x", link="probit")
-    same(updated, of.fit(f"{formula} + x", data, link="probit", **options))
+def test_every_option_is_carried(data, formula, options, tmp_path):
+    fit = of.fit(formula, data, **options)
+    expected = of.fit(f"{formula} + x", data, link="probit", **options)
+    same(fit.update(". ~ . + x", link="probit"), expected)
+
+    fit.save(tmp_path / "fit.json")
+    update = partial(of.load(tmp_path / "fit.json").update, ". ~ . + x", data=data, link="probit")
+    try:
+        updated = update()
+    except of.OrdfitError as error:
+        lost = set(re.findall(r"(\w+)=", str(error)))
+        assert lost.isdisjoint({"contrasts", "firth", "nagq", "scale", "thresholds_by"})
+        updated = update(**{name: options.get(name) for name in lost})
+    same(updated, expected)
+
+
+def test_a_pickle_holds_no_row_that_was_left_out(data):
+    data = data.assign(note=np.where(data["gappy"].isna(), "withdrew", "stayed").astype(object))
+    fit = of.fit("y ~ gappy", data, weights="wg")
+    stored = pickle.dumps(fit)
+    assert b"withdrew" not in stored
+    same(pickle.loads(stored).update(data=data), fit)
+    with pytest.raises(of.OrdfitError, match="pickled"):
+        pickle.loads(stored).update()
 
 
 def test_the_scale_takes_a_dot_or_goes(data):
@@ -89,7 +116,7 @@ def test_later_edits_change_nothing(data, formula):
     weights = data["wg"].to_numpy().copy()
     fit = of.fit(formula, data, weights=weights, levels=iter(range(4)))
     weights[:], data.loc[:99, ["x", "gappy"]] = 1, 0.0
-    same(pickle.loads(pickle.dumps(fit)).update(), fit)
+    same(fit.update(), fit)
 
 
 @pytest.mark.parametrize("index", [None, np.arange(480) % 7])
@@ -122,11 +149,16 @@ def test_pooled_and_bootstrapped_fits(data):
 
 
 @pytest.mark.filterwarnings("ignore::ordfit.OrdfitWarning")
-def test_a_posterior_keeps_its_priors_and_seed(data):
+def test_a_posterior_keeps_its_priors_and_seed(data, tmp_path):
     pytest.importorskip("nutpie")
     options = {"priors": {"x": "normal(0, 0.1)"}, "seed": 3, "draws": 50, "chains": 1}
-    updated = of.bayes("y ~ x", data, **options).update(". ~ . + z")
-    same(updated, of.bayes("y ~ x + z", data, **options))
+    fit, expected = (of.bayes(formula, data, **options) for formula in ("y ~ x", "y ~ x + z"))
+    same(fit.update(". ~ . + z"), expected)
+    fit.save(tmp_path / "fit.json")
+    update = partial(of.load(tmp_path / "fit.json").update, ". ~ . + z", data=data)
+    same(update(priors=options["priors"]), expected)
+    with pytest.raises(of.OrdfitError, match="priors="):
+        update()
 
 
 def test_mistakes_are_named(data, tmp_path):

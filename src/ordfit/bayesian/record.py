@@ -5,11 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+import ordfit
 from ordfit.bayesian.checks import Run
 from ordfit.bayesian.export import to_arviz
 from ordfit.bayesian.priors import Prior
 from ordfit.errors import OrdfitError
 from ordfit.fitting.fit import Fit
+from ordfit.fitting.recorded import UNSAVED, model_options
+from ordfit.formulas.origin import Call
 from ordfit.render.tables import Table
 from ordfit.uncertainty import Posterior
 
@@ -61,6 +64,13 @@ class BayesFit(Fit):
         `log_likelihood` adds each observation's, which takes draws times observations of memory.
         """
         return to_arviz(self, self.uncertainty, self.run, self.prior_only, log_likelihood)
+
+    def _recorded_call(self) -> Call:
+        sources = {prior.source for prior in self.priors}
+        priors = UNSAVED if "given" in sources else "brms" if "brms" in sources else None
+        run = {name: getattr(self.run, name) for name in ("draws", "chains", "warmup", "seed")}
+        own = {"priors": priors, "prior_only": self.prior_only}
+        return Call(ordfit.bayes, model_options(self) | run | own)
 
     @property
     def _title(self) -> str:

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-from ordfit.core.integration.integrators import Integrator
+import ordfit
+from ordfit.core.integration.integrators import LAPLACE, Integrator
 from ordfit.errors import OrdfitError
 from ordfit.fitting import summary, updating
+from ordfit.fitting.recorded import model_options, survey_options
+from ordfit.formulas.origin import Call
 from ordfit.prediction import rowwise
 from ordfit.record.base import FitRecord
 from ordfit.record.variance import intraclass_correlations
@@ -80,6 +83,7 @@ class Fit(FitRecord):
         """A new fit with these changes, and all the other options of this one.
 
         It has the same rows, less any that lack a new variable, unless `data` or `subset` is given.
+        A loaded model needs `data`, and any option that named columns or rows, such as `weights`.
 
         Args:
             formula: in which `.` is the same side of the old one, as in `". ~ . + x - (1 | item)"`.
@@ -87,7 +91,15 @@ class Fit(FitRecord):
             changes: `data`, or options of the function that made the fit, such as `link="probit"`.
                 `scale` and `nominal` take a dot too, and None removes them.
         """
-        return updating.update(self, formula, changes)
+        call = self.design.call if self.design is not None else None
+        return updating.update(self, call or self._recorded_call(), formula, changes)
+
+    def _recorded_call(self) -> Call:
+        """The call that would make this model, for one that was loaded or specified."""
+        laplace = self.form.model.random and self.integrator == LAPLACE
+        method: dict[str, Any] = {"firth": self.firth, "small_sample": self.small_sample}
+        method |= {"nagq": 1} if laplace else {}
+        return Call(ordfit.fit, model_options(self) | survey_options(self) | method)
 
     def save(
         self,

@@ -8,10 +8,11 @@ import numpy as np
 
 from ordfit.arrays import Bools
 from ordfit.data import Dropped
-from ordfit.errors import OrdfitError, caution, check_options
+from ordfit.errors import OrdfitError, caution, check_options, listing
+from ordfit.fitting.recorded import UNSAVED
 from ordfit.formulas import Formula
 from ordfit.formulas.changes import changed_formula
-from ordfit.formulas.origin import Call, Origin
+from ordfit.formulas.origin import Call, Origin, option_names
 from ordfit.messages import Message
 from ordfit.record.base import FitRecord
 
@@ -21,7 +22,8 @@ def origin_of(fit: FitRecord, purpose: str) -> tuple[Origin, Call]:
     if design is None or design.origin is None or design.call is None:
         raise OrdfitError(
             f"{purpose} needs the data and options that of.fit or of.bayes was given, which a "
-            "loaded or specified model does not hold. Fit the model again from its data."
+            "loaded or specified model does not hold, nor a pickled one that left rows out. "
+            "Fit it again with update(data=...)."
         )
     return design.origin, design.call
 
@@ -38,10 +40,10 @@ def _on_same_rows(fit: FitRecord, formula: str, options: dict[str, Any]) -> FitR
     return replace(new, design=design, sample=replace(new.sample, dropped=dropped))
 
 
-def update(fit: FitRecord, formula: str | None, changes: dict[str, Any]) -> Any:
-    """See `Fit.update`."""
-    (origin, call), blueprint = origin_of(fit, "update()"), fit.form.blueprint
-    check_options("update", changes, ["data", *call.options])
+def update(fit: FitRecord, call: Call, formula: str | None, changes: dict[str, Any]) -> Any:
+    """See `Fit.update`. `call` is the one that made `fit`."""
+    blueprint = fit.form.blueprint
+    check_options("update", changes, ["data", *option_names(call.function)])
     if not isinstance(formula, str | None):
         raise OrdfitError(
             f"update() takes a formula like '. ~ . + x' first, not a {type(formula).__name__}. "
@@ -54,7 +56,12 @@ def update(fit: FitRecord, formula: str | None, changes: dict[str, Any]) -> Any:
             options[name] = str(others[name]) if name in others else None
         elif isinstance(changes[name], str):
             options[name] = changed_formula(others.get(name, Formula()), changes[name])
-    data = options.pop("data", origin.data)
+    data = options.pop("data") if "data" in changes else origin_of(fit, "update()")[0].data
+    if lost := [f"{name}=" for name, value in options.items() if value is UNSAVED]:
+        raise OrdfitError(
+            f"This model may have been fitted with {listing(lost)}, which a saved model does not "
+            "hold. Give each to update() as it was, or its default to do without it."
+        )
     same_rows = not changes.keys() & {"data", "subset"}
     if same_rows and fit.sample.dropped.missing:
         new = _on_same_rows(fit, main, options)

@@ -74,6 +74,10 @@ class Design:
     call: Call | None = None
     """With `origin`, what `fit.update` starts from. A loaded model has neither."""
 
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds no row that was left out of the fit."""
+        return vars(self) | {"origin": None} if self.dropped.total else vars(self)
+
     def centred(self, scale: Part) -> Part:
         """Other terms for the scale, centred as a fit of them to these rows would centre them."""
         columns = read_columns(self.frame, variables_of(scale.formula.factors))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
+from inspect import signature
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,7 +11,7 @@ from ordfit.arrays import Bools
 
 
 class Origin(NamedTuple):
-    """It stays in memory, and is never saved."""
+    """It is never saved, and is pickled only if all its rows were fitted."""
 
     data: pd.DataFrame
     """All the user's rows, of which a survey needs even those that were not fitted."""
@@ -25,6 +26,13 @@ class Call(NamedTuple):
     options: dict[str, Any]
 
 
+_NOT_OPTIONS = ("formula", "data", "unknown")
+
+
+def option_names(function: Callable[..., Any]) -> list[str]:
+    return [name for name in signature(function).parameters if name not in _NOT_OPTIONS]
+
+
 def _kept(value: object) -> object:
     return list(value) if isinstance(value, Iterator) else copy(value)
 
@@ -34,5 +42,5 @@ def kept_options(given: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value if value is None else _kept(value)
         for name, value in given.items()
-        if name not in ("formula", "data", "unknown")
+        if name not in _NOT_OPTIONS
     }

@@ -8,7 +8,7 @@ import pytest
 from studies import numerical_jacobian, quiet_fit, ratings
 
 import ordfit as of
-from ordfit.core.estimation import fixed, mixed, optimiser, starts
+from ordfit.core.estimation import fixed, mixed, optimiser, starts, verification
 from ordfit.core.integration import integrators, laplace
 
 
@@ -29,7 +29,8 @@ def test_a_search_that_stops_at_a_false_zero_variance_leaves_it(monkeypatch):
     wanted = of.fit(formula, data)
     # The gradient in Λ is zero at Λ = 0, so a search that starts there stays there.
     monkeypatch.setattr(mixed, "with_spread", lambda p, at, size: starts.with_spread(p, at, 0.0))
-    higher = record(monkeypatch, mixed._Search, "leave_saddle")
+    monkeypatch.setattr(mixed, "normal_optimum", lambda problem: None)
+    higher = record(monkeypatch, verification, "leave_saddle")
     found = of.fit(formula, data, nagq=wanted.nagq)
     assert any(higher)
     assert found.converged

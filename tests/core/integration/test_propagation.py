@@ -13,11 +13,12 @@ from studies import FIXED_LINKS, RANDOM, array_study, numerical_jacobian
 from ordfit.core.estimation.estimate import estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.integration.cholesky import blocked_structure
+from ordfit.core.integration.forest import batch_groups
 from ordfit.core.integration.integrators import LAPLACE, PROPAGATION
 from ordfit.core.integration.iterative import iterative_structure
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.propagation.groupings import find_groupings
-from ordfit.core.integration.quadrature import QuadratureLikelihood, batch_groups
+from ordfit.core.integration.quadrature import QuadratureLikelihood
 from ordfit.core.likelihood.cuts import cuts_at
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.model import RandomTerm

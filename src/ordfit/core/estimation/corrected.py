@@ -79,6 +79,18 @@ class Corrected(Marginal):
         point = super().at(parameters, near)
         return None if point is None else self.add_gap(point)
 
+    def observed_information(self, point: Point[Modes]) -> Floats | None:
+        if (information := super().observed_information(point)) is None:
+            return None
+        model, moves, bends = self.model, np.eye(self.model.size), np.zeros(information.shape)
+        slope = self.gap.at(_coordinates(model, point.parameters))[1]
+        for factor, own, move, bend in zip(
+            *map(model.covariance_factors, (point.parameters, slope, moves, bends)), strict=True
+        ):
+            bend[:] = (own + own.T) @ move
+            move[:] = move @ factor.T + factor @ move.mT
+        return information - bends - moves @ self.gap.curvature @ moves.T
+
 
 def _off_boundary(model: Model, parameters: Floats) -> Floats:
     moved = parameters.copy()

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from math import pi, sqrt
 
 import numpy as np
-from scipy.special import ndtri
 
 from ordfit.arrays import Floats
 from ordfit.core.dense import largest
 from ordfit.core.estimation import restarts
 from ordfit.core.estimation.optimiser import Optimum, maximise
 from ordfit.core.estimation.problem import Problem
-from ordfit.core.estimation.starts import marginal_start, offset_start
+from ordfit.core.estimation.starts import marginal_start, normal_optimum, offset_start
 from ordfit.core.likelihood.information import log_likelihood
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.model import Model
@@ -75,31 +73,6 @@ def _pilot_optimum(problem: Problem) -> Floats | None:
     return optimum.point.parameters if optimum.iterations < 6 else None
 
 
-def _normal_optimum(problem: Problem) -> Floats | None:
-    """The optimum if predictors and latent response were jointly normal. It spares a step.
-
-    None for more than location terms, or where the guess puts some rows far out.
-    """
-    model, rows = problem.model, problem.rows
-    plain = model.family.latent and model.concave and model.thresholds.flexible
-    if not plain or model.continuous or model.thresholds.sets or problem.constraints:
-        return None
-    if rows.offset is not None or rows.scaled:
-        return None
-    (counts,) = model.category_counts(rows)
-    below = model.family.cut_shares(counts)
-    density = np.zeros(len(counts) + 1)
-    density[1:-1] = np.exp(-0.5 * ndtri(below) ** 2) / sqrt(2 * pi)
-    mass = density[:-1] - density[1:]
-    means = mass / counts
-    polyserial = rows.location @ (means.take(rows.y) * rows.weights) / (mass @ means * counts.sum())
-    explained = polyserial @ polyserial
-    if not (explained < 0.8 and largest(polyserial @ rows.location) < 6 * sqrt(1 - explained)):
-        return None
-    slopes = polyserial * sqrt(model.link.fixed_variance or 0.0)
-    return np.concatenate([model.link.quantile(below), slopes]) / sqrt(1 - explained)
-
-
 def _link_starts(problem: Problem) -> Iterator[Floats]:
     """Where the link itself suggests that another optimum may lie."""
     model, rows = problem.model, problem.rows
@@ -125,7 +98,7 @@ def fit_fixed(
 ) -> tuple[Optimum[Information], float | None]:
     """The best optimum, and the log-likelihood of the next best if there is another."""
     start = _pilot_optimum(problem) if start is None else start
-    start = _normal_optimum(problem) if start is None else start
+    start = normal_optimum(problem) if start is None else start
     first = None if start is None else newton(problem, start, tick)
     first = first or newton(problem, offset_start(problem), tick)
     if first is None:

@@ -1,7 +1,7 @@
 """Fits with random effects: the search, the choice of integrator, and the check of the optimum."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -10,13 +10,14 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.estimation import restarts
 from ordfit.core.estimation.corrected import correct
-from ordfit.core.estimation.curvature import by_differences, classify_directions
+from ordfit.core.estimation.curvature import classify_directions
 from ordfit.core.estimation.fixed import fit_fixed
 from ordfit.core.estimation.optimiser import Optimum, maximise
 from ordfit.core.estimation.problem import Problem
-from ordfit.core.estimation.starts import offset_start, triangular, with_spread
+from ordfit.core.estimation.starts import normal_optimum, offset_start, triangular, with_spread
 from ordfit.core.estimation.steps import inverse_root, restrict
-from ordfit.core.estimation.tabulated import agree, by_tables
+from ordfit.core.estimation.tabulated import by_tables, disagreement
+from ordfit.core.estimation.verification import verify
 from ordfit.core.integration.integrators import LAPLACE, PROPAGATION, Integrator, refinements
 from ordfit.core.integration.marginal import Marginal, Modes, marginal_likelihood
 from ordfit.core.objective import Point
@@ -26,8 +27,13 @@ from ordfit.runtime.progress import Tick
 SINGULAR = 2e-3
 """A whitened Λ has lost rank along a direction with a smaller standard deviation than this."""
 
-_ROUGH, _CLOSE, _FINAL = 1e-2, 1e-6, 1e-10
-"""Newton decrements at which a search hands over to a better integrator, stops, and is polished."""
+_ROUGH, _CLOSE = 1e-2, 1e-6
+"""Newton decrements at which a search hands over to a better integrator, and at which it stops."""
+
+_ROUGH_MODE = 0.02
+"""How exactly the mode is found at a start."""
+_NEARLY = 10.0
+"""Integrators within so many tolerances may show by their trend that the finer one is enough."""
 
 _FALSE_PEAK = 1.0
 """Laplace's value is as a rule too low. Where it is too high by this, its optimum may be false."""
@@ -74,16 +80,18 @@ class _Search:
     problem: Problem
     laplace: Marginal
     tick: Tick
+    close: float = _CLOSE
+    """The decrement at which its searches stop."""
 
     def maximise(
         self,
         objective: Marginal,
         point: Point[Modes],
-        tolerance: float = _CLOSE,
+        tolerance: float | None = None,
         seed: Floats | None = None,
     ) -> Optimum[Modes]:
         problem, mismatch = self.problem, objective.integrator.mismatch
-        limits = (problem.free, problem.constraints, tolerance * problem.unit)
+        limits = (problem.free, problem.constraints, (tolerance or self.close) * problem.unit)
         rise = np.inf
         if objective is self.laplace and problem.model.random_predictors > 1:
             rise = _LEAD_RISE if tolerance == _ROUGH else _POLE_RISE
@@ -103,6 +111,15 @@ class _Search:
                 begin, seed = first, None
         if begin is None:
             return None
+        if (
+            seed is not None
+            and integrator != PROPAGATION
+            and restarts.has_one_optimum(self.problem)
+        ):
+            # Laplace's own Hessian spares more dear steps than it costs.
+            exact = self.laplace.observed_information(led.point)
+            if exact is not None and np.linalg.eigvalsh(restrict(exact, self.problem.free))[0] > 0:
+                seed = exact
         return MixedOptimum(objective, self.maximise(objective, begin, seed=seed))
 
     def from_start(self, start: Floats, integrator: Integrator) -> MixedOptimum | None:
@@ -110,7 +127,7 @@ class _Search:
         shortcut = integrator == PROPAGATION and len(self.problem.rows) > _FEW_ROWS
         # The gap that `correct` measures also holds any error of a quicker factorisation.
         leader = self.laplace.quicker() if shortcut else self.laplace
-        point = leader.at(start)
+        point = leader.tightened(_ROUGH_MODE).at(start)
         if point is None:
             return None
         if integrator == LAPLACE:
@@ -123,22 +140,28 @@ class _Search:
         return self.hand_over(point, led, integrator)
 
     def refine(self, found: MixedOptimum) -> MixedOptimum:
-        """Take finer integrators until the next would move no estimate by their `tolerance`."""
+        """Take finer integrators until the next would move no estimate by their `tolerance`.
+
+        In a large study the next is not tried if the last two gaps show that it would not.
+        """
         free, ladder = self.problem.free, refinements(self.problem.model, self.laplace.structure)
-        objective, optimum = found.objective, found.optimum
+        objective, optimum, last = found.objective, found.optimum, None
         for integrator in ladder[ladder.index(objective.integrator) + 1 :]:
             finer, here = objective.using(integrator), optimum.point
             there, seed = finer.at(here.parameters, here), np.asarray(optimum.information)
             if there is None:
                 break
             root = np.eye(len(free))[:, free] @ inverse_root(restrict(seed, free))
-            if agree(there, here, root, integrator.tolerance):
+            if (gap := disagreement(there, here, root) / integrator.tolerance) < 1:
                 return found._replace(objective=objective, optimum=optimum, capped=False)
             reached = optimum.decrement < _ROUGH
-            objective, optimum = (
-                finer,
-                self.maximise(finer, there, _CLOSE, seed if reached else None),
-            )
+            objective, optimum = finer, self.maximise(finer, there, seed=seed if reached else None)
+            if reached and gap < _NEARLY and restarts.has_one_optimum(self.problem):
+                if last is None and (plain := self.laplace.at(here.parameters, here)):
+                    last = disagreement(here, plain, root) / integrator.tolerance
+                if last and gap**2 / last < 1 / _NEARLY:
+                    return found._replace(objective=objective, optimum=optimum, capped=False)
+            last = gap
         return found._replace(objective=objective, optimum=optimum, capped=True)
 
     def correction_size(self, optimum: Optimum[Modes]) -> float:
@@ -207,42 +230,6 @@ class _Search:
             first = first._replace(objective=objective)
         return first._replace(optimum=best, other_optimum=other)
 
-    def leave_saddle(
-        self, objective: Marginal, point: Point[Modes], direction: Floats
-    ) -> Point[Modes] | None:
-        """A higher point along a direction of upward curvature, as at a false zero variance."""
-        constraints = self.problem.constraints
-        for length in (0.3, -0.3, 0.1, -0.1, 0.02, -0.02):
-            moved = point.parameters + length * direction
-            if constraints is None or not len(constraints.violated(moved)):
-                found = objective.at(moved, point)
-                if found is not None and found.value > point.value + 1e-9:
-                    return found
-        return None
-
-    def verify(self, found: MixedOptimum) -> MixedOptimum:
-        """Measure the Hessian, leave any saddle, and finish with it; again if that goes far."""
-        problem, objective, optimum = self.problem, found.objective, found.optimum
-        steps = optimum.iterations
-        for _ in range(6):
-            point, approximate = optimum.point, np.asarray(optimum.information)
-            information = by_differences(objective, point, approximate, problem.free, self.tick)
-            if information is None:
-                return found._replace(optimum=optimum)
-            rising = classify_directions(problem, point.parameters, information).rising
-            higher = self.leave_saddle(objective, point, rising[:, 0]) if rising.size else None
-            if higher is not None:
-                optimum = self.maximise(objective, higher, _CLOSE)
-            else:
-                optimum = self.maximise(objective, point, _FINAL, information)
-            steps += optimum.iterations
-            moved = np.abs(optimum.point.parameters - point.parameters).max()
-            gained = optimum.point.value - point.value
-            if higher is None and moved < (1e-4 if rising.size else 0.01) and gained < 2e-5:
-                break
-        optimum = optimum._replace(information=np.asarray(information), iterations=steps)
-        return found._replace(optimum=optimum, measured=True)
-
 
 def _fixed_start(problem: Problem, tick: Tick) -> Floats:
     if not problem.model.link.heavy_tailed:
@@ -255,10 +242,15 @@ def fit_mixed(
 ) -> MixedOptimum:
     """The maximum by `integrator`, or by as fine a one as it takes. `errors` also verifies it."""
     search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick)
+    if errors and integrator is None and restarts.has_one_optimum(problem):
+        # The Hessian is measured as close to the maximum as the nodes are chosen, and finishes.
+        search = replace(search, close=Integrator.tolerance**2)
     ladder = () if integrator else refinements(problem.model, search.laplace.structure)
     first = integrator or ladder[0]
     fixed = _fixed_start(problem, tick)
     starts = [] if start is None else [triangular(problem, start)]
+    if start is None and restarts.has_one_optimum(problem):
+        starts += [guess] if (guess := normal_optimum(problem)) is not None else []
     starts += [with_spread(problem, fixed, size) for size in (0.6, 0.05)]
     doubts = dict.fromkeys(("singular", "capped", "by_laplace"), False)
     if first != LAPLACE and not restarts.mixed_restarts(problem, **doubts, refit=start is not None):
@@ -283,7 +275,8 @@ def fit_mixed(
             best = search.refine(best)
     if not errors or at_pole(best.objective, best.optimum):
         return best
-    best = search.verify(best)
+    optimum, measured = verify(problem, best.objective, best.optimum, tick)
+    best = best._replace(optimum=optimum, measured=measured)
     if best.objective.integrator == PROPAGATION and not problem.model.family.is_concave(
         problem.model.link
     ):

@@ -96,7 +96,9 @@ def profile_origin(
     approximate = marginal.information(point)
     measured = None
     if not is_singular(problem, start):
-        measured = by_differences(marginal, point, approximate, problem.free, lambda: None)
+        measured = marginal.observed_information(point)
+        if measured is None:
+            measured = by_differences(marginal, point, approximate, problem.free, lambda: None)
     return ProfileOrigin(
         problem,
         marginal,

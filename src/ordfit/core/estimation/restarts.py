@@ -74,6 +74,11 @@ def fixed_restarts(problem: Problem, information: Information) -> int:
     return 0 if model.family.is_concave(model.link) and not model.link.shaped else _FEW
 
 
+def has_one_optimum(problem: Problem) -> bool:
+    """Whether a mixed model is so large that one search settles it, wherever that starts."""
+    return len(problem.rows) > _ROWS_MIXED and problem.model.concave
+
+
 def mixed_restarts(
     problem: Problem, *, singular: bool, capped: bool, by_laplace: bool, refit: bool
 ) -> int:

@@ -33,10 +33,13 @@ _CLOSE, _FINAL = 1e-6, 1e-10
 """Newton decrements at which the search stops, and at which it is polished."""
 
 
-def agree(first: Point[Any], second: Point[Any], root: Floats, most: float = 0.005) -> bool:
-    """Whether two integrators at one point lead to estimates within `most` standard errors."""
+def disagreement(first: Point[Any], second: Point[Any], root: Floats) -> float:
+    """How many standard errors lie between the estimates of two integrators, seen at one point.
+
+    A gap of 0.4 in their values counts as one too.
+    """
     move = (first.gradient - second.gradient) @ root
-    return bool(move @ move < most**2 and abs(first.value - second.value) < 0.4 * most)
+    return max(float(move @ move) ** 0.5, abs(first.value - second.value) / 0.4)
 
 
 def _search(
@@ -105,7 +108,7 @@ def by_tables(
         objective = laplace.using(integrator)
         if (point := objective.at(exact.parameters, point)) is None:
             return None
-        if agree(point, exact, root):
+        if disagreement(point, exact, root) < Integrator.tolerance:
             polished = maximise(
                 objective, point, free, None, problem.unit * _CLOSE / 4, information
             )

@@ -5,8 +5,9 @@ Takahashi's recurrence, which needs no entry outside the pattern.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -214,10 +215,33 @@ class BlockedStructure(Structure):
     def factorise(
         self, a: Floats, w: Floats, near: Guesses | None = None, added: Floats | None = None
     ) -> BlockedCholesky | None:
-        s, values = self.pattern, self.pattern.zeros()
+        values = self.pattern.zeros() if added is None else added.copy()
         assemble(self.places, a, w, values)
-        if added is not None:
-            values += added
+        return self._factorise(values)
+
+    def change_products(
+        self, a: Floats, w: Floats, moved: Iterable[tuple[Floats, Floats]]
+    ) -> Floats | None:
+        """tr(H⁻¹ΔH⁻¹Δ′) for the changes Δ in H, as A and W go to each of some close values."""
+        matrices, inverses = [], []
+        for pair in chain([(a, w)], moved):
+            matrices.append(self.pattern.zeros())
+            assemble(self.places, *pair, matrices[-1])
+            if (factorised := self._factorise(matrices[-1].copy())) is None:
+                return None
+            inverses.append(factorised.inverse())
+        counts = np.full(self.pattern.size, -2.0)
+        forest, _, tail = self.pattern.pieces(counts)
+        forest[:, 0] = tail.ravel()[:: len(tail) + 1] = -1.0
+        changes, responses = np.array(matrices[1:]), np.array(inverses[1:])
+        changes -= matrices[0]
+        changes *= counts
+        responses -= inverses[0]
+        return np.asarray(changes @ responses.T)
+
+    def _factorise(self, values: Floats) -> BlockedCholesky | None:
+        """From AᵀWA, which is overwritten."""
+        s = self.pattern
         forest, coupling, tail = s.pieces(values)
         if not _factor_forest(s.parent, s.starts, forest, coupling):
             return None

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from ordfit import limits
+from ordfit.core.integration.forest import batch_groups
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.lattice import FINENESS, LatticeLikelihood
 from ordfit.core.integration.propagation.groupings import find_groupings
 from ordfit.core.integration.propagation.likelihood import PropagatedLikelihood
-from ordfit.core.integration.quadrature import QuadratureLikelihood, batch_groups
+from ordfit.core.integration.quadrature import QuadratureLikelihood
 from ordfit.core.integration.structure import Structure
 from ordfit.core.likelihood.model import Model
 from ordfit.errors import refusal

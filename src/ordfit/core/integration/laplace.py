@@ -17,6 +17,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.dense import largest
+from ordfit.core.integration.laplace_information import laplace_information
 from ordfit.core.integration.modes import Mode, Near, find_mode
 from ordfit.core.integration.structure import Places, Structure, add_transposed, leverages, times
 from ordfit.core.likelihood.cuts import Cuts, cuts_at
@@ -203,6 +204,10 @@ class LaplaceLikelihood:
             # The mode is too far off for a correction of first order.
             return self.at(parameters, point) if tolerance > self.tolerance else None
         return point if -1e100 < value < 1e-6 and largest(gradient) < 1e100 else None
+
+    def observed_information(self, mode: Mode) -> Floats | None:
+        """(parameters, parameters): minus the Hessian, or None where it has no formula."""
+        return laplace_information(self.model, self.rows, self.structure, mode)
 
     def row_scores(self, mode: Mode) -> Floats:
         """(parameters, rows): each row's share of the gradient."""

@@ -19,16 +19,16 @@ import numpy as np
 from ordfit.arrays import Floats, Ints
 from ordfit.core.dense import largest
 from ordfit.core.integration.cholesky import BlockedCholesky
-from ordfit.core.integration.laplace import LaplaceLikelihood, RowGradients
-from ordfit.core.integration.lattice_kernels import Counts, Leaves, Nodes, lay_nodes, sum_cells
-from ordfit.core.integration.modes import Mode, Near
-from ordfit.core.integration.quadrature import (
+from ordfit.core.integration.forest import (
     GroupBatch,
     Index,
     batch_groups,
     inverse_transpose,
     sum_levels,
 )
+from ordfit.core.integration.laplace import LaplaceLikelihood, RowGradients
+from ordfit.core.integration.lattice_kernels import Counts, Leaves, Nodes, lay_nodes, sum_cells
+from ordfit.core.integration.modes import Mode, Near
 from ordfit.core.likelihood.rows import merge_repeats
 from ordfit.runtime.threads import in_threads
 
@@ -119,6 +119,9 @@ class LatticeLikelihood(LaplaceLikelihood):
         memory.doubted |= last is None or largest(parameters - last) > _SHORT_STEP
         memory.parameters = parameters
         return super().mode(parameters, near, tolerance)
+
+    def observed_information(self, mode: Mode) -> None:
+        """It has no formula of its own."""
 
     def _merged(self, groups: GroupBatch) -> _Batch:
         merged, kinds = merge_repeats(self.rows.take(groups.rows))

@@ -137,6 +137,15 @@ class Marginal:
         positive: Floats = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T
         return positive
 
+    def observed_information(self, point: Point[Modes]) -> Floats | None:
+        """Minus the Hessian by its formula, or None unless every section has one."""
+        total = np.zeros((self.model.size,) * 2)
+        for own in self.each(point, lambda section, mode: section.observed_information(mode)):
+            if own is None:
+                return None
+            total += own
+        return total if np.isfinite(total).all() else None
+
     def row_scores(self, point: Point[Modes]) -> Floats:
         """(parameters, rows): terms that add up to the gradient of any set of whole groups."""
         scores = np.empty(

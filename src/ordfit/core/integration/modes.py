@@ -22,6 +22,11 @@ from ordfit.core.likelihood.rows import Rows
 from ordfit.runtime.compiled import kernel, summing_kernel
 from ordfit.runtime.memory import empty
 
+_LONGEST_PULL = 3.0
+"""From a cold start, no row asks to be shifted further. In a logistic tail Newton's step would."""
+_NEAR, _COLD_STEPS = 0.4, 8
+"""That caution ends after a step in u this short, or after so many."""
+
 
 class Iterate(NamedTuple):
     """The log-integrand Σℓ − ½|u|² at one value of u."""
@@ -153,9 +158,12 @@ def find_mode(
     else:
         start = np.zeros(structure.effects) if near is None else near
     here, last = _evaluate(model, rows, structure.index, cuts, a, start), np.inf
-    for _ in range(200):
+    cold = near is None and len(a) == 1
+    for turn in range(200):
         if not here.value > -1e100:
             return None
+        if cold:
+            old = structure.factorise(a, np.maximum(here.rows.w, abs(here.rows.s) / _LONGEST_PULL))
         true = None if old else structure.factorise(a, here.rows.w, similar)
         damped = not (old or true)
         # Where H is indefinite the step is damped. The curvature that is returned never is.
@@ -164,16 +172,17 @@ def find_mode(
             return None
         step = _newton_step(curvature, here.score, tolerance)
         size = largest(step)
-        if size < tolerance:
+        if size < tolerance and not cold:
             true = true or structure.factorise(a, here.rows.w, similar)
             gain = 0.5 * float(step @ here.score)
             if true is not None or size < 1e-12:
                 return None if true is None else Mode(cuts, a, here, true, gain)
             old = None
-        if old and size > 0.3 * last:
+        if old and size > 0.3 * last and not cold:
             old = None
             continue
-        old, last = curvature if dear and size < 0.5 else None, size
+        old, last = curvature if dear and size < 0.5 and not cold else None, size
+        cold = cold and size > _NEAR and turn < _COLD_STEPS
         u, least = here.u, here.value - 1e-13 * abs(here.value)
         for _ in range(60):
             del here  # The rows of two iterates are never held at once.

@@ -45,8 +45,12 @@ class Pattern:
         tail = values[second:].reshape(self.tail, self.tail)
         return values[:first].reshape(-1, self.depth), values[first:second], tail
 
+    @property
+    def size(self) -> int:
+        return len(self.parent) * self.depth + len(self.columns) + self.tail**2
+
     def zeros(self) -> Floats:
-        return np.zeros(len(self.parent) * self.depth + len(self.columns) + self.tail**2)
+        return np.zeros(self.size)
 
 
 def _effects(groups: Groups) -> int:

@@ -114,11 +114,13 @@ class Structure(ABC):
         what is `added`, which is stored as `Factorisation.inverse` is.
         """
 
-    def block_places(self, columns: NDArray[np.intp], rows: NDArray[np.intp]) -> Places:
-        """(columns, columns, rows): the entries of H between these of some rows' effects."""
+    def block_places(
+        self, columns: NDArray[np.intp], rows: NDArray[np.intp] | None = None
+    ) -> Places:
+        """(columns, columns, rows): the entries of H between these of some or all rows' effects."""
         low, high = np.minimum.outer(columns, columns), np.maximum.outer(columns, columns)
         pairs = low * len(self.z) - low * (low + 1) // 2 + high
-        found: Places = self.places[pairs[:, :, None], rows]
+        found: Places = self.places[pairs] if rows is None else self.places[pairs[:, :, None], rows]
         return found
 
     def group_variances(
@@ -166,6 +168,27 @@ def add_transposed(index: Places, a: Floats, by_row: Floats, out: Floats) -> Non
         for j in range(a.shape[1]):
             for i in range(a.shape[2]):
                 out[index[j, i]] += a[p, j, i] * by_row[p, i]
+
+
+@kernel
+def times_each(index: Places, a: Floats, vectors: Floats) -> Floats:
+    """(vectors, rows): A · each of `vectors` (vectors, effects), for one predictor's A."""
+    out = np.zeros((len(vectors), a.shape[1]))
+    for c in range(len(vectors)):
+        for j in range(len(a)):
+            for i in range(a.shape[1]):
+                out[c, i] += a[j, i] * vectors[c, index[j, i]]
+    return out
+
+
+@kernel
+def add_each_transposed(index: Places, a: Floats, by_row: Floats, out: Floats) -> None:
+    """out (vectors, effects) += Aᵀ · each of `by_row` (vectors, rows), for one predictor's A."""
+    for j in range(len(a)):
+        for i in range(a.shape[1]):
+            effect, loading = index[j, i], a[j, i]
+            for c in range(len(by_row)):
+                out[c, effect] += loading * by_row[c, i]
 
 
 @kernel

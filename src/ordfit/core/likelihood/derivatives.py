@@ -3,6 +3,7 @@
 Results cover the parameters up to, not including, the link's shape.
 """
 
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -163,16 +164,39 @@ class Hessian(NamedTuple):
     """(slopes, slopes)"""
 
 
+def second_derivatives(model: Model, derivatives: Floats) -> Floats:
+    """(lines, rows): SECOND for each slot, and then the mixed derivatives, lag by lag."""
+    return np.concatenate([derivatives[1], *(pair for _, pair in _slot_pairs(model, derivatives))])
+
+
+def second_lines(model: Model) -> int:
+    """How many lines `second_derivatives` has."""
+    return model.slots * (model.slots + 1) // 2 if model.family.coupled else model.slots
+
+
+def location_sums(model: Model, rows: Rows, seconds: Floats) -> Hessian:
+    """The Hessian in all but ζ, from `second_derivatives` in the cuts before their scaling."""
+    first, columns, x = first_slots(model, rows), _cut_columns(rows), rows.location
+    ends = accumulate(range(model.slots, 0 if model.family.coupled else model.slots - 1, -1))
+    lags = [seconds[start:stop] for start, stop in pairwise([0, *ends])]
+    band = np.array([_by_cut(model, first, lag, columns, columns) for lag in lags])
+    border = -_by_cut(model, first, lags[0], columns, x)
+    return Hessian(band, border, weighted_products(x, lags[0].sum(0)))
+
+
 def hessian_sums(model: Model, rows: Rows, cuts: Cuts, derivatives: Floats) -> Hessian:
     """The Hessian of Σℓ, from all five planes of row derivatives."""
-    first, columns, x, s = first_slots(model, rows), _cut_columns(rows), rows.location, rows.scale
-    pairs = [derivatives[1], *(pair for _, pair in _slot_pairs(model, derivatives))]
+    seconds = second_derivatives(model, derivatives)
     if cuts.precision is not None:
-        pairs = [pair * cuts.precision**2 for pair in pairs]
-    band = np.array([_by_cut(model, first, pair, columns, columns) for pair in pairs])
-    border = -_by_cut(model, first, pairs[0], columns, x)
-    corner = weighted_products(x, pairs[0].sum(0))
+        seconds *= cuts.precision**2
+    band, border, corner = location_sums(model, rows, seconds)
     if model.scale:
+        first, columns, x, s = (
+            first_slots(model, rows),
+            _cut_columns(rows),
+            rows.location,
+            rows.scale,
+        )
         stretch = hessian_times(model, derivatives, cuts.values) + derivatives[0]
         scaled, by_eta, by_log_scale = _by_predictor(cuts, stretch)
         border = np.concatenate([border, -_by_cut(model, first, scaled, columns, s)], axis=2)

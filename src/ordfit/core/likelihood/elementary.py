@@ -22,18 +22,19 @@ _EXP = np.array([1 / math.factorial(k) for k in range(13, -1, -1)])
 _EXPREL = np.array([1 / math.factorial(k + 1) for k in range(17, -1, -1)])
 _ATANH = np.array([2 / k for k in range(19, 0, -2)])
 # erfcx(x) / t is smooth in u = 2t − 1, where t = 4 / (4 + x); Chebyshev interpolation fits it.
+# So is arctan(t) / t, in u = 2t² − 1.
 _U = chebyshev.chebpts1(24)
-_SERIES = chebyshev.chebfit(_U, special.erfcx(8 / (1 + _U) - 4) * 2 / (1 + _U), 23)
-_ERFCX = np.array(chebyshev.cheb2poly(_SERIES)[::-1], dtype=np.float64)
-# Likewise arctan(t) / t, in u = 2t² − 1.
 _T = np.sqrt((1 + _U) / 2)
-_ARCTAN = np.array(chebyshev.cheb2poly(chebyshev.chebfit(_U, np.arctan(_T) / _T, 23))[::-1])
+_ERFCX, _ARCTAN = (
+    np.array(chebyshev.cheb2poly(chebyshev.chebfit(_U, values, 23))[::-1], dtype=np.float64)
+    for values in (special.erfcx(8 / (1 + _U) - 4) * 2 / (1 + _U), np.arctan(_T) / _T)
+)
 
 
 @inlined
 def _polynomial(coefficients: Floats, terms: int, x: float) -> float:
     """Highest power first, in an even number of terms. Two chains of products run side by side."""
-    square, odd, even = x * x, coefficients[0], coefficients[1]
+    square, odd, even = x * x, float(coefficients[0]), float(coefficients[1])
     for k in range(2, terms, 2):
         odd, even = odd * square + coefficients[k], even * square + coefficients[k + 1]
     return odd * x + even

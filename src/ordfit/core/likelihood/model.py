@@ -8,7 +8,7 @@ shape        the link's λ, if it has one
 covariance   each random term's Λ as a square matrix, row by row; only ΛΛᵀ has a meaning
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -158,6 +158,23 @@ class Model:
         for term, factor in zip(self.random, self.covariance_factors(latent), strict=True):
             factor[term.predictors == LOCATION] = True
         return latent
+
+    @cached_property
+    def given_effects(self) -> tuple["Model", NDArray[np.intp]]:
+        """The model in which u is known, and which of this one's parameters each of its own is.
+
+        Each estimated entry of a Λ is then the coefficient of a location or a scale column.
+        """
+        numbers = np.arange(self.size)
+        places = [list(numbers[self.blocks[name]]) for name in ("location", "scale")]
+        for term, own in zip(self.random, self.covariance_factors(numbers), strict=True):
+            for p, place, estimated in zip(term.predictors, own, term.pattern, strict=True):
+                places[p].extend(place[estimated])
+        wider = replace(
+            self, location=len(places[LOCATION]), scale=len(places[LOG_SCALE]), random=()
+        )
+        table = numbers[: self.blocks["nominal"].stop]
+        return wider, np.array([*table, *places[LOCATION], *places[LOG_SCALE]], dtype=np.intp)
 
     def cut_table(self, parameters: Floats) -> Floats:
         """(..., 1 + nominal, cuts): τ, then γ for each nominal column."""

@@ -184,6 +184,9 @@ class PropagatedLikelihood(LaplaceLikelihood):
             found = propagator.converge(_sites_at(mode), None)
             return self._integrate(propagator, found)[0] if found else super().gradients(mode)
 
+    def observed_information(self, mode: Mode) -> None:
+        """It has no formula of its own."""
+
     def _starts(self, parameters: Floats, near: Point[Any] | None) -> Iterator[Sites]:
         last = None if near is None else near.state
         close = near is not None and largest(parameters - near.parameters) < _SAME_SITES

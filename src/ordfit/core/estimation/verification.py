@@ -1,0 +1,84 @@
+"""The end of a mixed model's search: its true Hessian shows it a maximum, and polishes it."""
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.core.estimation.curvature import by_differences, classify_directions
+from ordfit.core.estimation.optimiser import Optimum, maximise
+from ordfit.core.estimation.problem import Problem
+from ordfit.core.estimation.restarts import has_one_optimum
+from ordfit.core.estimation.steps import ascent
+from ordfit.core.integration.marginal import Marginal, Modes
+from ordfit.core.objective import Point
+from ordfit.runtime.progress import Tick
+
+_CLOSE, _FINAL = 1e-6, 1e-10
+"""Newton decrements at which the Hessian is measured again, and at which the search ends."""
+_CONFIRMED_SMALL, _CONFIRMED_LARGE = 0.001, 0.005
+"""A Hessian by formula is trusted if Newton's step leaves no more than this share of the way. One
+step tries only one direction, and a small study's errors differ most between directions."""
+
+
+def _by_formula(
+    problem: Problem, objective: Marginal, point: Point[Modes], tick: Tick
+) -> Optimum[Modes] | None:
+    """One Newton step with the Hessian's formula, if it has one and that step confirms it."""
+    if (information := objective.observed_information(point)) is None:
+        return None
+    limits = problem.free, problem.constraints
+    step = ascent(information, point.parameters, point.gradient, *limits)
+    share = _CONFIRMED_LARGE if has_one_optimum(problem) else _CONFIRMED_SMALL
+    tolerance = share**2 * float(step @ point.gradient)
+    if not tolerance > 0:
+        return None
+    stepped = maximise(objective, point, *limits, tolerance, information, 1, tick)
+    return stepped._replace(information=information) if stepped.decrement < tolerance else None
+
+
+def leave_saddle(
+    problem: Problem, objective: Marginal, point: Point[Modes], direction: Floats
+) -> Point[Modes] | None:
+    """A higher point along a direction of upward curvature, as at a false zero variance."""
+    for length in (0.3, -0.3, 0.1, -0.1, 0.02, -0.02):
+        moved = point.parameters + length * direction
+        if problem.constraints is None or not len(problem.constraints.violated(moved)):
+            found = objective.at(moved, point)
+            if found is not None and found.value > point.value + 1e-9:
+                return found
+    return None
+
+
+def verify(
+    problem: Problem, objective: Marginal, optimum: Optimum[Modes], tick: Tick
+) -> tuple[Optimum[Modes], bool]:
+    """Measure the Hessian, leave any saddle, and finish with it; again if that goes far.
+
+    Also whether the optimum's information is then the true one.
+    """
+
+    def search(point: Point[Modes], tolerance: float, seed: Floats | None) -> Optimum[Modes]:
+        limits = (problem.free, problem.constraints, tolerance * problem.unit, seed)
+        return maximise(
+            objective, point, *limits, tick=tick, mismatch=objective.integrator.mismatch
+        )
+
+    steps = optimum.iterations
+    for _ in range(6):
+        point, approximate = optimum.point, np.asarray(optimum.information)
+        if (stepped := _by_formula(problem, objective, point, tick)) is None:
+            measured = by_differences(objective, point, approximate, problem.free, tick)
+            if measured is None:
+                return optimum, False
+            stepped = Optimum(point, measured, np.inf, 0)
+        information = np.asarray(stepped.information)
+        rising = classify_directions(problem, point.parameters, information).rising
+        higher = leave_saddle(problem, objective, point, rising[:, 0]) if rising.size else None
+        optimum = (
+            search(higher, _CLOSE, None) if higher else search(stepped.point, _FINAL, information)
+        )
+        steps += stepped.iterations + optimum.iterations
+        moved = np.abs(optimum.point.parameters - point.parameters).max()
+        gained = optimum.point.value - point.value
+        if higher is None and moved < (1e-4 if rising.size else 0.01) and gained < 2e-5:
+            break
+    return optimum._replace(information=information, iterations=steps), True

@@ -1,0 +1,112 @@
+"""The observed information of the Laplace approximation, for about the cost of four gradients.
+
+With f the log-integrand, M = H⁻¹ and v as in `laplace.py`, write E[g] = g + vᵀ∇g + ½ tr(M∇²g) at
+the mode. This acts as a posterior mean would: the approximation's gradient is E[∂f/∂θ]. The mode
+follows the parameters at the rate U = M ∂²f/∂u∂θ, and H at the rate H_k, so that
+
+    ∂²L/∂θ_k∂θ_l = (I, U)_kᵀ E[∇²f] (I, U)_l + ½ tr(M H_k M H_l)
+
+E[∇²f] holds fourth derivatives of a row's ℓ, which come from differences in its shift.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.core.integration.cholesky import BlockedStructure
+from ordfit.core.integration.joint import (
+    Moments,
+    entries,
+    expected_information,
+    has_moments,
+    in_own_parameters,
+    with_effect_columns,
+)
+from ordfit.core.integration.modes import Mode
+from ordfit.core.integration.structure import (
+    Structure,
+    add_each_transposed,
+    add_transposed,
+    leverages,
+    times,
+    times_each,
+)
+from ordfit.core.likelihood.derivatives import row_scores, second_derivatives
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.terms import row_terms
+
+_SHIFT = 1e-3
+"""The step of the differences in a row's shift."""
+_STEP = 1e-5
+"""That of the differences in H, in standard errors at known effects."""
+_MOST_VALUES = 1 << 23
+"""In one array over the parameters. Beyond it, differences of the gradient take less memory."""
+
+
+def _mean_seconds(model: Model, rows: Rows, mode: Mode, t: Floats, h: Floats) -> Floats:
+    """E of `second_derivatives`, where each row's shift has mean `t` and variance `h`."""
+    below, middle, above = (
+        second_derivatives(model, row_terms(model, rows.y, rows.weights, mode.cuts, 5, shift)[1])
+        for shift in mode.at.predictors + _SHIFT * np.array([[-1.0], [0.0], [1.0]])
+    )
+    even, odd = h / (2 * _SHIFT**2), t / (2 * _SHIFT)
+    mean: Floats = middle + (above - middle) * (even + odd) + (below - middle) * (even - odd)
+    return mean
+
+
+def laplace_information(
+    model: Model, rows: Rows, structure: Structure, mode: Mode
+) -> Floats | None:
+    """(parameters, parameters), or None for a model or a size that this does not suit."""
+    if not has_moments(model, rows) or not isinstance(structure, BlockedStructure):
+        return None
+    (cuts, a, at, curvature, _), (wider, order) = mode, model.given_effects
+    if len(order) * max(len(rows), 4 * structure.pattern.size) > _MOST_VALUES:
+        return None
+    index, z, own = structure.index, structure.z, entries(model, structure)
+    (_, second, third), (s,), ((w,),), (((dw,),),) = at.rows[1:]
+    inverse, pull = curvature.inverse(), np.zeros(structure.effects)
+    (spread,), ((h,),) = leverages(structure.places, a, inverse)
+    add_transposed(index, a, (h * dw)[None], pull)
+    v = curvature.solve(-0.5 * pull)
+    (t,) = times(index, a, v)
+    moments = Moments(
+        _mean_seconds(model, rows, mode, t, h),
+        v[index][:, None] * second - spread[:, None] * third,
+        inverse[structure.block_places(np.arange(len(z)))] * -w,
+    )
+    joint = with_effect_columns(model, structure, rows, z, at.u[index])
+    information = expected_information(model, structure, joint, cuts, moments)
+    steps = _STEP / np.sqrt(np.maximum(information.diagonal(), 1.0))
+
+    def through_loadings(by_row: Floats) -> Floats:
+        return np.array([np.bincount(index[k], z[j] * by_row, len(v)) for j, k in own])
+
+    pulls = np.zeros((len(order), len(v)))
+    pulls[model.fixed :] = through_loadings(s)
+    add_each_transposed(index, a[0], row_scores(wider, joint, cuts, -second), pulls)
+    follow = curvature.solve_all(pulls)
+    shifts, mean_second = times_each(index, a[0], follow), moments.seconds[: model.slots]
+    by_shift = row_scores(wider, joint, cuts, -mean_second)
+    by_shift += 0.5 * mean_second.sum(axis=0) * shifts
+    for row, (j, k) in zip(by_shift[model.fixed :], own, strict=True):
+        row += z[j] * moments.linear[k].sum(axis=0)
+    half = by_shift @ shifts.T - 0.5 * follow @ follow.T
+    half[model.fixed :] += through_loadings(s - t * w - 0.5 * h * dw) @ follow.T
+    rates = row_scores(wider, joint, cuts, -third)
+    rates += np.multiply(shifts, dw, out=shifts)
+
+    def moved() -> Iterator[tuple[Floats, Floats]]:
+        for step, rate, entry in zip(steps, rates, [None] * model.fixed + own, strict=True):
+            loadings = a.copy() if entry else a
+            if entry:
+                loadings[0, entry[1]] += step * z[entry[0]]
+            yield loadings, at.rows.w + step * rate
+
+    traces = structure.change_products(a, at.rows.w, moved())
+    if traces is None:
+        return None
+    half += 0.25 * traces / np.outer(steps, steps)
+    return in_own_parameters(model, information - half - half.T)

@@ -9,6 +9,7 @@ from ordfit.core.estimation.estimate import CONVERGED, Estimate
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.integration.integrators import LAPLACE, PROPAGATION, Lattice
+from ordfit.core.small_sample.freedom import BellMcCaffrey
 from ordfit.errors import listing, message_listing
 from ordfit.messages import Message
 from ordfit.record import reported
@@ -89,9 +90,9 @@ def freedom_cautions(
             "are large-sample ones. With few groups they claim too much: compare with {of.bayes}.",
             code="no_adjustment",
         )
-    elif sample.robust:
+    elif isinstance(covariance.freedom, BellMcCaffrey):
         root = covariance.root[reported.first_reported(form.model) : form.model.fixed]
-        lost = zip(reported.labels(form), np.isnan(covariance.freedom.df(root.T)), strict=False)
+        lost = zip(reported.labels(form), covariance.freedom.unseen(root.T), strict=False)
         if names := [name.mention for name, blank in lost if blank]:
             yield Message(
                 "No degrees of freedom are left for {terms}. What a single cluster decides has no "

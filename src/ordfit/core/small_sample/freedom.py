@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from ordfit.arrays import Floats
+from ordfit.arrays import Bools, Floats
 from ordfit.core.cones import ChiBar
 
 _MOST = 1e4
@@ -82,8 +82,11 @@ def _forms(stack: Floats, contrasts: Floats) -> Floats:
 
 
 def _blocks(contrasts: Floats, stack: Floats) -> list[Floats]:
-    """The contrasts, as many at a time as fit the cache once the stack has multiplied them."""
-    size = max(2**17 // max(stack.shape[0] * stack.shape[1], 1), 1)
+    """The contrasts, as many at a time as fit the cache once the stack has multiplied them.
+
+    A stack too large for that is at least read seldom.
+    """
+    size = max(2**17 // max(stack.shape[0] * stack.shape[1], 1), 32)
     return np.split(contrasts, np.arange(size, contrasts.shape[1], size), axis=1)
 
 
@@ -146,18 +149,23 @@ class BellMcCaffrey:
     """The stack of K²."""
 
     def _df(self, a: Floats) -> Floats:
-        pulled = (self.pulls @ a).transpose(2, 0, 1)
+        pulled = np.ascontiguousarray((self.pulls @ a).transpose(2, 0, 1))
         pairs = ((pulled.transpose(0, 2, 1) @ pulled) ** 2).sum(axis=(1, 2))
         between = np.maximum(pairs - (_forms(self.squares, a) ** 2).sum(axis=0), 0.0)
         whole, seen = np.einsum("dq,dq->q", a, a), _forms(self.seen[None], a)[0]
         scatter = (_forms(self.shares, a) ** 2).sum(axis=0) + between
-        df = np.where(whole > 0, np.maximum(_reciprocal(scatter / seen**2), 1.0), np.inf)
-        return np.where(seen < (1 - _UNSEEN) * whole, np.nan, df)
+        return np.where(whole > 0, np.maximum(_reciprocal(scatter / seen**2), 1.0), np.inf)
+
+    def unseen(self, slopes: Floats) -> Bools:
+        """Which contrasts rest on what one cluster alone determines."""
+        a = self.axes @ slopes
+        return _forms(self.seen[None], a)[0] < (1 - _UNSEEN) * (a * a).sum(axis=0)
 
     def df(self, slopes: Floats) -> Floats:
-        """For each contrast by itself; NaN if it rests on what one cluster alone determines."""
+        """For each contrast by itself, or NaN if it is `unseen`."""
         with np.errstate(all="ignore"):
-            return np.concatenate([*map(self._df, _blocks(self.axes @ slopes, self.pulls))])
+            found = np.concatenate([*map(self._df, _blocks(self.axes @ slopes, self.pulls))])
+            return np.where(self.unseen(slopes), np.nan, found)
 
     def sees_any(self, slopes: Floats) -> bool:
         """Whether any combination of the contrasts has degrees of freedom."""
@@ -176,8 +184,9 @@ class BellMcCaffrey:
             traces = np.trace(blocks, axis1=1, axis2=2)
             return float(np.einsum("gst,gts->", blocks, blocks) + traces @ traces)
 
-        pulled = self.pulls @ a
-        pairs = sum(scatter(one.T @ pulled) for one in pulled)
+        pulled = self.pulls @ a  # Two matrices give the same in either order.
+        pairs = 2 * sum(scatter(one.T @ pulled[:g]) for g, one in enumerate(pulled))
+        pairs += scatter(pulled.transpose(0, 2, 1) @ pulled)
         between = max(pairs - scatter(a.T @ self.squares @ a), 0.0)
         wishart = rank * (rank + 1) / (scatter(a.T @ self.shares @ a) + between)
         df = wishart - rank + 1

@@ -130,10 +130,12 @@ def corrected_scores(
     root, undo = _roots(total + shares.sum(axis=0))
 
     values, vectors = np.linalg.eigh(root.T @ shares @ root)
+    held = int((values > 1e-12).any(axis=0).sum())  # A small cluster's H has a low rank.
+    values, vectors = (x[..., x.shape[-1] - held :] for x in (values, vectors))
     values = np.where(values < 1 - 1e-7, np.maximum(values, 0.0), np.nan)
     stretch, values = np.nan_to_num((1 - values) ** -0.5), np.nan_to_num(values)
-    each = np.array([stretch, values, values * stretch, (values * stretch) ** 2])
-    restore, shares, pulls, squares = vectors * each[:, :, None] @ vectors.transpose(0, 2, 1)
+    each = np.array([values, values * stretch, (values * stretch) ** 2])
+    shares, pulls, squares = vectors * each[:, :, None] @ vectors.transpose(0, 2, 1)
     found, seen = scores @ root, shares.sum(axis=0) + root.T @ total @ root
     if light.any():
         # This is exact where H has rank one along the score, and right to first order elsewhere.
@@ -143,7 +145,8 @@ def corrected_scores(
         found[light] += moved / (left * (1 + left))[:, None]
         stack = root.T @ _light_stack(own, light, traces, total) @ root
         shares, pulls = np.concatenate([shares, stack]), np.concatenate([pulls, stack])
-    found[heavy] = (restore @ found[heavy, :, None])[:, :, 0]
+    gained = (stretch - 1) * np.einsum("gd,gdk->gk", found[heavy], vectors)
+    found[heavy] += np.einsum("gk,gdk->gd", gained, vectors)
     shares = _pooled(shares)
     stacks = (
         (shares, _pooled(pulls), _pooled(squares)) if heavy.any() else (shares, shares, squares)

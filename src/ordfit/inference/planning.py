@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import special
 
 from ordfit import limits
 from ordfit.arrays import Bools, Floats, Ints
@@ -41,6 +40,7 @@ from ordfit.render.tables import Table
 from ordfit.simulation.answers import draw_sample, frequencies, new_rows
 from ordfit.uncertainty import DIFFERENCE, from_covariance
 from ordfit.uncertainty.base import ParameterFunction
+from ordfit.uncertainty.shares import wilson_interval
 
 Sizes = int | Iterable[int] | Mapping[str, int | Iterable[int]] | None
 
@@ -182,9 +182,8 @@ def _plans(
 def _tally(significant: Bools) -> dict[str, Floats]:
     """The share of significant replicates, with Wilson's 95% interval."""
     share, count = significant.mean(axis=0), len(significant)
-    error, pull = np.sqrt(share * (1 - share) / count), special.ndtri(0.975) ** 2 / count
-    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = (np.array([centre - reach, centre + reach]) / (1 + pull)).round(12)
+    error = np.sqrt(share * (1 - share) / count)
+    low, high = wilson_interval(share, count, 0.025)
     return {"power": share, "std_error": error, "conf_low": low, "conf_high": high}
 
 

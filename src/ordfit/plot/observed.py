@@ -18,6 +18,7 @@ from ordfit.plot.units import independent_units
 from ordfit.record.sample import case_weights
 from ordfit.render.figures.chart import CURVE, OBSERVED
 from ordfit.results.estimates import Estimates
+from ordfit.uncertainty.shares import wilson_interval
 
 _REPLICATES = 2000
 _MOST_UNITS = 1000
@@ -87,12 +88,6 @@ def _units(design: Design, cells: _Cells) -> tuple[Ints, Floats, Floats]:
     return units.astype(np.int32), np.ones(units.max() + 1), weights
 
 
-def _wilson(share: Floats, size: Floats, tail: float) -> Floats:
-    z = special.ndtri(1 - tail)
-    reach = z * np.sqrt((share * (1 - share)).clip(0) / size + z**2 / (4 * size**2))
-    return np.asarray((share + z**2 / (2 * size) + [[-1], [1]] * reach) / (1 + z**2 / size))
-
-
 def _bootstrapped(design: Design, cells: _Cells, request: Request) -> Floats:
     """(cells, outputs, 3): each weighted mean with its percentile interval.
 
@@ -129,7 +124,7 @@ def _bootstrapped(design: Design, cells: _Cells, request: Request) -> Floats:
         each = zip(means[:, 1:], tails, strict=True)
         ends = np.array([np.nanquantile(own, [share, 1 - share]) for own, share in each]).T
         if readout.probability:  # Resampling finds no doubt in a share of 0, and little near it.
-            low, high = _wilson(means[:, 0], effective, tail).clip(0, 1)
+            low, high = wilson_interval(means[:, 0], effective, tail)
             ends = np.array([np.minimum(ends[0], low), np.maximum(ends[1], high)])
         found[filled, output] = np.c_[means[:, 0], np.where(sizes > 1, ends, np.nan).T]
     return found

@@ -3,6 +3,10 @@
 `cross_val_predict`, bagging, voting and stacking do so before they clone an estimator, and tell it
 nothing. The codes cannot be told from real ratings, and for text they run alphabetically. The only
 record of the classes is with the caller, so a clone looks for it on the call stack.
+
+No public route serves. Metadata routing is off by default, and passes only what a user hands over.
+Mapping codes onto sorted `levels` fails when a level is absent from `y`, and cannot refuse a `y`
+whose order was lost.
 """
 
 import sys

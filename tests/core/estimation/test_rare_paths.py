@@ -116,3 +116,19 @@ def test_a_propagated_fit_has_group_effects_where_no_mode_is_found(monkeypatch):
     found = quiet_fit(formula, data).ranef()
     gaps = abs(found["estimate"] - wanted.ranef()["estimate"])
     assert 0 < gaps.max() < 0.3 * found["std_error"].max()
+
+
+def test_restarts_that_are_cut_short_lose_no_optimum(monkeypatch):
+    def optima():
+        for seed in range(30):
+            rng = np.random.default_rng(seed)
+            x = rng.normal(size=40)
+            y = np.digitize(3 * x + rng.logistic(size=40), [-1, 1])
+            x[:2] += rng.normal(0, 15)
+            found = quiet_fit("y ~ x", {"y": y, "x": x}, link="cauchit")
+            yield found.loglik, "other_optimum" in [caution.code for caution in found.cautions]
+
+    quick = np.array(list(optima()))
+    monkeypatch.setattr(fixed, "_ROUGH", fixed.TOLERANCE)
+    assert quick[:, 1].sum() >= 3
+    np.testing.assert_allclose(quick, list(optima()), atol=1e-7)

@@ -13,6 +13,7 @@ from ordfit.core.estimation import restarts
 from ordfit.core.estimation.optimiser import Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import marginal_start, normal_optimum, offset_start
+from ordfit.core.estimation.steps import ascent
 from ordfit.core.likelihood.information import log_likelihood
 from ordfit.core.likelihood.links import LINKS
 from ordfit.core.likelihood.model import Model
@@ -22,6 +23,8 @@ from ordfit.errors import OrdfitError
 from ordfit.runtime.progress import Tick
 
 TOLERANCE = 1e-10
+_ROUGH = 1.0
+"""The decrement of a search that is about one standard error from its end."""
 
 
 @dataclass(frozen=True)
@@ -44,18 +47,38 @@ class Likelihood:
         return point.state
 
 
-def newton(problem: Problem, start: Floats, tick: Tick) -> Optimum[Information] | None:
+def _climb(
+    problem: Problem, point: Point[Information], tick: Tick, tolerance: float = TOLERANCE
+) -> Optimum[Information]:
+    objective, enough = Likelihood(problem.model, problem.rows), tolerance * problem.unit
+    return maximise(objective, point, problem.free, problem.constraints, enough, tick=tick)
+
+
+def newton(
+    problem: Problem, start: Floats, tick: Tick, tolerance: float = TOLERANCE
+) -> Optimum[Information] | None:
     """The optimum uphill of `start`, or None if the likelihood is zero there."""
     objective, constraints = Likelihood(problem.model, problem.rows), problem.constraints
     start = start if constraints is None else constraints.admit(start)
     if constraints is not None and len(constraints.violated(start)):
         return None
     point = objective.at(start)
-    if point is None:
+    return None if point is None else _climb(problem, point, tick, tolerance)
+
+
+def _other_optimum(
+    problem: Problem, known: Point[Information], tick: Tick, start: Floats
+) -> Optimum[Information] | None:
+    """As `newton`, but None once a short step would go nine tenths of the way to `known`."""
+    if (rough := newton(problem, start, tick, _ROUGH)) is None:
         return None
-    return maximise(
-        objective, point, problem.free, constraints, TOLERANCE * problem.unit, tick=tick
-    )
+    if rough.decrement >= _ROUGH * problem.unit:  # The search was given up.
+        return rough
+    at, way = rough.point, known.parameters - rough.point.parameters
+    step = ascent(at.state, at.parameters, at.gradient, problem.free, problem.constraints)
+    if at.value <= known.value and largest(step - way) < 0.1 * largest(way):
+        return None
+    return _climb(problem, at, tick)
 
 
 def _pilot_optimum(problem: Problem) -> Floats | None:
@@ -88,7 +111,7 @@ def _link_starts(problem: Problem) -> Iterator[Floats]:
         replace(problem, rows=central),
         replace(problem, model=replace(model, link=LINKS["probit"])),
     ):
-        optimum = newton(other, marginal_start(other.model, rows), lambda: None)
+        optimum = newton(other, marginal_start(other.model, rows), lambda: None, 1e-2)
         if optimum is not None:
             yield np.clip(optimum.point.parameters, -1e3, 1e3)
 
@@ -111,5 +134,5 @@ def fit_fixed(
     scattered = restarts.scattered_starts(problem)
     count = restarts.fixed_restarts(problem, first.information)
     starts = chain(_link_starts(problem), islice(scattered, count))
-    search = partial(newton, problem, tick=tick)
+    search = partial(_other_optimum, problem, first.point, tick)
     return restarts.best_optimum(first, search, starts, scattered, 1e-7 * problem.unit)

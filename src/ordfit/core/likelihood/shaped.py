@@ -39,7 +39,8 @@ def log_gamma_tails(c: Floats, shape: float) -> Floats:
     log_density = constant - a * excess
     slope, slope_change = -np.expm1(t) / shape, -np.exp(t)
     x, left = a * np.exp(t), (c < 0.0) == (shape > 0.0)
-    tail = np.where(left, special.gammainc(a, x), special.gammaincc(a, x))
+    tail = np.empty_like(x)
+    tail[left], tail[~left] = special.gammainc(a, x[left]), special.gammaincc(a, x[~left])
     # Where the tail underflows, tail / density follows from the expansion of Mills's ratio.
     deep = (tail < 1e-280) | (t < -600.0)
     steep = np.where(deep, np.abs(slope), 1.0)

@@ -45,13 +45,14 @@ def item_parameters(
     joint = known.apply(quantities, known.propagate(fit.parameters, ParameterFunction()))
     joint[:, ~np.isfinite(joint[0])] = np.nan
     sides = (joint[:, :count], _POSITIVE), (joint[:, count:], Scale())
-    figures = pd.concat(pd.DataFrame(known.summarise(*side, tail)) for side in sides)
+    slopes, cuts = (known.summarise(*side, tail) for side in sides)
     terms = ["discrimination"] * count
     terms += [f"difficulty {cut}" for own in form.sets for cut in form.cuts_between(own)]
     item = np.append(np.arange(count), owner)
-    figures.insert(0, "item", np.array(form.items, dtype=object)[item])
-    figures.insert(1, "term", terms)
-    frame = figures.iloc[np.argsort(item, kind="stable")].reset_index(drop=True)
+    columns = {"item": np.array(form.items, dtype=object)[item], "term": np.array(terms, object)}
+    columns |= {name: np.append(slopes[name], cuts[name]) for name in slopes}
+    order = np.argsort(item, kind="stable")
+    frame = pd.DataFrame({name: column[order] for name, column in columns.items()})
     notes = [
         held_in_words(form, term),
         f"A discrimination is the slope on the {form.link} scale, and a difficulty is the trait at "
@@ -72,6 +73,7 @@ def estimates_table(
     tail = 100 * tail_share(level)
     headings = {"conf_low": f"{tail:g}%", "conf_high": f"{100 - tail:g}%"}
     headings["std_error"] = fit.uncertainty.headings["std_error"]
-    blank = [name for name in frame.select_dtypes(float) if not np.isfinite(frame[name]).any()]
+    columns = {name: column.to_numpy() for name, column in frame.items()}
+    blank = [name for name, x in columns.items() if x.dtype == float and not np.isfinite(x).any()]
     hidden = tuple(str(name) for name in blank if name != "estimate")
     return Table(frame, title, tuple(notes), headings=headings, hidden=hidden)

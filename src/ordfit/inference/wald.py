@@ -18,7 +18,6 @@ from ordfit.inference.monotonic import MIXTURE_NOTE
 from ordfit.inference.refits import PARTS, columns_of, term_name
 from ordfit.record.absorption import dropped, moves
 from ordfit.render.tables import Table
-from ordfit.uncertainty import WaldTest
 from ordfit.uncertainty.ordered import Steps
 
 
@@ -189,11 +188,10 @@ def wald_table(fit: Fit, kind: object) -> Table:
         )
     present = [name for name in PARTS if getattr(fit.form.blueprint, name).width]
     tests = [test for name in present for test in _part_tests(fit, name, 2 if kind == 2 else 3)]
-    frame = pd.DataFrame(tests, columns=["term", *WaldTest._fields])
-    statistic, df, df_error = (frame[name].to_numpy(float) for name in WaldTest._fields[:3])
-    frame = frame[["term", "statistic", "df", "p_value"]].astype({"statistic": float})
-    if np.isfinite(df_error).any():
-        frame["df_error"] = df_error
+    statistic, df, df_error, p_value = np.reshape([test[1:] for test in tests], (-1, 4)).T
+    figures = {"statistic": statistic, "df": df.astype(int), "p_value": p_value}
+    figures |= {"df_error": df_error} if np.isfinite(df_error).any() else {}
+    frame = pd.DataFrame({"term": [test[0] for test in tests], **figures})
     notes = [
         "Each term is tested after all others but those that contain it."
         if kind == 2

@@ -144,7 +144,8 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ready = _is_plain(X, y)
         X, y = validate_data(self, X, y, skip_check_array=ready, dtype=np.float64)
         y = y if originals is None else originals[y]
-        if levels is None and y.dtype.kind not in "iub":
+        whole = y.dtype.kind in "iub" or (y.dtype.kind == "f" and not (y % 1).any())
+        if levels is None and not whole:
             check_classification_targets(y)
         weights, given = row_weights(sample_weight, len(y)), len(y)
         if weights is not None and not (used := weights > 0).all():

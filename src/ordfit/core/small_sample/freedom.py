@@ -159,7 +159,7 @@ class BellMcCaffrey:
     def unseen(self, slopes: Floats) -> Bools:
         """Which contrasts rest on what one cluster alone determines."""
         a = self.axes @ slopes
-        return _forms(self.seen[None], a)[0] < (1 - _UNSEEN) * (a * a).sum(axis=0)
+        return np.asarray(_forms(self.seen[None], a)[0] < (1 - _UNSEEN) * (a * a).sum(axis=0))
 
     def df(self, slopes: Floats) -> Floats:
         """For each contrast by itself, or NaN if it is `unseen`."""

@@ -5,6 +5,7 @@ theme:
   highlightjs: false
 exclude_docs: |
   *.py
+  !report/example.py
 validation:
   anchors: warn
   omitted_files: warn
@@ -20,6 +21,8 @@ plugins:
             show_root_full_path: false
             show_source: false
             show_bases: false
+            docstring_options:
+              warnings: false  # Arguments may share a line, or arrive through **options.
 nav:
   - Home: index.md
   - Tutorial: tutorial.md

@@ -19,7 +19,6 @@ from ordfit.core.likelihood.rows import merge_repeats, row_blocks
 from ordfit.core.sampling.nuts import load_sampler
 from ordfit.errors import OrdfitError, caution, listing, refuse_unknown
 from ordfit.messages import Message
-from ordfit.record.form import Form
 from ordfit.record.grouping import Grouping, grouping
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
@@ -168,21 +167,11 @@ def loo(fit: BayesFit, by: By = None, **unknown: object) -> Loo:
     return replace(result, notes=notes)
 
 
-def _options(form: Form) -> list[str]:
-    formulas = (f"{name} {formula}" for name, formula in form.blueprint.other_formulas.items())
-    return [
-        form.family,
-        form.link,
-        form.threshold_words if form.sets else form.threshold,
-        *formulas,
-    ]
-
-
 def _names(fits: list[BayesFit]) -> list[str]:
     """Each formula with the options that not all fits share, numbered if that is not enough."""
-    shared = set.intersection(*(set(_options(fit.form)) for fit in fits))
+    shared = set.intersection(*(set(fit.form.option_words) for fit in fits))
     names = [
-        ", ".join([fit.formula, *(word for word in _options(fit.form) if word not in shared)])
+        ", ".join([fit.formula, *(word for word in fit.form.option_words if word not in shared)])
         for fit in fits
     ]
     return names if len(set(names)) == len(names) else [f"{j}: {n}" for j, n in enumerate(names, 1)]

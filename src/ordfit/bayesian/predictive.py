@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ordfit import limits
 from ordfit.bayesian.record import BayesFit, require_bayes
 from ordfit.data.arguments import Seed, check_count, generator
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
-from ordfit.formulas import Design
+from ordfit.record.subgroups import subgroups
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.simulation.answers import draw_sample, frequencies
@@ -21,22 +20,6 @@ _EFFECTS = {
     "fitted": "Replicates keep the fitted groups' effects.",
     "population": "Replicates draw new effects for every group.",
 }
-
-
-def _subgroups(
-    design: Design, by: str | Sequence[str] | None
-) -> tuple[NDArray[np.intp], pd.DataFrame]:
-    """Each row's subgroup, and the values that define the subgroups."""
-    names = list(by) if isinstance(by, list | tuple) else [] if by is None else [by]
-    if not names:
-        return np.zeros(len(design.y), dtype=np.intp), pd.DataFrame(index=range(1))
-    columns = design.blueprint.series(design.frame, map(str, names))
-    keys = pd.DataFrame({name: column.array for name, column in columns.items()})
-    codes = (
-        keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy().astype(np.intp)
-    )
-    values = keys.iloc[np.unique(codes, return_index=True)[1]]
-    return codes, values.rename(columns=lambda name: f"{name}_" if name in _COLUMNS else name)
 
 
 def predictive_check(
@@ -66,7 +49,8 @@ def predictive_check(
     purpose, tail = "predictive_check()", tail_share(level)
     model, known = require_bayes(fit, purpose).form.model, fit.uncertainty
     rows, counts = fit.fitted_rows(purpose), frequencies(fit, purpose)
-    codes, keys = _subgroups(fit.fitted_design(purpose), by)
+    names = by if isinstance(by, list | tuple) else [] if by is None else [by]
+    codes, keys = subgroups(fit.fitted_design(purpose), map(str, names), _COLUMNS)
     width, places = len(fit.levels), fit.form.seen
     cells, rng = len(keys) * width, generator(fit.run.seed if seed is None else seed)
     if nsim * cells > limits.DESIGN_CELLS // 4:

@@ -1,7 +1,10 @@
 """Lays out a fit for reading."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from ordfit.core.likelihood.model import Model
 from ordfit.errors import listing
 from ordfit.messages import Message
 from ordfit.record.base import FitRecord
@@ -123,6 +126,17 @@ def tables(fit: FitRecord, level: float) -> list[Table]:
     return tables
 
 
+def scale_notes(model: Model) -> Iterator[str]:
+    """How to read the scale's coefficients and random effects."""
+    if model.scale:
+        yield "A positive log-scale coefficient means a wider latent spread."
+    if model.random_predictors > 1:
+        yield (
+            "A scale(...) effect acts on the log of a group's latent spread: a positive one means "
+            "more extreme answers. Thresholds and coefficients are in a median group's unit."
+        )
+
+
 def notes(fit: FitRecord) -> list[str]:
     model, response = fit.form.model, fit.form.blueprint.response
     notes = []
@@ -132,13 +146,7 @@ def notes(fit: FitRecord) -> list[str]:
             f"{response.name}, toward {response.labels[-1]}."
         )
     notes += monotonic_notes(fit.form, fit.uncertainty)
-    if model.scale:
-        notes.append("A positive log-scale coefficient means a wider latent spread.")
-    if model.random_predictors > 1:
-        notes.append(
-            "A scale(...) effect acts on the log of a group's latent spread: a positive one means "
-            "more extreme answers. Thresholds and coefficients are in a median group's unit."
-        )
+    notes += scale_notes(model)
     if centres := fit.form.blueprint.scale.column_centres:
         notes.append(
             f"In the scale, {listing(centres)} {'is' if len(centres) == 1 else 'are'} centred at "

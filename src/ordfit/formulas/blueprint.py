@@ -103,6 +103,12 @@ class Blueprint:
         return tuple(dict.fromkeys(name for part in self.random for name in part.grouping))
 
     @property
+    def label_columns(self) -> set[str]:
+        """The columns whose values the model takes for labels, even if they are numbers."""
+        factors = (name for name, variable in self.variables.items() if not variable.numeric)
+        return {*factors, *self.grouping}
+
+    @property
     def group_counts(self) -> dict[str, int]:
         """The number of groups of each grouping factor."""
         return {part.group: part.size for part in self.random}

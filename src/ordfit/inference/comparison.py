@@ -12,138 +12,32 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import special
 
-from ordfit.core.integration.choice import find_structure
-from ordfit.core.integration.integrators import (
-    PROPAGATION,
-    Integrator,
-    Quadrature,
-    refinements,
-    with_nodes,
-)
 from ordfit.core.small_sample.freedom import Reference
 from ordfit.data.arguments import Seed, check_count, generator
 from ordfit.errors import OrdfitError, caution, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
-from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
+from ordfit.fitting.maximum import LikelihoodFit
 from ordfit.fitting.updating import shared_rows
+from ordfit.inference.comparable import (
+    common_integrator,
+    comparable,
+    in_words,
+    named_fits,
+    setup_of,
+)
 from ordfit.inference.hypotheses import ratio_reference, ratio_uncertainty, with_error_df
 from ordfit.inference.imputed import RATIO_NOTE, common_loglik, each_likelihood, pooled_ratio
 from ordfit.inference.monotonic import order_notes
-from ordfit.inference.nesting import boundaries, check_same_rows, lacking_thresholds, why_not_nested
+from ordfit.inference.nesting import boundaries, lacking_thresholds, why_not_nested
 from ordfit.inference.refits import Setup, settled
 from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
-from ordfit.messages import Message
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.simulation.answers import draw_sample, frequencies
 
 _ROUNDING = 1e-4
 """Likelihood-ratio statistics that differ by less are equal."""
-
-
-def _describe(fit: Fit) -> str:
-    form, blueprint = fit.form, fit.form.blueprint
-    extras = [f"{name} {formula}" for name, formula in blueprint.other_formulas.items()]
-    options = (form.family, form.link, form.threshold_words if form.sets else form.threshold)
-    extras += [option for option in options if option not in ("cumulative", "logit", "flexible")]
-    return ", ".join([fit.formula, *extras])
-
-
-def _setup(fit: LikelihoodFit) -> Setup:
-    return Setup.of(fit, fit.fitted_rows("Comparing these fits"))
-
-
-def _common_integrator(mixed: list[LikelihoodFit]) -> Integrator | None:
-    """The finest integrator that any fit has, as far as all of them can take it.
-
-    None where some need propagation. Each then takes the accurate method that suits it.
-    """
-    used = {fit.integrator for fit in mixed}
-    if len(used) == 1:
-        return used.pop()
-    ladders = [
-        refinements(fit.form.model, find_structure(_setup(fit).rows.random)) for fit in mixed
-    ]
-    if not all(isinstance(ladder[0], Quadrature) for ladder in ladders):
-        return None
-    nodes = [fit.integrator.nodes for fit in mixed]
-    most = (max(own, ladder[-1].nodes) for own, ladder in zip(nodes, ladders, strict=True))
-    return with_nodes(min(max(nodes), *most))
-
-
-def _integrated_by(common: Integrator | None, name: str, fit: LikelihoodFit) -> LikelihoodFit:
-    """The fit itself if it has the `common` integrator, or else is accurate; otherwise a refit."""
-    own = fit.integrator
-    if own == (common or PROPAGATION):
-        return fit
-    found = _setup(fit)._replace(integrator=common).fit()
-    if found is None:
-        method = "accurate integration" if common is None else common.description
-        raise OrdfitError(
-            f"{name} did not converge with {method}, which the comparison needs. Fit every model "
-            "with the same nagq, or simplify this one."
-        )
-    needed = found.diagnosis.integrator
-    if common is None and needed.name == own.name and needed.nodes <= own.nodes:
-        return fit
-    return replace(fit, parameters=found.parameters, loglik=found.loglik, diagnosis=found.diagnosis)
-
-
-def _named(given: tuple[object, ...], function: str) -> dict[str, Any]:
-    only = given[0] if len(given) == 1 else given
-    if isinstance(only, Mapping):
-        named = {str(name): fit for name, fit in only.items()}
-    else:
-        listed = only if isinstance(only, list | tuple) else given
-        named = {f"Model {number}": fit for number, fit in enumerate(listed, 1)}
-    if not named:
-        raise OrdfitError(f"{function}() needs at least one fit.")
-    return named
-
-
-def _comparable(
-    given: tuple[object, ...], function: str
-) -> tuple[dict[str, LikelihoodFit], list[str]]:
-    """The fits by name, brought to one method of integration, and notes on that."""
-    named = _named(given, function)
-    fits = {
-        name: with_likelihood(fit, f"Comparing fits with {function}()")
-        for name, fit in named.items()
-    }
-    check_same_rows(dict(fits))
-    notes = [f"{name}: {_describe(fit)}" for name, fit in fits.items()]
-    notes += [
-        f"{name} has no verified finite maximum, so figures that rest on it are approximate."
-        if settled(fit)
-        else f"{name} is at no verified maximum, so it has no test, and its criteria are too high."
-        for name, fit in fits.items()
-        if not fit.converged
-    ]
-    if mixed := {name: fit for name, fit in fits.items() if fit.form.model.random}:
-        common = _common_integrator(list(mixed.values()))
-        fits |= {name: _integrated_by(common, name, fit) for name, fit in mixed.items()}
-        used = dict.fromkeys(fits[name].integrator.description for name in mixed)
-        notes.append(
-            Message(
-                "Random effects are integrated by {words} in every model."
-                if len(used) == 1
-                else "Random effects are integrated by {words}, whose likelihoods are comparable.",
-                code="integration",
-                words=" or by ".join(used),
-            )
-        )
-        notes += [
-            Message(
-                "{name} was refitted for that: it had {words}.",
-                code="integration",
-                name=name,
-                words=fit.integrator.description,
-            )
-            for name, fit in mixed.items()
-            if fits[name] is not fit
-        ]
-    return fits, notes
 
 
 def _criteria(fits: dict[str, LikelihoodFit]) -> pd.DataFrame:
@@ -155,7 +49,7 @@ def _criteria(fits: dict[str, LikelihoodFit]) -> pd.DataFrame:
 def aic_table(*fits: Fit | Iterable[Fit] | Mapping[str, Fit], **unknown: object) -> Table:
     """Rank fits of the same rows by AIC. They need not be nested; a dict gives them names."""
     refuse_unknown(aic_table, unknown)
-    named, notes = _comparable(fits, "aic_table")
+    named, notes = comparable(fits, "aic_table")
     frame = _criteria(named).rename(columns={"term": "model"})
     frame = frame.sort_values("aic", kind="stable", ignore_index=True)
     frame["delta_aic"] = frame["aic"] - frame["aic"].min()
@@ -170,7 +64,7 @@ def common_rows(*fits: Fit | Iterable[Fit] | Mapping[str, Fit], **unknown: objec
     fitted again. Rows are matched by the index of each fit's data.
     """
     refuse_unknown(common_rows, unknown)
-    named = _named(fits, "common_rows")
+    named = named_fits(fits, "common_rows")
     for fit in named.values():
         check_fit("common_rows", fit)
     pairs = zip(named.values(), shared_rows(list(named.values())), strict=True)
@@ -198,7 +92,7 @@ def _bootstrap_test(
             "an empty category. Leave bootstrap out, or take that category out of levels=."
         )
     counts = frequencies(small, "A bootstrap test")
-    work = partial(_null_statistic, _setup(small), _setup(large), counts)
+    work = partial(_null_statistic, setup_of(small), setup_of(large), counts)
     null = np.array(replicate(work, draws, rng, jobs, "Bootstrap test"))
     good = np.count_nonzero(np.isfinite(null))
     p = (1 + np.count_nonzero(null >= 2 * (large.loglik - small.loglik) - _ROUNDING)) / (1 + good)
@@ -224,7 +118,7 @@ def _ratio_test(known: Reference, statistic: float, df: int, edges: int) -> tupl
 
 
 def _check_nested(first: str, second: str, fits: dict[str, LikelihoodFit]) -> None:
-    reason = why_not_nested(_setup(fits[first]), _setup(fits[second]))
+    reason = why_not_nested(setup_of(fits[first]), setup_of(fits[second]))
     if reason or fits[first].df == fits[second].df:
         why = f"which cannot reproduce its {reason}" if reason else "which has as many parameters"
         raise OrdfitError(
@@ -257,16 +151,16 @@ def _pooled_anova(named: dict[str, Fit]) -> Table:
             )
     each = [dict(zip(names, fits, strict=True)) for fits in zip(*members.values(), strict=True)]
     tables = [anova(fits).frame.set_index("term") for fits in each]
-    setups = [[_setup(fit) for fit in members[name]] for name in names]
+    setups = [[setup_of(fit) for fit in members[name]] for name in names]
     mixed = [fit for fits in members.values() for fit in fits if fit.form.model.random]
-    integrator = _common_integrator(mixed) if mixed else None
+    integrator = common_integrator(mixed) if mixed else None
     common = [common_loglik([s._replace(integrator=integrator) for s in own]) for own in setups]
     columns, tests = ["statistic", "df", "p_value", "df_error"], [dict[str, Any]()]
     for name, (low, high) in zip(names[1:], pairwise(common), strict=True):
         own = pd.DataFrame([table.loc[name] for table in tables]).reindex(columns=columns)
         tests.append(pooled_ratio(own.fillna({"df_error": np.inf}), max(2 * (high - low), 0.0)))
     frame = _criteria(each[0])[["term", "parameters"]].join(pd.DataFrame(tests, columns=columns))
-    notes = (*(f"{name}: {_describe(named[name])}" for name in names), RATIO_NOTE.format(len(each)))
+    notes = (*(f"{name}: {in_words(named[name])}" for name in names), RATIO_NOTE.format(len(each)))
     return Table(frame, "Likelihood-ratio tests", notes, headings={"term": "model"})
 
 
@@ -298,18 +192,18 @@ def anova(
         raise OrdfitError("type= is for the terms of one fit. Leave it out to compare several.")
     if fits and not isinstance(fits[0], Mapping | list | tuple):
         check_fit("anova", fits[0])
-    given = _named(fits, "anova")
+    given = named_fits(fits, "anova")
     if all(getattr(fit, "imputed", ()) for fit in given.values()):
         if bootstrap:
             raise refusal("Pooled fits have no bootstrap test. Leave {bootstrap=} out.")
         return _pooled_anova(given)
-    named, notes = _comparable(fits, "anova")
+    named, notes = comparable(fits, "anova")
     named = dict(sorted(named.items(), key=lambda item: item[1].df))
     tests, rng = [(np.nan, np.nan, np.nan, np.nan)], generator(seed)
     for (first, small), (second, large) in pairwise(named.items()):
         _check_nested(first, second, named)
         statistic, df = max(2 * (large.loglik - small.loglik), 0.0), large.df - small.df
-        if lacking := lacking_thresholds(_setup(small), _setup(large)):
+        if lacking := lacking_thresholds(setup_of(small), setup_of(large)):
             df += lacking
             notes.append(
                 f"{second} against {first}: df also counts {lacking} thresholds of categories that "
@@ -328,7 +222,7 @@ def anova(
         if bootstrap:
             (p, how), reference = _bootstrap_test(small, large, bootstrap, rng, jobs), Reference()
         else:
-            setups = _setup(small), _setup(large)
+            setups = setup_of(small), setup_of(large)
             reference = ratio_reference(*setups, ratio_uncertainty(large))
             p, how = _ratio_test(reference, statistic, df, boundaries(*setups))
         tests.append((statistic, df, p, reference.df))

@@ -13,7 +13,8 @@ from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit, with_likelihood
 from ordfit.inference.refits import Setup
-from ordfit.uncertainty.rubin import between, f_p_value, pooled_df, rubin_df
+from ordfit.uncertainty.base import f_p_value
+from ordfit.uncertainty.rubin import between, pooled_df, rubin_df
 
 F = TypeVar("F", bound=Fit)
 

@@ -31,8 +31,8 @@ from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
 from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import WaldTest
-from ordfit.uncertainty.base import wald_statistic
-from ordfit.uncertainty.rubin import between, f_p_value, pooled_wald_test
+from ordfit.uncertainty.base import f_p_value, wald_statistic
+from ordfit.uncertainty.rubin import between, pooled_wald_test
 
 _AMPLE = 20
 """Brant's own statistic holds its level if each category has so many answers for each df."""

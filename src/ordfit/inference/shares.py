@@ -16,29 +16,13 @@ from ordfit.fitting.fit import Fit, check_fit
 from ordfit.inference.arguments import check_discrete
 from ordfit.inference.imputed import each_fit
 from ordfit.record.naming import with_vocabulary
+from ordfit.record.subgroups import subgroups
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
 from ordfit.simulation.answers import draw_sample, frequencies
 from ordfit.uncertainty import tail_share
 
-_MOST_VALUES = 12
 _COLUMNS = ("category", "n", "observed", "expected", "difference", "band_low", "band_high")
-
-
-def _subgroups(fit: Fit, by: list[str], bins: int) -> tuple[NDArray[np.intp], pd.DataFrame]:
-    """Each row's subgroup, and the values of each subgroup."""
-    frame, blueprint = fit.fitted_design("observed_expected()").frame, fit.form.blueprint
-    if not by:
-        return np.zeros(len(frame), dtype=np.intp), pd.DataFrame(index=[0])
-    labels = {name for name, variable in blueprint.variables.items() if not variable.numeric}
-    labels |= set(blueprint.grouping)
-    columns = {}
-    for name, column in blueprint.series(frame, by).items():
-        if name not in labels and column.dtype.kind in "iuf" and column.nunique() > _MOST_VALUES:
-            column = pd.qcut(column, bins, duplicates="drop").cat.rename_categories(str)
-        columns[f"{name}_" if name in _COLUMNS else name] = column.array
-    grouped = pd.DataFrame(columns).groupby(list(columns), observed=True, dropna=False)
-    return np.asarray(grouped.ngroup(), dtype=np.intp), grouped.size().index.to_frame(index=False)
 
 
 def _shares(fit: Fit, rows: Rows, subgroup: NDArray[np.intp], count: int) -> Floats:
@@ -99,13 +83,14 @@ def observed_expected(
         raise OrdfitError(f"by must be a column's name or a list of names, not {by!r}.")
     fits, fit = each_fit(fit), fit.stacked
     rows, tail, levels = fit.fitted_rows("observed_expected()"), tail_share(level), fit.levels
-    subgroup, frame = _subgroups(fit, [by] if isinstance(by, str) else list(by or ()), bins)
+    design, names = fit.fitted_design("observed_expected()"), [by] if isinstance(by, str) else by
+    subgroup, frame = subgroups(design, names or (), _COLUMNS, bins)
     sizes = np.bincount(subgroup, rows.weights)
     chances = np.hstack([own.predict(random=random).to_numpy().T for own in fits])
     expected = np.array([np.bincount(subgroup, rows.weights * p) / sizes for p in chances]).T
     frame = frame.loc[frame.index.repeat(len(levels))].reset_index(drop=True)
     frame["category"] = pd.Categorical(levels * len(sizes), levels, ordered=True)
-    counts = np.bincount(subgroup, fit.fitted_design("observed_expected()").weights)
+    counts = np.bincount(subgroup, design.weights)
     frame["n"] = counts.repeat(len(levels))
     frame["observed"], frame["expected"] = (
         _shares(fit, rows, subgroup, len(sizes)).ravel(),

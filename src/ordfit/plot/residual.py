@@ -11,8 +11,8 @@ from ordfit.arrays import Floats
 from ordfit.data.arguments import Seed, by_name
 from ordfit.data.columns import Column
 from ordfit.fitting.fit import Fit, check_fit
-from ordfit.plot.answers import FEW_VALUES
 from ordfit.plot.labelling import labelled
+from ordfit.plot.tallies import FEW_VALUES
 from ordfit.record.variance import why_no_latent_scale
 from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Key

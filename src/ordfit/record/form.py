@@ -61,6 +61,13 @@ class Form:
         return () if name is None else tuple(map(label, self.blueprint.variables[name].levels))
 
     @property
+    def option_words(self) -> list[str]:
+        """All but the main formula that tells one model from another."""
+        formulas = (f"{name} {formula}" for name, formula in self.blueprint.other_formulas.items())
+        threshold = self.threshold_words if self.sets else self.threshold
+        return [self.family, self.link, threshold, *formulas]
+
+    @property
     def same_categories(self) -> bool:
         """Whether every item, if there are any, has all those in `seen`."""
         return all(len(own) == len(self.seen) for own in self.sets)

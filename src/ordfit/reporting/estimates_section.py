@@ -8,6 +8,7 @@ from ordfit.effects import odds_ratios
 from ordfit.effects.coefficients import why_no_odds_ratios
 from ordfit.effects.meanings import Meanings
 from ordfit.fitting.fit import Fit
+from ordfit.fitting.summary import scale_notes
 from ordfit.inference import item_parameters, reliability
 from ordfit.messages import code_of
 from ordfit.record.items import trait_terms
@@ -82,13 +83,7 @@ def estimates_section(subject: Subject) -> Iterator[Item]:
         yield f"The {model.thresholds.size:,} thresholds are left out."
     if is_measurement(fit) and (few or model.nominal):
         yield "The response's values are numbered in the model's order, and are not shown."
-    if model.scale:
-        yield "A positive log-scale coefficient means a wider latent spread."
-    if model.random_predictors > 1:
-        yield (
-            "A scale(…) effect acts on the logarithm of a group's latent spread: a positive one "
-            "means more extreme answers. Thresholds and coefficients are in a median group's unit."
-        )
+    yield from scale_notes(model)
     yield from monotonic_notes(fit.form, fit.uncertainty)
     if model.location + model.nominal:
         yield from _odds_ratios(subject)

@@ -45,6 +45,13 @@ class WaldTest(NamedTuple):
     p_value: float
 
 
+def f_p_value(statistic: float, rank: int, df: float) -> float:
+    """Of `statistic` / `rank` under F, whose `df` may be infinite."""
+    if np.isinf(df):
+        return float(special.chdtrc(rank, statistic))
+    return float(special.fdtrc(rank, df, statistic / rank))
+
+
 def wald_statistic(values: Floats, root: Floats) -> float:
     """vᵀ(RRᵀ)⁻¹v, or NaN if the covariance RRᵀ is singular or unknown."""
     errors = np.linalg.norm(root, axis=1)
@@ -190,10 +197,7 @@ class Uncertainty(ABC):
         if np.isnan(statistic):
             return WaldTest(np.nan, df, np.nan, np.nan)
         factor, df_error = self.f_reference(root)
-        if np.isinf(df_error):
-            return WaldTest(statistic, df, df_error, float(special.chdtrc(df, factor * statistic)))
-        p_value = special.fdtrc(df, df_error, factor * statistic / df)
-        return WaldTest(statistic, df, df_error, float(p_value))
+        return WaldTest(statistic, df, df_error, f_p_value(factor * statistic, df, df_error))
 
     def ratio_reference(self, root: Floats) -> Reference:
         """For the likelihood ratio that tests the quantities with this `root_of`."""

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from ordfit.arrays import Floats
 from ordfit.core.small_sample.spread import Spreads
-from ordfit.uncertainty.base import Figures, Uncertainty, WaldTest, wald_statistic
+from ordfit.uncertainty.base import Figures, Uncertainty, WaldTest, f_p_value, wald_statistic
 from ordfit.uncertainty.delta import LargeSample
 
 
@@ -64,13 +63,6 @@ def pooled_wald_test(
     df = float(pooled_df(large, increase / (1 + increase), complete))
     statistic /= 1 + increase
     return WaldTest(statistic, rank, df, f_p_value(factors.mean() * statistic, rank, df))
-
-
-def f_p_value(statistic: float, rank: int, df: float) -> float:
-    """Of `statistic` / `rank` under F, whose `df` may be infinite."""
-    if np.isinf(df):
-        return float(special.chdtrc(rank, statistic))
-    return float(special.fdtrc(rank, df, statistic / rank))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

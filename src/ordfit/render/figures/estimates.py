@@ -12,7 +12,7 @@ from ordfit.data.naming import Vocabulary
 from ordfit.errors import OrdfitError, check_choice, listing
 from ordfit.render.figures.chart import CURVE, MOST_BANDS, OBSERVED, STEPS, Chart, Key, ValueAxis
 from ordfit.render.figures.charting import draw
-from ordfit.render.figures.sheet import Drawn, labels_of, split_options
+from ordfit.render.figures.sheet import Drawn, PlotOptions, labels_of, split_options
 
 KINDS = ("lines", "panels", "dots", "bars", "stacked", "diverging", "rows")
 ROLES = ("x", "color", "panel")
@@ -243,6 +243,13 @@ def arrange(result: Result, kind: object = None, **requested: object) -> tuple[s
     return "lines" if kind == "panels" else kind, chart
 
 
+def _arranged(result: Result, options: Mapping[str, object]) -> tuple[str, Chart, PlotOptions]:
+    look, own = split_options("plot", options, "kind", *ROLES)
+    kind, chart = arrange(result, **own)
+    look["labels"] = labels_of(look, result.vocabulary)
+    return kind, chart, look
+
+
 def draw_estimates(result: Result, **options: object) -> Drawn:
     """Draw estimates with their intervals.
 
@@ -252,15 +259,11 @@ def draw_estimates(result: Result, **options: object) -> Drawn:
         x, color, panel: the columns that give position, colour and panel.
         ax, title, labels, colors: as in every plot.
     """
-    look, own = split_options("plot", options, "kind", *ROLES)
-    kind, chart = arrange(result, **own)
-    look["labels"] = labels_of(look, result.vocabulary)
+    kind, chart, look = _arranged(result, options)
     return draw(kind, [chart], look)
 
 
 def draw_reciprocals(result: Result, name: str, options: Mapping[str, object]) -> Drawn:
     """`draw_estimates`, on an axis whose ticks name one over the estimates."""
-    look, own = split_options("plot", options, "kind", *ROLES)
-    kind, chart = arrange(result, **own)
-    look["labels"] = labels_of(look, result.vocabulary)
+    kind, chart, look = _arranged(result, options)
     return draw(kind, [replace(chart, axis_spec=ValueAxis(name, 0.0, reciprocal=True))], look)

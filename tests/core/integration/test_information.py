@@ -6,13 +6,14 @@ from numpy.testing import assert_allclose
 from studies import FIXED_LINKS, RANDOM, array_study, numerical_jacobian
 
 from ordfit.core.integration import quadrature
-from ordfit.core.integration.integrators import with_nodes
+from ordfit.core.integration.integrators import Lattice, with_nodes
 from ordfit.core.integration.marginal import marginal_likelihood
 from ordfit.core.likelihood.families import FAMILIES
 
 
 def assert_exact_information(nodes, model, rows, parameters, tolerance=2e-5):
-    objective = marginal_likelihood(model, rows).using(with_nodes(nodes)).tightened(1e-11)
+    integrator = with_nodes(nodes) if isinstance(nodes, int) else nodes
+    objective = marginal_likelihood(model, rows).using(integrator).tightened(1e-11)
     point, free = objective.at(parameters), np.ix_(model.free, model.free)
     wanted = -numerical_jacobian(lambda p: objective.at(p, point).gradient, parameters)[free]
     found = objective.observed_information(point)[free]
@@ -75,9 +76,23 @@ def test_rows_that_are_evaluated_twice_give_the_same(monkeypatch):
     assert_allclose(everything(), whole, rtol=1e-10, atol=1e-10)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("on_scale", [0, 1])
+def test_quadrature_information_with_scale_terms(family, on_scale):
+    study = {"nominal": 1, "scale": 2, "random": "slope", "on_scale": on_scale, "count": 60}
+    assert_exact_information(31, *array_study(family, "probit", **study))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("random", ["slope", "nested", "deep"])
+def test_lattice_information(family, random):
+    study = {"scale": 1, "random": random, "on_scale": 1, "count": 36, "sets": (4, 1, 3)}
+    model, rows, parameters = array_study(family, "logit", **study)
+    assert_exact_information(Lattice(11), model, rows.take(np.arange(40) % 36), parameters)
+
+
 @pytest.mark.parametrize("study", [{"scale": 1}, {"on_scale": 1}])
-@pytest.mark.parametrize("nodes", [1, 3])
-def test_scale_terms_are_left_to_differences(study, nodes):
+def test_laplace_leaves_scale_terms_to_differences(study):
     model, rows, parameters = array_study("cumulative", "logit", random="slope", **study)
-    objective = marginal_likelihood(model, rows).using(with_nodes(nodes))
+    objective = marginal_likelihood(model, rows)
     assert objective.observed_information(objective.at(parameters)) is None

@@ -15,7 +15,7 @@ from ordfit.core.integration.joint import in_own_parameters, with_effect_columns
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
 from ordfit.core.integration.structure import Structure, add_each_transposed
-from ordfit.core.likelihood.cuts import Cuts
+from ordfit.core.likelihood.cuts import take_cuts
 from ordfit.core.likelihood.derivatives import hessian_sums, row_scores, weighted_products
 from ordfit.core.likelihood.expansion import moved_cuts
 from ordfit.core.likelihood.information import assemble
@@ -41,14 +41,9 @@ def _joint(
 
     if block.stop - block.start < len(rows):
         rows = rows.take(block)
-    index, wider, (values, precision, shape) = (
-        own(structure.index),
-        model.given_effects[0],
-        mode.cuts,
-    )
+    index, wider = own(structure.index), model.given_effects[0]
     rows = with_effect_columns(model, structure, rows, structure.z[:, block], mode.at.u[index])
-    cuts = Cuts(own(values), None if precision is None else own(precision), shape)
-    cuts = moved_cuts(cuts, own(mode.at.predictors))
+    cuts = moved_cuts(take_cuts(mode.cuts, block), own(mode.at.predictors))
     if len(mode.a) > 1:
         first = row_terms(model, rows.y, rows.weights, cuts, planes=1).derivatives[0]
         scores, each = row_scores(wider, rows, cuts, first), _per_answer(rows)

@@ -16,13 +16,11 @@ import numpy as np
 from ordfit.arrays import Floats
 from ordfit.core.integration.cholesky import BlockedStructure
 from ordfit.core.integration.joint import (
-    Moments,
     entries,
-    expected_information,
-    has_moments,
     in_own_parameters,
     with_effect_columns,
 )
+from ordfit.core.integration.louis import KnownEffects, Moments
 from ordfit.core.integration.modes import Mode
 from ordfit.core.integration.structure import (
     Structure,
@@ -60,7 +58,7 @@ def laplace_information(
     model: Model, rows: Rows, structure: Structure, mode: Mode
 ) -> Floats | None:
     """(parameters, parameters), or None for a model or a size that this does not suit."""
-    if not has_moments(model, rows) or not isinstance(structure, BlockedStructure):
+    if model.random_predictors > 1 or rows.scaled or not isinstance(structure, BlockedStructure):
         return None
     (cuts, a, at, curvature, _), (wider, order) = mode, model.given_effects
     if len(order) * max(len(rows), 4 * structure.pattern.size) > _MOST_VALUES:
@@ -72,13 +70,18 @@ def laplace_information(
     add_transposed(index, a, (h * dw)[None], pull)
     v = curvature.solve(-0.5 * pull)
     (t,) = times(index, a, v)
-    moments = Moments(
-        _mean_seconds(model, rows, mode, t, h),
-        v[index][:, None] * second - spread[:, None] * third,
-        inverse[structure.block_places(np.arange(len(z)))] * -w,
-    )
-    joint = with_effect_columns(model, structure, rows, z, at.u[index])
-    information = expected_information(model, structure, joint, cuts, moments)
+    seconds, u = _mean_seconds(model, rows, mode, t, h), at.u[index]
+    mean_second = seconds[: model.slots]
+    # The parts of E[∂s/∂c · u] and E[−W · u] that come from the distance to the mode.
+    drift = v[index][:, None] * second - spread[:, None] * third
+    across = np.concatenate([mean_second[None], u[:, None] * mean_second + drift])
+    by_effect, within = across[1:].sum(axis=1), np.empty((1, 1, 1 + len(z), 1 + len(z), len(rows)))
+    np.multiply(u[:, None], by_effect, out=within[0, 0, 1:, 1:])
+    within[0, 0, 1:, 1:] += (drift := drift.sum(axis=1))[:, None] * u
+    within[0, 0, 1:, 1:] -= inverse.take(structure.block_places(np.arange(len(z)))) * w
+    moments = Moments(seconds, across[None], within)
+    information = KnownEffects(model, structure, rows, z, cuts).information(moments)
+    joint = with_effect_columns(model, structure, rows, z, u)
     steps = _STEP / np.sqrt(np.maximum(information.diagonal(), 1.0))
 
     def through_loadings(by_row: Floats) -> Floats:
@@ -88,11 +91,11 @@ def laplace_information(
     pulls[model.fixed :] = through_loadings(s)
     add_each_transposed(index, a[0], row_scores(wider, joint, cuts, -second), pulls)
     follow = curvature.solve_all(pulls)
-    shifts, mean_second = times_each(index, a[0], follow), moments.seconds[: model.slots]
+    shifts = times_each(index, a[0], follow)
     by_shift = row_scores(wider, joint, cuts, -mean_second)
     by_shift += 0.5 * mean_second.sum(axis=0) * shifts
     for row, (j, k) in zip(by_shift[model.fixed :], own, strict=True):
-        row += z[j] * moments.linear[k].sum(axis=0)
+        row += z[j] * drift[k]
     half = by_shift @ shifts.T - 0.5 * follow @ follow.T
     half[model.fixed :] += through_loadings(s - t * w - 0.5 * h * dw) @ follow.T
     rates = row_scores(wider, joint, cuts, -third)

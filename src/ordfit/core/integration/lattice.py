@@ -6,13 +6,15 @@ on a curvature at the mode that says little about the whole. Here the mode and H
 first box of nodes. Each group's box is widened until it holds the integrand and refined until it
 resolves it, and nodes that carry no weight are dropped. The cost goes to the groups that need it.
 
-The nodes stay where they are in u, so the exact gradient is the posterior mean of the rows' scores.
-They are laid again when a long step has moved the posterior, and never in the short steps that end
-a search and measure its Hessian. Enclosing groups are nearly normal, and share one fixed rule.
+The nodes stay where they are in u, so the posterior mean of the rows' scores is the exact gradient,
+and `louis.py` gives the exact information. They are laid again when a long step has moved the
+posterior, and never in the short steps that end a search. Enclosing groups are nearly normal, and
+share one fixed rule.
 """
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,13 +26,28 @@ from ordfit.core.integration.forest import (
     Index,
     batch_groups,
     inverse_transpose,
+    score_variance,
     sum_levels,
 )
+from ordfit.core.integration.joint import in_own_parameters
 from ordfit.core.integration.laplace import LaplaceLikelihood, RowGradients
-from ordfit.core.integration.lattice_kernels import Counts, Leaves, Nodes, lay_nodes, sum_cells
+from ordfit.core.integration.lattice_kernels import (
+    Counts,
+    Leaves,
+    Nodes,
+    Sums,
+    lay_nodes,
+    sum_cells,
+)
+from ordfit.core.integration.louis import KnownEffects, multipliers
 from ordfit.core.integration.modes import Mode, Near
+from ordfit.core.integration.node_lines import Lines, gradient_lines, information_lines
+from ordfit.core.likelihood.cuts import take_cuts
 from ordfit.core.likelihood.rows import merge_repeats
+from ordfit.core.likelihood.workspace import CHUNK
 from ordfit.runtime.threads import in_threads
+
+R = TypeVar("R")
 
 
 class Fineness(NamedTuple):
@@ -58,6 +75,9 @@ _SHORT_STEP = 0.01
 """In whitened parameters. After a shorter step the nodes are kept without a look."""
 _DRIFT = 0.3
 """How far a posterior may move in its own SDs, or widen on the log scale, under the same nodes."""
+_MOST_VALUES = 1 << 25
+"""In one array for the information. Beyond it, differences of the gradient take less memory."""
+_NO_JACOBIAN = np.empty((0, 0, 0))
 
 
 class _Batch(NamedTuple):
@@ -120,9 +140,6 @@ class LatticeLikelihood(LaplaceLikelihood):
         memory.parameters = parameters
         return super().mode(parameters, near, tolerance)
 
-    def observed_information(self, mode: Mode) -> None:
-        """It has no formula of its own."""
-
     def _merged(self, groups: GroupBatch) -> _Batch:
         merged, kinds = merge_repeats(self.rows.take(groups.rows))
         one = np.empty(len(merged), dtype=np.intp)
@@ -164,41 +181,98 @@ class LatticeLikelihood(LaplaceLikelihood):
                 kept = memory.lattices[number] = self._lay(data, groups.shares, centre, root)
         return kept
 
+    def _sums(
+        self, number: int, mode: Mode, lines: Lines, wanted: Counts, jacobian: Floats = _NO_JACOBIAN
+    ) -> tuple[float, Floats, Floats]:
+        """A batch's log-integral, the `wanted` means as (means, rows), and its score's variance."""
+        groups, distinct, _, starts, y, weights = self.memory.batches[number]
+        cuts, a = mode.cuts.values.take(distinct, axis=1), mode.a.take(distinct, axis=2)
+        data, size = Leaves(*self.model.codes, starts, y, weights, cuts, a), jacobian.shape[1]
+        lattices, most_rows = self._lattices(number, data, mode), int(np.diff(starts).max())
+        shares, own = np.ones(lattices.log_weights.shape), lattices.bases.shape[2]
+        by = multipliers(self.model, self.structure)[:size]
+        outputs = np.zeros((*shares.shape, size)), np.zeros((size + 1, size + 1))
+        sums = Sums(lines, wanted, np.zeros((len(y), len(wanted))), jacobian, by, *outputs)
+
+        def table(sums: Sums) -> Floats:
+            return sum_cells(data, *lattices[:4], shares, most_rows, sums) + lattices.log_weights
+
+        variance = sums.variance[:size, :size]
+        if own == a.shape[1]:
+            return float(table(sums).sum()), sums.means.T, variance
+        firsts, above, nodes = groups.firsts[own - 1], groups.firsts[own:], len(self._outer_nodes())
+        nothing = sums._replace(lines=Lines(0, 0, 0), wanted=wanted[:0], multipliers=by[:0])
+        value, chances = sum_levels(
+            np.add.reduceat(table(nothing), firsts).T, np.zeros(nodes), above
+        )
+        shares[:] = np.repeat(chances.T, np.diff(firsts, append=len(shares)), axis=0)
+        table(sums)
+        if size:
+            scores = np.add.reduceat(sums.scores, firsts).transpose(2, 0, 1).copy()
+            variance += score_variance(scores, chances, nodes, above, None)
+        return value, sums.means.T, variance
+
     def _integrate_batch(self, number: int, mode: Mode, out: RowGradients) -> float:
         """Write the batch's own rows of `out`, and return its log-integral."""
-        groups, distinct, kinds, starts, y, weights = self.memory.batches[number]
-        cuts, a = mode.cuts.values.take(distinct, axis=1), mode.a.take(distinct, axis=2)
-        data = Leaves(*self.model.codes, starts, y, weights, cuts, a)
-        lattices, most_rows = self._lattices(number, data, mode), int(np.diff(starts).max())
-        means = np.zeros((len(y), len(cuts) + 2 * a.shape[1]))
-        shares, own = np.ones(lattices.log_weights.shape), lattices.bases.shape[2]
-
-        def table(means: Floats) -> Floats:
-            return sum_cells(data, *lattices[:4], shares, most_rows, means) + lattices.log_weights
-
-        if own == a.shape[1]:
-            value = float(table(means).sum())
-        else:
-            firsts, above = groups.firsts[own - 1], groups.firsts[own:]
-            enclosing = np.add.reduceat(table(means[:0]), firsts).T
-            value, chances = sum_levels(enclosing, np.zeros(len(self._outer_nodes())), above)
-            shares[:] = np.repeat(chances.T, np.diff(firsts, append=len(shares)), axis=0)
-            table(means)
-        by_row = means.T[:, kinds] * self.rows.weights[groups.rows]
-        out.by_cut[:, groups.rows] = by_row[: len(cuts)]
-        out.by_a[:, :, groups.rows] = by_row[len(cuts) :].reshape(2, a.shape[1], -1)[: len(a)]
+        groups, _, kinds, *_ = self.memory.batches[number]
+        lines, depth, slots = gradient_lines(self.model), len(self.structure.z), self.model.slots
+        wanted = [(line, j, 0) for j in range(1 + depth) for line in range(lines.first)]
+        value, means, _ = self._sums(number, mode, lines, np.array(wanted))
+        by_row = (means[:, kinds] * self.rows.weights[groups.rows]).reshape(
+            1 + depth, lines.first, -1
+        )
+        out.by_cut[:, groups.rows] = by_row[0, :slots]
+        out.by_a[:, :, groups.rows] = (
+            -by_row[1:, :slots].sum(axis=1),
+            *by_row[1:, slots:].swapaxes(0, 1),
+        )
         return value
 
-    def gradients(self, mode: Mode) -> RowGradients:
+    def _batch_information(self, number: int, mode: Mode) -> Floats:
+        model, structure, lines = self.model, self.structure, information_lines(self.model)
+        _, distinct, _, _, _, weights = self.memory.batches[number]
+        rows, z = replace(self.rows.take(distinct), weights=weights), structure.z[:, distinct]
+        known = KnownEffects(model, structure, rows, z, take_cuts(mode.cuts, distinct))
+        low, high = np.triu_indices(1 + len(z))
+        wanted = [(line, 0, 0) for line in range(lines.wide, lines.pairs)]
+        wanted += [
+            (line, *pair)
+            for pair in zip(low, high, strict=True)
+            for line in range(lines.first, lines.wide)
+        ]
+        _, means, variance = self._sums(
+            number, mode, lines, np.array(wanted), known.jacobian(lines.first)
+        )
+        pairs, products = np.vsplit(means, [lines.pairs - lines.wide])
+        wide = np.empty((1 + len(z), 1 + len(z), lines.wide - lines.first, len(rows)))
+        wide[low, high] = wide[high, low] = products.reshape(len(low), -1, len(rows))
+        return known.information(known.moments(wide, pairs)) - variance
+
+    def _each_batch(self, work: Callable[[int], R]) -> list[R]:
         memory = self.memory
         if not memory.batches:
             memory.batches = [*map(self._merged, batch_groups(self.structure, 12))]
-        out = RowGradients(0.0, np.empty(mode.cuts.values.shape), np.empty(mode.a.shape))
 
-        def integrate_batch(number: int) -> float:
+        def quietly(number: int) -> R:
             with np.errstate(all="ignore"):
-                return self._integrate_batch(number, mode, out)
+                return work(number)
 
-        value = sum(in_threads(integrate_batch, range(len(memory.batches))))
+        found = list(in_threads(quietly, range(len(memory.batches))))
         memory.doubted = False
-        return out._replace(value=value)
+        return found
+
+    def gradients(self, mode: Mode) -> RowGradients:
+        out = RowGradients(0.0, np.empty(mode.cuts.values.shape), np.empty(mode.a.shape))
+        values = self._each_batch(lambda number: self._integrate_batch(number, mode, out))
+        return out._replace(value=sum(values))
+
+    def observed_information(self, mode: Mode) -> Floats | None:
+        lines, largest_group = (
+            information_lines(self.model),
+            np.bincount(self.structure.index[0]).max(),
+        )
+        by_row = lines.first * self.model.size + lines.wide * (1 + len(self.structure.z)) ** 2
+        if max(by_row * len(self.rows) / 8, largest_group * lines.pairs * CHUNK) > _MOST_VALUES:
+            return None
+        found = self._each_batch(lambda number: self._batch_information(number, mode))
+        return in_own_parameters(self.model, np.sum(found, axis=0))

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
+from ordfit.core.integration.node_lines import Lines, evaluate_lines
+from ordfit.core.likelihood.derivatives import add_products
 from ordfit.core.likelihood.elementary import exp
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE
 from ordfit.core.likelihood.random_scale import shrinkage
-from ordfit.core.likelihood.terms import evaluate_chunk
-from ordfit.core.likelihood.workspace import CHUNK, CUT, FIRST, LINE, LOG_P
+from ordfit.core.likelihood.workspace import CHUNK, CUT, LINE, LOG_P
 from ordfit.core.products import dot
 from ordfit.runtime.compiled import kernel, part
 
@@ -47,19 +48,20 @@ class _Scratch(NamedTuple):
     """(depth, CHUNK)"""
     moves: Floats
     """(2, CHUNK): δ and exp(−ω)."""
-    scores: Floats
-    """(rows, slots + 2, CHUNK): ∂ℓ/∂c and s."""
+    kept: Floats
+    """(rows, lines, CHUNK), as `node_lines.py` describes."""
+    lines: Lines
 
 
 @part
-def _scratch(data: Leaves, most_rows: int) -> _Scratch:
-    slots = len(data.gaps)
+def _scratch(data: Leaves, most_rows: int, lines: Lines) -> _Scratch:
     return _Scratch(
-        np.zeros(slots * LINE),
+        np.zeros(len(data.gaps) * LINE),
         np.zeros(CHUNK, dtype=np.int32),
         np.zeros((data.a.shape[1], CHUNK)),
         np.ones((2, CHUNK)),
-        np.zeros((most_rows, slots + 2, CHUNK)),
+        np.zeros((most_rows, lines.pairs, CHUNK)),
+        lines,
     )
 
 
@@ -91,12 +93,11 @@ def _log_integrand(
     nodes: Nodes,
     start: int,
     scratch: _Scratch,
-    derive: bool,
     out: Floats,
 ) -> None:
     """Σℓ − ½|u|², over a leaf's own rows and effects, at `len(out)` nodes from `start` on."""
-    work, answers, u, moves, scores = scratch
-    own, slots, count = len(basis), len(data.gaps), len(out)
+    work, answers, u, moves, kept, lines = scratch
+    own, count, shrink = len(basis), len(out), moves[LOG_SCALE]
     out.fill(0.0)
     for j in range(len(u)):
         for i in range(count):
@@ -110,20 +111,12 @@ def _log_integrand(
     for r, row in enumerate(range(data.starts[leaf], data.starts[leaf + 1])):
         _move_cuts(data, row, r == 0, count, scratch)
         y.fill(data.y[row])
-        evaluate_chunk(data.family, data.link, data.gaps, work, y, derive)
+        evaluate_lines(
+            data.family, data.link, data.gaps, work, y, shrink, lines, kept[r % len(kept)]
+        )
         weight = data.weights[row]
         for i in range(count):
             out[i] += weight * work[LOG_P + i]
-        for m in range(slots if derive else 0):
-            first, cut = np.uint64(m * LINE + FIRST), np.uint64(m * LINE + CUT)
-            for i in range(np.uint64(count)):
-                scores[r, m, i] = work[first + i] * moves[LOG_SCALE, i]
-            for i in range(np.uint64(count)):
-                by_cut = work[first + i] * moves[LOG_SCALE, i]
-                scores[r, slots, i] = (scores[r, slots, i] if m else 0.0) - by_cut
-            for i in range(np.uint64(count)):
-                by_stretch = work[first + i] * work[cut + i]
-                scores[r, slots + 1, i] = (scores[r, slots + 1, i] if m else 0.0) - by_stretch
 
 
 @part
@@ -184,7 +177,7 @@ def _find_nodes(
         mass = np.empty(size)
         for start in range(0, size, CHUNK):
             some = mass[start : start + CHUNK]
-            _log_integrand(data, leaf, origin, basis, nodes, start, scratch, False, some)
+            _log_integrand(data, leaf, origin, basis, nodes, start, scratch, some)
         for i in range(size):
             top = mass[i] if mass[i] > top else top
         for i in range(size):
@@ -227,7 +220,10 @@ def lay_nodes(
     all that lies within its entry of `falls` of the log-integrand's top.
     """
     leaves, cells, own = bases.shape[:3]
-    scratch, bounds = _scratch(data, 0), np.zeros(leaves * cells + 1, dtype=np.int64)
+    scratch, bounds = (
+        _scratch(data, 1, Lines(0, 0, 0)),
+        np.zeros(leaves * cells + 1, dtype=np.int64),
+    )
     found: list[Nodes] = []
     for leaf in range(leaves):
         for cell in range(cells):
@@ -243,20 +239,53 @@ def lay_nodes(
     return joined, bounds
 
 
+class Sums(NamedTuple):
+    """What `sum_cells` adds up, each cell times its share. There may be no parameters."""
+
+    lines: Lines
+    wanted: Counts
+    """(means, 3): a line, and two entries of (1, u) that multiply it. Sorted by the entries."""
+    means: Floats
+    """(rows, means)"""
+    jacobian: Floats
+    """(lines, parameters, rows), as `KnownEffects` gives it."""
+    multipliers: Counts
+    scores: Floats
+    """(leaves, cells, parameters): each cell's posterior mean of the score, whatever its share."""
+    variance: Floats
+    """Of the score within cells. It has one more row and column than there are parameters."""
+
+
 @part
-def _add_scores(scratch: _Scratch, mass: Floats, rows: int, tilted: Floats, sums: Floats) -> None:
-    """Add Σ mass · ∂ℓ/∂c, and then Σ mass · s · u, to each row's `sums`."""
-    u, scores = scratch.u, scratch.scores
-    slots = scores.shape[1] - 2
-    for r in range(rows):
-        for m in range(slots):
-            sums[r, m] += dot(mass, scores[r, m])
-    for j in range(len(u)):
-        for i in range(len(mass)):
-            tilted[i] = mass[i] * u[j, i]
+def _add_means(
+    scratch: _Scratch, mass: Floats, wanted: Counts, tilted: Floats, totals: Floats
+) -> None:
+    """Add to `totals` (rows, means) the sums of what is `wanted`, weighted by `mass`."""
+    for mean in range(len(wanted)):
+        line, j, k = wanted[mean, 0], wanted[mean, 1], wanted[mean, 2]
+        if mean == 0 or j != wanted[mean - 1, 1] or k != wanted[mean - 1, 2]:
+            for i in range(len(mass)):
+                tilted[i] = mass[i] * scratch.u[j - 1, i] if j else mass[i]
+            for i in range(len(mass) if k else 0):
+                tilted[i] *= scratch.u[k - 1, i]
+        for r in range(len(totals)):
+            totals[r, mean] += dot(tilted, scratch.kept[r, line])
+
+
+@part
+def _fill_scores(
+    scratch: _Scratch, sums: Sums, first: int, rows: int, count: int, out: Floats
+) -> None:
+    """`out` (parameters, CHUNK): the score of one leaf's `rows`, from `first` on, at each node."""
+    out.fill(0.0)
+    for p in range(len(out)):
         for r in range(rows):
-            for p in range(2):
-                sums[r, slots + p * len(u) + j] += dot(tilted, scores[r, slots + p])
+            for line in range(len(sums.jacobian)):
+                factor = sums.jacobian[line, p, first + r]
+                for i in range(count if factor != 0.0 else 0):
+                    out[p, i] += factor * scratch.kept[r, line, i]
+        for i in range(count if sums.multipliers[p] else 0):
+            out[p, i] *= scratch.u[sums.multipliers[p] - 1, i]
 
 
 @kernel
@@ -268,27 +297,26 @@ def sum_cells(
     bounds: Counts,
     shares: Floats,
     most_rows: int,
-    means: Floats,
+    sums: Sums,
 ) -> Floats:
-    """(leaves, cells): the log of each cell's sum over its nodes.
-
-    Each cell's posterior means of ∂ℓ/∂c and of s · u, times its entry of `shares`, are added to
-    `means` (rows, slots + 2 · depth), unless that is empty.
-    """
-    leaves, cells = bases.shape[:2]
-    scratch, totals, derive = _scratch(data, most_rows), np.zeros((leaves, cells)), len(means) > 0
-    values, spare, sums = np.empty(CHUNK), np.empty(CHUNK), np.empty((most_rows, means.shape[1]))
+    """(leaves, cells): the log of each cell's sum over its nodes. It also adds to `sums`."""
+    (leaves, cells), wanted, size = bases.shape[:2], sums.wanted, len(sums.multipliers)
+    scratch, logs = _scratch(data, most_rows, sums.lines), np.zeros((leaves, cells))
+    values, spare, totals = np.empty(CHUNK), np.empty(CHUNK), np.empty((most_rows, len(wanted)))
+    scores, products = np.empty((size, CHUNK)), np.empty(sums.variance.shape)
     for leaf in range(leaves):
         first, rows = data.starts[leaf], data.starts[leaf + 1] - data.starts[leaf]
         for cell in range(cells):
-            if derive and shares[leaf, cell] < 1e-13:
+            share, mean = shares[leaf, cell], sums.scores[leaf, cell]
+            if share < 1e-13:
                 continue
             origin, basis, number = origins[leaf, cell], bases[leaf, cell], leaf * cells + cell
             top, total = -1e300, 0.0
-            sums[:rows].fill(0.0)
+            totals[:rows].fill(0.0)
+            products.fill(0.0)
             for start in range(bounds[number], bounds[number + 1], CHUNK):
                 mass = values[: min(CHUNK, bounds[number + 1] - start)]
-                _log_integrand(data, leaf, origin, basis, nodes, start, scratch, derive, mass)
+                _log_integrand(data, leaf, origin, basis, nodes, start, scratch, mass)
                 # No node is far below the top, so any of them keeps the sum in range.
                 for i in range(len(mass) if top == -1e300 else 0):
                     top = mass[i] if mass[i] > top else top
@@ -296,10 +324,19 @@ def sum_cells(
                     mass[i] = exp(min(mass[i] - top, 600.0))
                 for i in range(len(mass)):
                     total += mass[i]
-                if derive:
-                    _add_scores(scratch, mass, rows, spare[: len(mass)], sums)
-            totals[leaf, cell] = top + math.log(total)
-            for r in range(rows if derive else 0):
-                for k in range(means.shape[1]):
-                    means[first + r, k] += shares[leaf, cell] * sums[r, k] / total
-    return totals
+                _add_means(scratch, mass, wanted, spare[: len(mass)], totals[:rows])
+                if size:
+                    _fill_scores(scratch, sums, first, rows, len(mass), scores)
+                    add_products(scores, mass, products)
+                for p in range(size):
+                    mean[p] += dot(mass, scores[p])
+            logs[leaf, cell] = top + math.log(total)
+            for r in range(rows):
+                for k in range(len(wanted)):
+                    sums.means[first + r, k] += share * totals[r, k] / total
+            for p in range(size):
+                mean[p] /= total
+            for p in range(size):
+                for q in range(size):
+                    sums.variance[p, q] += share * (products[p, q] / total - mean[p] * mean[q])
+    return logs

@@ -8,8 +8,7 @@ log of the integrand and E averages over the posterior weights of the nodes. Mov
 −½ tr(M dH), with M = L⁻ᵀPL⁻¹ and P the symmetric matrix whose entry for an effect j and an ancestor
 k (or j itself) is δ_jk + E[x_k ∂f/∂x_j]. With one node, M is H⁻¹ and all this is Laplace.
 
-The observed information is the one that known effects would leave, less the posterior variance of
-the score (Louis, 1982). That holds the nodes still, and so is as accurate as they are.
+The observed information (`louis.py`) holds the nodes still, and so is as accurate as they are.
 """
 
 from collections.abc import Iterator
@@ -23,23 +22,18 @@ from scipy import special
 from ordfit.arrays import Floats
 from ordfit.core.integration.cholesky import BlockedCholesky
 from ordfit.core.integration.forest import GroupBatch, inverse_transpose, score_variance, sum_levels
-from ordfit.core.integration.joint import (
-    Moments,
-    entries,
-    expected_information,
-    has_moments,
-    in_own_parameters,
-    with_effect_columns,
-)
+from ordfit.core.integration.joint import in_own_parameters
 from ordfit.core.integration.laplace import Integral, LaplaceLikelihood
+from ordfit.core.integration.louis import KnownEffects, multipliers
 from ordfit.core.integration.modes import Mode
+from ordfit.core.integration.node_lines import Lines, gradient_lines, information_lines
 from ordfit.core.integration.quadrature_kernels import (
     BatchRows,
     add_leaf_scores,
     evaluate_nodes,
-    fill_means,
+    posterior_means,
 )
-from ordfit.core.likelihood.derivatives import row_scores, second_lines
+from ordfit.core.likelihood.cuts import take_cuts
 from ordfit.core.likelihood.workspace import CHUNK
 from ordfit.runtime.threads import in_threads
 
@@ -82,8 +76,8 @@ class _Posterior(NamedTuple):
     """(leaves, depth): the sampling weights of the effects, if they have any."""
     a: Floats
     weights: Floats
-    kept: Iterator[tuple[int, Floats]]
-    """Blocks of rows: each one's first, and its derivatives at the nodes."""
+    kept: Iterator[tuple[slice, Floats]]
+    """Blocks of rows, each with its lines at the nodes."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +91,8 @@ class QuadratureLikelihood(LaplaceLikelihood):
     def cost(self) -> int:
         return int(super().cost + len(self.rows) * self.nodes ** len(self.structure.z))
 
-    def _posterior(self, mode: Mode, batch: GroupBatch, lines: int, more: int = 0) -> _Posterior:
-        """With so many `lines` kept, in blocks that leave room for `more` values on each row."""
+    def _posterior(self, mode: Mode, batch: GroupBatch, lines: Lines, more: int = 0) -> _Posterior:
+        """With these `lines` kept, in blocks that leave room for `more` values on each row."""
         assert isinstance(mode.curvature, BlockedCholesky)
         (rows, leaf, paths, shares, firsts), depth = batch, len(self.structure.z)
         rule, root = _rule(self.nodes, depth), inverse_transpose(mode.curvature.forest, paths)
@@ -114,20 +108,21 @@ class QuadratureLikelihood(LaplaceLikelihood):
         # Each leaf carries its share of the prior of its path.
         prior = -0.5 * (affine.mT @ (affine * shares[:, :, None])).reshape(len(paths), -1)
         table, nodes = rule.products.T @ prior.T, rule.grid.shape[1]
-        most = max(_MOST_KEPT // (nodes * lines + more), 8)
+        most = max(_MOST_KEPT // (nodes * lines.pairs + more), 8)
         width = min(most, CHUNK)
         size = most // width * width
 
-        def evaluate(first: int) -> tuple[int, Floats]:
-            kept = np.empty((-(-min(size, len(rows) - first) // width), nodes, lines, width))
-            evaluate_nodes(data, rule.grid, first, table, kept)
-            return first, kept
+        def evaluate(first: int) -> tuple[slice, Floats]:
+            kept = np.empty((-(-min(size, len(rows) - first) // width), nodes, lines.pairs, width))
+            evaluate_nodes(data, rule.grid, lines, first, table, kept)
+            return slice(first, first + size), kept
 
         for first in range(0, len(rows), size):
             last = evaluate(first)
         value, chances = sum_levels(table, rule.log_weights, firsts, copies)
         blocks = (
-            last if first == last[0] else evaluate(first) for first in range(0, len(rows), size)
+            last if first == last[0].start else evaluate(first)
+            for first in range(0, len(rows), size)
         )
         return _Posterior(value, chances, affine, row_root, copies, a, data.weights, blocks)
 
@@ -136,14 +131,15 @@ class QuadratureLikelihood(LaplaceLikelihood):
         assert out.by_a is not None
         (rows, leaf, paths, shares, _), depth = batch, len(self.structure.z)
         rule, leaves, slots = _rule(self.nodes, depth), len(paths), self.model.slots
-        lines = slots + len(mode.a) - 1
+        lines = gradient_lines(self.model)
         value, chances, affine, row_root, copies, a, weights, blocks = self._posterior(
             mode, batch, lines
         )
-        by_line, root = np.empty((1 + depth, lines, len(rows))), affine[:, :, 1:]
-        for first, kept in blocks:
-            fill_means(leaf, first, kept, 0, chances, rule.grid, by_line)
-        by_line *= weights
+        pieces = [
+            posterior_means(leaf[block], kept, 0, lines.first, chances, rule.grid)
+            for block, kept in blocks
+        ]
+        by_line, root = np.concatenate(pieces, axis=2) * weights, affine[:, :, 1:]
         # E[s · (1, x)] for each predictor.
         means = np.array([-by_line[:, :slots].sum(axis=1), *by_line[:, slots:].swapaxes(0, 1)])
         out.by_cut[:, rows], out.by_predictor[:, rows] = by_line[0, :slots], means[:, 0]
@@ -177,57 +173,44 @@ class QuadratureLikelihood(LaplaceLikelihood):
         value = sum(in_threads(integrate_batch, self.batches))
         return out._replace(value=value - mode.curvature.half_log_determinant())
 
-    def _second_moments(self, mode: Mode, batch: GroupBatch, out: Moments) -> Floats:
-        """Write the batch's own rows of `out`, and return the posterior variance of its score."""
+    def _batch_information(self, mode: Mode, batch: GroupBatch) -> Floats:
         model, structure, (rows, leaf, paths, _, firsts) = self.model, self.structure, batch
-        (wider, order), depth, slots = model.given_effects, len(structure.z), model.slots
-        rule, lines = _rule(self.nodes, depth), slots + len(out.seconds)
-        _, chances, affine, root, copies, _, weights, blocks = self._posterior(
-            mode, batch, lines, slots * len(order)
-        )
-        low, high = np.triu_indices(1 + depth)
-        products = np.empty((len(low), slots, len(rows)))
-        pairs = np.empty((1, lines - 2 * slots, len(rows)))
-        scores = np.zeros((len(order), len(paths), len(chances)))
-        for first, kept in blocks:
-            basis = rule.grid[low] * rule.grid[high]
-            fill_means(leaf, first, kept, slots, chances, basis, products)
-            fill_means(leaf, first, kept, 2 * slots, chances, rule.grid, pairs)
-            own = slice(first, first + len(kept) * kept.shape[3])
-            z, part = structure.z.take(rows[own], axis=1), self.rows.take(rows[own])
-            part = with_effect_columns(model, structure, part, z, np.ones(z.shape))
-            cuts = mode.cuts._replace(values=mode.cuts.values.take(rows[own], axis=1))
-            each = [
-                row_scores(wider, part, cuts, unit * part.weights)
-                for unit in np.eye(slots)[..., None]
-            ]
-            add_leaf_scores(leaf[own], kept, np.array(each), scores)
-        products *= weights
-        out.seconds[:, rows] = np.vstack([products[0], pairs[0] * weights])
-        out.linear[:, :, rows] = np.einsum("jki,kmi->jmi", root, products[1 : 1 + depth])
-        square = np.empty((1 + depth, 1 + depth, len(rows)))
-        square[low, high] = square[high, low] = products.sum(axis=1)
-        square = np.einsum("jki,kli->jli", root, square[1:, 1:])
-        out.square[:, :, rows] = np.einsum("jli,kli->jki", square, root)
-        for score, (_, k) in zip(scores[model.fixed :], entries(model, structure), strict=True):
-            score *= affine[:, k] @ rule.grid
-        return score_variance(scores, chances, len(rule.log_weights), firsts, copies)
+        depth, lines, by = len(structure.z), information_lines(model), multipliers(model, structure)
+        rule, (low, high) = _rule(self.nodes, depth), np.triu_indices(1 + depth)
+        posterior = self._posterior(mode, batch, lines, (lines.first + 2) * len(by))
+        chances, basis = posterior.chances, rule.grid[low] * rule.grid[high]
+        scores, information = np.zeros((len(by), len(paths), len(chances))), 0.0
+        # (leaves, 1 + depth, 1 + depth): from (1, x) to (1, u).
+        turn = np.insert(posterior.affine, 0, np.eye(1 + depth)[0], axis=1)
+        for block, kept in posterior.kept:
+            own, leaves = rows[block], leaf[block]
+            z, cuts = structure.z.take(own, axis=1), take_cuts(mode.cuts, own)
+            known = KnownEffects(model, structure, self.rows.take(own), z, cuts)
+            add_leaf_scores(leaves, kept, known.jacobian(lines.first), scores)
+            by_x = posterior_means(leaves, kept, lines.first, lines.wide, chances, basis)
+            pairs = posterior_means(leaves, kept, lines.wide, lines.pairs, chances, basis[:1])
+            wide = np.empty((1 + depth, 1 + depth, *by_x.shape[1:]))
+            wide[low, high] = wide[high, low] = by_x
+            each = turn.transpose(1, 2, 0).take(leaves, axis=2)
+            wide = np.einsum("jkmi,lki->jlmi", np.einsum("jki,klmi->jlmi", each, wide), each)
+            information += known.information(known.moments(wide, pairs[0]))
+        for parameter in np.flatnonzero(by):
+            scores[parameter] *= turn[:, by[parameter]] @ rule.grid
+        nodes = len(rule.log_weights)
+        return information - score_variance(scores, chances, nodes, firsts, posterior.copies)
 
     def observed_information(self, mode: Mode) -> Floats | None:
-        model, structure, (depth, count) = self.model, self.structure, self.structure.z.shape
-        leaves, lines = max(len(batch.paths) for batch in self.batches), second_lines(model)
-        values = max(leaves * self.nodes**depth * model.size, count * lines)
-        if not has_moments(model, self.rows) or values > _MOST_VALUES:
+        nodes, leaves = self.nodes ** len(self.structure.z), max(len(b.paths) for b in self.batches)
+        if (
+            nodes * max(leaves * self.model.size, 8 * information_lines(self.model).pairs)
+            > _MOST_VALUES
+        ):
             return None
-        shapes = (lines,), (depth, model.slots), (depth, depth)
-        moments = Moments(*(np.empty((*shape, count)) for shape in shapes))
 
-        def second_moments(batch: GroupBatch) -> Floats:
+        def batch_information(batch: GroupBatch) -> Floats:
             with np.errstate(all="ignore"):
-                return self._second_moments(mode, batch, moments)
+                return self._batch_information(mode, batch)
 
-        variance = sum(in_threads(second_moments, self.batches))
-        u = mode.at.u[structure.index]
-        joint = with_effect_columns(model, structure, self.rows, structure.z, u)
-        known = expected_information(model, structure, joint, mode.cuts, moments)
-        return in_own_parameters(model, known - variance)
+        return in_own_parameters(
+            self.model, np.sum([*in_threads(batch_information, self.batches)], 0)
+        )

@@ -1,8 +1,7 @@
 """The loops of `quadrature.py`, which take a chunk of rows through all of the nodes.
 
-Each row is evaluated once at each node. Its derivatives are *kept*, as (chunks, nodes, lines, rows
-of a chunk), until the posterior weights of the nodes are known. The lines hold ∂ℓ/∂c for each slot,
-and then either s in the log scale, or `second_derivatives`. None is weighted.
+Each row is evaluated once at each node. Its lines (`node_lines.py`) are *kept*, as (chunks, nodes,
+lines, rows of a chunk), until the posterior weights of the nodes are known.
 """
 
 from typing import NamedTuple
@@ -10,18 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats, Ints
+from ordfit.core.integration.node_lines import Lines, evaluate_lines
 from ordfit.core.likelihood.random_scale import shrinkage
-from ordfit.core.likelihood.terms import evaluate_chunk
 from ordfit.core.likelihood.workspace import (
     CHUNK,
     CUT,
-    DIRECTION,
-    FIRST,
-    LEFT,
     LINE,
     LOG_P,
-    RIGHT,
-    SECOND,
 )
 from ordfit.runtime.compiled import kernel
 
@@ -41,17 +35,16 @@ class BatchRows(NamedTuple):
 
 
 @kernel
-def evaluate_nodes(rows: BatchRows, grid: Floats, first: int, table: Floats, kept: Floats) -> None:
+def evaluate_nodes(
+    rows: BatchRows, grid: Floats, lines: Lines, first: int, table: Floats, kept: Floats
+) -> None:
     """From row `first` on, fill `kept`, and add ℓ to `table` (nodes, leaves).
 
     `grid` is (1 + depth, nodes).
     """
     family, link, gaps, y, weights, leaf, cuts, affine = rows
-    (chunks, nodes, lines, width), slots, scaled = kept.shape, len(gaps), len(affine) > 1
+    (chunks, nodes, _, width), slots, scaled = kept.shape, len(gaps), len(affine) > 1
     work, values, shrink = np.zeros(slots * LINE), np.empty((2, CHUNK)), np.ones(CHUNK)
-    for m in range(slots):
-        for i in range(CHUNK):
-            work[m * LINE + DIRECTION + i] = 1.0
     for chunk in range(chunks):
         start = first + chunk * width
         answers = y[start : start + width]
@@ -70,39 +63,25 @@ def evaluate_nodes(rows: BatchRows, grid: Floats, first: int, table: Floats, kep
                 cut = np.uint64(m * LINE + CUT)
                 for i in range(count):
                     work[cut + i] = (cuts[m, base + i] - values[0, i]) * shrink[i]
-            evaluate_chunk(family, link, gaps, work, answers, True)
+            evaluate_lines(family, link, gaps, work, answers, shrink, lines, kept[chunk, node])
             for i in range(count):
                 value = weights[base + i] * work[np.uint64(LOG_P) + i]
                 table[node, np.uint32(leaf[base + i])] += value
-            for m in range(slots):
-                slope, cut = np.uint64(m * LINE + FIRST), np.uint64(m * LINE + CUT)
-                for i in range(count):
-                    kept[chunk, node, m, i] = work[slope + i] * shrink[i]
-                for i in range(count if scaled else np.uint64(0)):
-                    before = kept[chunk, node, slots, i] if m else 0.0
-                    kept[chunk, node, slots, i] = before - work[slope + i] * work[cut + i]
-            lag = m = 0
-            for line in range(slots, 0 if scaled else lines):
-                left = np.uint64(m * LINE + (LEFT if lag else SECOND))
-                right = np.uint64((m + lag) * LINE + (RIGHT if lag else DIRECTION))
-                for i in range(count):
-                    kept[chunk, node, line, i] = work[left + i] * work[right + i]
-                lag, m = (lag + 1, 0) if m + lag + 1 == slots else (lag, m + 1)
 
 
 @kernel
-def fill_means(
-    leaf: Ints, first: int, kept: Floats, line: int, chances: Floats, basis: Floats, out: Floats
-) -> None:
-    """out[b, m, row] = E[basis_b · the kept line `line` + m], for the rows from `first` on.
+def posterior_means(
+    leaf: Ints, kept: Floats, line: int, stop: int, chances: Floats, basis: Floats
+) -> Floats:
+    """(any, lines, rows): the mean of the lines from `line` to `stop`, times each of `basis`.
 
     `chances` are the (nodes, leaves) posterior weights, and `basis` is (any, nodes).
     """
-    width, (functions, lines, _) = kept.shape[3], out.shape
+    width, functions, lines = kept.shape[3], len(basis), stop - line
+    out = np.empty((functions, lines, len(leaf)))
     share, sums = np.empty(CHUNK), np.empty((functions, lines, CHUNK))
     for chunk in range(len(kept)):
-        start = first + chunk * width
-        base, count = np.uint64(start), np.uint64(min(width, len(leaf) - start))
+        base, count = np.uint64(chunk * width), np.uint64(min(width, len(leaf) - chunk * width))
         sums.fill(0.0)
         for node in range(len(chances)):
             for i in range(count):
@@ -116,19 +95,20 @@ def fill_means(
             for m in range(lines):
                 for i in range(count):
                     out[b, m, base + i] = sums[b, m, i]
+    return out
 
 
 @kernel
 def add_leaf_scores(leaf: Ints, kept: Floats, jacobian: Floats, out: Floats) -> None:
-    """Add to `out` (parameters, leaves, nodes) each row's ∂ℓ/∂c times its `jacobian`.
+    """Add to `out` (parameters, leaves, nodes) each row's first lines times its `jacobian`.
 
-    That is (slots, parameters, rows), and often sparse.
+    That is (lines, parameters, rows), and often sparse.
     """
-    (_, nodes, _, width), (slots, size, count) = kept.shape, jacobian.shape
+    (_, nodes, _, width), (lines, size, count) = kept.shape, jacobian.shape
     own = np.empty(nodes)
     for row in range(count):
         (chunk, i), target = divmod(row, width), np.uint32(leaf[row])
-        for m in range(slots):
+        for m in range(lines):
             for node in range(nodes):
                 own[node] = kept[chunk, node, m, i]
             for p in range(size):

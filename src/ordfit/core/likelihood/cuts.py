@@ -8,6 +8,7 @@ Random effects add to η and to the log scale.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.model import Model
@@ -29,6 +30,13 @@ class Cuts(NamedTuple):
     """What `values` are already multiplied by; None without scale terms."""
     shape: float = 0.0
     """The link's λ."""
+
+
+def take_cuts(cuts: Cuts, rows: slice | NDArray[np.intp]) -> Cuts:
+    """Those of some of the rows."""
+    values, precision, shape = cuts
+    own = None if precision is None else np.ascontiguousarray(precision[rows])
+    return Cuts(np.ascontiguousarray(values[:, rows]), own, shape)
 
 
 @kernel

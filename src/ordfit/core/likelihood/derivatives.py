@@ -43,7 +43,7 @@ def add_by_cut(first: Ints, values: Floats, left: Floats, right: Floats, out: Fl
 
 
 @summing_kernel
-def _add_products(columns: Floats, weights: Floats, out: Floats) -> None:
+def add_products(columns: Floats, weights: Floats, out: Floats) -> None:
     """Add to the lower triangle, two by two entries at a time, and then mirror it."""
     last = len(columns) - 1
     for start in range(0, len(weights), 512):
@@ -73,7 +73,7 @@ def weighted_products(columns: Floats, weights: Floats) -> Floats:
     if size > 64:
         return (columns * weights) @ columns.T
     out = np.zeros((size + 1, size + 1))
-    _add_products(columns, weights, out)
+    add_products(columns, weights, out)
     return out[:size, :size]
 
 
@@ -167,11 +167,6 @@ class Hessian(NamedTuple):
 def second_derivatives(model: Model, derivatives: Floats) -> Floats:
     """(lines, rows): SECOND for each slot, and then the mixed derivatives, lag by lag."""
     return np.concatenate([derivatives[1], *(pair for _, pair in _slot_pairs(model, derivatives))])
-
-
-def second_lines(model: Model) -> int:
-    """How many lines `second_derivatives` has."""
-    return model.slots * (model.slots + 1) // 2 if model.family.coupled else model.slots
 
 
 def location_sums(model: Model, rows: Rows, seconds: Floats) -> Hessian:

@@ -16,7 +16,7 @@ from ordfit.arrays import Floats
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
 from ordfit.core.integration.structure import Places, Structure, add_transposed
-from ordfit.core.likelihood.cuts import Cuts
+from ordfit.core.likelihood.cuts import take_cuts
 from ordfit.core.likelihood.derivatives import hessian_sums, row_scores
 from ordfit.core.likelihood.expansion import moved_cuts
 from ordfit.core.likelihood.information import assemble, blocks_of
@@ -150,11 +150,10 @@ def working_section(objective: LaplaceLikelihood, mode: Mode, axes: Floats) -> W
     for block in blocks_of(model, len(fixed_rows)):
         rows = fixed_rows if block.stop - block.start == len(fixed_rows) else fixed_rows.take(block)
         index = np.ascontiguousarray(structure.index[:, block])
-        own_z, values, predictors, by_cut = (
-            np.ascontiguousarray(array[..., block])
-            for array in (z, mode.cuts.values, at.predictors, at.rows.by_cut)
+        own_z, predictors, by_cut = (
+            np.ascontiguousarray(array[..., block]) for array in (z, at.predictors, at.rows.by_cut)
         )
-        cuts = moved_cuts(Cuts(values, None if precision is None else precision[block]), predictors)
+        cuts = moved_cuts(take_cuts(mode.cuts, block), predictors)
         derivatives = row_terms(model, rows.y, rows.weights, cuts, planes=5).derivatives
         joint += assemble(plain, hessian_sums(plain, rows, cuts, derivatives))
         if len(z) > 1:  # `row_scores` takes derivatives in the moved cuts.

@@ -14,9 +14,10 @@ from ordfit.core.estimation.curvature import classify_directions
 from ordfit.core.estimation.fixed import fit_fixed
 from ordfit.core.estimation.optimiser import Optimum, maximise
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.estimation.refinement import refine
 from ordfit.core.estimation.starts import normal_optimum, offset_start, triangular, with_spread
-from ordfit.core.estimation.steps import inverse_root, restrict
-from ordfit.core.estimation.tabulated import by_tables, disagreement
+from ordfit.core.estimation.steps import restrict
+from ordfit.core.estimation.tabulated import by_tables
 from ordfit.core.estimation.verification import verify
 from ordfit.core.integration.integrators import LAPLACE, PROPAGATION, Integrator, refinements
 from ordfit.core.integration.marginal import Marginal, Modes, marginal_likelihood
@@ -32,8 +33,6 @@ _ROUGH, _CLOSE = 1e-2, 1e-6
 
 _ROUGH_MODE = 0.02
 """How exactly the mode is found at a start."""
-_NEARLY = 10.0
-"""Integrators within so many tolerances may show by their trend that the finer one is enough."""
 
 _FALSE_PEAK = 1.0
 """Laplace's value is as a rule too low. Where it is too high by this, its optimum may be false."""
@@ -140,29 +139,8 @@ class _Search:
         return self.hand_over(point, led, integrator)
 
     def refine(self, found: MixedOptimum) -> MixedOptimum:
-        """Take finer integrators until the next would move no estimate by their `tolerance`.
-
-        In a large study the next is not tried if the last two gaps show that it would not.
-        """
-        free, ladder = self.problem.free, refinements(self.problem.model, self.laplace.structure)
-        objective, optimum, last = found.objective, found.optimum, None
-        for integrator in ladder[ladder.index(objective.integrator) + 1 :]:
-            finer, here = objective.using(integrator), optimum.point
-            there, seed = finer.at(here.parameters, here), np.asarray(optimum.information)
-            if there is None:
-                break
-            root = np.eye(len(free))[:, free] @ inverse_root(restrict(seed, free))
-            if (gap := disagreement(there, here, root) / integrator.tolerance) < 1:
-                return found._replace(objective=objective, optimum=optimum, capped=False)
-            reached = optimum.decrement < _ROUGH
-            objective, optimum = finer, self.maximise(finer, there, seed=seed if reached else None)
-            if reached and gap < _NEARLY and restarts.has_one_optimum(self.problem):
-                if last is None and (plain := self.laplace.at(here.parameters, here)):
-                    last = disagreement(here, plain, root) / integrator.tolerance
-                if last and gap**2 / last < 1 / _NEARLY:
-                    return found._replace(objective=objective, optimum=optimum, capped=False)
-            last = gap
-        return found._replace(objective=objective, optimum=optimum, capped=True)
+        objective, optimum, shown = refine(self.problem, *found[:2], self.maximise)
+        return found._replace(objective=objective, optimum=optimum, capped=not shown)
 
     def correction_size(self, optimum: Optimum[Modes]) -> float:
         """The standard errors by which the group correction moves the fit; NaN if unknown.

@@ -6,7 +6,6 @@ quadrature, which then only has to agree. Whatever is irregular is left to the o
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from ordfit.arrays import Floats
 from ordfit.core.estimation.curvature import classify_directions
 from ordfit.core.estimation.optimiser import Optimum, maximise
 from ordfit.core.estimation.problem import Problem
+from ordfit.core.estimation.refinement import disagreement
 from ordfit.core.integration.integrators import Integrator
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.integration.tables import Posterior, TabulatedLikelihood, find_cells
@@ -31,15 +31,6 @@ _MOST_VALUES = 30_000_000
 _MOST_STEPS = 60
 _CLOSE, _FINAL = 1e-6, 1e-10
 """Newton decrements at which the search stops, and at which it is polished."""
-
-
-def disagreement(first: Point[Any], second: Point[Any], root: Floats) -> float:
-    """How many standard errors lie between the estimates of two integrators, seen at one point.
-
-    A gap of 0.4 in their values counts as one too.
-    """
-    move = (first.gradient - second.gradient) @ root
-    return max(float(move @ move) ** 0.5, abs(first.value - second.value) / 0.4)
 
 
 def _search(

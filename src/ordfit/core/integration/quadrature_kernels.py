@@ -19,6 +19,9 @@ from ordfit.core.likelihood.workspace import (
 )
 from ordfit.runtime.compiled import kernel
 
+_TURNED = 8
+"""Rows whose lines are transposed at once: a cache line of them."""
+
 
 class BatchRows(NamedTuple):
     """The rows of some whole groups."""
@@ -105,14 +108,16 @@ def add_leaf_scores(leaf: Ints, kept: Floats, jacobian: Floats, out: Floats) -> 
     That is (lines, parameters, rows), and often sparse.
     """
     (_, nodes, _, width), (lines, size, count) = kept.shape, jacobian.shape
-    own = np.empty(nodes)
+    turned = np.empty((lines, _TURNED, nodes))
     for row in range(count):
         (chunk, i), target = divmod(row, width), np.uint32(leaf[row])
+        own = i % _TURNED
+        for node in range(0 if own else nodes):
+            for m in range(lines):
+                for k in range(min(_TURNED, width - i)):
+                    turned[m, k, node] = kept[chunk, node, m, i + k]
         for m in range(lines):
-            for node in range(nodes):
-                own[node] = kept[chunk, node, m, i]
             for p in range(size):
                 factor = jacobian[m, p, row]
-                if factor != 0.0:
-                    for node in range(nodes):
-                        out[p, target, node] += factor * own[node]
+                for node in range(nodes if factor != 0.0 else 0):
+                    out[p, target, node] += factor * turned[m, own, node]

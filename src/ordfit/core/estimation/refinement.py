@@ -1,0 +1,81 @@
+"""Takes ever finer integrators, until the next would move no estimate by their `tolerance`.
+
+That next one is the dearest step of all. A large study is spared it where less shows the same.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ordfit.arrays import Floats
+from ordfit.core.estimation.optimiser import Optimum
+from ordfit.core.estimation.problem import Problem
+from ordfit.core.estimation.restarts import has_one_optimum
+from ordfit.core.estimation.steps import inverse_root, restrict
+from ordfit.core.integration.integrators import LAPLACE, refinements
+from ordfit.core.integration.marginal import Marginal, Modes
+from ordfit.core.objective import Point
+
+_VALUE, _SHARE_OF_VALUE = 0.4, 2e-5
+"""A gap in the log-likelihood counts as one standard error if it is the larger of these."""
+_REACHED = 1e-2
+"""With a larger Newton decrement, a search has not found its optimum."""
+_NEARLY = 10.0
+"""Integrators within so many tolerances may show by their trend that the finer one is enough."""
+_SECTIONS = 4
+"""With as many, the one that the last refinement moved most may stand for all."""
+
+
+def disagreement(first: Point[Any], second: Point[Any], root: Floats, copies: int = 1) -> float:
+    """How many standard errors lie between the estimates of two integrators, seen at one point.
+
+    The points may be of one section, which stands for so many `copies`.
+    """
+    move = (first.gradient - second.gradient) @ root
+    unit = max(_VALUE, _SHARE_OF_VALUE * copies * abs(first.value))
+    return copies * max(float(move @ move) ** 0.5, abs(first.value - second.value) / unit)
+
+
+def _in_section(finer: Marginal, here: Point[Modes], section: int, root: Floats) -> float:
+    """The disagreement, if every section were like this one."""
+    own, alone = here.state[section], replace(finer, sections=(finer.sections[section],))
+    there = alone.at(here.parameters, replace(own, state=(own,)))
+    return np.inf if there is None else disagreement(there, own, root, len(finer.sections))
+
+
+def refine(
+    problem: Problem,
+    objective: Marginal,
+    optimum: Optimum[Modes],
+    maximise: Callable[..., Optimum[Modes]],
+) -> tuple[Marginal, Optimum[Modes], bool]:
+    """The objective that is fine enough, its optimum, and whether that could be shown."""
+    free, ladder = problem.free, refinements(problem.model, objective.structure)
+    large, last, worst = has_one_optimum(problem), None, None
+    for integrator in ladder[ladder.index(objective.integrator) + 1 :]:
+        finer, here, seed = (
+            objective.using(integrator),
+            optimum.point,
+            np.asarray(optimum.information),
+        )
+        root = np.eye(len(free))[:, free] @ inverse_root(restrict(seed, free))
+        if worst is not None and _in_section(finer, here, worst, root) < integrator.tolerance:
+            return objective, optimum, True
+        if (there := finer.at(here.parameters, here)) is None:
+            break
+        if (gap := disagreement(there, here, root) / integrator.tolerance) < 1:
+            return objective, optimum, True
+        reached = optimum.decrement < _REACHED
+        objective, optimum = finer, maximise(finer, there, seed=seed if reached else None)
+        if large and reached and gap < _NEARLY:
+            if last is None and (plain := finer.using(LAPLACE).at(here.parameters, here)):
+                last = disagreement(here, plain, root) / integrator.tolerance
+            if last and gap**2 / last < 1 / _NEARLY:
+                return objective, optimum, True
+        if len(finer.sections) >= _SECTIONS:
+            pairs = zip(there.state, here.state, strict=True)
+            worst = int(np.argmax([disagreement(*pair, root) for pair in pairs]))
+        last = gap
+    return objective, optimum, False

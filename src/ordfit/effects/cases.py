@@ -1,7 +1,7 @@
 """The rows that a quantity is taken on: their subgroups, their weights, and what is set on them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +16,7 @@ from ordfit.effects.predictors import Predictors, Setting, frame_values
 from ordfit.errors import OrdfitError
 from ordfit.formulas.groups import cross
 from ordfit.prediction.rowwise import group_codes
+from ordfit.record.form import Form
 from ordfit.record.sample import case_weights
 
 Places = NDArray[np.intp]
@@ -48,6 +49,8 @@ class Cases:
     """Every row is crossed with every combination of `settings`."""
 
     predictors: Predictors
+    form: Form
+    """The fit's, or one with narrower location columns."""
     index: pd.Index
     columns: Mapping[str, Column]
     """The predictors that stay as observed."""
@@ -95,12 +98,13 @@ class Cases:
             columns[name] = self.predictors.column(name, np.tile(setting.values[own], repeats))
         weights = np.tile(shares, repeats)
         for move in scenario:
-            values = np.full(len(index), move.amount)
-            if move.kind != "set":
+            if move.kind == "set":
+                values = np.full(len(index), move.amount)
+            else:
                 values, width = _moved(columns[move.name].numbers(), move)
                 weights /= width
             columns[move.name] = self.predictors.column(move.name, values)
-        form, codes = self.predictors.fit.form, [codes[places] for codes in self.codes]
+        form, codes = self.form, [codes[places] for codes in self.codes]
         return form.rows(form.blueprint.matrices(columns, index, codes), None, weights), index
 
 
@@ -135,7 +139,7 @@ def _row_weights(frame: pd.DataFrame, given: object) -> Floats:
 
 
 def observe(
-    predictors: Predictors, frame: pd.DataFrame | None, names: Iterable[str], weights: object
+    predictors: Predictors, frame: pd.DataFrame | None, names: Collection[str], weights: object
 ) -> Observed:
     """The rows of `frame`, or else the fitted rows, that have all the columns `names`."""
     counts = None
@@ -146,7 +150,7 @@ def observe(
         raise OrdfitError("newdata has no rows.")
     if weights is not None:
         counts = _row_weights(frame, weights)
-    columns, keep = read_columns(frame, names), np.ones(len(frame), dtype=bool)
+    columns, keep = predictors.read(frame, names), np.ones(len(frame), dtype=bool)
     for column in columns.values():
         if column.missing is not None:
             keep &= ~column.missing
@@ -203,9 +207,10 @@ def make_cases(
         means = np.bincount(subgroup, weights * columns[name].numbers()).astype(float)
         columns[name] = predictors.column(name, means[subgroup])
     codes = group_codes(predictors.fit, observed.frame, random)
-    if len(sums) == 1:
-        return Cases(predictors, index, columns, codes, settings, weights, subgroup)
-    order = np.argsort(subgroup, kind="stable")
-    return Cases(
-        predictors, index, columns, codes, settings, weights[order], subgroup[order], order
+    cases = Cases(
+        predictors, predictors.fit.form, index, columns, codes, settings, weights, subgroup
     )
+    if len(sums) == 1:
+        return cases
+    order = np.argsort(subgroup, kind="stable")
+    return replace(cases, weights=weights[order], subgroup=subgroup[order], order=order)

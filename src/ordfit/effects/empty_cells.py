@@ -6,6 +6,7 @@ and with all at once where the rows are so many that few cells would be empty by
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -85,24 +86,32 @@ def empty_cells(
         if name in discrete and len(shares) * len(values) <= _MOST_CELLS:
             cells = {n: c.repeat(len(values)) for n, c in cells.items()}
             cells[name], shares = np.tile(values, len(shares)), np.outer(shares, parts).ravel()
+
+    @cache
+    def absences(term: str, scenario: Scenario) -> list[tuple[list[str], np.ndarray]]:
+        """Other predictors, each with the cells that the scenario takes out of the data."""
+        moved = {m.name: np.full(len(shares), m.amount) for m in scenario if m.kind == "set"}
+        if term not in moved or moved[term][0] not in discrete[term][0]:
+            return []
+        own = {
+            n: c
+            for n, c in (cells | moved).items()
+            if n in discrete and np.isin(c, discrete[n][0]).all()
+        }
+        others = [name for name in own if name != term]
+        crossed = [[n] for n in others] + [others] * (size * _ROWS_PER_CELL <= fitted)
+        each = ((names, _absent(own, seen, [term, *names])) for names in crossed)
+        return [(names, absent) for names, absent in each if absent.any()]
+
     found: dict[str, list[tuple[float, list[str]]]] = {}
     for term, scenarios in contrasts:
         lost, partners = np.zeros(len(shares), dtype=bool), []
         for scenario in scenarios if term in discrete else ():
-            moved = {m.name: np.full(len(shares), m.amount) for m in scenario if m.kind == "set"}
-            if term not in moved or moved[term][0] not in discrete[term][0]:
-                continue
-            own = {
-                n: c
-                for n, c in (cells | moved).items()
-                if n in discrete and np.isin(c, discrete[n][0]).all()
-            }
-            others = [name for name in own if name != term]
-            for names in [[n] for n in others] + [others] * (size * _ROWS_PER_CELL <= fitted):
-                absent = _absent(own, seen, [term, *names])
+            for names, absent in absences(term, scenario):
                 partners += names * bool((absent & ~lost).any())
                 lost |= absent
-        found.setdefault(term, []).append((shares[lost].sum() / shares.sum(), partners))
+        share = shares[lost].sum() / shares.sum() if partners else 0.0
+        found.setdefault(term, []).append((share, partners))
     total = len(cases.index) if weights is None and cases.combinations == 1 else 0
     said = [_sentence(term, own, total) for term, own in found.items() if max(own)[0] > 0]
     return " ".join([*said, "There the model extrapolates."] * bool(said))

@@ -1,21 +1,31 @@
-"""From cases to joint arrays: under one fit, or under each imputation's fit on its own rows."""
+"""From cases to figures: under one fit, or under each imputation's fit on its own rows."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
-from ordfit.effects.averaging import Measure, averages, each_row, narrowest_scale, row_block_size
+from ordfit.core.likelihood.rows import row_blocks
+from ordfit.effects.averaging import Comparison, Measure, narrowest_scale
 from ordfit.effects.cases import Cases, Scenario
 from ordfit.errors import refusal
 from ordfit.fitting.fit import Fit
 from ordfit.prediction.engine import Engine
 from ordfit.prediction.readout import Readout
+from ordfit.runtime.progress import progress
+from ordfit.runtime.threads import in_threads, serial_blas
+from ordfit.uncertainty import Figures, Scale
 
 JOINT_CELLS = 20_000_000
 """A result for each row or group keeps its joint uncertainty up to this size."""
+_AVERAGED_CELLS = 100_000_000
+"""The same for averages."""
+_BLOCK_CELLS = 1 << 21
+
+Block = tuple[Figures, Floats | None]
+"""The figures of some quantities, and their joint array if it is kept."""
 
 
 class Task(NamedTuple):
@@ -32,7 +42,7 @@ class Evaluation:
     """`sources` are the cases of the fit itself, or those of each of its imputations."""
 
     def __init__(self, fit: Fit, sources: Sequence[Cases], task: Task) -> None:
-        self.sources, self.task = list(sources), task
+        self.sources, self.task = sources, task
         units = int(sources[0].subgroup[-1]) + 1 if task.averaged else len(sources[0])
         self.quantities = len(task.groups) * units * task.readout.size
         self.engines = [self._engine(cases) for cases in sources]
@@ -55,23 +65,63 @@ class Evaluation:
             return finished[0]
         return self.uncertainty.pool([engine.uncertainty for engine in self.engines], finished)
 
-    def averages(self) -> Floats:
-        """(joint, groups of scenarios, subgroups, outputs)"""
-        joints = []
-        for engine, cases in zip(self.engines, self.sources, strict=True):
-            if engine.uncertainty.draw_count or cases.combinations > 1 or not cases.columns:
-                cases = cases.merged()[0]
-            joints.append(averages(engine, cases, self.task.groups, self.task.measure))
-        return self._pooled(joints)
+    def _comparisons(self, sources: Sequence[Cases]) -> list[Comparison]:
+        pairs = zip(self.engines, sources, strict=True)
+        return [Comparison(*pair, self.task.groups, self.task.measure) for pair in pairs]
 
-    def each_row(self) -> Iterator[Floats]:
-        """(joint, groups of scenarios, rows, outputs), for one block of rows after another."""
-        work = self.task.groups, self.task.measure
-        size = max(min(row_block_size(e, *work) for e in self.engines) // len(self.engines), 1)
-        pairs = zip(self.engines, self.sources, strict=True)
-        return map(
-            self._pooled, zip(*(each_row(*pair, *work, size) for pair in pairs), strict=True)
-        )
+    def _summarised(self, joints: Sequence[Floats], scale: Scale, tail: float, most: int) -> Block:
+        joint = self._pooled(joints)
+        found = self.uncertainty.summarise(joint.reshape(len(joint), -1), scale, tail)
+        figures = {name: values.reshape(joint.shape[1:]) for name, values in found.items()}
+        return figures, joint if self.joint and self.quantities * self.versions <= most else None
+
+    def averages(self, scale: Scale, tail: float) -> Block:
+        """By group of scenarios, then subgroup, then output."""
+        sources = [
+            cases.merged()[0]
+            if engine.uncertainty.draw_count or cases.combinations > 1 or not cases.columns
+            else cases
+            for engine, cases in zip(self.engines, self.sources, strict=True)
+        ]
+        size = max(1, _BLOCK_CELLS * len(self.task.groups) // (self.quantities * self.versions))
+        with serial_blas(), progress("Averaging") as tick:
+            each = zip(
+                *(own.averages(size, tick) for own in self._comparisons(sources)), strict=True
+            )
+            blocks = [self._summarised(joints, scale, tail, _AVERAGED_CELLS) for joints in each]
+        return _joined(blocks, 0, slice(None))
+
+    def each_row(self, scale: Scale, tail: float) -> Block:
+        """By group of scenarios, then row, then output."""
+        sources = list(self.sources)
+        places: Any = slice(None)
+        if self.uncertainty.draw_count:
+            sources[0], places = sources[0].merged()
+        comparisons = self._comparisons(sources)
+        size = max(min(own.rows_at_once for own in comparisons) // len(comparisons), 1)
+        blocks = row_blocks(len(sources[0]), max(1, size // sources[0].combinations))
+        with serial_blas(), progress("Predicting", len(blocks), "block") as tick:
+
+            def work(block: slice) -> Block:
+                joints = [own.on_rows(block, size) for own in comparisons]
+                tick()
+                return self._summarised(joints, scale, tail, JOINT_CELLS)
+
+            return _joined(list(in_threads(work, blocks)), 1, places)
+
+
+def _joined(blocks: Sequence[Block], axis: int, units: Any) -> Block:
+    """Blocks of (groups of scenarios, units, outputs) along one axis, as one run of quantities."""
+    figures = {
+        name: np.concatenate([own[name] for own, _ in blocks], axis)[:, units].ravel()
+        for name in blocks[0][0]
+    }
+    if not (joints := [joint for _, joint in blocks if joint is not None]):
+        return figures, None
+    joint = np.concatenate(joints, axis + 1)
+    return figures, (joint if isinstance(units, slice) else joint.take(units, 2)).reshape(
+        len(joint), -1
+    )
 
 
 def shared_subgroups(labels: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -4,8 +4,8 @@ A value is held as the design holds it: a number, or a factor's code.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,7 @@ class Predictors:
 
     fit: Fit
     other_rows: pd.DataFrame | None = None
+    _fitted: dict[str, Column] = field(default_factory=dict, init=False)
 
     @property
     def names(self) -> list[str]:
@@ -98,14 +99,23 @@ class Predictors:
         design = self.fit.design
         frame = self.other_rows if design is None else design.frame
         assert frame is not None
-        column = read_columns(frame, [name])[name]
-        present = column.present
-        values = self[name].conform(column.take(present), frame.index[present]).values
+        column, index = self.read(frame, [name])[name], frame.index
+        if column.missing is not None:
+            column, index = column.take(column.present), index[column.present]
+        values = self[name].conform(column, index).values
         return values.astype(float, copy=False), None if design is None else case_weights(design)
 
+    def read(self, frame: pd.DataFrame, names: Collection[str]) -> dict[str, Column]:
+        """Columns of `frame`. Those of the fitted rows are read only once."""
+        if self.fit.design is None or frame is not self.fit.design.frame:
+            return read_columns(frame, names)
+        if new := [name for name in names if name not in self._fitted]:
+            self._fitted.update(read_columns(frame, new))
+        return {name: self._fitted[name] for name in names}
+
     def _whole_sample(self, name: str) -> tuple[Floats, Floats | None]:
-        """The same over the rows of every imputation."""
-        return replace(self, fit=self.fit.stacked).sample(name)
+        """`sample` over the rows of every imputation."""
+        return (replace(self, fit=self.fit.stacked) if self.fit.imputed else self).sample(name)
 
     def _counts(self, name: str) -> tuple[Floats, Floats | None]:
         """The sample with weights that count rows, also where they were given as shares."""
@@ -128,7 +138,7 @@ class Predictors:
         if not self[name].numeric:
             return np.arange(float(len(self[name].levels)))
         x = self._whole_sample(name)[0]
-        if len(np.unique(x[:1000])) > most:
+        if len(set(x[: 20 * most].tolist())) > most:
             return None
         return found if len(found := np.unique(x)) <= most else None
 

@@ -18,7 +18,7 @@ from ordfit.effects import notes
 from ordfit.effects.averaging import Measure
 from ordfit.effects.cases import Cases, Move, Observed, Scenario, make_cases, observe, subgroups
 from ordfit.effects.empty_cells import empty_cells
-from ordfit.effects.evaluation import JOINT_CELLS, Evaluation, Task, shared_cells, shared_subgroups
+from ordfit.effects.evaluation import Evaluation, Task, shared_cells, shared_subgroups
 from ordfit.effects.grid import HELD, check_crossing
 from ordfit.effects.predictors import RULES, Predictors, Setting, frame_values
 from ordfit.errors import OrdfitError, caution, check_choice, check_options, refusal
@@ -181,20 +181,7 @@ class Request:
                 f"The table would have {count:,} rows; the limit is {most:,}. "
                 "Average over the rows with the avg_ form of this call, or pass fewer."
             )
-        places, kept, figures = np.arange(len(work.sources[0])), [], []
-        if work.uncertainty.draw_count:
-            work.sources[0], places = work.sources[0].merged()
-        for joint in work.each_row():
-            found = work.uncertainty.summarise(joint.reshape(len(joint), -1), scale, self.tail)
-            figures.append(
-                {name: values.reshape(joint.shape[1:]) for name, values in found.items()}
-            )
-            if work.joint and count * work.versions <= JOINT_CELLS:
-                kept.append(joint)
-        whole = {n: np.hstack([f[n] for f in figures])[:, places].ravel() for n in figures[0]}
-        if not kept:
-            return whole, None
-        return whole, np.concatenate(kept, axis=2)[:, :, places].reshape(len(kept[0]), -1)
+        return work.each_row(scale, self.tail)
 
     def plan(
         self,
@@ -252,12 +239,8 @@ class Request:
         if not averaged:
             check_same_rows([plan.observed.frame for plan in plans])
         work = Evaluation(self.fit, [plan.cases for plan in plans], task)
-        kept: Floats | None
         if averaged:
-            joint = work.averages()
-            joint = joint.reshape(len(joint), -1)
-            figures = work.uncertainty.summarise(joint, scale, self.tail)
-            kept = joint if work.joint else None
+            figures, kept = work.averages(scale, self.tail)
             labels = labels.rename(
                 columns=lambda n: f"{n} (observed)" if free_name(n) in heads else free_name(n)
             )

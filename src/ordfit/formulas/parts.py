@@ -66,8 +66,10 @@ class Part:
             out[span] = self.term_columns(place, rows)
 
     def term_columns(self, place: int, rows: Evaluator) -> Floats:
-        """The columns of one term, with shape (columns, rows)."""
+        """The columns of one term, with shape (columns, rows). An empty product is ones."""
         term = self.terms[place]
+        if not term.factors:
+            return np.ones((1, len(rows.index)))
         whole = self.centres.get(term.label)
         block, *others = (
             _subtract_centres(

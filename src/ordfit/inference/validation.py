@@ -27,8 +27,9 @@ from ordfit.inference.refits import Setup, copy_clusters
 from ordfit.inference.replicates import replicate
 from ordfit.inference.scoring import MEASURES, Scored, calibration_frame, scored_readout, tops
 from ordfit.messages import Message, as_option
+from ordfit.prediction.draws import Draws
 from ordfit.prediction.readout import RANDOM, Readout
-from ordfit.prediction.rowwise import by_draw, group_codes, on_frame, point_predictions
+from ordfit.prediction.rowwise import group_codes, on_frame, point_predictions
 from ordfit.record.grouping import Grouping, grouping
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
@@ -169,11 +170,8 @@ class _Study(NamedTuple):
         both = self._resampled(rng)
         if (found := self.setup.refit(both[0])) is None:
             return None
-        at = found.parameters[None], [own.estimate[None] for own in found.effects]
-
-        def predict(rows: Rows) -> Floats:
-            return next(by_draw(self.readout, rows, *at, "fitted"))[1][:, 0]
-
+        effects = [own.estimate[None] for own in found.effects]
+        predict = Draws.of(self.readout, found.parameters[None], effects, "fitted").means
         trained, tested = (_score(self.readout, rows, self.shared, predict) for rows in both)
         gain = trained.figures(self.edges) - tested.figures(self.edges)
         if tested.p[tested.categories, np.arange(len(tested.weights))].min() < _IMPOSSIBLE:

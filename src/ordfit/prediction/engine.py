@@ -1,6 +1,7 @@
 """Weighted sums of predictions over rows, as joint arrays under the fit's uncertainty."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.links import SHAPE_STEP
+from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.prediction.compression import (
     Reduction,
@@ -19,11 +21,13 @@ from ordfit.core.prediction.compression import (
 from ordfit.core.prediction.group_effects import locate_groups
 from ordfit.core.prediction.jacobian import Totals, linearise
 from ordfit.core.prediction.probabilities import Positions
+from ordfit.prediction.draws import Draws
 from ordfit.prediction.own_errors import OwnErrors
 from ordfit.prediction.quantiles import QuantileCurve
 from ordfit.prediction.readout import Readout
-from ordfit.prediction.rowwise import by_draw, own_effects
+from ordfit.prediction.rowwise import own_effects
 from ordfit.record.base import FitRecord
+from ordfit.record.form import Form
 
 _KNOTS = 65
 
@@ -67,6 +71,51 @@ class Engine:
             self._own = OwnErrors(self.fit, along, codes, room - self.versions, averaged)
             self.versions += self._own.size
 
+    def mixed(self, form: Form, mix: Floats, along_first: bool = False) -> "Engine":
+        """For a `form` whose location coefficients are `mix` times the fit's.
+
+        `along_first` adds to a joint array of derivatives the one in the first of those.
+        """
+        used = np.flatnonzero(mix.any(axis=0))
+
+        def narrowed(model: Model, values: Floats) -> Floats:
+            own = model.blocks["location"]
+            mixed = values[..., own.start + used] @ mix[:, used].T
+            pieces = values[..., : own.start], mixed, values[..., own.stop :]
+            return np.concatenate(pieces, axis=-1)
+
+        new = copy(self)
+        new.readout = replace(self.readout, form=form)
+        new._draws = narrowed(self.fit.form.model, self._draws)
+        if self._along is not None:
+            model, parameters, scores, derivatives = self._small
+            small = form.model
+            if model.thresholds != small.thresholds:
+                small = replace(small, thresholds=model.thresholds)
+            new._small = Reduction(small, narrowed(model, parameters), scores, derivatives)
+            new._along = narrowed(model, self._along.T).T
+            if along_first:
+                unit = np.eye(small.size, 1, -small.blocks["location"].start)
+                new._along, new.versions = np.hstack([new._along, unit]), self.versions + 1
+        return new
+
+    @property
+    def smooth(self) -> bool:
+        """Whether `shifted` can serve."""
+        return self._own is None and self.readout.type != "quantile"
+
+    def shifted(self, columns: Floats, at: Callable[[Floats], Floats | None]) -> Floats | None:
+        """(joint, shifts, ...) where η is shifted by (shifts, location `columns`) times β.
+
+        `at` gives that of an engine `along_first` for shifts of known size, as (draws, shifts).
+        """
+        joint = at(self._draws[:, self.fit.form.model.blocks["location"]] @ columns.T)
+        if joint is None or self._along is None:
+            return joint
+        moves = columns @ self._along[self._small.model.blocks["location"]]
+        joint[1:-1] += moves.T[:, :, None, None] * joint[-1]
+        return joint[:-1]
+
     @property
     def joint(self) -> bool:
         """Whether its joint arrays hold covariances, and not only variances."""
@@ -78,8 +127,7 @@ class Engine:
 
     def _values(self, rows: Rows, effects: list[Floats]) -> Floats:
         """(outputs, rows), at the estimates."""
-        (_, values), *_ = by_draw(self.readout, rows, self._draws, effects, self.random)
-        return values[:, 0]
+        return Draws.of(self.readout, self._draws, effects, self.random).values(rows)[:, 0]
 
     def _reduce(self, narrowest: float) -> Reduction:
         model, parameters, type = self.fit.form.model, self.fit.parameters, self.readout.type
@@ -99,13 +147,10 @@ class Engine:
 
     def total(self, rows: Rows, totals: Totals) -> Floats:
         """The joint array of each run of rows' weighted sum, as (joint, runs, outputs)."""
-        joint = np.empty((self.versions, len(totals.starts), self.readout.size))
         if self._along is None:
-            for batch, values in by_draw(
-                self.readout, rows, self._draws, self._effects, self.random
-            ):
-                joint[batch] = np.moveaxis(totals.of(values), 0, -1)
-            return joint
+            draws = Draws.of(self.readout, self._draws, self._effects, self.random)
+            return draws.totals(rows, totals, by_curves=not self.uncertainty.flat.size)
+        joint = np.empty((self.versions, len(totals.starts), self.readout.size))
         values, jacobian = self._linearise(rows, totals)
         joint[0] = values.T
         joint[1 : 1 + self._along.shape[1]] = np.moveaxis(self._along.T @ jacobian, 0, -1)

@@ -1,6 +1,5 @@
-"""`fit.predict`, and the predictions under each draw of the parameters that it rests on."""
+"""`fit.predict`: one prediction for each row, without intervals."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +9,16 @@ import pandas as pd
 from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.rows import Rows, row_blocks
-from ordfit.core.prediction.group_effects import locate_groups
-from ordfit.core.prediction.probabilities import Positions, expectations
 from ordfit.data import to_pandas
 from ordfit.data.columns import read_columns
 from ordfit.errors import caution, check_choice, refusal, refuse_unknown
+from ordfit.prediction.draws import Draws
 from ordfit.prediction.readout import RANDOM, TYPES, Readout, check_order, make_readout
 from ordfit.record.base import FitRecord
 from ordfit.record.imputations import check_same_rows
+from ordfit.runtime.progress import Tick, progress
+from ordfit.runtime.threads import serial_blas
 
-_CELLS = 1 << 20
 _BLOCK_ROWS = 1 << 15
 _NUDGE = 0.01
 
@@ -40,67 +39,24 @@ def own_effects(fit: FitRecord) -> list[Floats]:
     return [effects.estimate[None] for effects in fit.effects]
 
 
-def _scored(readout: Readout, rows: Rows, at: Positions) -> Floats:
-    """`expectations`, where items may differ in their categories."""
-    assert readout.scores is not None
-    model, found = readout.form.model, np.empty((len(readout.scores), *at.eta.shape))
-    for some, scores in readout.form.own_scores(rows, readout.scores):
-        if some is None:
-            return expectations(model, at, scores)
-        found[..., some] = expectations(model, at.take(np.flatnonzero(some)), scores)
-    return found
-
-
-def _at_draws(
-    readout: Readout, rows: Rows, draws: Floats, effects: Sequence[Floats], random: str
+def point_predictions(
+    fit: FitRecord, readout: Readout, rows: Rows, random: str, tick: Tick = lambda: None
 ) -> Floats:
-    model = readout.form.model
-    at = locate_groups(model, rows, draws, effects if random == "fitted" else (), random != "zero")
-    if readout.type == "latent":
-        counts = np.array(model.thresholds.counts)
-        means = np.add.reduceat(model.cut_table(draws)[:, 0], counts.cumsum() - counts, 1) / counts
-        own = means if rows.threshold_set is None else means[:, rows.threshold_set]
-        latent: Floats = at.eta - own
-        return latent[None]
-    if readout.type == "quantile":
-        places = readout.form.seen[np.searchsorted(at.table[0, 0], readout.latent_quantiles(at))]
-        response = readout.form.blueprint.response
-        return (response.levels[places] if response.numeric else places + 1).astype(float)[:, None]
-    if not model.continuous:
-        return _scored(readout, rows, at)
-    small = readout.reduce(draws[0], 1.0 if at.log_scale is None else np.exp(at.log_scale.min()))
-    at = at._replace(table=small.model.cut_table(small.parameters)[None])
-    return expectations(small.model, at, small.scores)
-
-
-def by_draw(
-    readout: Readout, rows: Rows, draws: Floats, effects: Sequence[Floats], random: str
-) -> Iterator[tuple[slice, Floats]]:
-    """Batches of the draws, each with its predictions as (outputs, draws, rows)."""
-    model = readout.form.model
-    size = _CELLS // (max(len(rows), 32) * max(readout.size, model.categories))
-    for batch in row_blocks(
-        len(draws), 1 if model.link.shaped or model.continuous else max(1, size)
-    ):
-        own = [b if len(b) == 1 else b[batch] for b in effects]
-        yield batch, _at_draws(readout, rows, draws[batch], own, random)
-
-
-def point_predictions(fit: FitRecord, readout: Readout, rows: Rows, random: str) -> Floats:
     """(outputs, rows): posterior means, or else the estimates, with NaN where there are none."""
-    draws, effects = fit.uncertainty.predictive(fit.parameters, own_effects(fit))
-    total = np.zeros((readout.size, len(rows)))
-    for _, values in by_draw(readout, rows, draws, effects, random):
-        total += values.sum(axis=1) / len(draws)
+    draws = Draws.of(readout, *fit.uncertainty.predictive(fit.parameters, own_effects(fit)), random)
+    found = draws.means(rows, tick)
     if (flat := fit.uncertainty.flat).size:
         # An irrational mixture of the flat directions moves whatever any one of them moves.
         mixture = np.exp(np.linspace(0.0, 1.0, flat.shape[1]))
-        nudged = draws + _NUDGE * (flat @ mixture) / np.linalg.norm(mixture)
+        nudged = draws.parameters + _NUDGE * (flat @ mixture) / np.linalg.norm(mixture)
         gauge = make_readout(fit.form, "latent") if readout.type == "quantile" else readout
-        before, after = (_at_draws(gauge, rows, at, effects, random) for at in (draws, nudged))
+        before, after = (
+            replace(draws, readout=gauge, parameters=at).values(rows)
+            for at in (draws.parameters, nudged)
+        )
         unit = 1.0 if gauge.scores is None else max(np.ptp(gauge.scores), 1e-300)
-        total[:, np.abs(after - before).max(axis=(0, 1)) > 1e-5 * _NUDGE * unit] = np.nan
-    return total
+        found[:, np.abs(after - before).max(axis=(0, 1)) > 1e-5 * _NUDGE * unit] = np.nan
+    return found
 
 
 def _answers(p: Floats, shares: Floats | None) -> Floats:
@@ -156,8 +112,11 @@ def on_frame(
     terms = zip(rows.random, group_codes(fit, frame, random), strict=True)
     rows = replace(rows, random=tuple(groups._replace(codes=codes) for groups, codes in terms))
     check_order(fit.form, fit.parameters, rows, frame.index)
-    for block in row_blocks(len(rows), _BLOCK_ROWS * (8 if fit.form.model.continuous else 1)):
-        out[:, usable[block]] = point_predictions(fit, readout, rows.take(block), random)
+    tabulates = fit.form.model.continuous or fit.uncertainty.draw_count
+    with serial_blas(), progress("Predicting") as tick:
+        for block in row_blocks(len(rows), _BLOCK_ROWS * (4 if tabulates else 1)):
+            out[:, usable[block]] = point_predictions(fit, readout, rows.take(block), random, tick)
+            tick()
     if lost := int(np.isnan(out[0, usable]).sum()):
         caution(
             f"Predictions for {lost:,} of {len(out[0]):,} rows cannot be estimated and are NaN: "

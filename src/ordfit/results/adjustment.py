@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ordfit.arrays import Floats
+from ordfit.core.prediction.interpolation import in_cells
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "fdr", "none")
 """Tukey's is only for all the pairs among some means."""
@@ -22,6 +23,16 @@ def _range_tail(z: Floats, means: int) -> Floats:
     density = means * np.exp((means - 1) * log_below - top**2 / 2) / np.sqrt(2 * np.pi)
     tail: Floats = 0.1 * (density * -np.expm1((means - 1) * np.log1p(-beyond))).sum(axis=1)
     return np.minimum(tail, 1.0)
+
+
+def _range_tails(z: Floats, means: int) -> Floats:
+    """`_range_tail`, whose logarithm is interpolated where there are thousands of z."""
+    tails, known = np.full(len(z), np.nan), ~np.isnan(z)
+    found = None
+    if known.sum() > 1000:
+        found = in_cells(lambda at: np.log(_range_tail(at, means))[None], z[None, known], 0.5)
+    tails[known] = _range_tail(z[known], means) if found is None else np.exp(found[0])
+    return tails
 
 
 def _means(pairs: int) -> int:
@@ -49,7 +60,7 @@ def adjusted_p(p: Floats, adjust: str) -> Floats:
         return bonferroni
     if adjust == "tukey":
         z = -special.ndtri(np.maximum(p, 1e-300) / 2)
-        return np.minimum(_range_tail(z, _means(len(p))), bonferroni)
+        return np.minimum(_range_tails(z, _means(len(p))), bonferroni)
     order, down = np.argsort(p), np.arange(len(p), 0, -1)
     if adjust == "holm":
         stepped = np.maximum.accumulate(p[order] * down)

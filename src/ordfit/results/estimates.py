@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ordfit.arrays import Floats
+from ordfit.core.likelihood.rows import row_blocks
 from ordfit.data import label
 from ordfit.data.arguments import listed
 from ordfit.data.labels import brief, operand
@@ -190,6 +191,7 @@ class Estimates(Table):
             dtype=object,
         )
         places, pieces, tested = [], [], []
+        differences, done = np.empty((len(joint), count)), 0
         for members in families:
             sides = (
                 np.tril_indices(len(members), -1) if reverse else np.triu_indices(len(members), 1)
@@ -197,7 +199,10 @@ class Estimates(Table):
             places.append(members[np.array(sides)])
             first, second = places[-1]
             tail = adjusted_tail(tail_share(self.level), adjust, len(first))
-            pieces.append(known.summarise(joint[:, first] - joint[:, second], DIFFERENCE, tail))
+            own, done = differences[:, done : done + len(first)], done + len(first)
+            for block in row_blocks(len(joint), 64):
+                own[block] = joint[block].take(first, axis=1) - joint[block].take(second, axis=1)
+            pieces.append(known.summarise(own, DIFFERENCE, tail))
             if "p_value" in pieces[-1]:
                 tested.append(_statistics(pieces[-1], DIFFERENCE))
                 pieces[-1]["p_value"] = adjusted_p(pieces[-1]["p_value"], adjust)
@@ -207,7 +212,7 @@ class Estimates(Table):
         result = self._contrasts(
             keys,
             _stacked(pieces),
-            joint[:, first] - joint[:, second],
+            differences,
             "Pairwise differences",
             adjustment_note(adjust, ", family by family"),
         )

@@ -22,9 +22,10 @@ def effect_shift(
     """(..., rows): Σ z·b on one predictor, over known groups. Each b is (..., width, groups)."""
     shifts = []
     for term, groups, b in zip(model.random, rows.random, effects, strict=False):
-        if (own := term.acting_on(predictor)).stop > own.start:
-            z = groups.z[own] * (groups.codes >= 0)
-            shifts.append(np.einsum("...ji,ji->...i", b[..., own, :][..., groups.codes], z))
+        own = term.acting_on(predictor)
+        for j, z in enumerate(groups.z[own] * (groups.codes >= 0), own.start):
+            shift = b[..., j, :].take(groups.codes, axis=-1)
+            shifts.append(shift if (z == 1).all() else np.multiply(shift, z, out=shift))
     return sum(shifts[1:], shifts[0]) if shifts else None
 
 

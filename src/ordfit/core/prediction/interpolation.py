@@ -21,6 +21,8 @@ _TOLERANCE = 2e-8
 _MOST_POINTS = 1500
 _FEWEST_ROWS = 64
 _CELLS = 1 << 16
+_PIECE = 18
+"""The nodes in each cell of `in_cells`."""
 
 
 @cache
@@ -119,3 +121,31 @@ def interpolate(function: Smooth, coordinates: Sequence[Floats]) -> Floats:
     radii[radii == 0] = 1.0
     scaled = [(coordinates[j] - centres[j]) * (1 / radii[j]) for j, m in enumerate(moving) if m]
     return _evaluate(series, scaled)
+
+
+def in_cells(function: Callable[[Floats], Floats], x: Floats, width: float) -> Floats | None:
+    """A costly function of one coordinate at (draws, points), from its values at common nodes.
+
+    `function` takes nodes to (draws, nodes, ...), where any number of values may stand for a single
+    draw. Short cells of about `width` keep the digits of small values. The result is None if the
+    nodes would rival the points in number.
+    """
+    nodes, transform = chebyshev(_PIECE)
+    cells = np.unique((x - x.min()) // width, return_inverse=True)[1].reshape(x.shape)
+    members = [cells == cell for cell in range(min(cells.max() + 1, x.shape[1] // _PIECE + 1))]
+    if 1.5 * _PIECE * len(members) > x.shape[1]:
+        return None
+    low, high = np.array([(x[own].min(), x[own].max()) for own in members]).T
+    centres, radii = (high + low) / 2, np.maximum(high - low, 1e-3 * width) / 2
+    values = function((centres[:, None] + radii[:, None] * nodes).ravel())
+    series = transform @ values.reshape(len(values), len(members), _PIECE, -1)
+    if not np.abs(series[:, :, -2:]).max() <= _TOLERANCE * np.abs(values).max():
+        return in_cells(function, x, width / 2) if 1e-3 * width < np.ptp(x) else None
+    scaled = (x - centres[cells]) / radii[cells]
+    out = np.zeros((len(values), x.shape[1], series.shape[3]))
+    for some in row_blocks(len(values), max(1, _CELLS // x.shape[1])):
+        own = some if len(x) > 1 else slice(None)
+        basis = polynomials(scaled[own], _PIECE).swapaxes(1, 2)
+        for cell, inside in enumerate(members):
+            out[some] += (basis * inside[own, :, None]) @ series[some, cell]
+    return out.reshape(*out.shape[:2], *values.shape[2:])

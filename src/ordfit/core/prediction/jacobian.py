@@ -15,6 +15,11 @@ from ordfit.core.prediction.group_effects import spread_columns
 from ordfit.core.prediction.probabilities import Positions, derivatives_at, every_cut, expectations
 
 
+def _dots(left: Floats, right: Floats) -> Floats:
+    """left · rightᵀ. With a few long rows, a matrix product spends most of its time copying."""
+    return np.vecdot(left[:, None], right) if len(left) <= 6 else left @ right.T
+
+
 class Totals(NamedTuple):
     """Weighted sums over runs of neighbouring rows."""
 
@@ -40,7 +45,7 @@ class Totals(NamedTuple):
             return self.of(values[..., None, :] * columns)
         weighted = (values * self.weights).reshape(-1, len(self.weights))
         runs = (slice(*ends) for ends in pairwise([*self.starts, len(self.weights)]))
-        sums = np.stack([weighted[:, run] @ columns[:, run].T for run in runs], axis=-1)
+        sums = np.stack([_dots(weighted[:, run], columns[:, run]) for run in runs], axis=-1)
         return sums.reshape(*values.shape[:-1], *sums.shape[1:])
 
 

@@ -86,7 +86,8 @@ def every_cut(model: Model, at: Positions) -> Floats:
     """(cuts, draws × rows). `at.nominal` may have a value for each draw and row."""
     (draws, columns, length), count = at.table.shape, at.eta.shape[1]
     cuts = length if at.threshold_set is None else model.categories - 1
-    first = np.repeat(np.arange(draws, dtype=np.int32) * length, count)
+    first = np.empty(at.eta.size, dtype=np.int32)
+    first.reshape(draws, count)[:] = np.arange(draws)[:, None] * length
     if at.threshold_set is not None:
         first += np.tile(at.threshold_set * cuts, draws)
     table = np.array(at.table.swapaxes(0, 1), order="C").reshape(columns, -1)
@@ -110,16 +111,29 @@ def _fill_small_tails(link: int, cuts: Floats, tails: Floats, densities: Floats)
             density[i] = work[DENSITY + i] * size
 
 
-def _small_tails(model: Model, cuts: Floats, shape: float) -> Floats:
-    """(2, *cuts.shape): F(c) below zero and F(c) − 1 from there on, and f(c)."""
-    if model.link.tails is not None:
-        exponent, mass, density = model.link.tails(cuts, shape)[:3]
-        return np.array(
-            [np.where(cuts < 0, mass, -mass) * np.exp(exponent), density * np.exp(exponent)]
-        )
-    out = np.empty((2, *cuts.shape))
-    _fill_small_tails(model.link.code, cuts.ravel(), out[0].ravel(), out[1].ravel())
-    return out
+def _small_tails(
+    model: Model, cuts: Floats, shape: float, tails: Floats, densities: Floats
+) -> None:
+    """Write F(c) below zero and F(c) − 1 from there on, and f(c), into contiguous arrays."""
+    if model.link.tails is None:
+        _fill_small_tails(model.link.code, cuts.ravel(), tails.ravel(), densities.ravel())
+        return
+    exponent, mass, density = model.link.tails(cuts, shape)[:3]
+    tails[:], densities[:] = np.array([np.where(cuts < 0, mass, -mass), density]) * np.exp(exponent)
+
+
+@kernel
+def _fill_differences(tails: Floats, cuts: Floats, p: Floats) -> None:
+    """The categories' probabilities, from the first of `_small_tails` at the `cuts`."""
+    last = len(cuts) - 1
+    for i in range(cuts.shape[1]):
+        p[0, i] = tails[0, i] + (cuts[0, i] >= 0.0)
+    for k in range(1, last + 1):
+        for i in range(cuts.shape[1]):
+            straddles = 1.0 * (cuts[k, i] >= 0.0) - 1.0 * (cuts[k - 1, i] >= 0.0)
+            p[k, i] = tails[k, i] - tails[k - 1, i] + straddles
+    for i in range(cuts.shape[1]):
+        p[last + 1, i] = (cuts[last, i] < 0.0) - tails[last, i]
 
 
 def _latent(
@@ -128,25 +142,22 @@ def _latent(
     """With one latent variable, each cut is integrated alone. Small tails keep their digits."""
 
     def integrand(moved: Floats, u: Floats) -> Floats:
-        tail, density = _small_tails(model, moved[0], shape)
-        below = tail + (moved[0] >= 0)
-        return np.array([below, density, -u * density]) if derive else below[None]
+        found = np.empty((2 + derive, len(u)))
+        _small_tails(model, moved[0], shape, found[0], found[1])
+        found[0] += moved[0] >= 0
+        if derive:
+            np.multiply(found[1], -u, out=found[2])
+        return found if derive else found[:1]
 
+    count, points = cuts.shape
     if sd is None:
-        found, whole = _small_tails(model, cuts, shape), cuts >= 0
-    else:
-        found = normal_average(
-            integrand, cuts.reshape(1, -1), np.tile(sd, len(cuts)), model.link, 1, slack
-        )
-        found, whole = found.reshape(-1, *cuts.shape), np.zeros(cuts.shape, dtype=bool)
-    count = len(cuts)
-    out = np.empty((1 + count * (len(found) if derive else 1), cuts.shape[1]))
-    out[0], out[count] = found[0, 0] + whole[0], ~whole[-1] - found[0, -1]
-    np.subtract(found[0, 1:], found[0, :-1], out=out[1:count])
-    out[1:count] += whole[1:].view(np.int8) - whole[:-1].view(np.int8)
-    if derive:
-        out[count + 1 :] = found[1:].reshape(-1, cuts.shape[1])
-    return out
+        out, tails = np.empty((1 + 2 * count, points)), np.empty(cuts.shape)
+        _small_tails(model, cuts, shape, tails, out[count + 1 :])
+        _fill_differences(tails, cuts, out)
+        return out if derive else out[: count + 1]
+    found = normal_average(integrand, cuts.reshape(1, -1), np.tile(sd, count), model.link, 1, slack)
+    p = np.diff(found[0].reshape(count, points), axis=0, prepend=0.0, append=1.0)
+    return np.vstack([p, found[1:].reshape(-1, points)]) if derive else p
 
 
 def _stepwise(

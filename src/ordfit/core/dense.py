@@ -1,5 +1,6 @@
 """Dense algebra with little overhead. LAPACK sees a C-ordered upper triangle as a lower one."""
 
+import numpy as np
 from scipy.linalg import blas, lapack
 
 from ordfit.arrays import Floats
@@ -24,10 +25,11 @@ def cholesky_in_place(matrix: Floats) -> bool:
         return not lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1]
 
 
-def solve_upper(upper: Floats, vector: Floats, transposed: bool) -> Floats:
-    """U⁻¹ · vector, or U⁻ᵀ · vector."""
-    solution: Floats = blas.dtrsv(upper.T, vector, lower=True, trans=not transposed)
-    return solution
+def solve_upper(upper: Floats, vectors: Floats, transposed: bool) -> Floats:
+    """U⁻¹, or U⁻ᵀ, times each of `vectors`."""
+    if len(vectors) == 1:
+        return np.asarray(blas.dtrsv(upper.T, vectors[0], lower=True, trans=not transposed)[None])
+    return np.asarray(blas.dtrsm(1.0, upper.T, vectors.T, lower=True, trans_a=not transposed).T)
 
 
 @kernel

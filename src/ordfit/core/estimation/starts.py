@@ -13,7 +13,7 @@ from ordfit.core.likelihood.rows import Rows
 
 _SCALE_SPREAD = 0.4
 """The SD of an effect on the log scale that matches one of the link's own spread."""
-_LEAST_SHARE, _MOST_SHARE = 0.02, 0.85
+_LEAST_SHARE, _MOST_SHARE = 0.008, 0.85
 """Of the unexplained variance: what a start gives to one random effect, and to all."""
 
 

@@ -5,9 +5,9 @@ Takahashi's recurrence, which needs no entry outside the pattern.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,32 +82,45 @@ def _times_tail(
 
 @kernel
 def _forward(
-    parent: Ints, starts: Starts, columns: Places, forest: Floats, coupling: Floats, x: Floats
+    parent: Ints, starts: Starts, columns: Places, forest: Floats, coupling: Floats, out: Floats
 ) -> None:
-    size = np.uint64(len(parent))
-    for j in range(len(parent)):
-        x[j] = value = x[j] / forest[j, 0]
-        above, up = parent[j], 1
-        while above >= 0:
-            x[above] -= forest[j, up] * value
-            above, up = parent[above], up + 1
-        for e in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-            x[size + columns[e]] -= coupling[e] * value
+    """Eliminate the forest from each row of `out`."""
+    size, tail = np.uint64(len(parent)), np.uint64(out.shape[1] - len(parent))
+    for x in out:
+        for j in range(len(parent)):
+            x[j] = value = x[j] / forest[j, 0]
+            above, up = parent[j], 1
+            while above >= 0:
+                x[above] -= forest[j, up] * value
+                above, up = parent[above], up + 1
+            own, count = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
+            if count == tail:  # A full row needs no look at its columns, and so vectorises.
+                for e in range(count):
+                    x[size + e] -= coupling[own + e] * value
+            else:
+                for e in range(own, own + count):
+                    x[size + columns[e]] -= coupling[e] * value
 
 
 @summing_kernel
 def _backward(
-    parent: Ints, starts: Starts, columns: Places, forest: Floats, coupling: Floats, x: Floats
+    parent: Ints, starts: Starts, columns: Places, forest: Floats, coupling: Floats, out: Floats
 ) -> None:
-    size = np.uint64(len(parent))
-    for j in range(len(parent) - 1, -1, -1):
-        value, above, up = x[j], parent[j], 1
-        while above >= 0:
-            value -= forest[j, up] * x[above]
-            above, up = parent[above], up + 1
-        for e in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-            value -= coupling[e] * x[size + columns[e]]
-        x[j] = value / forest[j, 0]
+    size, tail = np.uint64(len(parent)), np.uint64(out.shape[1] - len(parent))
+    for x in out:
+        for j in range(len(parent) - 1, -1, -1):
+            value, above, up = x[j], parent[j], 1
+            while above >= 0:
+                value -= forest[j, up] * x[above]
+                above, up = parent[above], up + 1
+            own, count = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
+            if count == tail:
+                for e in range(count):
+                    value -= coupling[own + e] * x[size + e]
+            else:
+                for e in range(own, own + count):
+                    value -= coupling[e] * x[size + columns[e]]
+            x[j] = value / forest[j, 0]
 
 
 @summing_kernel
@@ -165,23 +178,27 @@ class BlockedCholesky(Factorisation):
     def least_pivot(self) -> float:
         return float(min(self.forest[:, 0].min(), self.tail.diagonal().min(initial=1.0)))
 
-    def _forward(self, vector: Floats) -> Floats:
-        """L⁻¹ · vector."""
-        s, x = self.pattern, vector.copy()
+    def _forward(self, vectors: Floats) -> Floats:
+        """L⁻¹ · each of `vectors`."""
+        s, x = self.pattern, np.array(vectors, order="C")
         _forward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
         if s.tail:
-            x[-s.tail :] = solve_upper(self.tail, x[-s.tail :], transposed=True)
+            x[:, -s.tail :] = solve_upper(self.tail, x[:, -s.tail :], transposed=True)
         return x
 
-    def solve(self, vector: Floats, accuracy: float = EXACT, start: Floats | None = None) -> Floats:
-        s, x = self.pattern, self._forward(vector)
+    def solve_all(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
+        s, x = self.pattern, self._forward(vectors)
         if s.tail:
-            x[-s.tail :] = solve_upper(self.tail, x[-s.tail :], transposed=False)
+            x[:, -s.tail :] = solve_upper(self.tail, x[:, -s.tail :], transposed=False)
         _backward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
         return x
 
+    def solve(self, vector: Floats, accuracy: float = EXACT, start: Floats | None = None) -> Floats:
+        solution: Floats = self.solve_all(vector[None])[0]
+        return solution
+
     def inverse_products(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
-        halves = np.array([self._forward(vector) for vector in vectors])
+        halves = self._forward(vectors)
         return np.asarray(halves @ halves.T)
 
     def inverse(self, accuracy: float = EXACT) -> Floats:
@@ -220,24 +237,28 @@ class BlockedStructure(Structure):
         return self._factorise(values)
 
     def change_products(
-        self, a: Floats, w: Floats, moved: Iterable[tuple[Floats, Floats]]
+        self, a: Floats, w: Floats, moved: Sequence[tuple[Floats, Floats]]
     ) -> Floats | None:
         """tr(H⁻¹ΔH⁻¹Δ′) for the changes Δ in H, as A and W go to each of some close values."""
-        matrices, inverses = [], []
-        for pair in chain([(a, w)], moved):
-            matrices.append(self.pattern.zeros())
-            assemble(self.places, *pair, matrices[-1])
-            if (factorised := self._factorise(matrices[-1].copy())) is None:
-                return None
-            inverses.append(factorised.inverse())
-        counts = np.full(self.pattern.size, -2.0)
+
+        def at(a: Floats, w: Floats) -> tuple[Floats, Floats | None]:
+            matrix = self.pattern.zeros()
+            assemble(self.places, a, w, matrix)
+            factorised = self._factorise(matrix.copy())
+            return matrix, factorised and factorised.inverse()
+
+        (matrix, inverse), counts = at(a, w), np.full(self.pattern.size, -2.0)
         forest, _, tail = self.pattern.pieces(counts)
         forest[:, 0] = tail.ravel()[:: len(tail) + 1] = -1.0
-        changes, responses = np.array(matrices[1:]), np.array(inverses[1:])
-        changes -= matrices[0]
-        changes *= counts
-        responses -= inverses[0]
-        return np.asarray(changes @ responses.T)
+        # The changes themselves are good to fewer digits than single precision holds.
+        changes, responses = np.empty((2, len(moved), len(counts)), np.float32)
+        for pair, change, response in zip(moved, changes, responses, strict=True):
+            other, other_inverse = at(*pair)
+            if inverse is None or other_inverse is None:
+                return None
+            other -= matrix
+            change[:], response[:] = other * counts, other_inverse - inverse
+        return np.asarray(changes @ responses.T, dtype=float)
 
     def _factorise(self, values: Floats) -> BlockedCholesky | None:
         """From AᵀWA, which is overwritten."""

@@ -9,8 +9,6 @@ follows the parameters at the rate U = M ∂²f/∂u∂θ, and H at the rate H_k
 E[∇²f] holds fourth derivatives of a row's ℓ, which come from differences in its shift.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ordfit.arrays import Floats
@@ -101,14 +99,14 @@ def laplace_information(
     rates = row_scores(wider, joint, cuts, -third)
     rates += np.multiply(shifts, dw, out=shifts)
 
-    def moved() -> Iterator[tuple[Floats, Floats]]:
-        for step, rate, entry in zip(steps, rates, [None] * model.fixed + own, strict=True):
-            loadings = a.copy() if entry else a
-            if entry:
-                loadings[0, entry[1]] += step * z[entry[0]]
-            yield loadings, at.rows.w + step * rate
-
-    traces = structure.change_products(a, at.rows.w, moved())
+    loadings = [a] * model.fixed + [a.copy() for _ in own]
+    for moved, step, (j, k) in zip(loadings[model.fixed :], steps[model.fixed :], own, strict=True):
+        moved[0, k] += step * z[j]
+    rates *= steps[:, None]
+    rates += w
+    traces = structure.change_products(
+        a, at.rows.w, [*zip(loadings, rates[:, None, None], strict=True)]
+    )
     if traces is None:
         return None
     half += 0.25 * traces / np.outer(steps, steps)

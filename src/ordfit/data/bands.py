@@ -75,15 +75,14 @@ def band_order(labels: Sequence[str]) -> list[str] | None:
     """
     if len(labels) > _MOST_BANDS or any(len(text) > _LONGEST for text in labels):
         return None
+    shapes = set(re.sub(r"\d+", " 0 ", "\0".join(labels).casefold()).split("\0"))
+    if not any(s.count("0") > 1 or _BELOW.search(s) or _ABOVE.search(s) for s in shapes):
+        return None  # Neither ranges nor open ends, as with ids such as "s17".
     plain = {text: text.casefold().replace("−", "-").strip() for text in labels}
     words = [text for text in labels if not re.search(r"\d", text)]
     matches = {text: _BAND.fullmatch(plain[text]) for text in labels if text not in words}
     bands = {text: band for text, band in matches.items() if band}
     if len(bands) < max(2, len(words), len(matches)):
-        return None
-    around = " ".join(f"{band['before']} {band['after']}" for band in bands.values())
-    ranges = any(band["between"] for band in bands.values())
-    if not (ranges or _BELOW.search(around) or _ABOVE.search(around)):  # Ids, such as "s17".
         return None
     timed = all(_unit(_DAYS, band["after"]) for band in bands.values())
     first = [text for text in words if _NOTHING.fullmatch(plain[text])]

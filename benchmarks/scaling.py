@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from workloads import continuous, panel, predictors, rate, survey, terms
+from workloads import STUDIES, continuous, panel, predictors, rate, survey, terms
 
 import ordfit as of
 
@@ -63,18 +63,41 @@ CROSSED = {
     "crossed, communities": (lambda r, k: annotations(r, 10**6 * k, communities=100 * k), RATED),
 }
 
+LAPLACE = {"nagq": 1, "small_sample": False}
+DESIGN = {"sampling_weights": "w", "cluster": "cluster", "strata": "stratum", "fpc": "N"}
+REPLICATES = {"sampling_weights": "wt", "replicate_weights": "rep*", "replicates": "jk1"}
+LEVELS = {"sampling_weights": "w", "group_weights": {"subject": "subject_weight"}}
+
+# Studies of workloads.py, with their sizes and options.
+FEATURES = {
+    "random scale": ("styles", 1_000, {"scale": "~ (1 | subject)"}),
+    "thresholds by item": ("items", 20_000, {"thresholds_by": "item", "scale": "~ item"}),
+    "mo()": ("bands", 200_000, {}),
+    "survey design": ("survey", 200_000, DESIGN),
+    "30 replicate weights": ("replicates", 100_000, REPLICATES),
+    "group weights": ("weighted", 5_000, LEVELS),
+    "CR2": ("survey", 200_000, {"cluster": "cluster"}),
+    "CR2, mixed": ("panel", 5_000, {"robust": True}),
+}
+
+
+def enlarged(study, size, options):
+    return lambda r, k: STUDIES[study].simulate(r, size * k), STUDIES[study].formula, options
+
+
 # Each is run at its size and at ten times that.
 SHAPES = {
     "20 columns": (lambda r, k: survey(r, 10**6 * k, 16, 7), terms(16) + " + region", {}),
     "500 columns": (lambda r, k: survey(r, 10**4 * k, 500, 5), terms(500), {}),
     "continuous response": (lambda r, k: continuous(r, 10**5 * k), terms(5), {}),
-    "groups of 20, Laplace": (lambda r, k: panel(r, 10**4 * k, 20, 1.5), INTERCEPT, {"nagq": 1}),
+    "groups of 20, Laplace": (lambda r, k: panel(r, 10**4 * k, 20, 1.5), INTERCEPT, LAPLACE),
     "groups of 20": (lambda r, k: panel(r, 10**4 * k, 20, 1.5), INTERCEPT, {}),
     "groups of 2": (lambda r, k: panel(r, 5 * 10**4 * k, 2, 1.5), INTERCEPT, {}),
     "8 huge groups": (lambda r, k: panel(r, 8, 25_000 * k, 1.5), INTERCEPT, {}),
     "100 categories, mixed": (lambda r, k: many_categories(r, 500 * k), INTERCEPT, {}),
     "5 nested levels": (lambda r, k: nesting(r, 10**5 * k), "y ~ x + (1 | a/b/c/d/e)", {}),
-    **{f"{name}, Laplace": (*study, {"nagq": 1}) for name, study in CROSSED.items()},
+    **{name: enlarged(*feature) for name, feature in FEATURES.items()},
+    **{f"{name}, Laplace": (*study, LAPLACE) for name, study in CROSSED.items()},
     **{name: (*study, {}) for name, study in CROSSED.items()},
 }
 
@@ -90,6 +113,9 @@ def measure(name, times, seed):
     of.fit("rating ~ temp + (1 | judge)", of.example("wine"))
     if name.startswith("crossed"):  # Loads or compiles the loops for large crossed designs.
         of.fit(formula, data.head(20_000), **options)
+    if name in FEATURES:
+        study = STUDIES[FEATURES[name][0]]
+        of.fit(formula, study.simulate(np.random.default_rng(seed), 4 * study.small), **options)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, start = megabytes("VmRSS"), time.perf_counter()
     fit = of.fit(formula, data, **options)

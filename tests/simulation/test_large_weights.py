@@ -8,7 +8,6 @@ import pytest
 from ratings import as_counts, ratings
 
 import ordfit as of
-from ordfit.simulation import answers as simulation
 
 
 def counted(times, **options):
@@ -27,7 +26,7 @@ def peak(work):
 
 @pytest.mark.parametrize("family", ["cumulative", "adjacent"])
 def test_weights_give_what_repeated_rows_give(monkeypatch, family):
-    monkeypatch.setattr(simulation, "_BLOCK_CELLS", 500)
+    monkeypatch.setattr("ordfit.simulation.counts._BLOCK_CELLS", 500)
     data = as_counts(ratings(), ["y", "kind"])
     short = of.fit("y ~ kind", data, weights="n", family=family)
     long = of.fit("y ~ kind", data.loc[data.index.repeat(data["n"])], family=family)
@@ -37,7 +36,7 @@ def test_weights_give_what_repeated_rows_give(monkeypatch, family):
 
 @pytest.mark.parametrize("verb", ["residuals", "simulate"])
 def test_little_is_held_beside_the_result(monkeypatch, verb):
-    monkeypatch.setattr(simulation, "_BLOCK_CELLS", 50_000)
+    monkeypatch.setattr("ordfit.simulation.counts._BLOCK_CELLS", 50_000)
     getattr(counted(1), verb)()
     fit = counted(1000)
     assert peak(getattr(fit, verb)) < 20 * fit.nobs

@@ -11,7 +11,7 @@ from ordfit.bayesian.pointwise import log_probabilities
 from ordfit.core.sampling.nuts import load_sampler
 from ordfit.errors import OrdfitError
 from ordfit.record.base import FitRecord
-from ordfit.simulation.answers import single_answers
+from ordfit.simulation.counts import single_answers
 from ordfit.uncertainty import Posterior
 
 Axes = dict[str, list[str]]

@@ -22,7 +22,7 @@ from ordfit.messages import Message
 from ordfit.record.grouping import Grouping, grouping
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
-from ordfit.simulation.answers import frequencies
+from ordfit.simulation.counts import frequencies
 
 By = str | Sequence[str] | None
 

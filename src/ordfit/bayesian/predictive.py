@@ -12,7 +12,8 @@ from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.record.subgroups import subgroups
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
-from ordfit.simulation.answers import draw_sample, frequencies
+from ordfit.simulation.answers import draw_sample
+from ordfit.simulation.counts import frequencies
 from ordfit.uncertainty import tail_share
 
 _COLUMNS = ("category", "count", "observed", "estimate", "std_error", "conf_low", "conf_high")

@@ -25,7 +25,8 @@ from ordfit.inference.replicates import replicate
 from ordfit.messages import Message
 from ordfit.record.sample import sampling_units
 from ordfit.runtime.threads import serial_blas
-from ordfit.simulation.answers import draw_sample, frequencies
+from ordfit.simulation.answers import draw_sample
+from ordfit.simulation.counts import frequencies
 from ordfit.uncertainty import Bootstrap
 
 _MANY_FAILURES = 0.01

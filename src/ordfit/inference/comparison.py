@@ -34,7 +34,8 @@ from ordfit.inference.replicates import replicate
 from ordfit.inference.wald import wald_table
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
-from ordfit.simulation.answers import draw_sample, frequencies
+from ordfit.simulation.answers import draw_sample
+from ordfit.simulation.counts import frequencies
 
 _ROUNDING = 1e-4
 """Likelihood-ratio statistics that differ by less are equal."""

@@ -37,7 +37,8 @@ from ordfit.record import reported
 from ordfit.record.monotonic import effect_steps
 from ordfit.record.naming import with_vocabulary
 from ordfit.render.tables import Table
-from ordfit.simulation.answers import draw_sample, frequencies, new_rows
+from ordfit.simulation.answers import draw_sample, new_rows
+from ordfit.simulation.counts import frequencies
 from ordfit.uncertainty import DIFFERENCE, from_covariance
 from ordfit.uncertainty.base import ParameterFunction
 from ordfit.uncertainty.shares import wilson_interval

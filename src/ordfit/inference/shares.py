@@ -19,7 +19,8 @@ from ordfit.record.naming import with_vocabulary
 from ordfit.record.subgroups import subgroups
 from ordfit.render.tables import Table
 from ordfit.runtime.progress import progress
-from ordfit.simulation.answers import draw_sample, frequencies
+from ordfit.simulation.answers import draw_sample
+from ordfit.simulation.counts import frequencies
 from ordfit.uncertainty import tail_share
 
 _COLUMNS = ("category", "n", "observed", "expected", "difference", "band_low", "band_high")

@@ -18,7 +18,7 @@ from ordfit.render.figures import palette
 from ordfit.render.figures.chart import Key
 from ordfit.render.figures.scales import plain_numbers, rule
 from ordfit.render.figures.sheet import Drawn, PlotOptions, Sheet, split_options
-from ordfit.simulation.answers import frequencies
+from ordfit.simulation.counts import frequencies
 
 _MOST_DOTS = 3000
 _QUARTILES = (0.25, 0.5, 0.75)

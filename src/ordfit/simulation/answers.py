@@ -1,6 +1,6 @@
 """New answers from a model: on arrays for bootstraps and checks, and as a frame for users."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from ordfit import limits
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.cuts import linear_predictor, log_scale
 from ordfit.core.likelihood.model import Model
-from ordfit.core.likelihood.rows import Groups, Rows, row_blocks
+from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.core.prediction.group_effects import given_effects
 from ordfit.core.prediction.probabilities import probabilities
 from ordfit.data import to_pandas
@@ -23,82 +23,15 @@ from ordfit.formulas import RandomPart
 from ordfit.prediction.readout import check_order
 from ordfit.prediction.rowwise import own_effects
 from ordfit.record.base import FitRecord
-
-_BLOCK_CELLS = 1 << 21
-_MOST_COUNTED = 2.0**53
-"""Past this, a float skips whole numbers."""
-_MOST_REPEATED_CELLS = 250_000_000
-"""Values in the rows of single answers, where all are held at once: 2 GB."""
-
-
-def frequencies(fit: FitRecord, purpose: str) -> NDArray[np.int64] | None:
-    """How many separate answers each fitted row stands for, or None if one each."""
-    weights = fit.fitted_design(purpose).weights
-    if weights is None:
-        return None
-    _check_answers(purpose, weights.sum(), _MOST_COUNTED)
-    counts: NDArray[np.int64] = np.rint(weights).astype(np.int64)
-    if not np.allclose(counts, weights, rtol=1e-9, atol=0):
-        raise OrdfitError(
-            f"{purpose} takes weights as numbers of answers, but one is "
-            f"{weights[np.abs(counts - weights).argmax()]:g}. Give whole numbers, or pass survey "
-            "weights as sampling_weights."
-        )
-    return counts
-
-
-def _check_answers(purpose: str, answers: float, most: float) -> None:
-    if answers > most:
-        raise OrdfitError(
-            f"{purpose} takes the answers one by one, and the weights stand for {answers:,.0f}; "
-            f"the limit is {most:,.0f}. Use a sample of the answers, or pass survey weights as "
-            "sampling_weights."
-        )
-
-
-def _width(rows: Rows) -> int:
-    """The values that each row holds."""
-    matrices = (rows.location, rows.nominal, rows.scale, *(groups.z for groups in rows.random))
-    return 4 + sum(map(len, matrices)) + len(rows.random)
-
-
-def _check_repeats(purpose: str, rows: Rows, answers: int) -> None:
-    most = min(limits.ANSWERS, _MOST_REPEATED_CELLS // _width(rows))
-    _check_answers(purpose, answers, max(most, len(rows)))
-
-
-def _repeated(rows: Rows, which: NDArray[np.intp]) -> Rows:
-    return replace(rows.take(which), weights=np.ones(len(which)))
-
-
-def single_answers(fit: FitRecord, purpose: str) -> tuple[Rows, pd.Index]:
-    """The fitted rows and their index, each repeated as often as its frequency weight."""
-    rows, counts = fit.fitted_rows(purpose), frequencies(fit, purpose)
-    if counts is None:
-        return replace(rows, weights=np.ones(len(rows))), answer_index(fit, purpose)
-    _check_repeats(purpose, rows, counts.sum())
-    return _repeated(rows, np.repeat(np.arange(len(rows)), counts)), answer_index(fit, purpose)
-
-
-def answer_index(fit: FitRecord, purpose: str) -> pd.Index:
-    """The index of the fitted rows, each label repeated as often as its frequency weight."""
-    index, counts = fit.fitted_design(purpose).frame.index, frequencies(fit, purpose)
-    if counts is None:
-        return index
-    _check_answers(purpose, counts.sum(), max(limits.ANSWERS, len(index)))
-    return index.repeat(counts)
-
-
-def answer_blocks(
-    counts: NDArray[np.int64] | None, width: int
-) -> Iterator[tuple[slice, slice | NDArray[np.intp]]]:
-    """Runs of single answers, with the rows behind them. Each answer takes `width` values."""
-    if counts is None:
-        yield slice(None), slice(None)
-        return
-    ends = counts.cumsum()
-    for block in row_blocks(int(ends[-1]), max(1, _BLOCK_CELLS // width)):
-        yield block, ends.searchsorted(np.arange(block.start, block.stop), side="right")
+from ordfit.simulation.counts import (
+    answer_blocks,
+    answer_index,
+    check_repeats,
+    frequencies,
+    most_rows,
+    repeated_rows,
+    row_width,
+)
 
 
 def draw_effects(model: Model, rows: Rows, parameters: Floats, rng: Generator) -> list[Floats]:
@@ -146,10 +79,10 @@ def draw_sample(
     if model.continuous:
         # Single answers, or a table of rows by values: whichever is smaller.
         cells, total = len(rows) * model.categories, int(counts.sum())
-        if min(cells, total) > max(len(rows), _MOST_REPEATED_CELLS // _width(rows)):
-            _check_repeats("Simulating a continuous response", rows, total)
+        if min(cells, total) > max(len(rows), most_rows(rows)):
+            check_repeats("Simulating a continuous response", rows, total)
         if total <= cells:
-            rows = _repeated(rows, which := np.repeat(np.arange(len(rows)), counts))
+            rows = repeated_rows(rows, which := np.repeat(np.arange(len(rows)), counts))
             return replace(rows, y=draw_answers(model, rows, parameters, rng, effects)), which
     if effects is None:
         effects = draw_effects(model, rows, parameters, rng)
@@ -243,7 +176,7 @@ def simulate(
     codes = np.arange(len(response.levels), dtype=np.min_scalar_type(-len(response.levels)))
     values = (response.levels if numbers else codes)[fit.form.seen]
     answers = _allocate(nsim, len(index), values.dtype)
-    width = _width(rows) + (0 if model.continuous else model.categories)
+    width = row_width(rows) + (0 if model.continuous else model.categories)
     for out, (parameters, fitted) in zip(answers, _true_values(fit, nsim, rng), strict=True):
         effects = [] if random == "zero" else draw_effects(model, rows, parameters, rng)
         for b, kept in zip(effects, fitted if random == "fitted" else (), strict=False):

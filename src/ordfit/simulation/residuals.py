@@ -19,7 +19,7 @@ from ordfit.data.arguments import Seed, generator
 from ordfit.errors import OrdfitError, check_choice, refuse_unknown
 from ordfit.record.base import FitRecord
 from ordfit.record.variance import why_no_latent_scale
-from ordfit.simulation.answers import answer_blocks, answer_index, frequencies
+from ordfit.simulation.counts import answer_blocks, answer_index, frequencies
 
 
 def _shares_around_answer(model: Model, rows: Rows, parameters: Floats) -> list[Floats]:

@@ -245,7 +245,7 @@ class BlockedStructure(Structure):
             matrix = self.pattern.zeros()
             assemble(self.places, a, w, matrix)
             factorised = self._factorise(matrix.copy())
-            return matrix, factorised and factorised.inverse()
+            return matrix, None if factorised is None else factorised.inverse()
 
         (matrix, inverse), counts = at(a, w), np.full(self.pattern.size, -2.0)
         forest, _, tail = self.pattern.pieces(counts)

@@ -14,6 +14,7 @@ share one fixed rule.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import combinations_with_replacement
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -236,8 +237,8 @@ class LatticeLikelihood(LaplaceLikelihood):
         low, high = np.triu_indices(1 + len(z))
         wanted = [(line, 0, 0) for line in range(lines.wide, lines.pairs)]
         wanted += [
-            (line, *pair)
-            for pair in zip(low, high, strict=True)
+            (line, j, k)
+            for j, k in combinations_with_replacement(range(1 + len(z)), 2)
             for line in range(lines.first, lines.wide)
         ]
         _, means, variance = self._sums(

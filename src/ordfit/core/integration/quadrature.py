@@ -179,7 +179,10 @@ class QuadratureLikelihood(LaplaceLikelihood):
         rule, (low, high) = _rule(self.nodes, depth), np.triu_indices(1 + depth)
         posterior = self._posterior(mode, batch, lines, (lines.first + 2) * len(by))
         chances, basis = posterior.chances, rule.grid[low] * rule.grid[high]
-        scores, information = np.zeros((len(by), len(paths), len(chances))), 0.0
+        scores, information = (
+            np.zeros((len(by), len(paths), len(chances))),
+            np.zeros((len(by),) * 2),
+        )
         # (leaves, 1 + depth, 1 + depth): from (1, x) to (1, u).
         turn = np.insert(posterior.affine, 0, np.eye(1 + depth)[0], axis=1)
         for block, kept in posterior.kept:

@@ -18,6 +18,7 @@ from typing import Any, ParamSpec, TypeVar
 import numba
 import numpy as np
 from numba.core import caching, event, types
+from numba.core.runtime import rtsys
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -121,6 +122,11 @@ class _Files(caching.FunctionCache):  # type: ignore[misc]
         module = function.__module__.rpartition(".")[2]
         self.stem, self.key = f"{module}.{function.__name__}.{sys.implementation.cache_tag}", key
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, f"{self.stem}.{key}", key)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """As numba's, less its import of the whole compiler, which is a tenth of a short run."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         return super()._index_key(signature, codegen), tuple(map(_fields, signature))

@@ -1,13 +1,17 @@
 """Properties that hold for every family, link, threshold structure and random term."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
-from studies import FIXED_LINKS, quiet_fit, ratings, styled_ratings
+from studies import FIXED_LINKS, array_study, quiet_fit, ratings, styled_ratings
 
+from ordfit.core.estimation.problem import prepare
+from ordfit.core.estimation.restarts import mixed_restarts
 from ordfit.core.likelihood.families import FAMILIES
 from ordfit.core.likelihood.thresholds import STRUCTURES
 
@@ -150,3 +154,13 @@ def test_a_random_scale_keeps_the_invariances(formula, scale, family, link):
     gaps = (second["estimate"] * units * signs - first["estimate"]) / first["std_error"]
     assert gaps.abs().max() < 0.02
     assert_allclose(second["std_error"] * units, first["std_error"], rtol=0.01)
+
+
+def test_counted_rows_are_restarted_no_more_than_repeated_ones():
+    model, rows, _ = array_study("cumulative", "logit", scale=1, random="intercept")
+    doubts = dict.fromkeys(("singular", "capped", "by_laplace", "refit"), False)
+    counted = replace(rows, weights=np.full(len(rows), 20.0))
+    repeated = rows.take(np.arange(len(rows)).repeat(20))
+    found = [mixed_restarts(prepare(model, own), **doubts) for own in (rows, counted, repeated)]
+    assert found[0] > 0
+    assert found[1:] == [0, 0]

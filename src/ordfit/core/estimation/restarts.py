@@ -74,6 +74,12 @@ def fixed_restarts(problem: Problem, information: Information) -> int:
     return 0 if model.family.is_concave(model.link) and not model.link.shaped else _FEW
 
 
+def _answers(problem: Problem) -> float:
+    """The rows, each counted as often as it was given. A survey's groups weigh on no such scale."""
+    rows = problem.rows
+    return len(rows) if rows.group_weights is not None else max(len(rows), rows.weights.sum())
+
+
 def has_one_optimum(problem: Problem) -> bool:
     """Whether a mixed model is so large that one search settles it, wherever that starts."""
     return len(problem.rows) > _ROWS_MIXED and problem.model.concave
@@ -90,7 +96,7 @@ def mixed_restarts(
     most = _ROWS_CAPPED if capped else _ROWS_HEAVY_TAILS if model.link.heavy_tailed else _ROWS_MIXED
     effects = sum(groups.levels * len(groups.z) for groups in problem.rows.random)
     rough = by_laplace and rows * (model.categories - 1) < _CUTS_PER_EFFECT * effects
-    if rows > most or (model.concave and (refit or not (capped or singular or rough))):
+    if _answers(problem) > most or (model.concave and (refit or not (capped or singular or rough))):
         return 0
     bits = rows * np.log2(model.categories) / problem.free.sum()
     if bits < _BITS_PER_PARAMETER and not (refit or capped):

@@ -21,7 +21,7 @@ from ordfit.core.estimation.starts import offset_start
 from ordfit.core.estimation.whitening import whiten
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import merge_repeats, row_blocks
-from ordfit.core.sampling.nuts import Settings, load_sampler, sample
+from ordfit.core.sampling.nuts import Settings, load_extra, sample
 from ordfit.core.sampling.tuning import find_target
 from ordfit.data.arguments import Seed, check_count, check_flag, generator
 from ordfit.data.frames import to_pandas
@@ -229,7 +229,7 @@ def _sample_design(
     settings: Settings,
 ) -> BayesFit:
     model, labels = form.model, reported.labels(form)
-    load_sampler()
+    load_extra()
     rows = form.rows(design.matrices, design.y, design.weights)
     with serial_blas():
         check_items(form, rows)

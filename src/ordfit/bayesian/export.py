@@ -8,7 +8,7 @@ from ordfit import limits
 from ordfit.arrays import Floats
 from ordfit.bayesian.checks import Run
 from ordfit.bayesian.pointwise import log_probabilities
-from ordfit.core.sampling.nuts import load_sampler
+from ordfit.core.sampling.nuts import load_extra
 from ordfit.errors import OrdfitError
 from ordfit.record.base import FitRecord
 from ordfit.simulation.counts import single_answers
@@ -35,7 +35,7 @@ def _variables(fit: FitRecord, posterior: Posterior) -> dict[str, tuple[Floats, 
 def to_arviz(
     fit: FitRecord, posterior: Posterior, run: Run, prior_only: bool, log_likelihood: bool
 ) -> Any:
-    load_sampler()
+    load_extra()
     import arviz
 
     variables = _variables(fit, posterior)

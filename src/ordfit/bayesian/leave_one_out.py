@@ -16,7 +16,7 @@ from ordfit.bayesian.pointwise import log_probabilities
 from ordfit.bayesian.record import BayesFit, require_bayes
 from ordfit.bayesian.whole_groups import WholeGroups
 from ordfit.core.likelihood.rows import merge_repeats, row_blocks
-from ordfit.core.sampling.nuts import load_sampler
+from ordfit.core.sampling.nuts import load_extra
 from ordfit.errors import OrdfitError, caution, listing, refuse_unknown
 from ordfit.messages import Message
 from ordfit.record.grouping import Grouping, grouping
@@ -138,7 +138,7 @@ def _what_is_left_out(fits: list[BayesFit], groups: Grouping | None) -> list[str
 
 def _cross_validate(fit: BayesFit, by: By) -> Loo:
     """The result without its notes."""
-    load_sampler()
+    load_extra(sampler=False)
     if fit.prior_only:
         raise OrdfitError("loo() needs a posterior, and this fit has prior_only=True.")
     if (draws := len(fit.uncertainty.parameters)) < _FEWEST_DRAWS:

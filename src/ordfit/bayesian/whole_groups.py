@@ -18,7 +18,7 @@ import numpy as np
 from scipy import sparse, special
 
 from ordfit.arrays import Floats, Ints
-from ordfit.core.likelihood.cuts import Cuts, cuts_at
+from ordfit.core.likelihood.cuts import NO_VALUES, Cuts, cuts_at
 from ordfit.core.likelihood.expansion import expand, gauss_newton, moved_cuts
 from ordfit.core.likelihood.model import LOCATION, Model
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing, row_blocks
@@ -35,7 +35,7 @@ _NODES = (1, 3, 7, 17, 37)
 _NOISE = 0.05
 """The SD of a log-likelihood's error, averaged over groups, at which the nodes are enough."""
 _TRIAL_DRAWS = 32
-_CELLS = 1 << 15
+_CELLS = 1 << 16
 
 
 def _matrix(entries: list[tuple[Any, Any, Any]], shape: tuple[int, int]) -> Any:
@@ -147,8 +147,9 @@ class WholeGroups:
             return (own + others if unit is None else (own + others) * unit).reshape(len(own), -1)
 
         def given(b: Floats) -> Floats:
-            moved = moved_cuts(cuts, predictors(self._on_rows(b)))
-            log_p = row_terms(model, y, weights, moved, planes=0).log_p
+            own = predictors(self._on_rows(b))
+            moved, shift = (cuts, own[0]) if len(own) == 1 else (moved_cuts(cuts, own), NO_VALUES)
+            log_p = row_terms(model, y, weights, moved, 0, shift).log_p
             return np.asarray(self._sum @ log_p.reshape(-1, draws)).T
 
         if not size:

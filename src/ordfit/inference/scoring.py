@@ -33,7 +33,7 @@ class Scored(NamedTuple):
     @property
     def above(self) -> Floats:
         """(cuts, rows): P(Y > k)."""
-        return self.p[:0:-1].cumsum(axis=0)[::-1].round(_DIGITS)
+        return np.asarray((1 - np.tri(len(self.p) - 1, len(self.p))) @ self.p).round(_DIGITS)
 
     def edges(self) -> list[Floats]:
         """For each cut, bins of the predictions that suit these rows."""

@@ -140,7 +140,7 @@ def _score(
         kind = places.astype(np.int32)
     answers = readout.form.seen[readout.form.among_seen(rows)]
     categories = np.searchsorted(tops(readout), answers).astype(np.int32)
-    return Scored(answers, categories, predict(rows.take(firsts))[:, kind], rows.weights)
+    return Scored(answers, categories, predict(rows.take(firsts)).take(kind, axis=1), rows.weights)
 
 
 class _Study(NamedTuple):
@@ -231,7 +231,12 @@ def _by_bootstrap(
         )
         edges = edges or scored.edges()
         apparent.append(scored.figures(edges))
-        study = _Study(Setup.of(own, rows), readout, units, shared, edges)
+        setup = Setup.of(own, rows)
+        if setup.integrator is None and (found := setup.fit(errors=False)) is not None:
+            # A posterior's resamples start from the maximum, and need not each choose their nodes.
+            setup = setup._replace(integrator=found.diagnosis.integrator)
+            setup = setup._replace(start=found.parameters) if found.diagnosis.converged else setup
+        study = _Study(setup, readout, units, shared, edges)
         gains += replicate(study.optimism, -(-draws // len(fits)), rng, jobs, "Validation")
     good = [gain for gain in gains if gain is not None]
     if len(good) < 2:

@@ -66,6 +66,16 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
     return _compile(function, no_cpython_wrapper=True, forceinline=True)
 
 
+def entry_point(compiled: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Callable[P, R]:
+    """A kernel's code for arguments of exactly these types, which it does not check.
+
+    That spares each call the microseconds that it takes to find the types in nested tuples.
+    """
+    dispatcher: Any = compiled
+    found: Callable[P, R] = dispatcher.compile(tuple(map(numba.typeof, args)))
+    return found
+
+
 def _note_source(function: Any) -> None:
     """Hash a function's file as it is imported: by the first call, an upgrade may have come."""
     if function.__module__ not in _sources:

@@ -21,23 +21,23 @@ _SETTLED = 2e-5
 _WIDE = 32.0
 """Above this SD the nodes crowd around the cuts, if those lie close together."""
 _MOST_NODES = 1 << 16
-_CELLS = 1 << 17
+_CELLS = 1 << 15
 
 
 def _weighted_sum(integrand: Integrand, cuts: Floats, sd: Floats, v: Floats, wide: bool) -> Floats:
     """The sum over nodes `v`, which are u itself unless `wide`."""
     sums = []
     for block in row_blocks(len(sd), max(1, _CELLS // (len(v) * len(cuts)))):
-        c, s = cuts[:, block, None], sd[block, None]
-        u, stretch = np.broadcast_to(v, (len(s), len(v))), np.ones(len(v))
+        c, s = cuts[:, None, block], sd[block]
+        u, stretch = v[:, None].repeat(len(s), axis=1), 1.0
         if wide:
             u, stretch = (
-                np.clip(c.mean(axis=0) / s, -_REACH, _REACH) + np.sinh(v) / s,
-                np.cosh(v) / s,
+                np.clip(c.mean(axis=0) / s, -_REACH, _REACH) + np.sinh(u) / s,
+                np.cosh(u) / s,
             )
         values = integrand((c - s * u).reshape(len(c), -1), u.ravel()).reshape(-1, *u.shape)
         density = stretch * np.exp(-0.5 * (u if wide else v) ** 2) / np.sqrt(2 * np.pi)
-        sums.append(np.einsum("oiq,iq->oi", values, density) if wide else values @ density)
+        sums.append(np.einsum("oqi,qi->oi", values, density) if wide else density @ values)
     return np.hstack(sums)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ordfit.arrays import Bools, Floats, Ints
+from ordfit.runtime.compiled import kernel
 
 
 def mean_log_score(y: Ints, p: Floats, weights: Floats | None) -> float:
@@ -15,31 +16,45 @@ def mean_log_score(y: Ints, p: Floats, weights: Floats | None) -> float:
 
 def mean_ranked_score(y: Ints, p: Floats, weights: Floats | None) -> float:
     """The mean of Σ_k (P(Y ≤ k) − [y ≤ k])²."""
-    gaps = p.cumsum(axis=0) - (y <= np.arange(len(p))[:, None])
+    gaps = np.tri(len(p)) @ p - (y <= np.arange(len(p))[:, None])
     return float(np.average((gaps**2).sum(axis=0), weights=weights))
+
+
+@kernel
+def _pairs_in_order(y: Ints, predicted: Floats, weights: Floats) -> float:
+    """For rows sorted by `predicted`: the weight of pairs whose answers rise, less those that fall.
+
+    The weight of the earlier rows below each answer, and above it, is kept in a Fenwick tree.
+    """
+    size = y.max() + 1
+    trees, balance, added = np.zeros((2, size + 1)), 0.0, 0
+    for i in range(len(y)):
+        while predicted[added] < predicted[i]:
+            for side, node in enumerate((y[added] + 1, size - y[added])):
+                while node <= size:
+                    trees[side, node] += weights[added]
+                    node += node & -node
+            added += 1
+        for side, node in enumerate((y[i] + 0, size - 1 - y[i])):
+            while node:
+                balance += (1 - 2 * side) * weights[i] * trees[side, node]
+                node -= node & -node
+    return balance
 
 
 def concordance(y: Ints, predicted: Floats, weights: Floats) -> float:
     """The share of pairs with different answers that `predicted` puts in order; a tie is a half.
 
-    A pair weighs the product of its rows' weights. As in a merge sort, each is counted once, at the
-    highest bit in which its answers differ.
+    A pair weighs the product of its rows' weights.
     """
-    ranks, ordered, pairs = np.unique(predicted, return_inverse=True)[1], 0.0, 0.0
-    answers, count = y.astype(np.int64), len(y)
-    for bit in range(int(y.max()).bit_length()):
-        firsts = (answers >> (bit + 1)) * count
-        order = np.argsort(firsts + ranks, kind="stable")
-        answers, ranks, weights = answers[order], ranks[order], weights[order]
-        firsts = firsts[order]
-        keys, upper = firsts + ranks, (answers >> bit) & 1 == 1
-        lower = np.append(0.0, np.where(upper, 0.0, weights).cumsum())
-        start, below, through, end = (
-            lower[np.searchsorted(keys, x[upper])] for x in (firsts, keys, keys + 1, firsts + count)
-        )
-        ordered += weights[upper] @ ((below + through) / 2 - start)
-        pairs += weights[upper] @ (end - start)
-    return ordered / pairs if pairs else np.nan
+    order, each = np.argsort(predicted), np.bincount(y, weights)
+    pairs = float(each[1:] @ each.cumsum()[:-1])
+    ordered = (
+        y[order].astype(np.int32),
+        predicted[order].astype(float),
+        weights[order].astype(float),
+    )
+    return 0.5 + _pairs_in_order(*ordered) / pairs / 2 if pairs else np.nan
 
 
 def bin_edges(predicted: Floats, weights: Floats, bins: int) -> Floats:
@@ -52,7 +67,7 @@ def bin_edges(predicted: Floats, weights: Floats, bins: int) -> Floats:
 
 def binned(happened: Bools, predicted: Floats, weights: Floats, edges: Floats) -> Floats:
     """(2, bins): the mean prediction and the observed share in each bin, or NaN if it is empty."""
-    bins = np.searchsorted(edges, predicted)
+    bins = (predicted > edges[:, None]).sum(axis=0, dtype=np.int16).astype(np.intp)
     sums = np.array(
         [np.bincount(bins, weights * x, len(edges) + 1) for x in (1, predicted, happened)]
     )

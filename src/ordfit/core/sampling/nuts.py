@@ -17,6 +17,7 @@ from ordfit.core.likelihood.rows import row_blocks
 from ordfit.core.sampling.density import Target, log_density
 from ordfit.core.sampling.rows import group_effects, pack_answers
 from ordfit.errors import OrdfitError
+from ordfit.runtime.compiled import entry_point
 from ordfit.runtime.extras import needs_extra
 from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import thread_count
@@ -62,12 +63,14 @@ class Chains(NamedTuple):
     energy: Floats
 
 
-def load_sampler() -> None:
-    """Import the extra, or say how to install it."""
+def load_extra(sampler: bool = True) -> None:
+    """Import the extra, or say how to install it. Its `sampler` alone takes a second."""
     with needs_extra("bayes", "A Bayesian fit"), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # ArviZ 0.x announces its successor.
         import arviz_stats.base  # noqa: F401
-        import nutpie  # noqa: F401
+
+        if sampler:
+            import nutpie  # noqa: F401
 
 
 def _reserve(problem: Problem, target: Target, settings: Settings) -> Floats:
@@ -122,10 +125,11 @@ def _run(
 
     size, one_chain, firsts = target.dimension, threading.Lock(), count(0, settings.draws)
     rowless = target._replace(answers=pack_answers(problem.model, problem.rows.take(slice(0))))
+    density = entry_point(log_density, target, target.empty_state(), np.empty(size))
 
     def make_density() -> Callable[[Floats], tuple[float, Floats]]:
         # No Python frame may lie between: in nutpie's threads each one maps fresh memory.
-        return partial(log_density, target, target.empty_state())
+        return partial(density, target, target.empty_state())
 
     def make_expand(*seeds: int) -> Callable[[Floats], dict[str, Floats]]:
         # nutpie would hold several copies of each state, so it gets only the state's row. A chain

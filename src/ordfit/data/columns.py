@@ -180,7 +180,8 @@ def distinct(numbers: Values) -> tuple[Ints, Values]:
         if numbers.dtype.kind != "f" or (steps == numbers).all():
             steps -= int(low)
             used = np.bincount(steps) > 0
-            return _renumber(used)[steps], np.flatnonzero(used) + int(low)
+            ranks = steps.astype(np.int32) if used.all() else _renumber(used).take(steps)
+            return ranks, used.nonzero()[0] + int(low)
     levels, codes = np.unique(numbers, return_inverse=True)
     if levels.dtype.kind != "f":
         return codes.astype(np.int32), levels

@@ -78,7 +78,7 @@ class UsableRows:
         """
         if self.dropped.total:
             return self.frame  # Taking the usable rows copied them.
-        cheap = self.frame.size <= min(2**17 + 50 * len(self.frame), 2**21)
+        cheap = len(self.kept) * len(self.frame.columns) <= min(2**17 + 50 * len(self.kept), 2**21)
         deep = cheap or not _COPIES_ON_WRITE
         frame = self.frame.copy(deep=deep)
         if deep and all(map(_is_numpy, self.columns.values())):

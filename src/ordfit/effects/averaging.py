@@ -207,7 +207,10 @@ class Comparison:
 
     @property
     def rows_at_once(self) -> int:
-        return max(1, self._block_size(True) // (1 + max(len(self.sides), len(self.groups)) // 4))
+        """More where each draw needs a series for its random effects, so that they repay it."""
+        costly = self.engine.uncertainty.draw_count and self.cases.form.model.random
+        size = self._block_size(True) * (3 if costly else 1)
+        return max(1, size // (1 + max(len(self.sides), len(self.groups)) // 4))
 
     def on_rows(self, block: slice, size: int) -> Floats:
         """For each row of `block`, with `size` rows and combinations at once."""

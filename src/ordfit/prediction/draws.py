@@ -109,7 +109,9 @@ class Draws:
     def batches(self, rows: Rows) -> Iterator[tuple[slice, Floats]]:
         """Batches of the draws, each with its `values`."""
         outputs = max(self.readout.size, self.readout.form.model.categories)
-        size = 1 if self._one_by_one else max(1, _CELLS // (max(len(rows), 32) * outputs))
+        # Integrals are interpolated, at a cost for each batch. The rest had best stay in the cache.
+        cells = _CELLS if rows.random or not self.readout.form.model.family.latent else _CELLS // 8
+        size = 1 if self._one_by_one else max(1, cells // (max(len(rows), 32) * outputs))
         for batch in row_blocks(len(self), size):
             yield batch, self[batch].values(rows)
 
@@ -179,7 +181,7 @@ class Draws:
         self, kind: _Kind, work: Callable[["Draws", Curves | None, list[Rows]], Floats]
     ) -> Iterator[Floats]:
         """`work` on each batch of draws, with its curves if it has any, and the rows in blocks."""
-        most = _CELLS // 64 if kind.bounds is None else _CURVE_ROWS
+        most = _CELLS // 128 if kind.bounds is None else _CURVE_ROWS
         blocks = [kind.rows.take(block) for block in row_blocks(len(kind.rows), most)]
 
         def one(batch: slice) -> Floats:

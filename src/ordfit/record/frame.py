@@ -15,6 +15,12 @@ def _heading(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names)
 
 
+@lru_cache(maxsize=16)
+def _text(texts: tuple[str, ...], dtype: Any) -> Any:
+    """Refits have the same labels, and a copy takes a tenth of the time of a conversion."""
+    return pd.array(list(texts), dtype)
+
+
 def labelled_frame(
     labels: Mapping[str, Sequence[str]], figures: Mapping[str, Floats]
 ) -> pd.DataFrame:
@@ -30,10 +36,10 @@ def labelled_frame(
         )
     from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
-    text: Any = heading.dtype
     places = np.arange(len(heading))
     blocks: list[Any] = [
-        (pd.array(list(texts), text), places[k : k + 1]) for k, texts in enumerate(labels.values())
+        (_text(tuple(texts), heading.dtype).copy(), places[k : k + 1])
+        for k, texts in enumerate(labels.values())
     ]
     blocks.append((numbers, places[len(labels) :]))
     frame: pd.DataFrame = create_dataframe_from_blocks(

@@ -17,7 +17,9 @@ R = TypeVar("R")
 _PREFIX = "ordfit-worker"
 _MOST = 8
 _lock = threading.Lock()
-_limits: list[Any] = []
+_holders = 0
+"""The calls of `serial_blas` that are under way."""
+_before: list[tuple[Any, int]] = []
 _allowed = _MOST
 """While `serial_blas` holds, the threads that BLAS had before."""
 
@@ -35,7 +37,7 @@ def _blas() -> Any:
 
 def _blas_allowance() -> int:
     """The threads that the user leaves to BLAS, by a variable or through threadpoolctl."""
-    if _limits:
+    if _holders:
         return _allowed
     threaded = (
         library.num_threads
@@ -59,16 +61,21 @@ def thread_count() -> int:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS to one thread, or its spinning workers take the cores from ours."""
-    global _allowed
+    global _allowed, _holders
     with _lock:
         _allowed = _blas_allowance()
-        _limits.append(None if _limits else _blas().limit(limits=1))
+        if not _holders:
+            _before[:] = [(own, own.num_threads) for own in _blas().lib_controllers]
+            for library, _ in _before:
+                library.set_num_threads(1)
+        _holders += 1
     try:
         yield
     finally:
         with _lock:
-            if (outermost := _limits.pop()) is not None:
-                outermost.restore_original_limits()
+            _holders -= 1
+            for library, threads in () if _holders else _before:
+                library.set_num_threads(threads)
 
 
 def _in_worker() -> bool:

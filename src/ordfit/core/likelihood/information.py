@@ -19,7 +19,7 @@ def blocks_of(model: Model, count: int) -> list[slice]:
     Two would not repay the copying of their rows, nor the waking of threads.
     """
     size = max(2**15 // model.slots, 2048, 2 * model.categories)
-    return row_blocks(count, size if count > 2 * size else 2 * size)
+    return row_blocks(count, size) if count > 2 * size else [slice(0, count)]
 
 
 def assemble(model: Model, hessian: Hessian) -> Information:
@@ -30,11 +30,12 @@ def assemble(model: Model, hessian: Hessian) -> Information:
         diagonal = band[0, 0, :, 0] - np.append(beside, 0.0) - np.append(0.0, beside)
         return Bordered(-diagonal, -beside, -border[0], -corner)
     columns, cuts, slopes = border.shape
-    table, k = np.zeros((cuts, cuts, columns, columns)), np.arange(cuts)
-    for lag in range(1, len(band)):
-        pairs = band[lag, :, :-lag].transpose(1, 0, 2)
-        table[k[:-lag], k[lag:]] = table[k[lag:], k[:-lag]] = pairs
-    table[k, k] = band[0].transpose(1, 0, 2) - table.sum(axis=1)
+    table = np.zeros((cuts, cuts, columns, columns))
+    cells, by_cut = table.reshape(-1, columns, columns), band.transpose(0, 2, 1, 3)
+    for lag in range(1, min(len(band), cuts)):
+        above, below = cells[lag :: cuts + 1], cells[lag * cuts :: cuts + 1]
+        above[: cuts - lag] = below[:] = by_cut[lag, :-lag]
+    cells[:: cuts + 1] = by_cut[0] - table.sum(axis=1)
     collect, size = model.thresholds.collect, model.blocks["nominal"].stop
     table = collect(collect(table.transpose(2, 3, 1, 0)).transpose(0, 3, 1, 2))
     matrix = np.empty((size + slopes, size + slopes))

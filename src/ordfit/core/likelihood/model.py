@@ -202,6 +202,8 @@ class Model:
 
     def covariance_factors(self, parameters: NDArray[Any]) -> list[NDArray[Any]]:
         """Each random term's Λ as (..., width, width). They are views, which may be written to."""
+        if not self.random:
+            return []
         return [
             parameters[..., span].reshape(*parameters.shape[:-1], term.width, term.width)
             for term, span in zip(self.random, self._factor_spans, strict=True)

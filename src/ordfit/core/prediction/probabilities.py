@@ -222,7 +222,7 @@ def _tabulate(
         cuts = every_cut(model, Positions(table, at.shape, eta, log_scale, None, nominal, own))
         if model.nominal and len(at.table) > 1 and model.family.latent:
             cuts = np.maximum.accumulate(cuts)  # In a draw, cuts that cross are taken to meet.
-        unit = 1.0 if log_scale is None else np.exp(log_scale)
+        unit = 1.0 if log_scale is None or at.sd is None else np.exp(log_scale)
 
         def shifted(cuts: Floats, sd: Floats | None, slack: float = 0.0) -> Floats:
             return family(model, cuts, sd, at.shape, derive, slack)
@@ -257,7 +257,7 @@ def _tabulate(
 def expectations(model: Model, at: Positions, scores: Floats | None = None) -> Floats:
     """(outputs, draws, rows): the probabilities, times (outputs, categories) `scores` if given."""
     costly = at.sd is not None or (len(at.table) > 1 and not model.family.latent)
-    if scores is None:
+    if scores is None or (len(scores) == scores.shape[1] and (scores == np.eye(len(scores))).all()):
         found = _tabulate(model, at, False, lambda p: p, costly)
     else:
         costly = costly or scores.shape[1] > 30 * len(scores)

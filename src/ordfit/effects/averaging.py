@@ -69,14 +69,18 @@ def narrowest_scale(cases: Cases, scenarios: Sequence[Scenario]) -> float:
     return float(np.exp(least))
 
 
+def _shifted(rows: Rows, shift: float) -> Rows:
+    offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
+    return replace(rows, offset=offset + shift)
+
+
 def _with_rows(sides: Iterable[_Side], block: slice, some: slice) -> Iterator[tuple[Engine, Rows]]:
     """Each side's engine and rows. Neighbours that have the same rows share them."""
     made = None
     for cases, moves, engine, shift in sides:
         if made != (cases, moves):
             made, rows = (cases, moves), _rows(cases, moves, block, some)
-        offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
-        yield engine(), replace(rows, offset=offset + shift) if shift else rows
+        yield engine(), _shifted(rows, shift) if shift else rows
 
 
 class Comparison:
@@ -114,9 +118,8 @@ class Comparison:
 
     def _block_size(self, apart: bool) -> int:
         cost = self.engine.row_cost + apart * self.engine.versions * self.engine.readout.size
-        return max(
-            1, min(_ROWS, _CELLS // cost, 4 * _CELLS // (1 + self.cases.form.model.location))
-        )
+        columns = 1 + self.cases.form.model.location
+        return max(1, min(_ROWS, _CELLS // cost, 4 * _CELLS // columns))
 
     def _pieces(self, totals: Totals, size: int) -> Iterator[tuple[slice, Totals]]:
         """Some of the settings' combinations at a time, with `totals` over rows crossed by them."""

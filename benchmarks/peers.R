@@ -20,6 +20,8 @@ least_ess <- function(fit) {
 
 time_job <- function(job) {
   run <- function(code) eval(parse(text = code), globalenv())
+  out <<- NULL
+  gc()
   path <<- job$path
   d <<- data.table::fread(job$csv, stringsAsFactors = TRUE, data.table = FALSE)
   if (length(unique(d$y)) <= 200) d$y <<- ordered(d$y)
@@ -30,7 +32,7 @@ time_job <- function(job) {
   run(job$before)
   call <- parse(text = job$call)
   spent <- times <- c()
-  while (length(times) < 9 && sum(spent[-1]) < 0.5 && sum(spent) < 3) {
+  while (length(times) < 40 && sum(spent[-1]) < 0.3 && sum(spent) < 3) {
     start <- Sys.time()
     out <<- eval(call, globalenv())
     spent <- c(spent, as.numeric(Sys.time() - start, units = "secs"))

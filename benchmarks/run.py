@@ -3,8 +3,8 @@
     python benchmarks/run.py [--seed N] [-k PATTERN] [--sizes small] [--python PATH] [--slow]
 
 It needs Rscript on the PATH, and the peers that docs/figures.md lists. A peer that does not run,
-or that reaches another answer, is named and left out. Each row also goes to standard error as it
-is measured. Without a seed, a fresh one is drawn and printed.
+or that reaches another answer, is named and left out. Each result also goes to standard error as it
+is measured, with all its peers. Without a seed, a fresh one is drawn and printed.
 """
 
 import argparse
@@ -15,9 +15,11 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from contextlib import ExitStack
 from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -55,15 +57,28 @@ def time_here(job, names, ours=False):
 
 
 @cache
-def time_peer(job, process, **study):
+def server(language, python):
+    """The process that times one language's peers. It ends when this one does."""
+    command = ["Rscript", HERE / "peers.R"] if language == "R" else [python, HERE / "timing.py"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(command, text=True, **pipes)
+
+
+@cache
+def time_peer(job, python, **study):
     """Features that share a peer's job share one timing of it."""
-    if process is None:
+    if job.language == "shell":
         try:
             return time_here(job, study)
         except subprocess.CalledProcessError as error:
             return {"error": error.stderr}
+    process = server(job.language, python)
     print(json.dumps(job._asdict() | study), file=process.stdin, flush=True)
-    return json.loads(next(line for line in process.stdout if line.startswith("ANSWER"))[6:])
+    for text in process.stdout:
+        if text.startswith("ANSWER"):
+            return json.loads(text.removeprefix("ANSWER"))
+    server.cache_clear()
+    return {"error": f"its process ended with status {process.wait()}"}
 
 
 def objection(feature, ours, theirs):
@@ -78,46 +93,55 @@ def objection(feature, ours, theirs):
     return f"reaches {theirs['figure']:.8g}, and ordfit {ours['figure']:.8g}"
 
 
-def race(feature, study, processes, slow):
-    """A row of the table, and a note on each peer that does not count."""
+class Result(NamedTuple):
+    rows: int
+    seconds: float
+    ratios: dict[str, float]
+    """Each peer's time over ordfit's, with the fastest peer first."""
+
+    def cells(self, most=None):
+        peers = [f"{rounded(ratio)} × {peer}" for peer, ratio in self.ratios.items()]
+        return [f"{self.rows:,}", rounded(1000 * self.seconds), ", ".join(peers[:most])]
+
+
+def rounded(value):
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+
+
+def race(feature, study, python, slow):
+    """The result, and a note on each peer that does not count."""
     data = pd.read_csv(study["csv"])
     ours = time_here(feature.job, study | {"of": of, "np": np, "data": data}, ours=True)
-    row = {"Feature": feature.name, "Rows": len(data), "ordfit, ms": 1000 * ours["seconds"]}
     ratios, notes = {}, []
     for peer, job in feature.peers.items():
         if slow or not job.slow:
-            theirs = time_peer(job, processes.get(job.language), **study)
+            theirs = time_peer(job, python, **study)
             if why := objection(feature, ours, theirs):
                 notes.append(f"- {feature.name}, {len(data):,} rows: {peer} {why}")
             else:
                 ratios[peer] = theirs["seconds"] / ours["seconds"]
-    if ratios:
-        fastest, *others = sorted(ratios, key=ratios.get)
-        row |= {"Fastest peer": fastest, "Ratio": ratios[fastest]}
-        row["Other peers"] = ", ".join(f"{peer} {rounded(ratios[peer])}" for peer in others)
-    return row, notes
+    return Result(
+        len(data), ours["seconds"], dict(sorted(ratios.items(), key=itemgetter(1)))
+    ), notes
 
 
-def rounded(value):
-    if isinstance(value, str):
-        return value
-    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+def line(*cells):
+    return f"| {' | '.join(cells)} |"
 
 
-def markdown(table):
-    rule = ["---:" if kind.kind in "if" else "---" for kind in table.dtypes]
-    lines = [table.columns, rule, *table.map(rounded).to_numpy()]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-
-
-def print_tables(rows):
-    """The races by their ratios, and then the features that had no peer, each on one line."""
-    if raced := [row for row in rows if "Ratio" in row]:
-        print(markdown(pd.DataFrame(raced).sort_values("Ratio")))
-    if alone := [row for row in rows if "Ratio" not in row]:
-        table = pd.DataFrame(alone).set_index("Feature")
-        sizes = [part for _, part in table.groupby(table.groupby("Feature").cumcount())]
-        print(markdown(pd.concat(sizes, axis=1).reset_index().fillna("")))
+def print_tables(results, sizes):
+    """A line for each feature: those with peers by their worst ratio, and then the others."""
+    worst = {
+        name: min((ratio for result in own for ratio in result.ratios.values()), default=math.inf)
+        for name, own in results.items()
+    }
+    for raced, names in groupby(sorted(worst, key=worst.get), lambda name: worst[name] < math.inf):
+        width = 2 + raced
+        print(line("Feature", *["Rows", "ms", "Speed"][:width] * sizes))
+        print(line("---", *["---:", "---:", "---"][:width] * sizes))
+        for name in names:
+            print(line(name, *(cell for own in results[name] for cell in own.cells(1)[:width])))
+        print()
 
 
 def arguments():
@@ -132,18 +156,10 @@ def arguments():
 
 
 def main():
-    args, rows, notes = arguments(), [], []
+    args, results, notes = arguments(), {}, []
     warnings.simplefilter("ignore")
     print(f"Seed {args.seed}\n", flush=True)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    servers = {"R": ["Rscript", HERE / "peers.R"], "Python": [args.python, HERE / "timing.py"]}
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        processes = {
-            language: stack.enter_context(subprocess.Popen(command, text=True, **pipes))
-            for language, command in servers.items()
-            if not args.alone
-        }
+    with tempfile.TemporaryDirectory() as folder:
         for feature in (feature for feature in FEATURES if re.search(args.k, feature.name)):
             feature = feature._replace(peers={}) if args.alone else feature
             for size in args.sizes:
@@ -151,17 +167,15 @@ def main():
                 study = {"csv": file("csv"), "path": file(feature.suffix), "folder": folder}
                 study["formula"] = STUDIES[feature.study].formula
                 try:
-                    row, objections = race(feature, study, processes, args.slow)
+                    result, objections = race(feature, study, args.python, args.slow)
                 except Exception as error:  # The other rows are still wanted.
                     notes.append(f"- {feature.name}, {size}: ordfit FAILED: {error!r}")
                     print(notes[-1], file=sys.stderr)
                     continue
-                rows.append(row)
+                results.setdefault(feature.name, []).append(result)
                 notes += objections
-                print(
-                    " | ".join(map(rounded, row.values())), *objections, sep="\n", file=sys.stderr
-                )
-    print_tables(rows)
+                print(line(feature.name, *result.cells()), *objections, sep="\n", file=sys.stderr)
+    print_tables(results, len(args.sizes))
     print(*notes, sep="\n")
     return any("FAILED" in note for note in notes)
 

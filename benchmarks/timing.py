@@ -13,13 +13,13 @@ import pandas as pd
 
 
 def time_job(job, names, ours=False):
-    """The best time of up to nine runs, and the figure of the last result.
+    """The best time of up to forty runs, and the figure of the last result.
 
     ordfit's first run may compile, so it always gets a second. It is also prepared afresh for each
     run, so that it gains nothing from what a fit remembers.
     """
     call, times, spent = compile(job["call"], "<job>", "eval"), [], []
-    while len(times) < 1 + ours or (len(times) < 9 and sum(spent[1:]) < 0.5 and sum(spent) < 3):
+    while len(times) < 1 + ours or (len(times) < 40 and sum(spent[1:]) < 0.3 and sum(spent) < 3):
         began = time.perf_counter()
         if ours or not times:
             exec(job["before"], names)

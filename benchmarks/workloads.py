@@ -137,6 +137,8 @@ STUDIES = {
     "survey": Study(sample_survey, terms(4) + " + region", 300, 100_000),
     # The same, small enough for the slowest peers to finish.
     "poll": Study(sample_survey, terms(4) + " + region", 300, 10_000),
+    # Smaller still: ordinal's errors of predictions take memory with the square of the rows.
+    "ballot": Study(sample_survey, terms(4) + " + region", 300, 2000),
     "replicates": Study(jackknife, terms(4) + " + region", 300, 10_000),
     "bands": Study(bands, terms(3) + " + mo(band)", 300, 100_000),
     "continuous": Study(continuous, terms(5), 500, 100_000),

@@ -27,7 +27,7 @@ FEATURES = [
     ),
     Feature(
         "predictions, with errors",
-        "poll",
+        "ballot",
         on_fit("of.predictions(fit, data)", largest("std_error")),
         {
             "ordinal": on_clm(f"predict(m, {NEW}, se.fit = TRUE)", "max(out$se.fit)"),

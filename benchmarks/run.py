@@ -84,7 +84,7 @@ def time_peer(job, python, **study):
 def objection(feature, ours, theirs):
     """Why a peer's time does not count, if it does not."""
     if "error" in theirs:
-        return f"did not run: {theirs['error'].strip()}"
+        return f"did not run: {theirs['error'].strip()[:200]}"
     relative, absolute = feature.within
     if ours["figure"] is None or math.isclose(
         ours["figure"], theirs["figure"], rel_tol=relative, abs_tol=absolute

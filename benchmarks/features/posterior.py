@@ -10,13 +10,14 @@ BRMS = R(
     "least_ess(out)",
     slow=True,
 )
+KEPT = ["threshold", "x1", "x5", "1|subject_sigma"]
 BAMBI = Job(
     "nutpie.sample(compiled, chains=2, cores=2, progress_bar=False)",
     "out.posterior['x5'].std()",
     "import arviz, bambi, nutpie; data['y'] = pd.Categorical(data['y'], ordered=True); "
     "model = bambi.Model(formula, data, family='cumulative'); model.build(); "
-    "compiled = nutpie.compile_pymc_model(model.backend.model)",
-    "arviz.summary(out, ['threshold', 'x1', 'x5', '1|subject_sigma'])['ess_bulk'].min()",
+    f"compiled = nutpie.compile_pymc_model(model.backend.model, var_names={KEPT})",
+    f"arviz.summary(out, {KEPT})['ess_bulk'].min()",
     slow=True,
 )
 

@@ -7,12 +7,9 @@ gives eight outputs at once, which costs about as much as a single exponential.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats
@@ -29,38 +26,6 @@ _NODES, _TO_CHEBYSHEV = chebyshev(_TERMS)
 _TO_POWERS = np.linalg.inv(np.vander((_NODES + 1) / 2))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_cell(_: Any, out: Any, at: Any, table: Any, cell: Any, t: Any, weight: Any) -> Any:
-    """out[at + k] += weight · the polynomial at t whose coefficients are table[cell + k :: 8].
-
-    numba vectorises loops over rows, but not the eight lanes k of a single row.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        lanes, flags = ir.VectorType(ir.DoubleType(), _LANES), ("contract",)
-
-        def pointer(argument: int, skip: int = 0) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, values[argument])
-            place = values[argument + 1]
-            first = builder.gep(array.data, [builder.add(place, place.type(skip))])
-            return builder.bitcast(first, lanes.as_pointer())
-
-        def spread(value: Any) -> Any:
-            first = builder.insert_element(lanes(ir.Undefined), value, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _LANES)(None))
-
-        def step(total: Any, factor: Any, address: Any) -> Any:
-            product = builder.fmul(total, spread(factor), flags=flags)
-            return builder.fadd(product, builder.load(address, align=8), flags=flags)
-
-        total = builder.load(pointer(2), align=8)
-        for term in range(1, _TERMS):
-            total = step(total, values[4], pointer(2, term * _LANES))
-        builder.store(step(total, values[5], pointer(0)), pointer(0), align=8)
-
-    return types.void(out, types.intp, table, types.intp, t, weight), generate
-
-
 @kernel
 def _add_curves(
     tables: Floats,
@@ -70,19 +35,26 @@ def _add_curves(
     weights: Floats,
     places: NDArray[np.intp],
     stride: int,
+    lanes: int,
     out: Floats,
 ) -> None:
-    cells, rest = np.empty(len(weights), dtype=np.int32), np.empty(len(weights))
+    """`lanes` is `_LANES`: a loop of constant length would be unrolled, and not vectorised."""
+    cells, rest = np.empty(len(weights), dtype=np.uint32), np.empty(len(weights))
     last, rate = tables.shape[1] // _CELL - 1.0, 1.0 / width
     for d in range(len(eta)):
-        table, origin = tables[d], origins[d]
+        table, origin, sums = tables[d], origins[d], out[d * stride * _LANES :]
         for i in range(len(weights)):
             x = (eta[d, i] - origin) * rate
             cell = np.floor(last if x > last else x if x > 0.0 else 0.0)
-            cells[i], rest[i] = np.int32(cell), x - cell
+            cells[i], rest[i] = np.int32(cell) * _CELL, x - cell
         for i in range(len(weights)):
-            at = (d * stride + places[i]) * _LANES
-            _add_cell(out, at, table, cells[i] * _CELL, rest[i], weights[i])
+            first, t, weight = np.uint64(cells[i]), rest[i], weights[i]
+            at = np.uint64(places[i] * _LANES)
+            for k in range(np.uint64(lanes)):
+                value = table[first + k]
+                for term in range(1, _TERMS):
+                    value = value * t + table[first + k + np.uint64(term * _LANES)]
+                sums[at + k] += weight * value
 
 
 def _aligned(*shape: int) -> Floats:
@@ -110,7 +82,7 @@ class Curves(NamedTuple):
     ) -> None:
         """Add the weighted predictions at (draws, rows) to place `stride` · draw + `places`."""
         for tables, out in zip(self.tables, sums, strict=True):
-            _add_curves(tables, self.origins, self.width, eta, weights, places, stride, out)
+            _add_curves(tables, self.origins, self.width, eta, weights, places, stride, _LANES, out)
 
     def read(self, sums: Floats) -> Floats:
         """(outputs, places)"""

@@ -5,7 +5,6 @@ Takahashi's recurrence, which needs no entry outside the pattern.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -215,6 +214,23 @@ class BlockedCholesky(Factorisation):
         return values
 
 
+def factorise_values(s: Pattern, values: Floats, weights: Floats | None) -> BlockedCholesky | None:
+    """From the `values` of AᵀWA, which are overwritten. None if H is indefinite."""
+    forest, coupling, tail = s.pieces(values)
+    if not _factor_forest(s.parent, s.starts, forest, coupling):
+        return None
+    if s.tail:
+        tail.ravel()[:: s.tail + 1] += 1.0
+        if s.dense:
+            block = coupling.reshape(-1, s.tail)
+            tail -= block.T @ block
+        else:
+            _downdate_tail(s.starts, s.columns, coupling, tail)
+        if not cholesky_in_place(tail):
+            return None
+    return BlockedCholesky(s, forest, coupling, tail, weights)
+
+
 @dataclass(frozen=True)
 class BlockedStructure(Structure):
     """Exact for any design, at a cost that grows with the cube of the tail."""
@@ -234,48 +250,7 @@ class BlockedStructure(Structure):
     ) -> BlockedCholesky | None:
         values = self.pattern.zeros() if added is None else added.copy()
         assemble(self.places, a, w, values)
-        return self._factorise(values)
-
-    def change_products(
-        self, a: Floats, w: Floats, moved: Sequence[tuple[Floats, Floats]]
-    ) -> Floats | None:
-        """tr(H⁻¹ΔH⁻¹Δ′) for the changes Δ in H, as A and W go to each of some close values."""
-
-        def at(a: Floats, w: Floats) -> tuple[Floats, Floats | None]:
-            matrix = self.pattern.zeros()
-            assemble(self.places, a, w, matrix)
-            factorised = self._factorise(matrix.copy())
-            return matrix, None if factorised is None else factorised.inverse()
-
-        (matrix, inverse), counts = at(a, w), np.full(self.pattern.size, -2.0)
-        forest, _, tail = self.pattern.pieces(counts)
-        forest[:, 0] = tail.ravel()[:: len(tail) + 1] = -1.0
-        # The changes themselves are good to fewer digits than single precision holds.
-        changes, responses = np.empty((2, len(moved), len(counts)), np.float32)
-        for pair, change, response in zip(moved, changes, responses, strict=True):
-            other, other_inverse = at(*pair)
-            if inverse is None or other_inverse is None:
-                return None
-            other -= matrix
-            change[:], response[:] = other * counts, other_inverse - inverse
-        return np.asarray(changes @ responses.T, dtype=float)
-
-    def _factorise(self, values: Floats) -> BlockedCholesky | None:
-        """From AᵀWA, which is overwritten."""
-        s = self.pattern
-        forest, coupling, tail = s.pieces(values)
-        if not _factor_forest(s.parent, s.starts, forest, coupling):
-            return None
-        if s.tail:
-            tail.ravel()[:: s.tail + 1] += 1.0
-            if s.dense:
-                block = coupling.reshape(-1, s.tail)
-                tail -= block.T @ block
-            else:
-                _downdate_tail(s.starts, s.columns, coupling, tail)
-            if not cholesky_in_place(tail):
-                return None
-        return BlockedCholesky(s, forest, coupling, tail, self.weights)
+        return factorise_values(self.pattern, values, self.weights)
 
 
 def blocked_structure(random: tuple[Groups, ...]) -> BlockedStructure:

@@ -12,7 +12,7 @@ E[∇²f] holds fourth derivatives of a row's ℓ, which come from differences i
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.integration.cholesky import BlockedStructure
+from ordfit.core.integration.cholesky import BlockedCholesky, BlockedStructure
 from ordfit.core.integration.joint import (
     entries,
     in_own_parameters,
@@ -28,6 +28,7 @@ from ordfit.core.integration.structure import (
     times,
     times_each,
 )
+from ordfit.core.integration.traces import change_products
 from ordfit.core.likelihood.derivatives import row_scores, second_derivatives
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
@@ -61,6 +62,7 @@ def laplace_information(
     (cuts, a, at, curvature, _), (wider, order) = mode, model.given_effects
     if len(order) * max(len(rows), 4 * structure.pattern.size) > _MOST_VALUES:
         return None
+    assert isinstance(curvature, BlockedCholesky)
     index, z, own = structure.index, structure.z, entries(model, structure)
     (_, second, third), (s,), ((w,),), (((dw,),),) = at.rows[1:]
     inverse, pull = curvature.inverse(), np.zeros(structure.effects)
@@ -104,9 +106,8 @@ def laplace_information(
         moved[0, k] += step * z[j]
     rates *= steps[:, None]
     rates += w
-    traces = structure.change_products(
-        a, at.rows.w, [*zip(loadings, rates[:, None, None], strict=True)]
-    )
+    changed = [*zip(loadings, rates[:, None, None], strict=True)]
+    traces = change_products(structure, curvature, (a, at.rows.w), changed)
     if traces is None:
         return None
     half += 0.25 * traces / np.outer(steps, steps)

@@ -1,0 +1,110 @@
+"""tr(H⁻¹ΔH⁻¹Δ′) for small changes Δ in a blocked H, which is how log|H| curves.
+
+In general it is −Δ′ times the change that Δ makes in H⁻¹, which takes a factorisation for each Δ.
+A dense coupling needs only its forest F factorised again. With the coupling B, Y = F⁻¹B, the tail's
+Schur complement S and R = ΔB − ΔF·Y, the rest is
+
+    2 tr(S⁻¹RᵀF⁻¹R′) + tr(S⁻¹ΔS S⁻¹ΔS′),      ΔS = ΔT − ½ (ΔB + R)ᵀY − ½ Yᵀ(ΔB + R)
+
+Differences hold fewer digits than single precision does, so that serves for their products.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordfit.arrays import Floats, Ints
+from ordfit.core.dense import solve_upper
+from ordfit.core.integration.cholesky import BlockedCholesky, BlockedStructure, factorise_values
+from ordfit.core.integration.pattern import Pattern
+from ordfit.core.integration.structure import assemble
+from ordfit.runtime.compiled import kernel
+
+Singles = NDArray[np.float32]
+
+
+@kernel
+def _residuals(
+    parent: Ints, factor: Floats, y: Floats, forest: Floats, r: Floats, both: Singles, out: Singles
+) -> None:
+    """From ΔF and ΔB, which `r` holds at first: `both` = ΔB + R, and `out` = L⁻¹R."""
+    width = r.shape[1]
+    for j in range(len(r)):
+        for e in range(width):
+            both[j, e] = r[j, e]
+    for j in range(len(r)):
+        above, up = j, 0
+        while above >= 0:
+            change = forest[j, up]
+            for e in range(width):
+                r[j, e] -= change * y[above, e]
+            for e in range(width if up else 0):
+                r[above, e] -= change * y[j, e]
+            above, up = parent[above], up + 1
+    for j in range(len(r)):
+        for e in range(width):
+            both[j, e] += r[j, e]
+    for j in range(len(r)):
+        scale, above, up = 1.0 / factor[j, 0], parent[j], 1
+        for e in range(width):
+            out[j, e] = r[j, e] * scale
+        while above >= 0:
+            link = factor[j, up]
+            for e in range(width):
+                r[above, e] -= link * out[j, e]
+            above, up = parent[above], up + 1
+
+
+def _by_inverses(
+    pattern: Pattern, weights: Floats | None, matrix: Floats, changes: Floats
+) -> Floats | None:
+    inverses = np.empty((1 + len(changes), pattern.size))
+    for inverse, change in zip(inverses, [0.0, *changes], strict=True):
+        if (factorised := factorise_values(pattern, matrix + change, weights)) is None:
+            return None
+        inverse[:] = factorised.inverse()
+    counts = np.full(pattern.size, -2.0)
+    forest, _, tail = pattern.pieces(counts)
+    forest[:, 0] = tail.ravel()[:: len(tail) + 1] = -1.0
+    return np.asarray((changes * counts) @ (inverses[1:] - inverses[0]).T)
+
+
+def _through_tail(curvature: BlockedCholesky, changes: Floats) -> Floats:
+    """What a dense coupling and the tail add. This overwrites the coupling of the `changes`."""
+    pattern, size, count = curvature.pattern, curvature.pattern.tail, len(changes)
+    # H⁻¹ against the tail is −Y·S⁻¹ in the forest.
+    across = pattern.pieces(curvature.inverse())[1].reshape(-1, size)
+    upper = np.triu(curvature.tail)
+    y, root = -across @ (upper.T @ upper), solve_upper(upper, np.eye(size), transposed=True)
+    both, residuals = np.empty((2, count, *y.shape), np.float32)
+    schur, root = np.empty((count, size, size), np.float32), root.astype(np.float32)
+    for k, change in enumerate(changes):
+        forest, coupling, schur[k] = pattern.pieces(change)
+        own = coupling.reshape(y.shape), both[k], residuals[k]
+        _residuals(pattern.parent, curvature.forest, y, forest, *own)
+    schur.reshape(count, -1)[:, :: size + 1] /= 2
+    schur -= (y.T / 2).astype(np.float32) @ both
+    schur = root.T @ (schur + schur.mT) @ root
+    halves = (residuals.reshape(-1, size) @ root).reshape(count, -1), schur.reshape(count, -1)
+    return np.asarray(2 * (halves[0] @ halves[0].T) + halves[1] @ halves[1].T, dtype=float)
+
+
+def change_products(
+    structure: BlockedStructure,
+    curvature: BlockedCholesky,
+    here: tuple[Floats, Floats],
+    moved: Sequence[tuple[Floats, Floats]],
+) -> Floats | None:
+    """(moved, moved), as A and W go from `here` to each of those. None if H turns indefinite."""
+    pattern, matrix = structure.pattern, structure.pattern.zeros()
+    assemble(structure.places, *here, matrix)
+    changes = np.empty((len(moved), pattern.size))
+    for change, pair in zip(changes, moved, strict=True):
+        assemble(structure.places, *pair, np.negative(matrix, out=change))
+    if not (pattern.tail and pattern.dense):
+        return _by_inverses(pattern, structure.weights, matrix, changes)
+    forest = replace(pattern, tail=0, starts=0 * pattern.starts, columns=pattern.columns[:0])
+    products = _by_inverses(forest, None, matrix[: forest.size], changes[:, : forest.size])
+    return None if products is None else products + _through_tail(curvature, changes)

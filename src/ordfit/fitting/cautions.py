@@ -262,7 +262,8 @@ def _search(form: Form, found: Estimate) -> Iterator[Message]:
     if diagnosis.capped and diagnosis.integrator in (LAPLACE, PROPAGATION):
         yield Message(
             "The random effects were integrated by {words}, whose accuracy could not be verified "
-            "here: a group's effects may have several modes. Compare with {of.bayes}.",
+            "here: a group's effects are very large, or may have several modes. Compare with "
+            "{of.bayes}.",
             code="unverified_integration",
             words=diagnosis.integrator.description,
         )

@@ -1,7 +1,7 @@
 """Fits with random effects: the search, the choice of integrator, and the check of the optimum."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ _ROUGH, _CLOSE = 1e-2, 1e-6
 """Newton decrements at which a search hands over to a better integrator, and at which it stops."""
 
 _ROUGH_MODE = 0.02
-"""How exactly the mode is found at a start."""
+"""How exactly the mode is found at a start that is only a guess."""
 
 _FALSE_PEAK = 1.0
 """Laplace's value is as a rule too low. Where it is too high by this, its optimum may be false."""
@@ -42,6 +42,8 @@ _FEW_ROWS = 300
 """With no more, propagation is cheap, and is used for every step and for the Hessian."""
 _TRUSTED = 0.2
 """The standard errors by which the group correction may move a fit that is not log-concave."""
+_WIDEST = 4.5
+"""Propagation has too few nodes for effects whose SD is more than so many times the link's own."""
 _LEAD_RISE, _POLE_RISE = 10.0, 1e6
 """A random scale gives Laplace poles, near which modes are slow to find. Its search is given up
 when the decrement rises so many times: soon, if it only leads the way for a better integrator."""
@@ -81,6 +83,8 @@ class _Search:
     tick: Tick
     close: float = _CLOSE
     """The decrement at which its searches stop."""
+    refit: bool = False
+    """Whether a start may be so near the optimum that its value must be exact."""
 
     def maximise(
         self,
@@ -126,7 +130,7 @@ class _Search:
         shortcut = integrator == PROPAGATION and len(self.problem.rows) > _FEW_ROWS
         # The gap that `correct` measures also holds any error of a quicker factorisation.
         leader = self.laplace.quicker() if shortcut else self.laplace
-        point = leader.tightened(_ROUGH_MODE).at(start)
+        point = (leader if self.refit else leader.tightened(_ROUGH_MODE)).at(start)
         if point is None:
             return None
         if integrator == LAPLACE:
@@ -142,16 +146,18 @@ class _Search:
         objective, optimum, shown = refine(self.problem, *found[:2], self.maximise)
         return found._replace(objective=objective, optimum=optimum, capped=not shown)
 
-    def correction_size(self, optimum: Optimum[Modes]) -> float:
-        """The standard errors by which the group correction moves the fit; NaN if unknown.
-
-        What propagation still misses is a fraction of that, even where nothing is log-concave.
-        """
-        plain = self.laplace.changed(PROPAGATION.uncorrected).at(optimum.point.parameters)
-        if plain is None:
-            return np.nan
-        root = classify_directions(self.problem, plain.parameters, optimum.information).root
-        return float(np.linalg.norm((plain.gradient - optimum.point.gradient) @ root))
+    def trusts_propagation(self, optimum: Optimum[Modes]) -> bool:
+        """Where nothing is log-concave, it still misses a fraction of the group correction."""
+        model, point = self.problem.model, optimum.point
+        variance = np.square(point.parameters[model.fixed :][model.in_latent_units[model.fixed :]])
+        if variance.sum() > _WIDEST**2 * (model.link.fixed_variance or 3.0):
+            return False
+        if model.family.is_concave(model.link):
+            return True
+        if (plain := self.laplace.changed(PROPAGATION.uncorrected).at(point.parameters)) is None:
+            return False
+        root = classify_directions(self.problem, point.parameters, optimum.information).root
+        return bool(np.linalg.norm((plain.gradient - point.gradient) @ root) < _TRUSTED)
 
     def _rival_search(self, first: MixedOptimum) -> Callable[[Floats], Optimum[Modes] | None]:
         """Propagation is dear, so it goes on from each of Laplace's other optima only once."""
@@ -219,19 +225,19 @@ def fit_mixed(
     problem: Problem, integrator: Integrator | None, start: Floats | None, errors: bool, tick: Tick
 ) -> MixedOptimum:
     """The maximum by `integrator`, or by as fine a one as it takes. `errors` also verifies it."""
-    search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick)
-    if errors and integrator is None and restarts.has_one_optimum(problem):
-        # The Hessian is measured as close to the maximum as the nodes are chosen, and finishes.
-        search = replace(search, close=Integrator.tolerance**2)
+    large, refit = restarts.has_one_optimum(problem), start is not None
+    # The Hessian finishes the search, and need be no nearer the maximum than the nodes are exact.
+    close = Integrator.tolerance**2 if large and errors and integrator is None else _CLOSE
+    search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick, close, refit)
     ladder = () if integrator else refinements(problem.model, search.laplace.structure)
     first = integrator or ladder[0]
     fixed = _fixed_start(problem, tick)
     starts = [] if start is None else [triangular(problem, start)]
-    if start is None and restarts.has_one_optimum(problem):
-        starts += [guess] if (guess := normal_optimum(problem)) is not None else []
+    if large and not refit and (guess := normal_optimum(problem)) is not None:
+        starts.append(guess)
     starts += [with_spread(problem, fixed, size) for size in (0.6, 0.05)]
     doubts = dict.fromkeys(("singular", "capped", "by_laplace"), False)
-    if first != LAPLACE and not restarts.mixed_restarts(problem, **doubts, refit=start is not None):
+    if first != LAPLACE and not restarts.mixed_restarts(problem, **doubts, refit=refit):
         quick = by_tables(problem, search.laplace, ladder[1:] or [first], starts[0], tick)
         if quick is not None and not is_singular(problem, quick[1].point.parameters):
             return MixedOptimum(*quick, measured=True)
@@ -246,7 +252,7 @@ def fit_mixed(
         singular=is_singular(problem, best.optimum.point.parameters),
         capped=best.capped,
         by_laplace=best.objective.integrator == LAPLACE,
-        refit=start is not None,
+        refit=refit,
     ):
         before, best = best, search.restart(best, fixed, count)
         if len(ladder) > 1 and best.optimum is not before.optimum:
@@ -255,8 +261,6 @@ def fit_mixed(
         return best
     optimum, measured = verify(problem, best.objective, best.optimum, tick)
     best = best._replace(optimum=optimum, measured=measured)
-    if best.objective.integrator == PROPAGATION and not problem.model.family.is_concave(
-        problem.model.link
-    ):
-        best = best._replace(capped=not search.correction_size(best.optimum) < _TRUSTED)
+    if best.objective.integrator == PROPAGATION:
+        best = best._replace(capped=not search.trusts_propagation(optimum))
     return best

@@ -38,6 +38,16 @@ class Grouping(NamedTuple):
     intercepts: bool
     """Whether those effects all are intercepts, so that rows feel only their sum."""
 
+    def part(self, groups: slice) -> "Grouping":
+        """A range of its groups."""
+        kept = np.flatnonzero((self.codes >= groups.start) & (self.codes < groups.stop))
+        return self._replace(
+            rows=kept if self.rows is None else self.rows[kept],
+            codes=self.codes[kept] - np.int32(groups.start),
+            effects=self.effects[:, groups],
+            places=self.places[..., groups],
+        )
+
 
 def _partitions(random: tuple[Groups, ...]) -> dict[frozenset[int], Groups]:
     """Each way of grouping the rows, by the terms that enclose it. The more, the finer it is."""

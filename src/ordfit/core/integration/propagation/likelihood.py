@@ -1,6 +1,7 @@
 """The marginal likelihood of any design, by expectation propagation with the group correction.
 
-With the Gaussian q of `sites.py`, whose mean is μ, and the correction C of `group_correction.py`:
+With the Gaussian q of `sites.py`, whose mean is μ, and the correction C of `group_correction.py`
+and `cycles.py`:
 
     L = Σ log E_q[p(y_i | η_i) / t_i(η_i)] − ½|μ|² − ½ log|H| + C
 
@@ -21,6 +22,7 @@ from ordfit.arrays import Floats
 from ordfit.core.dense import largest
 from ordfit.core.integration.laplace import LaplaceLikelihood, RowGradients
 from ordfit.core.integration.modes import Mode
+from ordfit.core.integration.propagation.cycles import Gain, cycle_gain
 from ordfit.core.integration.propagation.group_correction import GroupIntegral, RowSums, Rules, Tilt
 from ordfit.core.integration.propagation.groupings import Grouping
 from ordfit.core.integration.propagation.normal_rules import Rule
@@ -53,6 +55,8 @@ class Nodes(NamedTuple):
     """Where they were chosen."""
     rows: Rule
     groupings: tuple[Rules, ...]
+    gain: Gain | None
+    """What cycles add there."""
 
 
 class Propagated(NamedTuple):
@@ -163,7 +167,7 @@ class PropagatedLikelihood(LaplaceLikelihood):
     ) -> tuple[RowGradients, tuple[Rules, ...]]:
         """Also the nodes of each grouping, which are chosen here if there are no `rules`."""
         q, a = found.q, propagator.a
-        value = (np.log(found.totals) + q.rows.level).sum() - q.u @ q.u / 2
+        value = found.value
         sums = RowSums(*(np.zeros(like.shape) for like in (q.rows.cuts, q.rows.mean, a)))
         # Single precision is enough for a correction, unless its differences are taken.
         own = np.zeros((1 + len(a), *a.shape[1:]), np.float32 if self.structure.huge else float)
@@ -174,7 +178,6 @@ class PropagatedLikelihood(LaplaceLikelihood):
             chosen.append(given or integral.rules())
             value += integral.add_to(sums, tilt, chosen[-1])
         _add_rows(propagator, found, sums, tilt)
-        value -= q.curvature.half_log_determinant()
         return RowGradients(float(value), sums.by_cut, sums.across), tuple(chosen)
 
     def gradients(self, mode: Mode) -> RowGradients:
@@ -186,6 +189,21 @@ class PropagatedLikelihood(LaplaceLikelihood):
 
     def observed_information(self, mode: Mode) -> None:
         """It has no formula of its own."""
+
+    def _nodes(
+        self, parameters: Floats, found: FixedPoint, rules: tuple[Rules, ...], value: float
+    ) -> Nodes:
+        """Those that gave this `value`, with what the group correction still misses."""
+
+        def propagator_at(moved: Floats) -> Propagator:
+            cuts = cuts_at(self.model, self.rows, moved)
+            return self._propagator(
+                cuts, self.structure.loadings(self.model, moved, cuts.precision)
+            )
+
+        sums = list(zip(self.groupings, rules, strict=True))
+        gain = cycle_gain(propagator_at, parameters, found, sums, value)
+        return Nodes(parameters, found.rule, rules, gain)
 
     def _starts(self, parameters: Floats, near: Point[Any] | None) -> Iterator[Sites]:
         last = None if near is None else near.state
@@ -216,7 +234,10 @@ class PropagatedLikelihood(LaplaceLikelihood):
             del tried
             sums, rules = self._integrate(propagator, found, nodes.groupings if nodes else ())
             gradient = self.by_parameter(cuts, a, sums.by_cut, sums.by_a)
+            nodes, value = nodes or self._nodes(parameters, found, rules, sums.value), sums.value
+        if nodes.gain is not None:
+            value += nodes.gain.value + float(nodes.gain.slope @ (parameters - nodes.parameters))
+            gradient += nodes.gain.slope
         sites = Sites(found.q.u, *[NO_VALUES] * 3) if self.structure.huge else found.q.sites
-        state = Propagated(sites, nodes or Nodes(parameters, found.rule, rules))
-        finite = -1e100 < sums.value < 1e-6 and largest(gradient) < 1e100
-        return Point(parameters, sums.value, gradient, state) if finite else None
+        finite = -1e100 < value < 1e-6 and largest(gradient) < 1e100
+        return Point(parameters, value, gradient, Propagated(sites, nodes)) if finite else None

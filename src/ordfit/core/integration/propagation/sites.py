@@ -130,6 +130,13 @@ class FixedPoint(NamedTuple):
     rule: Rule
     """The nodes for each row's predictors."""
 
+    @property
+    def value(self) -> float:
+        """The log-likelihood, without the group correction."""
+        q = self.q
+        rows = np.log(self.totals).sum() + q.rows.level.sum()
+        return float(rows - q.u @ q.u / 2 - q.curvature.half_log_determinant())
+
 
 def row_nodes(model: Model, q: Gaussian, rule: Rule, block: slice) -> tuple[Tilted, Floats]:
     """A block of rows with nodes η = m + Rx, where RRᵀ = h, and R⁻¹."""

@@ -1,0 +1,34 @@
+"""Small separate blocks with large effects, where the group correction alone is 0.1 to 0.25 off."""
+
+import pytest
+from crossed import blocks_study, distance_from_exact, exact_loglik
+
+from ordfit.core.estimation.estimate import estimate
+from ordfit.core.estimation.problem import prepare
+
+
+@pytest.mark.parametrize(
+    ("link", "categories", "second", "shape", "sd"),
+    [
+        ("logit", 2, None, (25, 8, 2, 1), 5),
+        ("logit", 2, None, (15, 8, 3, 1), 5),
+        ("logit", 2, None, (15, 8, 2, 3), 4),
+        ("logit", 5, None, (60, 3, 2, 1), 5),
+        ("cloglog", 2, None, (25, 8, 2, 1), 3),
+        ("probit", 5, "scale", (6, 6, 2, 4), 1.5),
+    ],
+)
+def test_people_who_share_their_few_items(link, categories, second, shape, sd):
+    model, rows = blocks_study("cumulative", link, categories, second, shape, sd, seed=2)
+    found, step = estimate(prepare(model, rows)), 0.3 if second or shape[2] > 2 else 0.15
+    assert found.diagnosis.converged
+    assert not found.diagnosis.capped
+    assert distance_from_exact(model, rows, found, shape, step=step) < 0.07
+    assert found.loglik == pytest.approx(
+        exact_loglik(model, rows, found.parameters, shape, step), abs=0.1
+    )
+
+
+def test_vast_effects_are_not_trusted():
+    model, rows = blocks_study("cumulative", "logit", 2, shape=(30, 3, 2, 1), sd=15, seed=1)
+    assert estimate(prepare(model, rows)).diagnosis.capped

@@ -3,6 +3,8 @@
 import ctypes
 import mmap
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -13,6 +15,8 @@ from ordfit.runtime.compiled import part
 
 _LONG = 1 << 22
 """The bytes from which numpy asks Linux for huge pages."""
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
+"""The parameters of glibc's mallopt(3)."""
 
 
 @cache
@@ -27,6 +31,28 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.malloc.restype = ctypes.c_void_p
         libc.free(ctypes.c_void_p(libc.malloc(ctypes.c_size_t(30 << 20))))
+
+
+@contextmanager
+def reusing_memory(worthwhile: bool) -> Iterator[None]:
+    """Keep freed arrays of any length for reuse, and give their memory back at the end.
+
+    glibc otherwise maps each array of over 32 MB afresh, which takes up to a third of the time of a
+    fit on ten million rows. It is left as it would have set itself after freeing such an array.
+    """
+    libc = ctypes.CDLL(None) if worthwhile and sys.platform == "linux" else None
+    if libc is None or not hasattr(libc, "gnu_get_libc_version"):
+        yield
+        return
+    libc.mallopt(_MMAP_MAX, 0)
+    libc.mallopt(_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        libc.mallopt(_MMAP_MAX, 65536)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
+        libc.malloc_trim(ctypes.c_size_t(0))
 
 
 if sys.platform == "linux" and hasattr(mmap, "MADV_HUGEPAGE"):

@@ -10,7 +10,8 @@ from studies import RANDOM, array_study, numerical_jacobian
 
 import ordfit as of
 from ordfit import limits
-from ordfit.core.integration import choice, coarse, marginal
+from ordfit.core.estimation import estimate, profile
+from ordfit.core.integration import beliefs, choice, coarse, marginal, scalar_messages
 from ordfit.core.integration.cholesky import BlockedStructure, blocked_structure
 from ordfit.core.integration.iterative import IterativeStructure, iterative_structure
 from ordfit.core.integration.laplace import LaplaceLikelihood
@@ -47,6 +48,7 @@ def codes(name, seed=0):
         "pairs": [rater[fours], item[fours], (rater * ITEMS + item)[fours]],
         "communities": [rater, item // 10 * 10 + strays % 10],
         "batches": [rater[fours] // 4, np.arange(ROWS) // 12 * 4 + np.arange(ROWS) % 4],
+        "one slope": [rater, (item % 100, 2)],
         "band": [rater, (rater // 4 + other % 8) % ITEMS],
     }[name]
 
@@ -154,6 +156,20 @@ def test_a_warm_start_changes_nothing_but_the_work():
     assert_allclose(factorised(structure, near=near.guesses).inverse(), cold.inverse(), atol=1e-9)
 
 
+@pytest.mark.parametrize("name", ["crossed", "models", "one slope", "small factor"])
+@pytest.mark.parametrize("unrolled", [False, True])
+def test_scalar_messages_are_the_general_ones(name, unrolled, monkeypatch):
+    monkeypatch.setattr(scalar_messages, "_MANY_CELLS", 0 if unrolled and name != "models" else 1e9)
+    graph, values, *_ = factorised(iterative_structure(terms(*codes(name))))._system
+    assert graph.singles.stop
+    found, wanted = (
+        beliefs.propagate(own, values, None, 1e-12)
+        for own in (graph, replace(graph, singles=slice(0, 0)))
+    )
+    assert found.log_determinant == pytest.approx(wanted.log_determinant, abs=1e-8)
+    assert_allclose(found.inverse, wanted.inverse, atol=1e-10)
+
+
 def test_an_indefinite_curvature_is_refused():
     structure = iterative_structure(terms(*codes("crossed")))
     for w in (-1.0, -0.022):  # The second leaves each group's own curvature positive, or nearly.
@@ -216,6 +232,36 @@ def test_threads_and_lean_states_change_no_result(nagq, monkeypatch):
     monkeypatch.setattr(Structure, "huge", True)
     lean = of.fit(*study("crossed"), nagq=nagq).tidy()[["estimate", "std_error"]]
     assert_allclose(lean, fits[0], rtol=1e-4, atol=1e-6)
+
+
+def test_the_order_and_the_memory_of_many_rows_change_no_result(monkeypatch):
+    go_iterative(monkeypatch)
+    formula, data = study("crossed")
+    options = {"nagq": 1, "small_sample": False}
+    wanted = of.fit(formula, data, **options)
+    monkeypatch.setattr(choice, "_CACHED_ROWS", 0)
+    monkeypatch.setattr(choice, "QUICK_TAIL", 100)
+    monkeypatch.setattr(estimate, "_LONG", 0)
+    order = choice.local_order(terms(*codes("crossed")))
+    assert_array_equal(data["a"].to_numpy()[order], np.sort(data["a"]))
+    found = of.fit(formula, data, **options)
+    assert_allclose(found.coef, wanted.coef, atol=1e-6)
+    assert_allclose(found.tidy()["std_error"], wanted.tidy()["std_error"], rtol=1e-4)
+    assert_allclose(found.effects[0].estimate, wanted.effects[0].estimate, atol=1e-5)
+
+
+def test_a_profile_of_many_rows_is_close_to_that_by_propagation(monkeypatch):
+    formula, data = study("crossed", categories=6)
+    fit, made, around = of.fit(formula, data[data["a"] < 400]), [], profile.around_maximum
+    terms = ["x", "sd(Intercept | a)"]
+    wanted = of.profile(fit, terms, level=0.95, steps=1).to_pandas()
+    monkeypatch.setattr(profile, "_MANY_ROWS", 0)
+    monkeypatch.setattr(profile, "around_maximum", lambda *at: made.append(around(*at)) or made[0])
+    found = of.profile(fit, terms, level=0.95, steps=1).to_pandas()
+    assert made[0] is not None
+    errors = fit.tidy().set_index("term")["std_error"][wanted["term"]].to_numpy()
+    assert (abs(found["value"] - wanted["value"]) < 0.1 * errors).all()
+    assert_allclose(found["signed_root"], wanted["signed_root"], atol=0.01)
 
 
 def test_separate_communities_are_fitted_exactly_in_sections(monkeypatch):

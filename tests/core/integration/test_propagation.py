@@ -17,6 +17,7 @@ from ordfit.core.integration.forest import batch_groups
 from ordfit.core.integration.integrators import LAPLACE, PROPAGATION
 from ordfit.core.integration.iterative import iterative_structure
 from ordfit.core.integration.laplace import LaplaceLikelihood
+from ordfit.core.integration.propagation import group_correction, groupings, normal_rules
 from ordfit.core.integration.propagation.groupings import find_groupings
 from ordfit.core.integration.quadrature import QuadratureLikelihood
 from ordfit.core.likelihood.cuts import cuts_at
@@ -128,6 +129,38 @@ def test_the_fit_is_at_the_exact_maximum(family, link, categories, second, shape
     # Small blocks are the hardest design for the value, and most of all with a random scale.
     error = found.loglik - exact_loglik(model, rows, found.parameters, shape)
     assert abs(error) < (0.4 if second == "scale" else 0.2)
+
+
+def models_study():
+    """Raters by prompts by models, where some raters come back to a prompt for a second model."""
+    model, rows, parameters = array_study("cumulative", "logit", count=400)
+    rng = np.random.default_rng(3)
+    rater, prompt, answer = (rng.integers(top, size=400) for top in (80, 25, 3))
+    numbered = [np.unique(own, return_inverse=True) for own in (rater, prompt, 3 * prompt + answer)]
+    random = tuple(Groups(c.astype(np.int32), np.ones((1, 400)), len(own)) for own, c in numbered)
+    model = replace(model, random=(RandomTerm(1, True),) * 3)
+    rows = replace(rows, weights=np.ones(400), random=random)
+    return model, rows, np.append(parameters, [1.5, 1.0, 0.6])
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value", "atol"),
+    [
+        (group_correction, "_MOST_CELLS", 200, 1e-9),
+        (group_correction, "_MOST_ALIGNED", 0, 3e-3),
+        (groupings, "_FEW_SHARED", 0.0, 3e-3),
+    ],
+)
+def test_the_savings_of_the_group_correction_change_nothing(module, name, value, atol, monkeypatch):
+    monkeypatch.setattr(normal_rules, "_MANY_ROWS", 0)
+    model, rows, parameters = models_study()
+    objective = propagated(model, rows)
+    assert any(each.rows is not None for each in objective.groupings)
+    found = objective.at(parameters)
+    monkeypatch.setattr(module, name, value)
+    wanted = propagated(model, rows).at(parameters)
+    assert found.value == pytest.approx(wanted.value, abs=atol)
+    assert_allclose(found.gradient, wanted.gradient, atol=10 * atol)
 
 
 def test_row_scores_add_up_to_the_gradient():

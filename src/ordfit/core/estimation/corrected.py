@@ -16,6 +16,7 @@ from ordfit.core.dense import largest
 from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.steps import ascent
+from ordfit.core.integration.integrators import Integrator
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.likelihood.model import Model
 from ordfit.core.objective import Point
@@ -26,6 +27,8 @@ _MANY_EFFECTS, _MOST_LEFT_OVER = 50_000, 0.05
 """Standard errors shrink as effects grow in number, so beyond so many, more may be left over."""
 _MOST_BEND = 0.18
 """The gap's largest share of the curvature, since standard errors rest on Laplace's part."""
+_SLIGHT_BEND = 0.04
+"""Even twice this share moves the end of a 95% interval by less than 0.1 standard errors."""
 _BEND_PER_GAP = 3.0
 """That share is about this many times the gap for each effect, or else the first step's length."""
 _LONGEST_STEP = 0.3
@@ -117,6 +120,32 @@ def _measure(model: Model, plain: Point[Modes], exact: Point[Modes], last: Gap |
     return Gap(centre, exact.value - plain.value, slope, curvature)
 
 
+def _bend(laplace: Marginal, gap: Gap) -> float:
+    """About what share of the curvature the gap has."""
+    return _BEND_PER_GAP * abs(gap.value) / _effects(laplace)
+
+
+def _effects(laplace: Marginal) -> int:
+    return sum(section.objective.structure.effects for section in laplace.sections)
+
+
+def around_maximum(
+    laplace: Marginal, integrator: Integrator, parameters: Floats, value: float
+) -> tuple[Corrected, Point[Modes]] | None:
+    """What stands in for `integrator`'s likelihood within a few standard errors of its maximum.
+
+    Its `value` and its slope of zero are known there, so the gap needs no dear evaluation. None if
+    the maximum is on a boundary, or the gap may bend by much.
+    """
+    model = laplace.model
+    inside = np.array_equal(_off_boundary(model, parameters), parameters)
+    if not inside or (plain := laplace.at(parameters)) is None:
+        return None
+    gap = _measure(model, plain, replace(plain, value=value, gradient=0.0 * parameters), None)
+    corrected = Corrected(model, laplace.sections, integrator, gap=gap)
+    return (corrected, corrected.add_gap(plain)) if _bend(laplace, gap) < _SLIGHT_BEND else None
+
+
 def correct(
     problem: Problem,
     laplace: Marginal,
@@ -126,9 +155,10 @@ def correct(
 ) -> tuple[Corrected, Optimum[Modes]] | None:
     """From Laplace's optimum to that of `exact`. None if the two are too far apart for that."""
     model, rough = laplace.model, exact.changed(lambda each: replace(each, tolerance=_SITES))
-    effects = sum(section.objective.structure.effects for section in laplace.sections)
     gap, measured, last_move, steps = None, None, 0.0, optimum.iterations
-    left_over = min(_LEFT_OVER * max(effects / _MANY_EFFECTS, 1.0) ** 0.5, _MOST_LEFT_OVER)
+    left_over = min(
+        _LEFT_OVER * max(_effects(laplace) / _MANY_EFFECTS, 1.0) ** 0.5, _MOST_LEFT_OVER
+    )
     plain: Point[Modes] | None = optimum.point
     for _ in range(_MOST_ROUNDS):
         where = _off_boundary(model, optimum.point.parameters)
@@ -138,7 +168,7 @@ def correct(
         if plain is None or measured is None:
             return None
         gap = _measure(model, plain, measured, gap)
-        if (bend := _BEND_PER_GAP * abs(gap.value) / effects) > _MOST_BEND:
+        if (bend := _bend(laplace, gap)) > _MOST_BEND:
             return None
         corrected = Corrected(model, laplace.sections, exact.integrator, gap=gap)
         begin, seed = corrected.add_gap(plain), np.asarray(optimum.information)

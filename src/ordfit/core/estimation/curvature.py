@@ -23,7 +23,7 @@ def by_differences(
     error long. None if the objective is not finite all around the point.
     """
     values, axes = np.linalg.eigh(restrict(approximate, free))
-    lengths = 1e-4 / np.sqrt(np.maximum(values, 1.0))
+    lengths = 1e-4 / np.sqrt(np.clip(values, 1.0, 1e4))
     centre = objective.tightened(1e-11).at(point.parameters, point)
     nearby = objective.tightened(1e-3 * lengths.min())
 

@@ -22,11 +22,14 @@ from ordfit.core.integration.integrators import LAPLACE, Integrator
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
 from ordfit.core.small_sample.freedom import DesignFreedom
+from ordfit.runtime.memory import reusing_memory
 from ordfit.runtime.progress import Tick
 from ordfit.runtime.threads import serial_blas
 
 CONVERGED = 1e-3
 """A fit has converged if Newton's step would move no estimate by this many standard errors."""
+_LONG = 2**18
+"""With more rows, the arrays that a step of a crossed fit frees are worth keeping for the next."""
 
 
 class GroupEffects(NamedTuple):
@@ -215,7 +218,7 @@ def estimate(
     """
     whitening = problem.whitening
     begin = None if start is None or problem.model.continuous else whitening.from_user(start)
-    with serial_blas():
+    with serial_blas(), reusing_memory(len(problem.model.random) > 1 and len(problem.rows) > _LONG):
         optimum, mixed, other = search_directions(
             problem,
             begin,

@@ -12,15 +12,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.estimation.corrected import around_maximum
 from ordfit.core.estimation.curvature import by_differences
 from ordfit.core.estimation.fixed import Likelihood
 from ordfit.core.estimation.mixed import is_singular
 from ordfit.core.estimation.optimiser import maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import triangular
-from ordfit.core.integration.integrators import Integrator
+from ordfit.core.integration.integrators import PROPAGATION, Integrator
 from ordfit.core.integration.marginal import marginal_likelihood
 from ordfit.core.objective import Bordered, Information, Objective, Point
+
+_MANY_ROWS = 2**17
+"""With more, propagation is so dear that Laplace stands in for it wherever the two run parallel."""
 
 Quantity = Callable[[Floats], tuple[float, Floats]]
 """From whitened parameters to a value and its gradient."""
@@ -90,12 +94,16 @@ def profile_origin(
         top = likelihood.at(start)
         assert top is not None
         return ProfileOrigin(problem, likelihood, top, None, loglik)
-    marginal = marginal_likelihood(model, rows).using(integrator)
-    point = marginal.at(triangular(problem, start))
+    laplace, quick = marginal_likelihood(model, rows), None
+    dear = integrator == PROPAGATION and len(rows) > _MANY_ROWS
+    if dear and problem.constraints is None:
+        quick = around_maximum(laplace, integrator, start, loglik)
+    marginal = quick[0] if quick else laplace.using(integrator)
+    point = marginal.at(triangular(problem, start), quick and quick[1])
     assert point is not None
     approximate = marginal.information(point)
     measured = None
-    if not is_singular(problem, start):
+    if not dear and not is_singular(problem, start):
         measured = marginal.observed_information(point)
         if measured is None:
             measured = by_differences(marginal, point, approximate, problem.free, lambda: None)

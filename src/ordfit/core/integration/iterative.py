@@ -162,6 +162,11 @@ class IterativeStructure(Structure):
     def cost(self) -> int:
         return len(self.graph.first) * (1 + self.small // 4)
 
+    def by_factor(self, by_loading: Floats) -> Floats:
+        if self.z.strides[1]:
+            return super().by_factor(by_loading)
+        return np.outer(self.z[:, 0], by_loading.sum(axis=1))
+
     def loadings(self, model: Model, parameters: Floats, precision: Floats | None = None) -> Floats:
         if self.z.strides[1] or precision is not None:
             return super().loadings(model, parameters, precision)

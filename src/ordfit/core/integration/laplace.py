@@ -177,7 +177,7 @@ class LaplaceLikelihood:
         """The gradient, from the derivatives in each row's cuts and in A. Overwrites `by_a`."""
         by_log_scale = _through_loadings(cuts, a, by_a)
         pieces = [pull_back(self.model, self.rows, cuts, by_cut, by_log_scale)]
-        by_factor = [np.dot(self.structure.z, by_loading.T) for by_loading in by_a]
+        by_factor = [self.structure.by_factor(by_loading) for by_loading in by_a]
         for term, span in zip(self.model.random, self.structure.spans, strict=True):
             pieces.append(by_factor[LOCATION][span, span])
             if term.on_scale:

@@ -125,7 +125,8 @@ def _newton_step(curvature: Factorisation, score: Floats, tolerance: float) -> F
     """An iterative solve leaves less than `tolerance` to the next step, within reason."""
     if curvature.guesses is None:
         return curvature.solve(score)
-    return curvature.solve(score, min(max(tolerance / (largest(score) + 1e-300), 1e-4), 1e-2))
+    share = 0.03 * tolerance / (float(np.abs(score).mean()) + 1e-300)
+    return curvature.solve(score, min(max(share, 1e-5), 0.03))
 
 
 def _predict_mode(index: Places, cuts: Cuts, a: Floats, near: Mode, tolerance: float) -> Floats:

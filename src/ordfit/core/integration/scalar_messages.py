@@ -22,6 +22,7 @@ from ordfit.runtime.compiled import inlined, kernel
 
 _LONGEST_UNROLLED, _MANY_CELLS = 8, 2**14
 """Small and common cells get loops compiled for their size, which run twice as fast."""
+_CHUNK = 512
 
 Pairs = tuple[np.uint64, ...] | NDArray[np.uint64]
 
@@ -61,35 +62,44 @@ def send_to_singles(
     A `fresh` γ needs no α: it solves both equations, with V and v as they are.
     """
     places, single, links, block, messages = cells
-    for c in range(len(places)):
-        g = 0.0
-        for j in range(len(links)):
-            row = 0.0
-            for k in range(len(links)):
-                if k >= j:
-                    entry = inverse[places[c, block[_pair(j, k, len(links))]]]
-                    row += (1.0 if j == k else 2.0) * entry * values[places[c, links[k]]]
-            g += row * values[places[c, links[j]]]
-        if fresh:
-            messages[c] = 2.0 * g / (1.0 + sqrt(1.0 + 4.0 * g * inverse[places[c, single]]))
-        else:
-            messages[c] = g / (1.0 + messages[c] * g)
-        sums[places[c, single]] -= messages[c]
+    # Single effects lie scattered. In a loop of their own, many are fetched at once.
+    for start in range(0, len(places), _CHUNK):
+        chunk = np.uint64(start), np.uint64(min(start + _CHUNK, len(places)))
+        for c in range(chunk[0], chunk[1] if fresh else chunk[0]):
+            messages[c] = inverse[places[c, single]]
+        for c in range(*chunk):
+            g = 0.0
+            for j in range(len(links)):
+                row = 0.0
+                for k in range(len(links)):
+                    if k >= j:
+                        entry = inverse[places[c, block[_pair(j, k, len(links))]]]
+                        row += (1.0 if j == k else 2.0) * entry * values[places[c, links[k]]]
+                g += row * values[places[c, links[j]]]
+            if fresh:
+                messages[c] = 2.0 * g / (1.0 + sqrt(1.0 + 4.0 * g * messages[c]))
+            else:
+                messages[c] = g / (1.0 + messages[c] * g)
+        for c in range(*chunk):
+            sums[places[c, single]] -= messages[c]
 
 
 @kernel
 def send_to_trees(cells: Cells, values: Floats, inverse: Floats, sums: Floats) -> None:
     """Turn each γ into α, and add the message to `sums`."""
     places, single, links, block, messages = cells
-    for c in range(len(places)):
-        v = inverse[places[c, single]]
-        messages[c] = alpha = v / (1.0 + messages[c] * v)
-        for j in range(len(links)):
-            pull = alpha * values[places[c, links[j]]]
-            for k in range(len(links)):
-                if k >= j:
-                    entry = places[c, block[_pair(j, k, len(links))]]
-                    sums[entry] -= pull * values[places[c, links[k]]]
+    for start in range(0, len(places), _CHUNK):
+        chunk = np.uint64(start), np.uint64(min(start + _CHUNK, len(places)))
+        for c in range(*chunk):
+            v = inverse[places[c, single]]
+            messages[c] = v / (1.0 + messages[c] * v)
+        for c in range(*chunk):
+            for j in range(len(links)):
+                pull = messages[c] * values[places[c, links[j]]]
+                for k in range(len(links)):
+                    if k >= j:
+                        entry = places[c, block[_pair(j, k, len(links))]]
+                        sums[entry] -= pull * values[places[c, links[k]]]
 
 
 @kernel
@@ -101,6 +111,7 @@ def finish(cells: Cells, values: Floats, inverse: Floats) -> float:
         product *= inverse[places[c, single]] / messages[c]
         if product > 1e100:
             total, product = total + log(product), 1.0
+    for c in range(len(places)):
         for j in range(len(links)):
             row = 0.0
             for k in range(len(links)):

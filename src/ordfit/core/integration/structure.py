@@ -131,6 +131,11 @@ class Structure(ABC):
         variances: Floats = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
         return np.maximum(variances, 0.0)
 
+    def by_factor(self, by_loading: Floats) -> Floats:
+        """Derivatives in one Λ for all terms, from those in each row's Λᵀz."""
+        summed: Floats = np.dot(self.z, by_loading.T)
+        return summed
+
     def loadings(self, model: Model, parameters: Floats, precision: Floats | None = None) -> Floats:
         """A: for each predictor, Λᵀz over the columns that act on it.
 

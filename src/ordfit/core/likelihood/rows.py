@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 
+_GLANCE = 2**14
+
 
 class Groups(NamedTuple):
     """One random term's data: each row's group, from 0 to `levels` − 1, and z (width, rows)."""
@@ -28,6 +30,10 @@ class Groups(NamedTuple):
 def group_values(values: NDArray[Any], codes: NDArray[Any], levels: int = 0) -> NDArray[Any] | None:
     """Each group's one value, or None if the rows' `values` vary within a group."""
     each = np.zeros(levels or codes.max() + 1, dtype=values.dtype)
+    if len(codes) > 8 * _GLANCE:  # The first rows as a rule show that values vary.
+        each[codes[:_GLANCE]] = values[:_GLANCE]
+        if not np.array_equal(each[codes[:_GLANCE]], values[:_GLANCE]):
+            return None
     each[codes] = values
     return each if np.array_equal(each[codes], values) else None
 

@@ -131,7 +131,9 @@ def dots(panel: Panel) -> None:
         spread = min(0.8, (0.6 if panel.checked else 0.2) * len(panel.colours))
         y = panel.along.codes[rows] + panel.dodge(series, spread) - panel.gap(spread)
         (estimate, low, high), colour = panel.figures(rows), panel.colours[series]
-        spans = ax.hlines(y, low, high, color=colour, linewidth=0.6 if crowded else 1.4)
+        some = np.argsort(y)[_thinned(len(y))] if len(y) > _MOST_POINTS else slice(None)
+        width = 0.6 if crowded else 1.4
+        spans = ax.hlines(y[some], low[some], high[some], color=colour, linewidth=width)
         if crowded:
             spans.set(color=palette.paler(colour), rasterized=True)
         size, marker = 1.5 if crowded else 4.5, panel.markers[series]

@@ -9,7 +9,6 @@ of one group as independent only given the group's effects, and adds for each gr
 where x is the group's effects, standardised under q. With one grouping factor, the sum is exact.
 """
 
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +29,9 @@ from ordfit.core.integration.propagation.normal_rules import (
 from ordfit.core.integration.propagation.sites import Gaussian, each_root, each_times, in_blocks
 from ordfit.core.integration.propagation.tilted import Tilted
 from ordfit.core.integration.structure import Places, Structure
+from ordfit.core.likelihood.elementary import exp
 from ordfit.core.likelihood.model import Model
-from ordfit.core.likelihood.rows import pick_rows
+from ordfit.core.likelihood.rows import pick_rows, row_blocks
 from ordfit.runtime.compiled import kernel
 
 Rules = tuple[Rule, Rule]
@@ -39,8 +39,8 @@ Rules = tuple[Rule, Rule]
 
 _SAMPLE = 2**14
 """The rows on which the number of nodes is judged."""
-_MOST_CELLS = 2**26
-"""Groups times nodes, which bounds the memory."""
+_MOST_CELLS = 2**24
+"""The groups times nodes that are integrated at once, which bounds the memory."""
 _MOST_ALIGNED = 4
 """With more effects, even four nodes along each make too many."""
 
@@ -91,6 +91,29 @@ def _add_by_group(groups: Ints, values: Floats, table: Floats) -> None:
             table[group, k] += values[k, i]
 
 
+@kernel
+def _normalise(table: Floats, log_weights: Floats) -> float:
+    """Turn each group's logs at the nodes into its posterior. Give the sum of the log masses."""
+    total, flat = 0.0, table.reshape(-1)
+    for group in range(len(table)):
+        top = -np.inf
+        for k in range(len(log_weights)):
+            top = max(top, table[group, k] + log_weights[k])
+        for k in range(len(log_weights)):
+            table[group, k] += log_weights[k] - top
+        total += top
+    for j in range(len(flat)):
+        flat[j] = exp(flat[j])
+    for group in range(len(table)):
+        mass = 0.0
+        for k in range(len(log_weights)):
+            mass += table[group, k]
+        for k in range(len(log_weights)):
+            table[group, k] /= mass
+        total += np.log(mass)
+    return total
+
+
 def _turned(whitening: Floats, direction: Floats) -> Floats:
     """`whitening`, reflected so that its first axis lies along each group's `direction` in x."""
     normal = direction.copy()
@@ -131,17 +154,16 @@ class GroupIntegral:
     def _outer_rule(self, mean: Floats, outer: Floats, explained: Floats) -> Rule:
         """For some rows, with their B and the variances that x explains."""
         columns, groups = self.grouping.effects.shape
-        spread, most = spreads(self.model, mean, explained).max(), _MOST_CELLS // groups
+        spread = spreads(self.model, mean, explained).max()
         if self.aligned:
             sizes = (spreads(self.model, mean, b[None] ** 2)[0] for b in outer[0, 1:])
             minor = [
                 min(max(enough_inner_nodes(size, 0), 4), MOST_NODES[columns]) for size in sizes
             ]
-            nodes = min(enough_nodes(spread, groups), MOST_NODES[1], most // prod(minor))
-            return product_rule((max(nodes, 4), *minor))
+            return product_rule((min(max(enough_nodes(spread, groups), 4), MOST_NODES[1]), *minor))
         # Three or more effects share out a row's spread.
         nodes = enough_nodes(spread / np.sqrt(columns if columns > 2 else 1), groups)
-        return even_rule(max(min(nodes, int(most ** (1 / columns))), 4), columns)
+        return even_rule(max(nodes, 4), columns)
 
     def rules(self) -> Rules:
         q, block = self.q, slice(None, None, 1 + len(self.grouping.codes) // _SAMPLE)
@@ -165,7 +187,7 @@ class GroupIntegral:
     def _posterior(self, rules: Rules) -> tuple[float, Floats, Floats]:
         """The sum over groups, each group's weights on the nodes x, and each row's E[ε]."""
         x, codes, groups = rules[0], self.grouping.codes, self.whitening.shape[2]
-        totals, table = np.empty(len(codes)), np.tile(np.log(x.weights), (groups, 1))
+        totals, table = np.empty(len(codes)), np.zeros((groups, len(x.weights)))
 
         def log_ratios(block: slice) -> Floats:
             ratios = self._nodes(block, rules)[0].ratios()
@@ -174,10 +196,7 @@ class GroupIntegral:
 
         for block, values in in_blocks(log_ratios, len(codes), x):
             _add_by_group(codes[block], values, table)
-        top = table.max(axis=1, keepdims=True)
-        masses = np.exp(np.subtract(table, top, out=table), out=table).sum(axis=1, keepdims=True)
-        table /= masses
-        return float(top.sum() + np.log(masses).sum() - np.log(totals).sum()), table, totals
+        return _normalise(table, np.log(x.weights)) - float(np.log(totals).sum()), table, totals
 
     def _add_moments(self, x: Rule, posterior: Floats, tilt: Tilt) -> tuple[Floats, Floats]:
         """Add what moves the mean and covariance of x. Return each group's b, and half of its G."""
@@ -192,6 +211,12 @@ class GroupIntegral:
 
     def add_to(self, sums: RowSums, tilt: Tilt, rules: Rules) -> float:
         """Add the correction's gradient with q held, and its tilt. Return its value."""
+        groups, most = self.whitening.shape[2], _MOST_CELLS // len(rules[0].weights)
+        if groups > most:
+            known = self.q, self.structure, self.a
+            parts = map(self.grouping.part, row_blocks(groups, most))
+            integrals = (GroupIntegral(self.model, part, *known) for part in parts)
+            return sum(integral.add_to(sums, tilt, rules) for integral in integrals)
         x, (_, codes, columns, multiple, *_), size = rules[0], self.grouping, len(self.a)
         value, posterior, totals = self._posterior(rules)
         b, half = self._add_moments(x, posterior, tilt)

@@ -72,14 +72,13 @@ def _sites_at(mode: Mode) -> Sites:
 
 
 def _covariance_change(propagator: Propagator, found: FixedPoint, g: Floats) -> Floats:
-    """H⁻¹GH⁻¹, stored as H⁻¹ is."""
+    """H⁻¹GH⁻¹, stored as H⁻¹ is. It overwrites `g`."""
     q = found.q
-    after = propagator.structure.factorise(
-        propagator.a, q.rows.w, q.curvature.guesses, -_DIFFERENCE * g
-    )
-    if after is None:
-        return np.zeros(len(g))
-    return (after.inverse(propagator.accuracy) - q.inverse) / _DIFFERENCE
+    g *= -_DIFFERENCE
+    after = propagator.structure.factorise(propagator.a, q.rows.w, q.curvature.guesses, g)
+    np.subtract(q.inverse if after is None else after.inverse(propagator.accuracy), q.inverse, g)
+    g /= _DIFFERENCE
+    return g
 
 
 def _add_rows(propagator: Propagator, found: FixedPoint, sums: RowSums, tilt: Tilt) -> None:
@@ -168,17 +167,21 @@ class PropagatedLikelihood(LaplaceLikelihood):
         """Also the nodes of each grouping, which are chosen here if there are no `rules`."""
         q, a = found.q, propagator.a
         value = found.value
-        sums = RowSums(*(np.zeros(like.shape) for like in (q.rows.cuts, q.rows.mean, a)))
-        # Single precision is enough for a correction, unless its differences are taken.
-        own = np.zeros((1 + len(a), *a.shape[1:]), np.float32 if self.structure.huge else float)
+        # Single precision is enough for each row's share, since its rounding errors cancel.
+        kind = np.float32 if self.structure.huge else np.float64
+        sums = RowSums(*(np.zeros(like.shape, kind) for like in (q.rows.cuts, q.rows.mean, a)))
+        own = np.zeros((1 + len(a), *a.shape[1:]), kind)
         tilt = Tilt(np.zeros(len(q.u)), np.zeros(len(q.inverse)), own)
         chosen = []
         for grouping, given in zip_longest(self.groupings, rules):
             integral = GroupIntegral(self.model, grouping, q, self.structure, a)
             chosen.append(given or integral.rules())
             value += integral.add_to(sums, tilt, chosen[-1])
+            del integral
         _add_rows(propagator, found, sums, tilt)
-        return RowGradients(float(value), sums.by_cut, sums.across), tuple(chosen)
+        del tilt, own
+        by_cut, by_a = (np.asarray(part, float) for part in (sums.by_cut, sums.across))
+        return RowGradients(float(value), by_cut, by_a), tuple(chosen)
 
     def gradients(self, mode: Mode) -> RowGradients:
         """From the mode, where the sites settle from there, and otherwise Laplace's."""

@@ -31,7 +31,7 @@ from ordfit.core.integration.structure import (
     leverages,
     times,
 )
-from ordfit.core.likelihood.cuts import NO_VALUES, Cuts
+from ordfit.core.likelihood.cuts import Cuts
 from ordfit.core.likelihood.expansion import made_convex, moved_cuts
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows, row_blocks
@@ -146,8 +146,8 @@ def row_nodes(model: Model, q: Gaussian, rule: Rule, block: slice) -> tuple[Tilt
     ), inverse
 
 
-def _moved(q: Gaussian, matched: Matched, damping: float) -> Sites:
-    u, mean, s, w = q.sites
+def _moved(sites: Sites, matched: Matched, damping: float) -> Sites:
+    u, mean, s, w = sites
     return Sites(u, mean, s + damping * matched.by_s, w + damping * matched.by_w)
 
 
@@ -246,10 +246,12 @@ class Propagator:
         sizes = spreads(self.model, q.rows.mean, np.einsum("ppi->pi", q.h))
         return predictor_rule([enough_nodes(size) for size in np.nan_to_num(sizes)])
 
-    def _step(self, q: Gaussian, matched: Matched, damping: float) -> tuple[Gaussian | None, float]:
-        """q with its sites moved, by less than `damping` if H would be indefinite."""
+    def _step(
+        self, sites: Sites, matched: Matched, damping: float, near: Guesses | None
+    ) -> tuple[Gaussian | None, float]:
+        """q with the sites moved, by less than `damping` if H would be indefinite."""
         for _ in range(6):
-            if moved := self.gaussian(_moved(q, matched, damping), q.curvature.guesses):
+            if moved := self.gaussian(_moved(sites, matched, damping), near):
                 break
             damping /= 2
         return moved, damping
@@ -282,14 +284,15 @@ class Propagator:
             if size > 2 * least:
                 history.clear()
             least = min(least, size)
-            q = q._replace(spread=NO_VALUES, h=NO_VALUES)  # Frees memory for the next q.
+            sites, near, q = q.sites, q.curvature.guesses, None  # Frees memory for the next q.
             if sweep >= _PLAIN_SWEEPS:
-                history.append((residual, _moved(q, matched, 0.7)))
-            if len(history) > 1 and (mixed := self.gaussian(_mixed(history), q.curvature.guesses)):
-                q, last = mixed, None
+                history.append((residual, _moved(sites, matched, 0.7)))
+            if len(history) > 1 and (q := self.gaussian(_mixed(history), near)):
+                last = None
                 continue
             if last is not None:
                 fall = last - residual
                 damping = float(np.clip(damping * (last @ fall) / (fall @ fall), 0.15, 1.0))
-            last, (q, damping) = residual, self._step(q, matched, damping)
+            last, (q, damping) = residual, self._step(sites, matched, damping, near)
+            del sites, matched
         return None

@@ -40,6 +40,7 @@ def annotations(rng, rows, communities=1, models=1):
 
     Raters see only their own community's prompts, and rate every model's answer to each.
     """
+    rows, communities = round(rows), round(communities)
     raters, prompts, pairs = rows // 10, rows // 50 // communities, rows // models
     popularity = np.arange(1, prompts + 1) ** -0.7
     rater = rng.integers(raters, size=pairs).repeat(models)
@@ -112,16 +113,16 @@ def measure(name, times, seed):
     data = simulate(np.random.default_rng(seed), times)
     of.fit("rating ~ temp + (1 | judge)", of.example("wine"))
     if name.startswith("crossed"):  # Loads or compiles the loops for large crossed designs.
-        of.fit(formula, data.head(20_000), **options)
+        of.fit(formula, simulate(np.random.default_rng(seed), 0.15), **options)
     if name in FEATURES:
         study = STUDIES[FEATURES[name][0]]
         of.fit(formula, study.simulate(np.random.default_rng(seed), 4 * study.small), **options)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before, start = megabytes("VmRSS"), time.perf_counter()
+    before, start, used = megabytes("VmRSS"), time.perf_counter(), time.process_time()
     fit = of.fit(formula, data, **options)
     seconds, peak = time.perf_counter() - start, megabytes("VmHWM")
     assert fit.converged
-    return name, len(data), seconds, round(peak - before), round(peak)
+    return name, len(data), seconds, time.process_time() - used, round(peak - before), round(peak)
 
 
 def main():
@@ -133,7 +134,7 @@ def main():
     jobs = [(name, times, args.seed) for name in args.studies or SHAPES for times in args.times]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         rows = pool.starmap(measure, jobs, chunksize=1)
-    columns = ["study", "rows", "seconds", "added MB", "process MB"]
+    columns = ["study", "rows", "seconds", "CPU seconds", "added MB", "process MB"]
     print(of.Table(pd.DataFrame(rows, columns=columns), digits=2).to_markdown())
 
 

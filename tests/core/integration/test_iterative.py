@@ -11,7 +11,7 @@ from studies import RANDOM, array_study, numerical_jacobian
 import ordfit as of
 from ordfit import limits
 from ordfit.core.estimation import estimate, profile
-from ordfit.core.integration import beliefs, choice, coarse, marginal, scalar_messages
+from ordfit.core.integration import beliefs, choice, coarse, graph, marginal, scalar_messages
 from ordfit.core.integration.cholesky import BlockedStructure, blocked_structure
 from ordfit.core.integration.iterative import IterativeStructure, iterative_structure
 from ordfit.core.integration.laplace import LaplaceLikelihood
@@ -160,11 +160,11 @@ def test_a_warm_start_changes_nothing_but_the_work():
 @pytest.mark.parametrize("unrolled", [False, True])
 def test_scalar_messages_are_the_general_ones(name, unrolled, monkeypatch):
     monkeypatch.setattr(scalar_messages, "_MANY_CELLS", 0 if unrolled and name != "models" else 1e9)
-    graph, values, *_ = factorised(iterative_structure(terms(*codes(name))))._system
-    assert graph.singles.stop
+    paired, values, *_ = factorised(iterative_structure(terms(*codes(name))))._system
+    assert paired.singles.stop
     found, wanted = (
         beliefs.propagate(own, values, None, 1e-12)
-        for own in (graph, replace(graph, singles=slice(0, 0)))
+        for own in (paired, replace(paired, singles=slice(0, 0)))
     )
     assert found.log_determinant == pytest.approx(wanted.log_determinant, abs=1e-8)
     assert_allclose(found.inverse, wanted.inverse, atol=1e-10)
@@ -242,6 +242,7 @@ def test_the_order_and_the_memory_of_many_rows_change_no_result(monkeypatch):
     monkeypatch.setattr(choice, "_CACHED_ROWS", 0)
     monkeypatch.setattr(choice, "QUICK_TAIL", 100)
     monkeypatch.setattr(estimate, "_LONG", 0)
+    monkeypatch.setattr(graph, "_BAND_BITS", 5)
     order = choice.local_order(terms(*codes("crossed")))
     assert_array_equal(data["a"].to_numpy()[order], np.sort(data["a"]))
     found = of.fit(formula, data, **options)

@@ -24,6 +24,8 @@ Longs = NDArray[np.int64]
 
 _WIDEST = 62
 """A cell with more effects is split, so that its shape fits the bits of an integer."""
+_BAND_BITS = 17
+"""Cells are listed by bands of 2 to this power of the second side's trees, which fit the cache."""
 
 
 class Batch(NamedTuple):
@@ -183,7 +185,10 @@ def find_graph(sides: list[Side], index: Places) -> tuple[Graph, Places]:
     tree = np.arange(len(sizes), dtype=np.uint32).repeat(sizes)
     key = sides[0].root.codes.astype(np.int64)
     if len(sides) > 1:
-        key = key * sides[1].root.levels + sides[1].root.codes
+        others = sides[1].root
+        bits = _BAND_BITS + (others.levels <= 2 << _BAND_BITS)
+        key += (others.codes >> bits) * np.int64(sides[0].root.levels)
+        key = key << bits | others.codes & (1 << bits) - 1
     order = np.argsort(key)
     touched = index.T.take(order, axis=0)
     large = [side for side in sides if not side.small]

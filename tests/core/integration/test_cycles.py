@@ -29,6 +29,12 @@ def test_people_who_share_their_few_items(link, categories, second, shape, sd):
     )
 
 
+def test_a_stretch_takes_no_more_variance_than_a_row_has():
+    shape = (6, 8, 2, 2)
+    model, rows = blocks_study("cumulative", "logit", 3, "slope", shape, 3, seed=11)
+    assert distance_from_exact(model, rows, estimate(prepare(model, rows)), shape) < 0.07
+
+
 def test_vast_effects_are_not_trusted():
     model, rows = blocks_study("cumulative", "logit", 2, shape=(30, 3, 2, 1), sd=15, seed=1)
     assert estimate(prepare(model, rows)).diagnosis.capped

@@ -126,9 +126,8 @@ def test_the_fit_is_at_the_exact_maximum(family, link, categories, second, shape
     assert found.diagnosis.converged
     assert not found.diagnosis.capped
     assert distance_from_exact(model, rows, found, shape) < 0.1
-    # Small blocks are the hardest design for the value, and most of all with a random scale.
     error = found.loglik - exact_loglik(model, rows, found.parameters, shape)
-    assert abs(error) < (0.4 if second == "scale" else 0.2)
+    assert abs(error) < 0.2
 
 
 def models_study():

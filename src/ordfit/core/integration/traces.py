@@ -86,8 +86,8 @@ def _through_tail(curvature: BlockedCholesky, changes: Floats) -> Floats:
         _residuals(pattern.parent, curvature.forest, y, forest, *own)
     schur.reshape(count, -1)[:, :: size + 1] /= 2
     schur -= (y.T / 2).astype(np.float32) @ both
-    schur = root.T @ (schur + schur.mT) @ root
-    halves = (residuals.reshape(-1, size) @ root).reshape(count, -1), schur.reshape(count, -1)
+    whitened = residuals.reshape(-1, size) @ root, root.T @ (schur + schur.mT) @ root
+    halves = [own.reshape(count, -1) for own in whitened]
     return np.asarray(2 * (halves[0] @ halves[0].T) + halves[1] @ halves[1].T, dtype=float)
 
 

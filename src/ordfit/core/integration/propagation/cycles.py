@@ -37,6 +37,8 @@ _MOST_VALUES = 1 << 25
 """Groups times effects. In a larger design that is all connected, the gain is left out."""
 _BOUNDS = (0.25, 4.0)
 """On the square of a stretch."""
+_MOST_TAKEN = 0.95
+"""Of the variance that a group's effects leave to a row."""
 _STEP, _SITES = 0.01, 1e-3
 """The step of the differences in whitened parameters, and the tolerance of their sites."""
 
@@ -51,11 +53,16 @@ class _Stretched(GroupIntegral):
 
     def _split(self, block: slice) -> tuple[Floats, Floats, Floats]:
         whitening, outer, left = super()._split(block)
-        if self.stretch is not None:
-            left += each_times(outer, outer.swapaxes(0, 1))
-            outer[LOCATION] *= self.stretch.take(self.grouping.codes[block])
-            left -= each_times(outer, outer.swapaxes(0, 1))
-        return whitening, outer, left
+        if self.stretch is None:
+            return whitening, outer, left
+        # A row's variance stays what it is, so B can take no more than is left.
+        room = left[LOCATION, LOCATION] / (np.square(outer[LOCATION]).sum(axis=0) + 1e-300)
+        most = np.sqrt(1.0 + _MOST_TAKEN * np.maximum(room, 0.0))
+        left += each_times(outer, outer.swapaxes(0, 1))
+        outer[LOCATION] *= np.minimum(self.stretch.take(self.grouping.codes[block]), most)
+        left -= each_times(outer, outer.swapaxes(0, 1))
+        sds = np.sqrt(np.maximum(np.einsum("ppi->pi", left), 0.0))
+        return whitening, outer, np.clip(left, -sds[:, None] * sds, sds[:, None] * sds)
 
     def covariances(self) -> Floats:
         """(2, groups): the sum of the covariances between a group's rows, under q and by B."""
@@ -127,8 +134,10 @@ def cycle_gain(
     excess = np.abs(_squared_stretch(sample.covariances()) - 1).mean()
     if not _GAIN_PER_EXCESS * excess * abs(correction) > min(moving, _LEAST_GAIN):
         return None
-    if not abs(gain := _gain(propagator, found.q, sums)) > moving:
-        return Gain(gain, np.zeros(len(parameters))) if np.isfinite(gain) else None
+    if not abs(gain := _gain(propagator, found.q, sums)) < abs(correction):
+        return None  # It refines the correction, and means nothing if it outweighs that.
+    if abs(gain) < moving:
+        return Gain(gain, np.zeros(len(parameters)))
     gains = []
     for moved in parameters + _STEP * np.eye(1 + len(parameters), len(parameters), -1):
         near = replace(propagator_at(moved), tolerance=_SITES)

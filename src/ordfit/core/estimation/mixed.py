@@ -150,7 +150,8 @@ class _Search:
         """Where nothing is log-concave, it still misses a fraction of the group correction."""
         model, point = self.problem.model, optimum.point
         variance = np.square(point.parameters[model.fixed :][model.in_latent_units[model.fixed :]])
-        if variance.sum() > _WIDEST**2 * (model.link.fixed_variance or 3.0):
+        steps = model.slots if model.family.counts_steps else 1
+        if steps * variance.sum() > _WIDEST**2 * (model.link.fixed_variance or 3.0):
             return False
         if model.family.is_concave(model.link):
             return True

@@ -118,6 +118,8 @@ def group_effects(
 ) -> Drawn:
     """Each group's effects, ranked by the first, with intervals from their SDs given the data.
 
+    Of more than a thousand groups, a thousand of evenly spaced ranks show their intervals.
+
     Args:
         group: one grouping factor. By default each term of every factor gets a panel.
     """

@@ -20,7 +20,7 @@ Places = NDArray[np.uint32]
 
 EXACT = 1e-10
 """The relative accuracy of an iterative method, unless less is asked for."""
-_HUGE_ROWS = 4_000_000
+_HUGE_ROWS = 2_000_000
 
 
 @dataclass

@@ -268,8 +268,9 @@ def test_a_profile_of_many_rows_is_close_to_that_by_propagation(monkeypatch):
 def test_separate_communities_are_fitted_exactly_in_sections(monkeypatch):
     formula, data = study("crossed")
     data["b"] = data["b"] // 40 * 40 + data["a"] % 40
+    monkeypatch.setattr(marginal, "_SECTION_TAIL", 10_000)
     whole, sections, section = of.fit(formula, data, nagq=1), [], marginal._section
-    monkeypatch.setattr(marginal, "QUICK_TAIL", 100)
+    monkeypatch.setattr(marginal, "_SECTION_TAIL", 50)
     monkeypatch.setattr(marginal, "_section", lambda *given: sections.append(1) or section(*given))
     split = of.fit(formula, data, nagq=1)
     assert len(sections) > 1

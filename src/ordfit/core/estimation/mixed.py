@@ -9,7 +9,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation import restarts
-from ordfit.core.estimation.corrected import correct
+from ordfit.core.estimation.corrected import Corrected, correct
 from ordfit.core.estimation.curvature import classify_directions
 from ordfit.core.estimation.fixed import fit_fixed
 from ordfit.core.estimation.optimiser import Optimum, maximise
@@ -31,8 +31,8 @@ SINGULAR = 2e-3
 _ROUGH, _CLOSE = 1e-2, 1e-6
 """Newton decrements at which a search hands over to a better integrator, and at which it stops."""
 
-_ROUGH_MODE = 0.02
-"""How exactly the mode is found at a start that is only a guess."""
+_ROUGH_MODE = 0.1
+"""At a start that is only a guess, the mode is found to this over the root of a group's rows."""
 
 _FALSE_PEAK = 1.0
 """Laplace's value is as a rule too low. Where it is too high by this, its optimum may be false."""
@@ -86,6 +86,12 @@ class _Search:
     refit: bool = False
     """Whether a start may be so near the optimum that its value must be exact."""
 
+    @property
+    def rough_mode(self) -> float:
+        rows = self.problem.rows
+        most = max(np.bincount(groups.codes, rows.weights).max() for groups in rows.random)
+        return float(_ROUGH_MODE / max(most, 25.0) ** 0.5)
+
     def maximise(
         self,
         objective: Marginal,
@@ -98,6 +104,8 @@ class _Search:
         rise = np.inf
         if objective is self.laplace and problem.model.random_predictors > 1:
             rise = _LEAD_RISE if tolerance == _ROUGH else _POLE_RISE
+        elif isinstance(objective, Corrected):  # Far off, its gap may rise without bound.
+            rise = _LEAD_RISE
         options: dict[str, Any] = {"tick": self.tick, "mismatch": mismatch, "rise": rise}
         return maximise(objective, point, *limits, seed, **options)
 
@@ -130,7 +138,7 @@ class _Search:
         shortcut = integrator == PROPAGATION and len(self.problem.rows) > _FEW_ROWS
         # The gap that `correct` measures also holds any error of a quicker factorisation.
         leader = self.laplace.quicker() if shortcut else self.laplace
-        point = (leader if self.refit else leader.tightened(_ROUGH_MODE)).at(start)
+        point = (leader if self.refit else leader.tightened(self.rough_mode)).at(start)
         if point is None:
             return None
         if integrator == LAPLACE:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.integration.average_information import average_information
-from ordfit.core.integration.choice import QUICK_TAIL
 from ordfit.core.integration.cholesky import BlockedStructure
 from ordfit.core.integration.communities import connected_components
 from ordfit.core.integration.group_weights import structure_of
@@ -167,7 +166,7 @@ def _independent_sets(random: tuple[Groups, ...]) -> tuple[Ints, Floats] | None:
     if all(enclosing(*pair) is not None for pair in pairwise(ordered)):
         codes = ordered[-1].codes
         return None if count < 2 * SECTION_ROWS else (codes, np.bincount(codes) / SECTION_ROWS)
-    if tail_effects(random) <= QUICK_TAIL:
+    if tail_effects(random) <= 2 * _SECTION_TAIL:
         return None
     components = connected_components(tuple(ordered))
     codes = components[0][ordered[0].codes]
@@ -182,7 +181,7 @@ def _independent_sets(random: tuple[Groups, ...]) -> tuple[Ints, Floats] | None:
 def _split(rows: Rows) -> list[NDArray[np.intp]]:
     """Each section's rows, sorted by answer. There are none for small or connected designs."""
     if (
-        sum(groups.levels * len(groups.z) for groups in rows.random) <= QUICK_TAIL
+        sum(groups.levels * len(groups.z) for groups in rows.random) <= 2 * _SECTION_TAIL
         and len(rows) < 2 * SECTION_ROWS
     ):
         return []
@@ -202,7 +201,7 @@ def _section(model: Model, rows: Rows, members: NDArray[np.intp]) -> Section:
         for groups, (held, codes) in zip(part.random, numbered, strict=True)
     )
     part = replace(part, random=random)
-    structure = structure_of(part, (_SECTION_CUBE * len(part)) ** (1 / 3))
+    structure = structure_of(part, max((_SECTION_CUBE * len(part)) ** (1 / 3), _QUICKER_TAIL))
     objective = LaplaceLikelihood(model, part, structure)
     return Section(objective, members, tuple(held.astype(np.intp) for held, _ in numbered))
 

@@ -6,14 +6,13 @@ group's loadings B on the location are therefore stretched, until the covariance
 rows add up to the true ones.
 
 What that adds to the likelihood is small and smooth. So it is measured only where it matters, and
-is extended linearly, with a slope from differences.
+its slope comes from differences, which serve for as long as the nodes do.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,14 +22,17 @@ from ordfit.core.integration.propagation.groupings import Grouping
 from ordfit.core.integration.propagation.sites import FixedPoint, Gaussian, Propagator, each_times
 from ordfit.core.likelihood.model import LOCATION
 
+Sums = Sequence[tuple[Grouping, Rules]]
+"""Those of the group correction, each with its nodes."""
+
 _PER_ERROR = 0.025
 """A gain of this times the rows, over the root of the effects, moves a fit by about one error."""
-_LEAST_MOVE, _LEAST_GAIN = 0.03, 0.05
-"""In standard errors and in the log-likelihood. What is smaller is left out."""
+_LEAST_MOVE = 0.03
+"""In standard errors. A slope that would move the fit less is left out, and at a tenth the gain."""
 _GAIN_PER_EXCESS = 6.0
 """The gain is at most about this many times the correction, times the covariances' excess."""
-_LEAST_CORRECTION = 1e-3
-"""For each effect. Below it the posteriors are so nearly normal that nothing is looked at."""
+_LEAST_CORRECTION, _FEW_ROWS = 1e-3, 1000
+"""With less for each effect, posteriors are nearly normal, and only a small study is looked at."""
 _SAMPLE = 32
 """The groups on which the excess is judged."""
 _MOST_VALUES = 1 << 25
@@ -41,11 +43,6 @@ _MOST_TAKEN = 0.95
 """Of the variance that a group's effects leave to a row."""
 _STEP, _SITES = 0.01, 1e-3
 """The step of the differences in whitened parameters, and the tolerance of their sites."""
-
-
-class Gain(NamedTuple):
-    value: float
-    slope: Floats
 
 
 class _Stretched(GroupIntegral):
@@ -89,15 +86,17 @@ def _integral(propagator: Propagator, q: Gaussian, grouping: Grouping) -> _Stret
     return _Stretched(propagator.model, grouping, q, propagator.structure, propagator.a)
 
 
-def _gain(propagator: Propagator, q: Gaussian, sums: Sequence[tuple[Grouping, Rules]]) -> float:
-    """Groupings over the same effects share one stretch, so that overlaps still cancel."""
+def _with_other_effects(found: FixedPoint, sums: Sums) -> Sums:
+    return [pair for pair in sums if len(pair[0].columns) < found.q.spread.shape[1]]
+
+
+def cycle_gain(propagator: Propagator, found: FixedPoint, sums: Sums) -> float:
+    """Groupings over the same effects share one stretch, so that their overlaps still cancel."""
     effects, integrals = propagator.structure.effects, []
     covariances: dict[bytes, Floats] = defaultdict(partial(np.zeros, (2, effects)))
-    for grouping, rules in sums:
-        integral, total = (
-            _integral(propagator, q, grouping),
-            covariances[grouping.columns.tobytes()],
-        )
+    for grouping, rules in _with_other_effects(found, sums):
+        integral = _integral(propagator, found.q, grouping)
+        total = covariances[grouping.columns.tobytes()]
         np.add.at(total.T, grouping.effects[0], grouping.multiple * integral.covariances().T)
         integrals.append((integral, total, rules))
     return sum(
@@ -106,46 +105,42 @@ def _gain(propagator: Propagator, q: Gaussian, sums: Sequence[tuple[Grouping, Ru
     )
 
 
-def cycle_gain(
+def _moving_gain(found: FixedPoint) -> float:
+    """The least gain that moves a fit noticeably."""
+    return float(_LEAST_MOVE * _PER_ERROR * len(found.totals) / len(found.q.u) ** 0.5)
+
+
+def may_gain(propagator: Propagator, found: FixedPoint, sums: Sums, value: float) -> bool:
+    """Whether the gain is worth measuring, beside a log-likelihood of this `value`."""
+    effects, own = (
+        len(found.q.u),
+        [g for g, _ in _with_other_effects(found, sums) if g.multiple > 0],
+    )
+    finest = max(own, key=lambda grouping: grouping.effects.shape[1], default=None)
+    if finest is None or finest.effects.shape[1] * effects > _MOST_VALUES:
+        return False
+    correction = abs(value - found.value)
+    if len(found.totals) > _FEW_ROWS and not correction > _LEAST_CORRECTION * effects:
+        return False
+    sample = _integral(propagator, found.q, finest.part(slice(0, _SAMPLE)))
+    excess = np.abs(_squared_stretch(sample.covariances()) - 1).mean()
+    return bool(_GAIN_PER_EXCESS * excess * correction > _moving_gain(found) / 10)
+
+
+def gain_slope(
     propagator_at: Callable[[Floats], Propagator],
     parameters: Floats,
     found: FixedPoint,
-    sums: Sequence[tuple[Grouping, Rules]],
-    value: float,
-) -> Gain | None:
-    """At the `parameters` where the sites were `found`. None where it would change nothing.
-
-    `sums` are those of the group correction, and `value` is the log-likelihood with them.
-    """
-    effects, width = len(found.q.u), found.q.spread.shape[1]
-    moving = _LEAST_MOVE * _PER_ERROR * len(found.totals) / effects**0.5
-    sums = [pair for pair in sums if len(pair[0].columns) < width]
-    groups = max((grouping.effects.shape[1] for grouping, _ in sums), default=np.inf)
-    if groups * effects > _MOST_VALUES:
-        return None
-    if not abs(correction := value - found.value) > _LEAST_CORRECTION * effects:
-        return None
-    propagator = propagator_at(parameters)
-    finest = max(
-        (grouping for grouping, _ in sums if grouping.multiple > 0),
-        key=lambda g: g.effects.shape[1],
-    )
-    sample = _integral(propagator, found.q, finest.part(slice(0, _SAMPLE)))
-    excess = np.abs(_squared_stretch(sample.covariances()) - 1).mean()
-    if not _GAIN_PER_EXCESS * excess * abs(correction) > min(moving, _LEAST_GAIN):
-        return None
-    if not abs(gain := _gain(propagator, found.q, sums)) < abs(correction):
-        return None  # It refines the correction, and means nothing if it outweighs that.
-    if abs(gain) < moving:
-        return Gain(gain, np.zeros(len(parameters)))
-    gains = []
+    sums: Sums,
+    gain: float,
+) -> Floats:
+    """At the `parameters` where the sites were `found`. Zeros if it is negligible or unknown."""
+    gains, nothing = [], np.zeros(len(parameters))
+    if abs(gain) < _moving_gain(found):
+        return nothing
     for moved in parameters + _STEP * np.eye(1 + len(parameters), len(parameters), -1):
         near = replace(propagator_at(moved), tolerance=_SITES)
         if (there := near.converge(found.q.sites, found.rule)) is None:
-            return None
-        gains.append(_gain(near, there.q, sums))
-    return (
-        Gain(gains[0], (np.array(gains[1:]) - gains[0]) / _STEP)
-        if np.isfinite(gains).all()
-        else None
-    )
+            return nothing
+        gains.append(cycle_gain(near, there, sums))
+    return np.subtract(gains[1:], gains[0]) / _STEP if np.isfinite(gains).all() else nothing

@@ -22,7 +22,7 @@ from ordfit.arrays import Floats
 from ordfit.core.dense import largest
 from ordfit.core.integration.laplace import LaplaceLikelihood, RowGradients
 from ordfit.core.integration.modes import Mode
-from ordfit.core.integration.propagation.cycles import Gain, cycle_gain
+from ordfit.core.integration.propagation.cycles import cycle_gain, gain_slope, may_gain
 from ordfit.core.integration.propagation.group_correction import GroupIntegral, RowSums, Rules, Tilt
 from ordfit.core.integration.propagation.groupings import Grouping
 from ordfit.core.integration.propagation.normal_rules import Rule
@@ -55,8 +55,8 @@ class Nodes(NamedTuple):
     """Where they were chosen."""
     rows: Rule
     groupings: tuple[Rules, ...]
-    gain: Gain | None
-    """What cycles add there."""
+    slope: Floats | None = None
+    """What cycles add to the gradient, if they add to the value."""
 
 
 class Propagated(NamedTuple):
@@ -161,6 +161,12 @@ class PropagatedLikelihood(LaplaceLikelihood):
         tolerance = _RESIDUAL * self.tolerance
         return Propagator(self.model, self._sited_rows, self.structure, cuts, a, tolerance)
 
+    def _propagator_at(self, parameters: Floats) -> Propagator:
+        cuts = cuts_at(self.model, self.rows, parameters)
+        return self._propagator(
+            cuts, self.structure.loadings(self.model, parameters, cuts.precision)
+        )
+
     def _integrate(
         self, propagator: Propagator, found: FixedPoint, rules: tuple[Rules, ...] = ()
     ) -> tuple[RowGradients, tuple[Rules, ...]]:
@@ -193,20 +199,21 @@ class PropagatedLikelihood(LaplaceLikelihood):
     def observed_information(self, mode: Mode) -> None:
         """It has no formula of its own."""
 
-    def _nodes(
-        self, parameters: Floats, found: FixedPoint, rules: tuple[Rules, ...], value: float
-    ) -> Nodes:
-        """Those that gave this `value`, with what the group correction still misses."""
-
-        def propagator_at(moved: Floats) -> Propagator:
-            cuts = cuts_at(self.model, self.rows, moved)
-            return self._propagator(
-                cuts, self.structure.loadings(self.model, moved, cuts.precision)
-            )
-
-        sums = list(zip(self.groupings, rules, strict=True))
-        gain = cycle_gain(propagator_at, parameters, found, sums, value)
-        return Nodes(parameters, found.rule, rules, gain)
+    def _with_cycles(
+        self, propagator: Propagator, found: FixedPoint, nodes: Nodes, value: float, new: bool
+    ) -> tuple[Nodes, float]:
+        """The nodes, with any slope of `cycles.py` if they are `new`, and the whole value."""
+        sums = list(zip(self.groupings, nodes.groupings, strict=True))
+        if not (may_gain(propagator, found, sums, value) if new else nodes.slope is not None):
+            return nodes, value
+        # The gain refines the correction, and means nothing if it outweighs that.
+        most = abs(value - found.value)
+        gain = float(np.clip(np.nan_to_num(cycle_gain(propagator, found, sums)), -most, most))
+        if new:
+            trusted = gain if abs(gain) < most else 0.0
+            slope = gain_slope(self._propagator_at, nodes.parameters, found, sums, trusted)
+            nodes = nodes._replace(slope=slope)
+        return nodes, value + gain
 
     def _starts(self, parameters: Floats, near: Point[Any] | None) -> Iterator[Sites]:
         last = None if near is None else near.state
@@ -228,19 +235,17 @@ class PropagatedLikelihood(LaplaceLikelihood):
             nodes = None
         rule, share = nodes.rows if nodes else None, self.slack if near else 0.0
         with np.errstate(all="ignore"):
-            cuts = cuts_at(self.model, self.rows, parameters)
-            a = self.structure.loadings(self.model, parameters, cuts.precision)
-            propagator = self._propagator(cuts, a)
+            propagator = self._propagator_at(parameters)
             tried = (propagator.converge(s, rule, share) for s in self._starts(parameters, near))
             if (found := next(filter(None, tried), None)) is None:
                 return None
             del tried
             sums, rules = self._integrate(propagator, found, nodes.groupings if nodes else ())
-            gradient = self.by_parameter(cuts, a, sums.by_cut, sums.by_a)
-            nodes, value = nodes or self._nodes(parameters, found, rules, sums.value), sums.value
-        if nodes.gain is not None:
-            value += nodes.gain.value + float(nodes.gain.slope @ (parameters - nodes.parameters))
-            gradient += nodes.gain.slope
+            gradient = self.by_parameter(propagator.cuts, propagator.a, sums.by_cut, sums.by_a)
+            chosen = nodes or Nodes(parameters, found.rule, rules)
+            nodes, value = self._with_cycles(propagator, found, chosen, sums.value, nodes is None)
+        if nodes.slope is not None:
+            gradient += nodes.slope
         sites = Sites(found.q.u, *[NO_VALUES] * 3) if self.structure.huge else found.q.sites
         finite = -1e100 < value < 1e-6 and largest(gradient) < 1e100
         return Point(parameters, value, gradient, Propagated(sites, nodes)) if finite else None

@@ -235,8 +235,8 @@ def fit_mixed(
 ) -> MixedOptimum:
     """The maximum by `integrator`, or by as fine a one as it takes. `errors` also verifies it."""
     large, refit = restarts.has_one_optimum(problem), start is not None
-    # The Hessian finishes the search, and need be no nearer the maximum than the nodes are exact.
-    close = Integrator.tolerance**2 if large and errors and integrator is None else _CLOSE
+    # The Hessian finishes the search, and need be no nearer the maximum than nodes are exact.
+    close = Integrator.tolerance**2 if large and errors else _CLOSE
     search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick, close, refit)
     ladder = () if integrator else refinements(problem.model, search.laplace.structure)
     first = integrator or ladder[0]

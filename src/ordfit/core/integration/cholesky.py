@@ -84,7 +84,7 @@ def _forward(
     parent: Ints, starts: Starts, columns: Places, forest: Floats, coupling: Floats, out: Floats
 ) -> None:
     """Eliminate the forest from each row of `out`."""
-    size, tail = np.uint64(len(parent)), np.uint64(out.shape[1] - len(parent))
+    size = np.uint64(len(parent))
     for x in out:
         for j in range(len(parent)):
             x[j] = value = x[j] / forest[j, 0]
@@ -92,33 +92,23 @@ def _forward(
             while above >= 0:
                 x[above] -= forest[j, up] * value
                 above, up = parent[above], up + 1
-            own, count = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
-            if count == tail:  # A full row needs no look at its columns, and so vectorises.
-                for e in range(count):
-                    x[size + e] -= coupling[own + e] * value
-            else:
-                for e in range(own, own + count):
-                    x[size + columns[e]] -= coupling[e] * value
+            for e in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+                x[size + columns[e]] -= coupling[e] * value
 
 
 @summing_kernel
 def _backward(
     parent: Ints, starts: Starts, columns: Places, forest: Floats, coupling: Floats, out: Floats
 ) -> None:
-    size, tail = np.uint64(len(parent)), np.uint64(out.shape[1] - len(parent))
+    size = np.uint64(len(parent))
     for x in out:
         for j in range(len(parent) - 1, -1, -1):
             value, above, up = x[j], parent[j], 1
             while above >= 0:
                 value -= forest[j, up] * x[above]
                 above, up = parent[above], up + 1
-            own, count = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
-            if count == tail:
-                for e in range(count):
-                    value -= coupling[own + e] * x[size + e]
-            else:
-                for e in range(own, own + count):
-                    value -= coupling[e] * x[size + columns[e]]
+            for e in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+                value -= coupling[e] * x[size + columns[e]]
             x[j] = value / forest[j, 0]
 
 
@@ -179,16 +169,21 @@ class BlockedCholesky(Factorisation):
 
     def _forward(self, vectors: Floats) -> Floats:
         """L⁻¹ · each of `vectors`."""
-        s, x = self.pattern, np.array(vectors, order="C")
+        s, size, x = self.pattern.for_loops, self.pattern.tail, np.array(vectors, order="C")
         _forward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
-        if s.tail:
-            x[:, -s.tail :] = solve_upper(self.tail, x[:, -s.tail :], transposed=True)
+        if size:
+            rest = x[:, -size:]
+            if not s.tail:
+                rest = rest - x[:, :-size] @ self.coupling.reshape(-1, size)
+            x[:, -size:] = solve_upper(self.tail, rest, transposed=True)
         return x
 
     def solve_all(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
-        s, x = self.pattern, self._forward(vectors)
-        if s.tail:
-            x[:, -s.tail :] = solve_upper(self.tail, x[:, -s.tail :], transposed=False)
+        s, size, x = self.pattern.for_loops, self.pattern.tail, self._forward(vectors)
+        if size:
+            x[:, -size:] = rest = solve_upper(self.tail, x[:, -size:], transposed=False)
+            if not s.tail:
+                x[:, :-size] -= rest @ self.coupling.reshape(-1, size).T
         _backward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
         return x
 

@@ -107,7 +107,7 @@ def laplace_information(
     rates *= steps[:, None]
     rates += w
     changed = [*zip(loadings, rates[:, None, None], strict=True)]
-    traces = change_products(structure, curvature, (a, at.rows.w), changed)
+    traces = change_products(structure, curvature, inverse, (a, at.rows.w), changed)
     if traces is None:
         return None
     half += 0.25 * traces / np.outer(steps, steps)

@@ -11,7 +11,8 @@ H is stored in one flat array of three pieces:
     tail      (tail, tail)      of which the upper triangle is used
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -37,6 +38,13 @@ class Pattern:
     def dense(self) -> bool:
         """Whether the coupling is a full (forest, tail) matrix."""
         return len(self.columns) == len(self.parent) * self.tail
+
+    @cached_property
+    def for_loops(self) -> "Pattern":
+        """The forest alone if the coupling is dense, and so is left to matrix products."""
+        if not self.dense:
+            return self
+        return replace(self, tail=0, starts=0 * self.starts, columns=self.columns[:0])
 
     def pieces(self, values: Floats) -> tuple[Floats, Floats, Floats]:
         """Views of the forest, the coupling and the tail."""

@@ -9,8 +9,7 @@ Schur complement S and R = ΔB − ΔF·Y, the rest is
 Differences hold fewer digits than single precision does, so that serves for their products.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +19,13 @@ from ordfit.core.dense import solve_upper
 from ordfit.core.integration.cholesky import BlockedCholesky, BlockedStructure, factorise_values
 from ordfit.core.integration.pattern import Pattern
 from ordfit.core.integration.structure import assemble
+from ordfit.core.likelihood.rows import row_blocks
 from ordfit.runtime.compiled import kernel
+from ordfit.runtime.threads import in_threads
 
 Singles = NDArray[np.float32]
+
+_WORTH_THREADS = 1 << 17
 
 
 @kernel
@@ -71,40 +74,50 @@ def _by_inverses(
     return np.asarray((changes * counts) @ (inverses[1:] - inverses[0]).T)
 
 
-def _through_tail(curvature: BlockedCholesky, changes: Floats) -> Floats:
-    """What a dense coupling and the tail add. This overwrites the coupling of the `changes`."""
-    pattern, size, count = curvature.pattern, curvature.pattern.tail, len(changes)
+def _whitening(curvature: BlockedCholesky, inverse: Floats) -> Callable[[Floats, Singles], None]:
+    """For a dense coupling: writes each change as a vector, whose products are the tail's part."""
+    pattern, size, upper = curvature.pattern, curvature.pattern.tail, np.triu(curvature.tail)
     # H⁻¹ against the tail is −Y·S⁻¹ in the forest.
-    across = pattern.pieces(curvature.inverse())[1].reshape(-1, size)
-    upper = np.triu(curvature.tail)
-    y, root = -across @ (upper.T @ upper), solve_upper(upper, np.eye(size), transposed=True)
-    both, residuals = np.empty((2, count, *y.shape), np.float32)
-    schur, root = np.empty((count, size, size), np.float32), root.astype(np.float32)
-    for k, change in enumerate(changes):
-        forest, coupling, schur[k] = pattern.pieces(change)
-        own = coupling.reshape(y.shape), both[k], residuals[k]
-        _residuals(pattern.parent, curvature.forest, y, forest, *own)
-    schur.reshape(count, -1)[:, :: size + 1] /= 2
-    schur -= (y.T / 2).astype(np.float32) @ both
-    whitened = residuals.reshape(-1, size) @ root, root.T @ (schur + schur.mT) @ root
-    halves = [own.reshape(count, -1) for own in whitened]
-    return np.asarray(2 * (halves[0] @ halves[0].T) + halves[1] @ halves[1].T, dtype=float)
+    y = -pattern.pieces(inverse)[1].reshape(-1, size) @ (upper.T @ upper)
+    root = solve_upper(upper, np.eye(size), transposed=True).astype(np.float32)
+    half_y, wide_root = (y.T / 2).astype(np.float32), root * np.float32(2**0.5)
+
+    def whiten(changes: Floats, out: Singles) -> None:
+        both, residuals = np.empty((2, len(changes), *y.shape), np.float32)
+        schur = np.empty((len(changes), size, size), np.float32)
+        for k, change in enumerate(changes):
+            forest, coupling, schur[k] = pattern.pieces(change)
+            own = coupling.reshape(y.shape), both[k], residuals[k]
+            _residuals(pattern.parent, curvature.forest, y, forest, *own)
+        schur.reshape(len(changes), -1)[:, :: size + 1] /= 2
+        schur -= half_y @ both
+        np.matmul(residuals, wide_root, out=out[:, size:])
+        np.matmul(root.T @ (schur + schur.mT), root, out=out[:, :size])
+
+    return whiten
 
 
 def change_products(
     structure: BlockedStructure,
     curvature: BlockedCholesky,
+    inverse: Floats,
     here: tuple[Floats, Floats],
     moved: Sequence[tuple[Floats, Floats]],
 ) -> Floats | None:
     """(moved, moved), as A and W go from `here` to each of those. None if H turns indefinite."""
-    pattern, matrix = structure.pattern, structure.pattern.zeros()
+    pattern, matrix, count = structure.pattern, structure.pattern.zeros(), len(moved)
     assemble(structure.places, *here, matrix)
-    changes = np.empty((len(moved), pattern.size))
-    for change, pair in zip(changes, moved, strict=True):
-        assemble(structure.places, *pair, np.negative(matrix, out=change))
-    if not (pattern.tail and pattern.dense):
-        return _by_inverses(pattern, structure.weights, matrix, changes)
-    forest = replace(pattern, tail=0, starts=0 * pattern.starts, columns=pattern.columns[:0])
-    products = _by_inverses(forest, None, matrix[: forest.size], changes[:, : forest.size])
-    return None if products is None else products + _through_tail(curvature, changes)
+    whiten = _whitening(curvature, inverse) if pattern.tail and pattern.dense else None
+    changes = np.empty((count, pattern.size))
+    vectors = np.empty((count, structure.effects, pattern.tail if whiten else 0), np.float32)
+
+    def fill(block: slice) -> None:
+        for change, pair in zip(changes[block], moved[block], strict=True):
+            assemble(structure.places, *pair, np.negative(matrix, out=change))
+        if whiten:
+            whiten(changes[block], vectors[block])
+
+    list(in_threads(fill, row_blocks(count, -(-count // 2)), vectors.size > _WORTH_THREADS))
+    rest, flat = pattern.for_loops, vectors.reshape(count, -1)
+    products = _by_inverses(rest, structure.weights, matrix[: rest.size], changes[:, : rest.size])
+    return None if products is None else products + flat @ flat.T

@@ -191,3 +191,15 @@ def test_each_two_rows_are_counted_once_with_all_the_effects_that_they_share(ran
         kept = np.arange(420) if kept is None else kept
         counted[np.ix_(columns, kept, kept)] += multiple * (codes[:, None] == codes)
     assert ((counted == shared) | np.eye(420, dtype=bool)).all()
+
+
+def test_deep_nesting_is_exact_where_two_levels_have_no_variance():
+    model, rows, parameters = array_study("cumulative", "logit", random="deep", count=108)
+    ones, number = rows.random[0].z, np.arange(108, dtype=np.int32)
+    more = Groups(number % 54, ones, 54), Groups(number * 0, ones, 1)
+    five = replace(model, random=model.random + 2 * model.random[:1])
+    parameters, structure = widened(model, parameters), blocked_structure(rows.random)
+    exact = QuadratureLikelihood(model, rows, structure, 1e-9, 0, 21, batch_groups(structure, 21))
+    found = propagated(five, replace(rows, random=rows.random + more)).at(np.r_[parameters, 0, 0])
+    assert found.value == pytest.approx(exact.at(parameters).value, abs=0.01)
+    assert_allclose(found.gradient[:-2], exact.at(parameters).gradient, atol=0.05)

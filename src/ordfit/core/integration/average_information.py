@@ -20,7 +20,7 @@ from ordfit.core.likelihood.derivatives import hessian_sums, row_scores, weighte
 from ordfit.core.likelihood.expansion import moved_cuts
 from ordfit.core.likelihood.information import assemble
 from ordfit.core.likelihood.model import LOCATION, Model
-from ordfit.core.likelihood.rows import Rows, row_blocks
+from ordfit.core.likelihood.rows import Rows, pick_rows, row_blocks
 from ordfit.core.likelihood.terms import row_terms
 
 _BLOCK_ROWS = 2**15 + 2**14
@@ -37,7 +37,7 @@ def _joint(
     """A block's information at the mode. That between the parameters and u is added to `across`."""
 
     def own(values: NDArray[Any]) -> NDArray[Any]:
-        return np.ascontiguousarray(values[..., block])
+        return pick_rows(values, block)
 
     if block.stop - block.start < len(rows):
         rows = rows.take(block)

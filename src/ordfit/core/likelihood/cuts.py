@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.model import Model
-from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.rows import Rows, pick_rows
 from ordfit.core.likelihood.workspace import FAR
 from ordfit.runtime.compiled import kernel
 from ordfit.runtime.memory import empty, zeros
@@ -35,8 +35,8 @@ class Cuts(NamedTuple):
 def take_cuts(cuts: Cuts, rows: slice | NDArray[np.intp]) -> Cuts:
     """Those of some of the rows."""
     values, precision, shape = cuts
-    own = None if precision is None else np.ascontiguousarray(precision[rows])
-    return Cuts(np.ascontiguousarray(values[:, rows]), own, shape)
+    own = None if precision is None else pick_rows(precision, rows)
+    return Cuts(pick_rows(values, rows), own, shape)
 
 
 @kernel

@@ -41,8 +41,9 @@ _SAMPLE = 2**14
 """The rows on which the number of nodes is judged."""
 _MOST_CELLS = 2**24
 """The groups times nodes that are integrated at once, which bounds the memory."""
-_MOST_ALIGNED = 4
-"""With more effects, even four nodes along each make too many."""
+_MOST_ALIGNED, _MOST_NESTED = 4, 8
+"""With more effects, even four nodes along each make too many, or two where no row feels them."""
+_UNFELT = 1e-3
 
 
 class RowSums(NamedTuple):
@@ -133,7 +134,7 @@ class GroupIntegral:
         self.structure, self.a = structure, a
         root, self.whitening = each_root(q.inverse[grouping.places])
         """(columns, columns, groups): from the effects to x."""
-        self.aligned = grouping.intercepts and len(a) == 1 and 1 < len(root) <= _MOST_ALIGNED
+        self.aligned = grouping.intercepts and len(a) == 1 and 1 < len(root) <= _MOST_NESTED
         """Whether the first axis of x is the sum of the effects, so that others need few nodes."""
         if self.aligned:
             self.whitening = _turned(
@@ -155,10 +156,13 @@ class GroupIntegral:
         """For some rows, with their B and the variances that x explains."""
         columns, groups = self.grouping.effects.shape
         spread = spreads(self.model, mean, explained).max()
-        if self.aligned:
-            sizes = (spreads(self.model, mean, b[None] ** 2)[0] for b in outer[0, 1:])
+        sizes = [spreads(self.model, mean, b[None] ** 2)[0] for b in outer[0, 1:] if self.aligned]
+        if sizes and (columns <= _MOST_ALIGNED or max(sizes) < _UNFELT):
             minor = [
-                min(max(enough_inner_nodes(size, 0), 4), MOST_NODES[columns]) for size in sizes
+                2
+                if size < _UNFELT
+                else min(max(enough_inner_nodes(size, 0), 4), MOST_NODES[columns])
+                for size in sizes
             ]
             return product_rule((min(max(enough_nodes(spread, groups), 4), MOST_NODES[1]), *minor))
         # Three or more effects share out a row's spread.

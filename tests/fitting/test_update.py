@@ -80,7 +80,7 @@ def test_every_option_is_carried(data, formula, options, tmp_path):
     except of.OrdfitError as error:
         lost = set(re.findall(r"(\w+)=", str(error)))
         assert lost.isdisjoint({"contrasts", "firth", "nagq", "scale", "thresholds_by"})
-        updated = update(**{name: options.get(name) for name in lost})
+        updated = update(**{name: ({"reverse": False} | options).get(name) for name in lost})
     same(updated, expected)
 
 

@@ -1,5 +1,8 @@
 """Small separate blocks with large effects, where the group correction alone is 0.1 to 0.25 off."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from crossed import blocks_study, distance_from_exact, exact_loglik
 
@@ -38,3 +41,16 @@ def test_a_stretch_takes_no_more_variance_than_a_row_has():
 def test_vast_effects_are_not_trusted():
     model, rows = blocks_study("cumulative", "logit", 2, shape=(30, 3, 2, 1), sd=15, seed=1)
     assert estimate(prepare(model, rows)).diagnosis.capped
+
+
+def test_repeated_rows_gain_what_weighted_ones_do():
+    model, rows = blocks_study("cumulative", "logit", 2, shape=(25, 8, 2, 1), sd=5, seed=2)
+    counts = 1 + np.arange(len(rows)) % 3 // 2
+    weighted, repeated = (
+        estimate(prepare(model, own))
+        for own in (
+            replace(rows, weights=1.0 * counts),
+            rows.take(np.arange(len(rows)).repeat(counts)),
+        )
+    )
+    assert repeated.loglik == pytest.approx(weighted.loglik, abs=2e-3)

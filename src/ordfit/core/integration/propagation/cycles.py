@@ -20,6 +20,7 @@ from ordfit.arrays import Floats
 from ordfit.core.integration.propagation.group_correction import GroupIntegral, Rules
 from ordfit.core.integration.propagation.groupings import Grouping
 from ordfit.core.integration.propagation.sites import FixedPoint, Gaussian, Propagator, each_times
+from ordfit.core.integration.propagation.tilted import NO_WEIGHT
 from ordfit.core.likelihood.model import LOCATION
 
 Sums = Sequence[tuple[Grouping, Rules]]
@@ -65,11 +66,16 @@ class _Stretched(GroupIntegral):
         """(2, groups): the sum of the covariances between a group's rows, under q and by B."""
         q, codes, rows = self.q, self.grouping.codes, self._rows(slice(None))
         totals = np.zeros((self.whitening.shape[2], self.structure.effects))
-        np.add.at(totals, (codes, self.structure.index[:, rows]), self.a[LOCATION][:, rows])
+        counted = q.rows.weights[rows] > NO_WEIGHT
+        np.add.at(
+            totals, (codes, self.structure.index[:, rows]), self.a[LOCATION][:, rows] * counted
+        )
         true = np.einsum("ge,ge->g", q.curvature.solve_all(totals, 1e-6), totals)
-        outer = self._split(slice(None))[1][LOCATION]
+        outer = self._split(slice(None))[1][LOCATION] * counted
         by_loadings = sum(np.bincount(codes, b) ** 2 - np.bincount(codes, b * b) for b in outer)
-        return np.array([true - np.bincount(codes, q.h[LOCATION, LOCATION, rows]), by_loadings])
+        return np.array(
+            [true - np.bincount(codes, q.h[LOCATION, LOCATION, rows] * counted), by_loadings]
+        )
 
     def gain(self, stretch: Floats, rules: Rules) -> float:
         """What the grouping's sum gains, given each group's `stretch`."""
@@ -105,9 +111,13 @@ def cycle_gain(propagator: Propagator, found: FixedPoint, sums: Sums) -> float:
     )
 
 
+def _sites(found: FixedPoint) -> int:
+    return np.count_nonzero(found.q.rows.weights > NO_WEIGHT)
+
+
 def _moving_gain(found: FixedPoint) -> float:
     """The least gain that moves a fit noticeably."""
-    return float(_LEAST_MOVE * _PER_ERROR * len(found.totals) / len(found.q.u) ** 0.5)
+    return float(_LEAST_MOVE * _PER_ERROR * _sites(found) / len(found.q.u) ** 0.5)
 
 
 def may_gain(propagator: Propagator, found: FixedPoint, sums: Sums, value: float) -> bool:
@@ -120,7 +130,7 @@ def may_gain(propagator: Propagator, found: FixedPoint, sums: Sums, value: float
     if finest is None or finest.effects.shape[1] * effects > _MOST_VALUES:
         return False
     correction = abs(value - found.value)
-    if len(found.totals) > _FEW_ROWS and not correction > _LEAST_CORRECTION * effects:
+    if _sites(found) > _FEW_ROWS and not correction > _LEAST_CORRECTION * effects:
         return False
     sample = _integral(propagator, found.q, finest.part(slice(0, _SAMPLE)))
     excess = np.abs(_squared_stretch(sample.covariances()) - 1).mean()

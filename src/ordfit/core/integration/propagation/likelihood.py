@@ -34,7 +34,7 @@ from ordfit.core.integration.propagation.sites import (
     in_blocks,
     row_nodes,
 )
-from ordfit.core.integration.propagation.tilted import is_plain_logistic
+from ordfit.core.integration.propagation.tilted import NO_WEIGHT, is_plain_logistic
 from ordfit.core.integration.structure import leverages
 from ordfit.core.likelihood.cuts import NO_VALUES, Cuts, cuts_at
 from ordfit.core.likelihood.rows import Rows, merge_repeats
@@ -46,6 +46,7 @@ _SAME_SITES = 0.5
 """After a longer step, Laplace's expansion is a better start than the last sites."""
 _RESIDUAL = 100.0
 """The sites' residual that is accepted, as a multiple of the tolerance for a mode."""
+_FEW_ROWS = 1000
 _DIFFERENCE = 0.01
 """H⁻¹GH⁻¹ is the change in H⁻¹ when H loses this multiple of G, over that multiple."""
 
@@ -140,10 +141,10 @@ class PropagatedLikelihood(LaplaceLikelihood):
     def _sited_rows(self) -> Rows:
         """Equal rows put their weight on one site, as a weighted row does, which is more exact.
 
-        Plain logistic rows gain little by that, and would lose their fast path.
+        Many plain logistic rows gain little by that, and would lose their fast path.
         """
         rows = self.rows
-        if is_plain_logistic(self.model, rows.weights):
+        if len(rows) > _FEW_ROWS and is_plain_logistic(self.model, rows.weights):
             return rows
         cells = np.zeros(len(rows), dtype=np.int64)
         for groups in rows.random:  # An overflow only adds rows that `merge_repeats` tells apart.
@@ -153,7 +154,7 @@ class PropagatedLikelihood(LaplaceLikelihood):
         if not len(repeated):
             return rows
         (distinct, places), weights = merge_repeats(rows.take(repeated)), rows.weights.copy()
-        weights[repeated] = 1e-100  # Not 0, which would make NaN of a log-probability of −∞.
+        weights[repeated] = NO_WEIGHT
         weights[repeated[np.unique(places, return_index=True)[1]]] = distinct.weights
         return replace(rows, weights=weights)
 

@@ -231,6 +231,10 @@ def is_plain_logistic(model: Model, weights: Floats) -> bool:
     return plain and bool((weights == 1.0).all())
 
 
+NO_WEIGHT = 1e-100
+"""That of a row whose site an equal row holds. 0 would make NaN of a log-probability of −∞."""
+
+
 class SitedRows(NamedTuple):
     """Rows, along the last axis, with log t = level + s·(η − m) − ½ (η − m)ᵀW(η − m)."""
 

@@ -8,7 +8,7 @@ import pytest
 from studies import numerical_jacobian, quiet_fit, ratings
 
 import ordfit as of
-from ordfit.core.estimation import fixed, mixed, optimiser, starts, verification
+from ordfit.core.estimation import fixed, mixed, optimiser, restarts, starts, verification
 from ordfit.core.integration import integrators, laplace
 
 
@@ -132,3 +132,22 @@ def test_restarts_that_are_cut_short_lose_no_optimum(monkeypatch):
     monkeypatch.setattr(fixed, "_ROUGH", fixed.TOLERANCE)
     assert quick[:, 1].sum() >= 3
     np.testing.assert_allclose(quick, list(optima()), atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_mixed_fit_is_never_below_the_fit_without_its_effects(seed):
+    data = ratings(seed, people=15, items=3).assign(
+        y=lambda frame: frame["y"] > frame["y"].median()
+    )
+    plain, found = (
+        quiet_fit(f"y ~ x + f{more}", data, scale="~ x") for more in ("", " + (1 | person)")
+    )
+    assert found.loglik > plain.loglik - 0.01
+
+
+def test_optima_that_an_unverified_integral_ranks_are_no_convergence(monkeypatch):
+    monkeypatch.setitem(integrators._NODES, 1, (2, 3))
+    monkeypatch.setattr(restarts, "best_optimum", lambda first, *_: (first, first.point.value - 1))
+    found = quiet_fit("y ~ x + (1 | person)", ratings(people=30, items=3, sd=4.0))
+    assert not found.converged
+    assert {"not_converged", "node_cap"} <= {caution.code for caution in found.cautions}

@@ -249,7 +249,8 @@ def estimate(
         float(np.sqrt(optimum.decrement / problem.unit)),
         bool(directions.rising.size),
     )
-    verified = distance < CONVERGED and not saddle and (measured or not errors)
+    unranked = mixed is not None and mixed.capped and other is not None
+    verified = distance < CONVERGED and not (saddle or unranked) and (measured or not errors)
     tied = problem.constraints.tied(found) if problem.constraints else []
     diagnosis = Diagnosis(
         converged=verified and not estimability.any(),

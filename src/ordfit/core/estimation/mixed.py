@@ -1,6 +1,6 @@
 """Fits with random effects: the search, the choice of integrator, and the check of the optimum."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -193,6 +193,13 @@ class _Search:
         led = None if point is None else self.maximise(self.laplace, point)
         return led if led and led.decrement <= _ROUGH else None
 
+    def _without_effects(self, value: float) -> Iterator[Floats]:
+        """The optimum at Λ = 0, if that beats `value`. Its own search tries many more starts."""
+        if not (plain := self.problem.without_random()).model.concave:
+            top = fit_fixed(plain, None, self.tick)[0].point
+            if top.value > value + 1e-3:
+                yield np.pad(top.parameters, (0, self.problem.model.size - plain.model.size))
+
     def restart(self, first: MixedOptimum, fixed: Floats, count: int) -> MixedOptimum:
         """The best of `first` and the optima from other starts, `count` of them scattered."""
         problem, integrator = self.problem, first.objective.integrator
@@ -216,7 +223,8 @@ class _Search:
             sound = next(filter(None, map(search, starts)), None)
         if sound is None:
             return first
-        unled = map(alone, restarts.unled_starts(problem) if integrator == PROPAGATION else ())
+        unled_starts = restarts.unled_starts(problem) if integrator == PROPAGATION else ()
+        unled = map(alone, chain(unled_starts, self._without_effects(sound.point.value)))
         margin = 1e-4 * problem.unit
         best, other = restarts.best_optimum(sound, search, starts, scattered, margin, unled)
         if best is not first.optimum:

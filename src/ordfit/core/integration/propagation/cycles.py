@@ -112,7 +112,7 @@ def cycle_gain(propagator: Propagator, found: FixedPoint, sums: Sums) -> float:
 
 
 def _sites(found: FixedPoint) -> int:
-    return np.count_nonzero(found.q.rows.weights > NO_WEIGHT)
+    return int(np.count_nonzero(found.q.rows.weights > NO_WEIGHT))
 
 
 def _moving_gain(found: FixedPoint) -> float:

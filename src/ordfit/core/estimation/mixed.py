@@ -21,6 +21,7 @@ from ordfit.core.estimation.tabulated import by_tables
 from ordfit.core.estimation.verification import verify
 from ordfit.core.integration.integrators import LAPLACE, PROPAGATION, Integrator, refinements
 from ordfit.core.integration.marginal import Marginal, Modes, marginal_likelihood
+from ordfit.core.likelihood.model import Model
 from ordfit.core.objective import Point
 from ordfit.errors import OrdfitError
 from ordfit.runtime.progress import Tick
@@ -43,7 +44,7 @@ _FEW_ROWS = 300
 _TRUSTED = 0.2
 """The standard errors by which the group correction may move a fit that is not log-concave."""
 _WIDEST = 4.5
-"""Propagation has too few nodes for effects whose SD is more than so many times the link's own."""
+"""Effects are vast if their SD is more than so many times the link's own."""
 _LEAD_RISE, _POLE_RISE = 10.0, 1e6
 """A random scale gives Laplace poles, near which modes are slow to find. Its search is given up
 when the decrement rises so many times: soon, if it only leads the way for a better integrator."""
@@ -63,6 +64,13 @@ def is_singular(problem: Problem, parameters: Floats) -> bool:
     """Whether any whitened Λ has lost rank."""
     factors = problem.model.covariance_factors(parameters)
     return any(np.linalg.svd(factor, compute_uv=False)[-1] < SINGULAR for factor in factors)
+
+
+def _is_vast(model: Model, parameters: Floats) -> bool:
+    """Whether the effects on the location are too wide for anything but quadrature."""
+    variance = np.square(parameters[model.fixed :][model.in_latent_units[model.fixed :]]).sum()
+    steps = model.slots if model.family.counts_steps else 1
+    return bool(steps * variance > _WIDEST**2 * (model.link.fixed_variance or 3.0))
 
 
 def at_pole(objective: Marginal, optimum: Optimum[Modes]) -> bool:
@@ -157,9 +165,7 @@ class _Search:
     def trusts_propagation(self, optimum: Optimum[Modes]) -> bool:
         """Where nothing is log-concave, it still misses a fraction of the group correction."""
         model, point = self.problem.model, optimum.point
-        variance = np.square(point.parameters[model.fixed :][model.in_latent_units[model.fixed :]])
-        steps = model.slots if model.family.counts_steps else 1
-        if steps * variance.sum() > _WIDEST**2 * (model.link.fixed_variance or 3.0):
+        if _is_vast(model, point.parameters):
             return False
         if model.family.is_concave(model.link):
             return True
@@ -223,7 +229,8 @@ class _Search:
             sound = next(filter(None, map(search, starts)), None)
         if sound is None:
             return first
-        unled_starts = restarts.unled_starts(problem) if integrator == PROPAGATION else ()
+        led = integrator != LAPLACE and len(self.laplace.structure.z) > 1
+        unled_starts = restarts.unled_starts(problem, integrator == PROPAGATION) if led else ()
         unled = map(alone, chain(unled_starts, self._without_effects(sound.point.value)))
         margin = 1e-4 * problem.unit
         best, other = restarts.best_optimum(sound, search, starts, scattered, margin, unled)
@@ -280,4 +287,6 @@ def fit_mixed(
     best = best._replace(optimum=optimum, measured=measured)
     if best.objective.integrator == PROPAGATION:
         best = best._replace(capped=not search.trusts_propagation(optimum))
+    elif best.objective.integrator == LAPLACE and best.other_optimum is not None:
+        best = best._replace(capped=_is_vast(problem.model, optimum.point.parameters))
     return best

@@ -109,10 +109,15 @@ def spread_starts(problem: Problem, fixed: Floats) -> Iterator[Floats]:
     return (with_spread(problem, fixed, size) for size in _SPREADS)
 
 
-def unled_starts(problem: Problem) -> Iterator[Floats]:
-    """Starts from which propagation searches alone, since Laplace may lack its best optimum."""
+def unled_starts(problem: Problem, by_propagation: bool) -> Iterator[Floats]:
+    """Starts from which an accurate method searches alone, since Laplace may lack its best optimum.
+
+    Propagation is too dear for that where the model is concave.
+    """
     model = problem.model
-    if len(problem.rows) <= _ROWS_UNLED and not model.family.is_concave(model.link):
+    if len(problem.rows) <= _ROWS_UNLED and not (
+        by_propagation and model.family.is_concave(model.link)
+    ):
         yield with_spread(problem, marginal_start(model, problem.rows), 0.6)
         yield from islice(scattered_starts(problem), 2)
 

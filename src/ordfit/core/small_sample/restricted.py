@@ -27,6 +27,9 @@ _FLOOR, _STEP = 1e-6, 1e-4
 _NEGLIGIBLE = 0.003
 """The share of a variance's degrees of freedom that may go uncounted."""
 
+_VAST = 7.0
+"""Where log scales lie further apart, a few rows hold all the weight of the working model."""
+
 
 class Restricted(NamedTuple):
     root: Floats
@@ -202,6 +205,8 @@ def restricted(
     left = _left(here, root @ root.T)
     if not _some_left(here.precisions, left, groups):
         if model.random_predictors > 1:  # Its W can be indefinite, even in sums over all groups.
+            return None
+        if any(s.precision is not None and np.ptp(np.log(s.precision)) > _VAST for s in sections):
             return None
         raise OrdfitError(
             "The fixed terms already give each group its own value of a random effect, so no "

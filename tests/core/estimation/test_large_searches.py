@@ -15,6 +15,7 @@ from ordfit.core.estimation.estimate import estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.starts import normal_optimum
 from ordfit.core.integration import marginal
+from ordfit.core.integration.integrators import with_nodes
 from ordfit.core.integration.marginal import marginal_likelihood
 
 
@@ -85,3 +86,15 @@ def test_a_measured_gap_adds_its_own_curvature():
     point, free = objective.at(parameters), np.ix_(model.free, model.free)
     wanted = -numerical_jacobian(lambda p: objective.at(p, point).gradient, parameters)
     assert_allclose(objective.observed_information(point)[free], wanted[free], atol=1e-3)
+
+
+@pytest.mark.parametrize("nodes", [1, 7])
+def test_a_long_step_gives_huge_groups_their_true_value(nodes):
+    model, rows, parameters = array_study("cumulative", "logit", random="intercept")
+    objective = marginal_likelihood(model, replace(rows, weights=1e5 * rows.weights))
+    objective, moves = objective.using(with_nodes(nodes)), np.random.default_rng(0)
+    near = objective.at(parameters)
+    for _ in range(20):
+        moved = parameters + moves.uniform(-0.2, 0.2, model.size)
+        moved[-1] += moves.uniform(0.5, 4.0)
+        assert objective.at(moved, near).value == pytest.approx(objective.at(moved).value, abs=0.01)

@@ -32,8 +32,8 @@ SINGULAR = 2e-3
 _ROUGH, _CLOSE = 1e-2, 1e-6
 """Newton decrements at which a search hands over to a better integrator, and at which it stops."""
 
-_ROUGH_MODE = 0.1
-"""At a start that is only a guess, the mode is found to this over the root of a group's rows."""
+_ROUGH_MODE = 0.02
+"""How exactly the mode is found at a start that is only a guess."""
 
 _FALSE_PEAK = 1.0
 """Laplace's value is as a rule too low. Where it is too high by this, its optimum may be false."""
@@ -94,12 +94,6 @@ class _Search:
     refit: bool = False
     """Whether a start may be so near the optimum that its value must be exact."""
 
-    @property
-    def rough_mode(self) -> float:
-        rows = self.problem.rows
-        most = max(np.bincount(groups.codes, rows.weights).max() for groups in rows.random)
-        return float(_ROUGH_MODE / max(most, 25.0) ** 0.5)
-
     def maximise(
         self,
         objective: Marginal,
@@ -146,7 +140,7 @@ class _Search:
         shortcut = integrator == PROPAGATION and len(self.problem.rows) > _FEW_ROWS
         # The gap that `correct` measures also holds any error of a quicker factorisation.
         leader = self.laplace.quicker() if shortcut else self.laplace
-        point = (leader if self.refit else leader.tightened(self.rough_mode)).at(start)
+        point = (leader if self.refit else leader.tightened(_ROUGH_MODE)).at(start)
         if point is None:
             return None
         if integrator == LAPLACE:

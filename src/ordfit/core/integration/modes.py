@@ -26,6 +26,9 @@ _LONGEST_PULL = 3.0
 """From a cold start, no row asks to be shifted further. In a logistic tail Newton's step would."""
 _NEAR, _COLD_STEPS = 0.4, 8
 """That caution ends after a step in u this short, or after so many."""
+_WITHIN = 0.04
+"""A mode is never further off than the root of this in an effect's SDs, which huge groups make
+far shorter than any tolerance in u."""
 
 
 class Iterate(NamedTuple):
@@ -173,7 +176,8 @@ def find_mode(
             return None
         step = _newton_step(curvature, here.score, tolerance)
         size = largest(step)
-        if size < tolerance and not cold:
+        close = size < tolerance and (tolerance == np.inf or largest(step * here.score) < _WITHIN)
+        if close and not cold:
             true = true or structure.factorise(a, here.rows.w, similar)
             gain = 0.5 * float(step @ here.score)
             if true is not None or size < 1e-12:

@@ -12,7 +12,7 @@ from ordfit.core.estimation import restarts
 from ordfit.core.estimation.corrected import Corrected, correct
 from ordfit.core.estimation.curvature import classify_directions
 from ordfit.core.estimation.fixed import fit_fixed
-from ordfit.core.estimation.optimiser import Optimum, maximise
+from ordfit.core.estimation.optimiser import CLOSE, ROUGH, Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.refinement import refine
 from ordfit.core.estimation.starts import normal_optimum, offset_start, triangular, with_spread
@@ -29,8 +29,6 @@ from ordfit.runtime.progress import Tick
 SINGULAR = 2e-3
 """A whitened Λ has lost rank along a direction with a smaller standard deviation than this."""
 
-_ROUGH, _CLOSE = 1e-2, 1e-6
-"""Newton decrements at which a search hands over to a better integrator, and at which it stops."""
 
 _ROUGH_MODE = 0.02
 """How exactly the mode is found at a start that is only a guess."""
@@ -78,7 +76,7 @@ def at_pole(objective: Marginal, optimum: Optimum[Modes]) -> bool:
 
     Only a log-likelihood that is not concave lets H fall below the identity.
     """
-    if optimum.decrement <= _CLOSE or objective.integrator == PROPAGATION:
+    if optimum.decrement <= CLOSE or objective.integrator == PROPAGATION:
         return False
     least = min(objective.each(optimum.point, lambda _, mode: mode.curvature.least_pivot()))
     return least < (1.0 if optimum.decrement > 1e6 else 0.5)
@@ -89,7 +87,7 @@ class _Search:
     problem: Problem
     laplace: Marginal
     tick: Tick
-    close: float = _CLOSE
+    close: float = CLOSE
     """The decrement at which its searches stop."""
     refit: bool = False
     """Whether a start may be so near the optimum that its value must be exact."""
@@ -105,7 +103,7 @@ class _Search:
         limits = (problem.free, problem.constraints, (tolerance or self.close) * problem.unit)
         rise = np.inf
         if objective is self.laplace and problem.model.random_predictors > 1:
-            rise = _LEAD_RISE if tolerance == _ROUGH else _POLE_RISE
+            rise = _LEAD_RISE if tolerance == ROUGH else _POLE_RISE
         elif isinstance(objective, Corrected):  # Far off, its gap may rise without bound.
             rise = _LEAD_RISE
         options: dict[str, Any] = {"tick": self.tick, "mismatch": mismatch, "rise": rise}
@@ -116,7 +114,7 @@ class _Search:
     ) -> MixedOptimum | None:
         """Go on by `integrator` from where Laplace has `led`, or from `start` if it went astray."""
         objective, begin, seed = self.laplace.using(integrator), None, None
-        if led.decrement <= _ROUGH:
+        if led.decrement <= ROUGH:
             begin, seed = objective.at(led.point.parameters, led.point), np.asarray(led.information)
         if begin is None or begin.value < led.point.value - _FALSE_PEAK:
             first = objective.at(start.parameters, start)
@@ -145,8 +143,8 @@ class _Search:
             return None
         if integrator == LAPLACE:
             return MixedOptimum(leader, self.maximise(leader, point))
-        led = self.maximise(leader, point, _ROUGH)
-        if shortcut and led.decrement <= _ROUGH:
+        led = self.maximise(leader, point, ROUGH)
+        if shortcut and led.decrement <= ROUGH:
             exact = self.laplace.using(integrator)
             if near := correct(self.problem, leader, exact, led, self.maximise):
                 return MixedOptimum(*near)
@@ -191,7 +189,7 @@ class _Search:
         """Laplace's optimum from `start`, unless that search fails."""
         point = self.laplace.at(start)
         led = None if point is None else self.maximise(self.laplace, point)
-        return led if led and led.decrement <= _ROUGH else None
+        return led if led and led.decrement <= ROUGH else None
 
     def _without_effects(self, value: float) -> Iterator[Floats]:
         """The optimum at Λ = 0, if that beats `value`. Its own search tries many more starts."""
@@ -245,7 +243,7 @@ def fit_mixed(
     """The maximum by `integrator`, or by as fine a one as it takes. `errors` also verifies it."""
     large, refit = restarts.has_one_optimum(problem), start is not None
     # The Hessian finishes the search, and need be no nearer the maximum than nodes are exact.
-    close = Integrator.tolerance**2 if large and errors else _CLOSE
+    close = Integrator.tolerance**2 if large and errors else CLOSE
     search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick, close, refit)
     ladder = () if integrator else refinements(problem.model, search.laplace.structure)
     first = integrator or ladder[0]

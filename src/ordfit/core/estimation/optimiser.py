@@ -11,6 +11,9 @@ from ordfit.core.estimation.steps import ascent
 from ordfit.core.objective import Bordered, Information, Objective, Point, State
 from ordfit.runtime.progress import Tick
 
+ROUGH, CLOSE, FINAL = 1e-2, 1e-6, 1e-10
+"""Newton decrements at which a mixed model's search is near its optimum, stops, and is polished."""
+
 
 class Optimum(NamedTuple, Generic[State]):
     """Where a search stopped. It is a true optimum only if `decrement` is small."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.estimation.optimiser import Optimum
+from ordfit.core.estimation.optimiser import ROUGH, Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.restarts import has_one_optimum
 from ordfit.core.estimation.steps import inverse_root, restrict
@@ -20,8 +20,6 @@ from ordfit.core.objective import Point
 
 _VALUE, _SHARE_OF_VALUE = 0.4, 2e-5
 """A gap in the log-likelihood counts as one standard error if it is the larger of these."""
-_REACHED = 1e-2
-"""With a larger Newton decrement, a search has not found its optimum."""
 _NEARLY = 10.0
 """Integrators within so many tolerances may show by their trend that the finer one is enough."""
 _SECTIONS = 4
@@ -67,7 +65,7 @@ def refine(
             break
         if (gap := disagreement(there, here, root) / integrator.tolerance) < 1:
             return objective, optimum, True
-        reached = optimum.decrement < _REACHED
+        reached = optimum.decrement < ROUGH
         objective, optimum = finer, maximise(finer, there, seed=seed if reached else None)
         if large and reached and gap < _NEARLY:
             if last is None and (plain := finer.using(LAPLACE).at(here.parameters, here)):

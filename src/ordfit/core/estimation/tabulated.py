@@ -11,7 +11,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.curvature import classify_directions
-from ordfit.core.estimation.optimiser import Optimum, maximise
+from ordfit.core.estimation.optimiser import CLOSE, FINAL, Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.refinement import disagreement
 from ordfit.core.integration.integrators import Integrator
@@ -29,8 +29,6 @@ _NARROWEST = 0.85
 _MOST_VALUES = 30_000_000
 """In one array over the nodes."""
 _MOST_STEPS = 60
-_CLOSE, _FINAL = 1e-6, 1e-10
-"""Newton decrements at which the search stops, and at which it is polished."""
 
 
 def _search(
@@ -50,7 +48,7 @@ def _search(
             break
         narrowest = tables.moments(point)[1].min()
         if narrowest > tables.step / 2:
-            tolerance = _CLOSE * problem.unit
+            tolerance = CLOSE * problem.unit
             found = maximise(tables, point, problem.free, None, tolerance, seed, _MOST_STEPS, tick)
             narrowest = tables.moments(found.point)[1].min()
             if narrowest > _NARROWEST * tables.step:
@@ -89,7 +87,7 @@ def by_tables(
     if (searched := _search(problem, start, tick)) is None:
         return None
     tables, found = searched
-    information, tolerance = tables.observed_information(found.point), problem.unit * _FINAL
+    information, tolerance = tables.observed_information(found.point), problem.unit * FINAL
     root = classify_directions(problem, found.point.parameters, information).root
     if root.shape[1] < free.sum():
         return None
@@ -100,9 +98,7 @@ def by_tables(
         if (point := objective.at(exact.parameters, point)) is None:
             return None
         if disagreement(point, exact, root) < Integrator.tolerance:
-            polished = maximise(
-                objective, point, free, None, problem.unit * _CLOSE / 4, information
-            )
+            polished = maximise(objective, point, free, None, problem.unit * CLOSE / 4, information)
             steps = found.iterations + polished.iterations
             return objective, polished._replace(information=information, iterations=steps)
     return None

@@ -4,7 +4,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.estimation.curvature import by_differences, classify_directions
-from ordfit.core.estimation.optimiser import Optimum, maximise
+from ordfit.core.estimation.optimiser import CLOSE, FINAL, Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.restarts import has_one_optimum
 from ordfit.core.estimation.steps import ascent
@@ -12,8 +12,6 @@ from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.objective import Point
 from ordfit.runtime.progress import Tick
 
-_CLOSE, _FINAL = 1e-6, 1e-10
-"""Newton decrements at which the Hessian is measured again, and at which the search ends."""
 _CONFIRMED_SMALL, _CONFIRMED_LARGE = 0.001, 0.005
 """A Hessian by formula is trusted if Newton's step leaves no more than this share of the way. One
 step tries only one direction, and a small study's errors differ most between directions."""
@@ -74,7 +72,7 @@ def verify(
         rising = classify_directions(problem, point.parameters, information).rising
         higher = leave_saddle(problem, objective, point, rising[:, 0]) if rising.size else None
         optimum = (
-            search(higher, _CLOSE, None) if higher else search(stepped.point, _FINAL, information)
+            search(higher, CLOSE, None) if higher else search(stepped.point, FINAL, information)
         )
         steps += stepped.iterations + optimum.iterations
         moved = np.abs(optimum.point.parameters - point.parameters).max()

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from ordfit.arrays import Floats
 from ordfit.core.integration.laplace import LaplaceLikelihood
 from ordfit.core.integration.modes import Mode
-from ordfit.core.integration.structure import Places, Structure, add_transposed
+from ordfit.core.integration.structure import Places, Structure, add_each_transposed, add_transposed
 from ordfit.core.likelihood.cuts import take_cuts
 from ordfit.core.likelihood.derivatives import hessian_sums, row_scores
 from ordfit.core.likelihood.expansion import moved_cuts
 from ordfit.core.likelihood.information import assemble, blocks_of
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
-from ordfit.core.likelihood.rows import Groups
+from ordfit.core.likelihood.rows import Groups, pick_rows
 from ordfit.core.likelihood.terms import row_terms
 
 
@@ -108,14 +108,6 @@ def _loadings(
     return structure.loadings(model, parameters, precision)
 
 
-def _positions(structure: Structure, groups: Groups, span: slice) -> tuple[Places, Places]:
-    one_row, width = groups.one_row_each(), len(structure.z)
-    own = np.arange(span.start, span.stop)
-    low, high = np.minimum.outer(own, own), np.maximum.outer(own, own)
-    pair = low * width - low * (low + 1) // 2 + high
-    return structure.index[span, one_row], structure.places[pair[:, :, None], one_row]
-
-
 def effect_columns(model: Model, structure: Structure, precision: Floats | None) -> Floats:
     """Z, shaped as A is."""
     return _loadings(model, structure, [np.eye(term.width) for term in model.random], precision)
@@ -134,7 +126,11 @@ def split_terms(
     add_transposed(structure.index, z, s, scores)
     weights = np.einsum("pji,pji,ppi->j", z, z, np.abs(w))
     for groups, span in zip(random, structure.spans, strict=True):
-        effects, pairs = _positions(structure, groups, span)
+        one_row = groups.one_row_each()
+        effects, pairs = (
+            structure.index[span, one_row],
+            structure.block_places(np.r_[span], one_row),
+        )
         own = scores[effects]
         terms.append(Term(effects, pairs, across[:, effects], own @ own.T, weights[span]))
     return terms
@@ -149,9 +145,9 @@ def working_section(objective: LaplaceLikelihood, mode: Mode, axes: Floats) -> W
     fixed_rows = replace(objective.rows, random=())
     for block in blocks_of(model, len(fixed_rows)):
         rows = fixed_rows if block.stop - block.start == len(fixed_rows) else fixed_rows.take(block)
-        index = np.ascontiguousarray(structure.index[:, block])
+        index = pick_rows(structure.index, block)
         own_z, predictors, by_cut = (
-            np.ascontiguousarray(array[..., block]) for array in (z, at.predictors, at.rows.by_cut)
+            pick_rows(array, block) for array in (z, at.predictors, at.rows.by_cut)
         )
         cuts = moved_cuts(take_cuts(mode.cuts, block), predictors)
         derivatives = row_terms(model, rows.y, rows.weights, cuts, planes=5).derivatives
@@ -162,7 +158,6 @@ def working_section(objective: LaplaceLikelihood, mode: Mode, axes: Floats) -> W
             # A row's scale also divides its effects on the location.
             by_log_scale = at.rows.s[p, block] if p == LOCATION and model.scale else None
             columns = row_scores(plain, rows, cuts, by_cut[1 + p], by_log_scale)
-            for column, out in zip(columns, across, strict=True):
-                add_transposed(index, loading[None], column[None], out)
+            add_each_transposed(index, loading, columns, across)
     terms = split_terms(structure, objective.rows.random, z, at.rows.s, at.rows.w, axes.T @ across)
     return WorkingSection(model, structure, precision, at.rows.w, axes.T @ joint @ axes, terms)

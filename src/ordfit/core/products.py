@@ -3,7 +3,7 @@
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.runtime.compiled import part, summing_kernel
+from ordfit.runtime.compiled import loop, part, summing_kernel
 
 
 @summing_kernel
@@ -22,21 +22,21 @@ def total(values: Floats) -> float:
     return result
 
 
-@part
+@loop
 def add_multiple(out: Floats, factor: float, vector: Floats) -> None:
     """out += factor · vector."""
     for i in range(len(out)):
         out[i] += factor * vector[i]
 
 
-@part
+@loop
 def add_dots(out: Floats, matrix: Floats, vector: Floats) -> None:
     """out += matrix · vector."""
     for j in range(len(matrix)):
         out[j] += dot(matrix[j], vector)
 
 
-@part
+@loop
 def add_mixture(out: Floats, matrix: Floats, vector: Floats) -> None:
     """out += matrixᵀ · vector."""
     for j in range(len(matrix)):

@@ -34,7 +34,7 @@ _sources: dict[str, bytes] = {}
 
 def _compile(function: Callable[P, R], **options: object) -> Callable[P, R]:
     # Fused multiply-adds are the only liberty: the kernels rely on infinities and NaN.
-    shared = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+    shared = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True, "_nrt": True}
     _note_source(function)
     compiled: Callable[P, R] = numba.njit(**(shared | options))(function)
     return compiled
@@ -59,6 +59,11 @@ def summing_kernel(function: Callable[P, R]) -> Callable[P, R]:
 def part(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call."""
     return _compile(function, no_cpython_wrapper=True)
+
+
+def loop(function: Callable[P, R]) -> Callable[P, R]:
+    """A `part` that makes and returns no array, and so need not count references to any."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=False)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:

@@ -1,5 +1,6 @@
 """Spreads independent pieces of array work over the processor's cores."""
 
+import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -76,6 +77,20 @@ def serial_blas() -> Iterator[None]:
             _holders -= 1
             for library, threads in () if _holders else _before:
                 library.set_num_threads(threads)
+
+
+@contextmanager
+def lasting_thread_state() -> Iterator[None]:
+    """Keep Python's state of a thread that a library started, from one callback to the next.
+
+    Otherwise each callback maps a new stack of frames and frees it, which stalls the other cores.
+    """
+    owner, before = threading.get_ident(), ctypes.pythonapi.PyGILState_Ensure()
+    try:
+        yield
+    finally:
+        if threading.get_ident() == owner:  # A generator may be closed by another thread.
+            ctypes.pythonapi.PyGILState_Release(before)
 
 
 def _in_worker() -> bool:

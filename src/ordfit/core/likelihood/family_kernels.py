@@ -28,7 +28,7 @@ from ordfit.core.likelihood.workspace import (
     SPARE_3,
     THIRD,
 )
-from ordfit.runtime.compiled import inlined, part
+from ordfit.runtime.compiled import inlined, loop, part
 
 CUMULATIVE, SEQUENTIAL, ADJACENT = range(3)
 
@@ -49,7 +49,7 @@ def _cumulative_along(work: Floats, i: int, first0: float, first1: float) -> Non
     work[SECOND + i], work[SECOND + j] = second0, second1
 
 
-@part
+@loop
 def redirect_cumulative(work: Floats, count: int) -> None:
     """After the cumulative family has run: its derivatives along another DIRECTION."""
     for i in range(count):
@@ -64,7 +64,7 @@ def _shared_exponent(work: Floats, i: int) -> float:
     return nearer if nearer < _FAINT else 0.0
 
 
-@part
+@loop
 def _cumulative(work: Floats, count: int) -> None:
     """ℓ = log(F(c₁) − F(c₀)), formed from whichever tails are small."""
     faint = 0
@@ -101,7 +101,7 @@ def _log_derivatives(slot: Floats, i: int, first: float) -> tuple[float, float, 
     )
 
 
-@part
+@loop
 def _sequential(work: Floats, y: Ints, slots: int, count: int) -> None:
     """ℓ = Σ_{m<y} log(1 − F(c_m)) + log F(c_y): one binary answer at each cut that is reached."""
     for i in range(count):
@@ -132,7 +132,7 @@ _CHANCE = SPARE_1
 _RULED_OUT = -800.0
 
 
-@part
+@loop
 def _adjacent_scores(work: Floats, y: Ints, gaps: Floats, sums: Floats, count: int) -> None:
     """Fill in the rates and scores, and leave each row's largest score in `sums`."""
     for m in range(len(gaps)):
@@ -210,7 +210,7 @@ def _adjacent(work: Floats, y: Ints, gaps: Floats, count: int, derive: bool) -> 
             slot[LEFT + i], slot[RIGHT + i] = -rate * below, rate * upper
 
 
-@part
+@loop
 def fill_family(family: int, gaps: Floats, work: Floats, y: Ints, derive: bool) -> None:
     """Run a family on tails that are in place. Without `derive`, it may skip its derivatives."""
     if family == CUMULATIVE:

@@ -20,7 +20,7 @@ from ordfit.arrays import Floats
 from ordfit.core.likelihood import shaped
 from ordfit.core.likelihood.elementary import arccot, erfcx, exp, exprel
 from ordfit.core.likelihood.workspace import CURVATURE, CUT, DENSITY, EXPONENT, MASS, SIZE, SLOPE
-from ordfit.runtime.compiled import inlined, part
+from ordfit.runtime.compiled import inlined, loop
 
 LOGIT, PROBIT, CLOGLOG, LOGLOG, CAUCHIT, SHAPED = range(6)
 
@@ -70,7 +70,7 @@ def _store(slot: Floats, i: int, tail: Tail) -> None:
     slot[SIZE + i] = exp(tail[0])
 
 
-@part
+@loop
 def fill_tails(link: int, slot: Floats, count: int) -> None:
     """Describe F at the first `count` cuts of a slot."""
     if link == LOGIT:

@@ -19,7 +19,7 @@ from ordfit.core.likelihood.workspace import (
     LOG_P,
     PLANE,
 )
-from ordfit.runtime.compiled import kernel, part
+from ordfit.runtime.compiled import kernel, loop
 
 _NO_TAILS, _SHIFT = np.empty((0, 0, 0)), np.empty((0, 0))
 
@@ -33,7 +33,7 @@ class Terms(NamedTuple):
     """(planes, slots, rows): as many as were asked for of FIRST, SECOND, THIRD, LEFT and RIGHT."""
 
 
-@part
+@loop
 def evaluate_chunk(
     family: int, link: int, gaps: Floats, work: Floats, y: Ints, derive: bool
 ) -> None:

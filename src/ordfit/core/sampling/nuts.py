@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, cycle
+from itertools import count, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from ordfit.errors import OrdfitError
 from ordfit.runtime.compiled import entry_point
 from ordfit.runtime.extras import needs_extra
 from ordfit.runtime.progress import progress
-from ordfit.runtime.threads import thread_count
+from ordfit.runtime.threads import lasting_thread_state, thread_count
 
 ACCEPTANCES = (0.85, 0.95, 0.99)
 """The target acceptance rates that are tried in turn, for as long as transitions diverge."""
@@ -128,7 +128,6 @@ def _run(
     density = entry_point(log_density, target, target.empty_state(), np.empty(size))
 
     def make_density() -> Callable[[Floats], tuple[float, Floats]]:
-        # No Python frame may lie between: in nutpie's threads each one maps fresh memory.
         return partial(density, target, target.empty_state())
 
     def make_expand(*seeds: int) -> Callable[[Floats], dict[str, Floats]]:
@@ -136,7 +135,10 @@ def _run(
         # goes round its own rows, and its kept draws overwrite the warm-up.
         def own_rows() -> Iterator[int]:
             first = next(firsts)
-            yield from cycle(range(first, first + settings.draws))
+            rows = cycle(range(first, first + settings.draws))
+            with lasting_thread_state():
+                yield from islice(rows, settings.warmup + settings.draws - 1)
+            yield from rows
 
         rows = own_rows()
 

@@ -73,7 +73,9 @@ def band_order(labels: Sequence[str]) -> list[str] | None:
 
     "None" comes first. Other labels with no number, such as "Prefer not to say", come last.
     """
-    if len(labels) > _MOST_BANDS or any(len(text) > _LONGEST for text in labels):
+    if len(labels) > _MOST_BANDS or max(map(len, labels), default=0) > _LONGEST:
+        return None
+    if not re.search(r"\d", "".join(labels)):
         return None
     shapes = set(re.sub(r"\d+", " 0 ", "\0".join(labels).casefold()).split("\0"))
     if not any(s.count("0") > 1 or _BELOW.search(s) or _ABOVE.search(s) for s in shapes):

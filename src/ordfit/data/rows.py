@@ -15,6 +15,7 @@ from ordfit.errors import OrdfitError, listing, refusal
 from ordfit.messages import Message
 
 _WEIGHTS = ("weights", "sampling_weights", "group_weights")
+_MANY_ROWS = 20_000
 _COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 
 
@@ -137,7 +138,7 @@ def usable_rows(
     keep = complete.copy()
     for option, column in whole.items():
         if option.startswith(_WEIGHTS):
-            keep[keep] = _has_weight(option, column.take(keep), frame.index[keep])
+            keep[keep] = _has_weight(option, column, keep, frame.index)
     gaps = {c.name: int((c.missing & inside).sum()) for c in needed if c.missing is not None}
     chosen = len(frame) if subset is None else int(np.count_nonzero(subset))
     present, kept = int(np.count_nonzero(complete)), int(np.count_nonzero(keep))
@@ -151,8 +152,9 @@ def usable_rows(
         columns[names[0]].take(complete & ~keep) if names and dropped.zero_weight else None
     )
     frame = frame.take(np.flatnonzero(keep))
-    # Numbers are read again, as views of the new frame, so that they are copied only once.
-    numeric = read_columns(frame, [name for name in names if columns[name].levels is None])
+    # Many numbers are read again, as views of the new frame, so that they are copied only once.
+    viewed = [name for name in names if columns[name].levels is None and kept > _MANY_ROWS]
+    numeric = read_columns(frame, viewed) if viewed else {}
     columns = {name: numeric.get(name) or column.take(keep) for name, column in columns.items()}
     given = {key: column.take(keep) for key, column in whole.items()}
     return UsableRows(frame, columns, given, dropped, whole, complete, keep, zero_weight)
@@ -185,14 +187,14 @@ def option_column(frame: pd.DataFrame, option: str, value: object) -> Column:
     return read_column(series, option)
 
 
-def _has_weight(option: str, column: Column, index: pd.Index) -> Bools:
-    weights = column.numbers()
+def _has_weight(option: str, column: Column, rows: Bools, index: pd.Index) -> Bools:
+    weights = column.take(rows).numbers()
     bad = (weights < 0) | np.isinf(weights)
     if bad.any():
         source = "" if column.name == option else f" ({column.name!r})"
         raise OrdfitError(
             f"{option}{source} must be finite and not negative, but are {label(weights[bad][0])} "
-            f"in {first_row(bad, index)}. Correct them; a weight of 0 leaves a row out."
+            f"in {first_row(bad, index[rows])}. Correct them; a weight of 0 leaves a row out."
         )
     return weights > 0
 

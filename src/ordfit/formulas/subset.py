@@ -69,7 +69,7 @@ def _truth(frame: pd.DataFrame, source: str, node: Node) -> Floats:
 
 def _spread(column: Column, known: Bools) -> Floats:
     """The truth of a column, which has values on the `known` rows."""
-    if not np.isin(column.coded()[1], (0, 1)).all():
+    if column.kind != "boolean" and not np.isin(column.coded()[1], (0, 1)).all():
         raise refusal(
             "{subset=} must be true or false in each row, and {text} is not. Write a comparison, "
             'such as "age >= 18".',

@@ -14,7 +14,7 @@ from ordfit.errors import OrdfitError, caution, refuse_unknown
 from ordfit.fitting.api import fit_design
 from ordfit.fitting.fit import Fit
 from ordfit.fitting.maximum import LikelihoodFit
-from ordfit.formulas import Matrices
+from ordfit.formulas.blueprint import Blueprint
 from ordfit.inference.imputed import F
 from ordfit.inference.refits import settled
 from ordfit.messages import Message, as_caution
@@ -72,10 +72,9 @@ class PooledFit(Fit):
         )
 
 
-def _arrays(matrices: Matrices) -> list[Floats]:
-    offset = [x for x in (matrices.offset, matrices.scale_offset) if x is not None]
-    effects = (columns.z for columns in matrices.random)
-    return [matrices.location, matrices.scale, matrices.nominal, *offset, *effects]
+def _transforms(blueprint: Blueprint) -> tuple[object, ...]:
+    """All that a model's columns learnt from its rows."""
+    return blueprint.parts, blueprint.constants, blueprint.variables
 
 
 def _what_must_match(fit: Fit) -> dict[str, object]:
@@ -89,11 +88,10 @@ def _what_must_match(fit: Fit) -> dict[str, object]:
     }
 
 
-def _check_match(first: Fit, fit: Fit, number: int) -> None:
-    for (what, wanted), found in zip(
-        _what_must_match(first).items(), _what_must_match(fit).values(), strict=True
-    ):
-        if found != wanted:
+def _check_match(fits: Sequence[Fit]) -> None:
+    first, *others = map(_what_must_match, fits)
+    for number, own in enumerate(others, 2):
+        if what := next((what for what in first if own[what] != first[what]), None):
             raise OrdfitError(
                 f"Fits 1 and {number} differ in their {what}, so their parameters do not match. "
                 "Fit one model to every imputation, and merge levels that some of them lack."
@@ -103,10 +101,9 @@ def _check_match(first: Fit, fit: Fit, number: int) -> None:
 def _in_terms_of(first: LikelihoodFit, fit: LikelihoodFit, number: int) -> LikelihoodFit:
     """The fit with another's transforms, since `scale(x)` or a spline moves with the data."""
     design, blueprint = fit.fitted_design("pool()"), first.form.blueprint
-    matrices = blueprint.encode(design.frame)
-    if all(map(np.array_equal, _arrays(matrices), _arrays(design.matrices))):
+    if _transforms(design.blueprint) == _transforms(blueprint):
         return replace(fit, form=first.form, design=replace(design, blueprint=blueprint))
-    design = replace(design, blueprint=blueprint, matrices=matrices)
+    design = replace(design, blueprint=blueprint, matrices=blueprint.encode(design.frame))
     for start in (fit.parameters, None):
         again = fit_design(
             design,
@@ -132,6 +129,8 @@ def _aligned(fit: F) -> F:
     known, model = fit.uncertainty, fit.form.model
     if not isinstance(known, LargeSample):
         raise OrdfitError("pool() needs fits with a covariance: converged, and not bootstrapped.")
+    if not model.random:
+        return fit
     stacked = np.vstack(
         [fit.parameters, known.released(fit.parameters), known.root.T, known.flat.T]
     )
@@ -192,8 +191,7 @@ def pool(*fits: LikelihoodFit | Iterable[LikelihoodFit], **unknown: object) -> P
     each = [fit for fit in given if isinstance(fit, LikelihoodFit)]
     if len(each) < max(len(given), 2):
         raise OrdfitError("pool() takes two or more fits from of.fit, one for each imputation.")
-    for number, fit in enumerate(each, 1):
-        _check_match(each[0], fit, number)
+    _check_match(each)
     ranked = sorted(enumerate(each, 1), key=lambda pair: (pair[1].loglik, *pair[1].parameters))
     first, count = ranked[len(each) // 2][1], len(each)
     each = [_aligned(_in_terms_of(first, fit, number)) for number, fit in ranked]

@@ -34,7 +34,8 @@ _sources: dict[str, bytes] = {}
 
 def _compile(function: Callable[P, R], **options: object) -> Callable[P, R]:
     # Fused multiply-adds are the only liberty: the kernels rely on infinities and NaN.
-    shared = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True, "_nrt": True}
+    shared = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+    shared["_nrt"] = True  # Or a function that a `loop` calls could make no array.
     _note_source(function)
     compiled: Callable[P, R] = numba.njit(**(shared | options))(function)
     return compiled

@@ -63,12 +63,14 @@ def normal_optimum(problem: Problem) -> Floats | None:
     None for more than location terms, or where the guess puts some rows far out.
     """
     model, rows = problem.model, problem.rows
-    plain = model.family.latent and model.concave and model.thresholds.flexible
+    plain = model.family.latent and model.concave and model.thresholds.shift.any()
     if not plain or model.continuous or model.thresholds.sets or problem.constraints:
         return None
     if rows.offset is not None or rows.scaled:
         return None
     (counts,) = model.category_counts(rows)
+    if not counts.all():
+        return None
     below = model.family.cut_shares(counts)
     density = np.zeros(len(counts) + 1)
     density[1:-1] = np.exp(-0.5 * ndtri(below) ** 2) / sqrt(2 * pi)
@@ -80,7 +82,8 @@ def normal_optimum(problem: Problem) -> Floats | None:
     if not (left > 0.2 and largest(fitted) < 6 * sqrt(left)):
         return None
     start, unit = np.zeros(model.size), sqrt(model.link.fixed_variance or 0.0)
-    start[: model.fixed] = np.concatenate([model.link.quantile(below), polyserial * unit])
+    thresholds = model.thresholds.nearest(model.link.quantile(below))
+    start[: model.fixed] = np.concatenate([thresholds, polyserial * unit])
     if model.random:
         shares = [own / left + _LEAST_SHARE for own in _moment_variances(rows, latent - fitted)]
         total = sum(own.sum() for own in shares)

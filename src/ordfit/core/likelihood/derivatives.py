@@ -3,7 +3,6 @@
 Results cover the parameters up to, not including, the link's shape.
 """
 
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,8 @@ from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.cuts import NO_VALUES, Cuts, chain_rule, first_slots
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
-from ordfit.runtime.compiled import summing_kernel
+from ordfit.runtime.compiled import kernel, summing_kernel
+from ordfit.runtime.memory import empty, zeros
 
 
 @summing_kernel
@@ -80,13 +80,16 @@ def weighted_products(columns: Floats, weights: Floats) -> Floats:
 _ONES = np.empty((0, 0))
 
 
+def _padded(model: Model) -> tuple[int, int]:
+    """The shape of a padded table of cuts."""
+    return 1 + model.nominal, len(model.thresholds.counts) * model.thresholds.stride
+
+
 def _by_cut(model: Model, first: Ints, values: Floats, left: Floats, right: Floats) -> Floats:
     """(1 + nominal, cuts, columns of `right`): sums over the rows at each finite cut."""
-    thresholds, columns = model.thresholds, 1 if right is _ONES else len(right)
-    out = np.zeros((1 + model.nominal, len(thresholds.counts) * thresholds.stride, columns))
-    if columns:
-        add_by_cut(first, values, left, right, out)
-    return out[:, thresholds.places]
+    out = np.zeros((*_padded(model), 1 if right is _ONES else len(right)))
+    add_by_cut(first, values, left, right, out)
+    return out[:, model.thresholds.places]
 
 
 def _cut_columns(rows: Rows) -> Floats:
@@ -122,7 +125,7 @@ def row_scores(
     """(parameters, rows): the terms that `pull_back` adds up."""
     blocks, thresholds, count = model.blocks, model.thresholds, len(rows)
     by_table, by_eta, by_log_scale = _by_predictor(cuts, by_cut, by_log_scale)
-    padded = np.zeros((len(thresholds.counts) * thresholds.stride, count))
+    padded = np.zeros((_padded(model)[1], count))
     place = first_slots(model, rows) * np.intp(count) + np.arange(count)
     for m, by_slot in enumerate(by_table):
         padded.ravel()[m * count :][place] = by_slot
@@ -135,18 +138,17 @@ def row_scores(
     return scores
 
 
-def _slot_pairs(model: Model, derivatives: Floats) -> list[tuple[int, Floats]]:
-    """Each lag, with ∂²ℓ/∂c_m∂c_{m+lag} for every m."""
-    left, right = derivatives[3:]
-    lags = range(1, model.slots if model.family.coupled else 1)
-    return [(lag, left[:-lag] * right[lag:]) for lag in lags]
+def _lags(model: Model) -> int:
+    """How many distances there are between two slots with a second derivative, 0 included."""
+    return model.slots if model.family.coupled else 1
 
 
 def hessian_times(model: Model, derivatives: Floats, change: Floats) -> Floats:
     """Each row's Hessian in its cuts, times a `change` (slots, rows) of those cuts."""
     product: Floats = derivatives[1] * change
-    for lag, pair in _slot_pairs(model, derivatives):
-        coupling = pair * (change[lag:] - change[:-lag])
+    left, right = derivatives[3:]
+    for lag in range(1, _lags(model)):
+        coupling = left[:-lag] * right[lag:] * (change[lag:] - change[:-lag])
         product[:-lag] += coupling
         product[lag:] -= coupling
     return product
@@ -166,17 +168,53 @@ class Hessian(NamedTuple):
 
 def second_derivatives(model: Model, derivatives: Floats) -> Floats:
     """(lines, rows): SECOND for each slot, and then the mixed derivatives, lag by lag."""
-    return np.concatenate([derivatives[1], *(pair for _, pair in _slot_pairs(model, derivatives))])
+    return _second_derivatives(derivatives, _lags(model))
+
+
+@kernel
+def _second_derivatives(derivatives: Floats, lags: int) -> Floats:
+    _, slots, count = derivatives.shape
+    seconds, line = empty((lags * slots - lags * (lags - 1) // 2, count)), 0
+    for lag in range(lags):
+        for m in range(slots - lag):
+            for i in range(count if lag else 0):
+                seconds[line, i] = derivatives[3, m, i] * derivatives[4, m + lag, i]
+            for i in range(0 if lag else count):
+                seconds[line, i] = derivatives[1, m, i]
+            line += 1
+    return seconds
+
+
+@kernel
+def _add_by_lag(
+    first: Ints,
+    seconds: Floats,
+    slots: int,
+    columns: Floats,
+    x: Floats,
+    band: Floats,
+    border: Floats,
+) -> Floats:
+    """Fill the padded `band` and minus the `border`. Gives each row's second derivative in η."""
+    line, by_eta = 0, zeros((len(first),))
+    for lag in range(len(band)):
+        add_by_cut(first, seconds[line : line + slots - lag], columns, columns, band[lag])
+        line += slots - lag
+    add_by_cut(first, seconds[:slots], columns, x, border)
+    for m in range(slots):
+        for i in range(len(first)):
+            by_eta[i] += seconds[m, i]
+    return by_eta
 
 
 def location_sums(model: Model, rows: Rows, seconds: Floats) -> Hessian:
     """The Hessian in all but ζ, from `second_derivatives` in the cuts before their scaling."""
-    first, columns, x = first_slots(model, rows), _cut_columns(rows), rows.location
-    ends = accumulate(range(model.slots, 0 if model.family.coupled else model.slots - 1, -1))
-    lags = [seconds[start:stop] for start, stop in pairwise([0, *ends])]
-    band = np.array([_by_cut(model, first, lag, columns, columns) for lag in lags])
-    border = -_by_cut(model, first, lags[0], columns, x)
-    return Hessian(band, border, weighted_products(x, lags[0].sum(0)))
+    padded, x, places = _padded(model), rows.location, model.thresholds.places
+    band, border = np.zeros((_lags(model), *padded, padded[0])), np.zeros((*padded, len(x)))
+    by_eta = _add_by_lag(
+        first_slots(model, rows), seconds, model.slots, _cut_columns(rows), x, band, border
+    )
+    return Hessian(band[:, :, places], -border[:, places], weighted_products(x, by_eta))
 
 
 def hessian_sums(model: Model, rows: Rows, cuts: Cuts, derivatives: Floats) -> Hessian:

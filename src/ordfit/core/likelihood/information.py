@@ -1,5 +1,7 @@
 """The log-likelihood without random effects, with its gradient and observed information."""
 
+from functools import reduce
+
 import numpy as np
 
 from ordfit.arrays import Floats
@@ -10,6 +12,7 @@ from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.likelihood.terms import row_terms
 from ordfit.core.objective import Bordered, Information
+from ordfit.runtime.compiled import kernel
 from ordfit.runtime.threads import in_threads
 
 
@@ -22,6 +25,31 @@ def blocks_of(model: Model, count: int) -> list[slice]:
     return row_blocks(count, size) if count > 2 * size else [slice(0, count)]
 
 
+@kernel
+def _in_cuts(band: Floats, border: Floats, corner: Floats) -> Floats:
+    """Minus a `Hessian` as one matrix, over the entries of the cut table and the slopes."""
+    columns, cuts, slopes = border.shape
+    first = columns * cuts
+    matrix = np.zeros((first + slopes, first + slopes))
+    for j in range(columns):
+        for cut in range(cuts):
+            row = j * cuts + cut
+            for k in range(columns):
+                other = k * cuts + cut
+                matrix[row, other] -= band[0, j, cut, k]
+                for lag in range(1, min(len(band), cuts - cut)):
+                    value = band[lag, j, cut, k]
+                    matrix[row, other + lag] = matrix[row + lag, other] = -value
+                    matrix[row, other] += value
+                    matrix[row + lag, other + lag] += value
+            for k in range(slopes):
+                matrix[row, first + k] = matrix[first + k, row] = -border[j, cut, k]
+    for j in range(slopes):
+        for k in range(slopes):
+            matrix[first + j, first + k] = -corner[j, k]
+    return matrix
+
+
 def assemble(model: Model, hessian: Hessian) -> Information:
     """Minus the Hessian, in the threshold structure's parameters."""
     band, border, corner = hessian
@@ -29,21 +57,15 @@ def assemble(model: Model, hessian: Hessian) -> Information:
         beside = band[1, 0, :-1, 0]
         diagonal = band[0, 0, :, 0] - np.append(beside, 0.0) - np.append(0.0, beside)
         return Bordered(-diagonal, -beside, -border[0], -corner)
-    columns, cuts, slopes = border.shape
-    table = np.zeros((cuts, cuts, columns, columns))
-    cells, by_cut = table.reshape(-1, columns, columns), band.transpose(0, 2, 1, 3)
-    for lag in range(1, min(len(band), cuts)):
-        above, below = cells[lag :: cuts + 1], cells[lag * cuts :: cuts + 1]
-        above[: cuts - lag] = below[:] = by_cut[lag, :-lag]
-    cells[:: cuts + 1] = by_cut[0] - table.sum(axis=1)
-    collect, size = model.thresholds.collect, model.blocks["nominal"].stop
-    table = collect(collect(table.transpose(2, 3, 1, 0)).transpose(0, 3, 1, 2))
-    matrix = np.empty((size + slopes, size + slopes))
-    matrix[:size, :size] = table.reshape(size, size)
-    matrix[size:, :size] = collect(border.transpose(2, 0, 1)).reshape(slopes, size)
-    matrix[:size, size:] = matrix[size:, :size].T
-    matrix[size:, size:] = corner
-    return -matrix
+    matrix = _in_cuts(*map(np.ascontiguousarray, hessian))
+    if model.thresholds.flexible:
+        return matrix
+    columns, cuts, _ = border.shape
+    for _ in range(2):
+        table = matrix[:, : columns * cuts].reshape(len(matrix), columns, cuts)
+        collected = model.thresholds.collect(table).reshape(len(matrix), -1)
+        matrix = np.concatenate([collected.T, matrix[:, columns * cuts :].T])
+    return matrix
 
 
 def _by_shape(model: Model, rows: Rows, cuts: Cuts, centre: float) -> Floats:
@@ -77,6 +99,10 @@ def _grown(matrix: Floats, column: Floats) -> Floats:
     return np.block([[matrix, column[:-1, None]], [column[None]]])
 
 
+def _add_each(totals: list[Floats], pieces: list[Floats]) -> list[Floats]:
+    return [total + piece for total, piece in zip(totals, pieces, strict=True)]
+
+
 def log_likelihood(
     model: Model, rows: Rows, parameters: Floats
 ) -> tuple[float, Floats, Information]:
@@ -92,11 +118,8 @@ def log_likelihood(
             gradient = pull_back(model, part, cuts, derivatives[0])
             return [value, gradient, *hessian_sums(model, part, cuts, derivatives), *shape]
 
-    results = in_threads(sums, blocks_of(model, len(rows)))
-    totals = next(results)
     with np.errstate(all="ignore"):
-        for result in results:
-            totals = [total + piece for total, piece in zip(totals, result, strict=True)]
+        totals = reduce(_add_each, in_threads(sums, blocks_of(model, len(rows))))
         value, gradient, band, border, corner, *shape = totals
         information = assemble(model, Hessian(band, border, corner))
     if shape:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from ordfit.arrays import Floats
 STRUCTURES = ("flexible", "equidistant", "symmetric", "symmetric2")
 
 
+@lru_cache(maxsize=64)
 def _shares(structure: str, cuts: int) -> dict[str, Floats]:
     """For a structure that is not flexible: each parameter's share in each cut, by R's name."""
     rank = np.arange(cuts, dtype=float)
@@ -69,8 +70,8 @@ class Thresholds:
         """(size, cuts): the cuts are `parameters @ basis`."""
         if self.flexible:
             return np.eye(self.cuts)
-        each = (np.reshape([*_shares(self.structure, n).values()], (-1, n)) for n in self.counts)
-        return np.asarray(block_diag(*each))
+        each = [np.reshape([*_shares(self.structure, n).values()], (-1, n)) for n in self.counts]
+        return np.asarray(block_diag(*each)) if self.sets else each[0]
 
     @cached_property
     def shift(self) -> Floats:
@@ -133,4 +134,6 @@ class Thresholds:
 
     def nearest(self, cuts: Floats) -> Floats:
         """The parameters whose cuts are closest to those given."""
-        return cuts if self.flexible else np.asarray(cuts @ np.linalg.pinv(self.basis))
+        if self.flexible:
+            return cuts
+        return np.asarray(np.linalg.solve(self.basis @ self.basis.T, self.basis @ cuts.T).T)

@@ -79,7 +79,7 @@ def _roots(information: Floats) -> tuple[Floats, Floats]:
 
 def _pooled(stack: Floats) -> Floats:
     """Symmetric matrices with the same sums of products, from which the clusters are gone."""
-    low, high = np.triu_indices(stack.shape[1])
+    high, low = np.tri(stack.shape[1], dtype=bool).nonzero()
     mixed = np.asarray(np.linalg.qr(stack[:, low, high], mode="r"))
     pooled = np.empty((len(mixed), *stack.shape[1:]))
     pooled[:, low, high] = pooled[:, high, low] = mixed
@@ -132,8 +132,9 @@ def corrected_scores(
     values, vectors = np.linalg.eigh(root.T @ shares @ root)
     held = int((values > 1e-12).any(axis=0).sum())  # A small cluster's H has a low rank.
     values, vectors = (x[..., x.shape[-1] - held :] for x in (values, vectors))
-    values = np.where(values < 1 - 1e-7, np.maximum(values, 0.0), np.nan)
-    stretch, values = np.nan_to_num((1 - values) ** -0.5), np.nan_to_num(values)
+    shared = values < 1 - 1e-7  # What one cluster alone determines is left out.
+    values = np.where(shared, np.maximum(values, 0.0), 0.0)
+    stretch = shared * (1 - values) ** -0.5
     each = np.array([values, values * stretch, (values * stretch) ** 2])
     shares, pulls, squares = vectors * each[:, :, None] @ vectors.transpose(0, 2, 1)
     found, seen = scores @ root, shares.sum(axis=0) + root.T @ total @ root

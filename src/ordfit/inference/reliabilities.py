@@ -7,18 +7,19 @@ as in the linear mixed model with those errors, which for equal answers is Spear
 That is then corrected for how the information varies with the effect.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ordfit.arrays import Floats, Ints
+from ordfit.arrays import Floats
 from ordfit.core.integration.choice import find_structure
-from ordfit.core.integration.structure import Structure
 from ordfit.core.likelihood.model import LOCATION, Model
-from ordfit.core.likelihood.rows import Groups, Rows
+from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.prediction.group_effects import locate_groups
 from ordfit.errors import OrdfitError, refusal, refuse_unknown
 from ordfit.fitting.fit import Fit, check_fit
@@ -33,7 +34,7 @@ from ordfit.simulation.answers import new_rows
 from ordfit.uncertainty import PROBABILITY, tail_share
 from ordfit.uncertainty.base import ParameterFunction
 
-_STEP = 0.05
+_STEP = 0.01
 """Of the differences, in standard errors."""
 _DRAWS = 1000
 """About the most posterior or bootstrap draws that are used."""
@@ -41,6 +42,8 @@ _NODES = np.linspace(-4.8, 4.8, 33)
 """The values of an effect, in SDs, at which the information is taken."""
 _SAMPLE, _KNOTS = 64, 5
 """The most kinds of row, and of group, for which that is done."""
+_CELLS = 2**17
+"""The most pairs of a parameter vector and a row whose information is found at once."""
 _MOST_INFORMATION = 2500.0
 """Beyond this, a posterior variance is taken to fall in proportion."""
 
@@ -74,85 +77,104 @@ def _unknown_shares(linear: Floats, worth: float, along: Floats) -> Floats:
     return np.minimum(found, 1.0)
 
 
-@dataclass(frozen=True)
+class _Linear(NamedTuple):
+    """One effect in the linear model that reveals as much from one answer."""
+
+    one: float
+    """The reliability from one answer."""
+    worth: float
+    """That answer's signal-to-noise ratio."""
+    left: Floats
+    """Each group's share of the variance that all answers leave."""
+    pull: Floats
+    """How far the effect's SD moves η, on the sample of kinds."""
+
+
 class _Study:
     """Who answers what. The weights count answers."""
 
-    model: Model
-    rows: Rows
-    tick: Tick
+    def __init__(self, model: Model, rows: Rows, tick: Tick) -> None:
+        self.model, self.rows, self.tick = model, rows, tick
+        self._first, self._kind = rows.kinds()
+        self._structure = structure = find_structure(rows.random)
+        self._places = [
+            structure.block_places(np.r_[span], groups.one_row_each()).reshape(-1, groups.levels)
+            for span, groups in zip(structure.spans, rows.random, strict=True)
+        ]
 
     @cached_property
-    def _structure(self) -> Structure:
-        return find_structure(self.rows.random)
+    def _kinds(self) -> Rows:
+        """One row of each kind, with its groups unknown."""
+        kinds = self.rows.take(self._first)
+        unknown = tuple(g._replace(codes=np.full(len(kinds), -1, np.int32)) for g in kinds.random)
+        return replace(kinds, random=unknown)
 
     @cached_property
-    def _kinds(self) -> tuple[Rows, Ints]:
-        """One row of each kind, with its groups unknown, and each row's kind."""
-        first, kind = self.rows.kinds()
-        kinds = self.rows.take(first)
-        unknown = tuple(g._replace(codes=np.full(len(first), -1, np.int32)) for g in kinds.random)
-        return replace(kinds, random=unknown), kind
+    def _shares(self) -> Floats:
+        """Each kind's share of the answers."""
+        return np.asarray(np.bincount(self._kind, self.rows.weights) / self.rows.weights.sum())
 
     @cached_property
     def _sample(self) -> tuple[NDArray[np.intp], Floats]:
-        """Some rows that stand for all, each once, and their shares."""
-        kind, weights = self._kinds[1], self.rows.weights
-        first, shares = (
-            Groups(kind, np.empty(0), kind.max() + 1).one_row_each(),
-            np.bincount(kind, weights).astype(float),
-        )
-        if len(first) > _SAMPLE:
-            marks = (np.arange(_SAMPLE) + 0.5) * shares.sum() / _SAMPLE
-            first, shares = first[shares.cumsum().searchsorted(marks)], np.ones(_SAMPLE)
-        return first, shares / shares.sum()
+        """Some kinds that stand for all, and their shares."""
+        if len(self._shares) <= _SAMPLE:
+            return np.arange(len(self._shares)), self._shares
+        marks = (np.arange(_SAMPLE) + 0.5) / _SAMPLE
+        return self._shares.cumsum().searchsorted(marks), np.full(_SAMPLE, 1 / _SAMPLE)
 
-    def _information_along(self, parameters: Floats, pull: Floats) -> Floats:
-        """In an average answer, at each of `_NODES` of an effect whose SD moves η by `pull`."""
-        (first, shares), (kinds, kind) = self._sample, self._kinds
-        at = locate_groups(self.model, kinds.take(kind[first].astype(np.intp)), parameters[None])
-        at, own = (
-            at.take(np.tile(np.arange(len(first)), len(_NODES))),
-            np.tile(pull[first], len(_NODES)),
-        )
+    def _information_along(self, vectors: Floats, pull: Floats) -> Floats:
+        """(vectors, `_NODES`): in an average answer, as an effect moves the sample by `pull`."""
+        first, shares = self._sample
+        at = locate_groups(self.model, self._kinds.take(first), vectors)
+        at, own = at.take(np.tile(np.arange(len(first)), len(_NODES))), np.tile(pull, len(_NODES))
         assert at.sd is not None
         left = np.sqrt(np.maximum(at.sd**2 - own**2, 0.0))
         at = at._replace(eta=at.eta + own * _NODES.repeat(len(first)), sd=left)
-        found: Floats = (own**2 * curves(self.model, at)[1]).reshape(len(_NODES), -1) @ shares
-        return found
+        each = own**2 * curves(self.model, at)[1]
+        return np.asarray(each.reshape(len(vectors), len(_NODES), -1) @ shares)
 
-    def at(self, parameters: Floats) -> Floats:
-        """For each effect on the location, its reliability from one answer and from all."""
+    def _linear(self, parameters: Floats, information: Floats) -> Iterator[_Linear]:
+        """Each effect on the location, in the linear model with this `information` by kind."""
         self.tick()
-        model, rows, structure, (kinds, kind) = self.model, self.rows, self._structure, self._kinds
-        information = curves(model, locate_groups(model, kinds, parameters[None]))[1][kind]
+        model, rows, structure, kind = self.model, self.rows, self._structure, self._kind
         a = structure.loadings(model, parameters)[:1]
-        precision = information / np.maximum(1 - information * (a[0] ** 2).sum(axis=0), 1e-9)
-        factorised = structure.factorise(a, (rows.weights * precision)[None, None])
+        by_kind, shares = a[0][:, self._first], self._shares
+        precision = information / np.maximum(1 - information * (by_kind**2).sum(axis=0), 1e-9)
+        factorised = structure.factorise(a, (rows.weights * precision.take(kind))[None, None])
         assert factorised is not None
-        inverse, shares, found = factorised.inverse(), rows.weights / rows.weights.sum(), []
-        terms = model.random, rows.random, structure.spans, model.covariance_factors(parameters)
-        for term, groups, span, whole in zip(*terms, strict=True):
+        inverse = factorised.inverse()
+        terms = model.random, self._places, structure.spans, model.covariance_factors(parameters)
+        for term, places, span, whole in zip(*terms, strict=True):
             for loadings in whole[term.acting_on(LOCATION)]:
                 unit = loadings / (np.linalg.norm(loadings) or np.inf)
-                pull = unit @ a[0, span]
-                if not (one := pull**2 * information).any():
-                    found += [0.0, 0.0]
-                    continue
-                (left,) = structure.group_variances(inverse, span, groups, unit[None])
+                pull = unit @ by_kind[span]
+                one, left = pull**2 * information, np.outer(unit, unit).ravel() @ inverse[places]
                 worth = shares @ (one / np.maximum(1 - one, 1e-9))
-                along = self._information_along(parameters, pull)
-                found += [shares @ one, 1 - _unknown_shares(left, worth, along).mean()]
-        return np.array(found)
+                yield _Linear(shares @ one, worth, left, pull[self._sample[0]])
+
+    def _block(self, vectors: Floats) -> Floats:
+        information = curves(self.model, locate_groups(self.model, self._kinds, vectors))[1]
+        found = []
+        for effect in zip(*map(self._linear, vectors, information), strict=True):
+            along = self._information_along(vectors, np.array([own.pull for own in effect]))
+            found.append([own.one for own in effect])
+            found.append(
+                [
+                    1 - _unknown_shares(own.left, own.worth, curve).mean() if own.one else 0.0
+                    for own, curve in zip(effect, along, strict=True)
+                ]
+            )
+        return np.array(found).T
 
     def values(self, vectors: Floats) -> Floats:
-        return np.array([self.at(vector) for vector in vectors])
+        """For each effect on the location, its reliability from one answer and from all."""
+        cells = max(len(self._first), _SAMPLE * len(_NODES), self._structure.effects)
+        blocks = row_blocks(len(vectors), max(_CELLS // cells, 1))
+        return np.vstack([self._block(vectors[block]) for block in blocks])
 
     def derivatives(self, parameters: Floats, directions: Floats) -> Floats:
-        if not directions.size:
-            return self.values(parameters[None]).T[:, :0]
-        low, high = (self.values(parameters + step * directions.T) for step in (-_STEP, _STEP))
-        return (high - low).T / (2 * _STEP)
+        found = self.values(np.vstack([parameters, parameters + _STEP * directions.T]))
+        return np.asarray((found[1:] - found[0]).T / _STEP)
 
 
 def _layout(fit: Fit, data: object) -> Rows:

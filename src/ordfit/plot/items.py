@@ -42,7 +42,8 @@ def _along_trait(plot: str, fit: Fit, items: object, group: str | None) -> _Item
     sd = np.linalg.norm(form.model.covariance_factors(fit.parameters)[term][0])
     rows = item_rows(form).take(np.repeat(chosen, len(_TRAIT)))
     rows = replace(rows, offset=np.tile(sd * _TRAIT, len(chosen)))
-    chances, information = curves(form.model, locate(form.model, rows, fit.parameters[None]))
+    found = curves(form.model, locate(form.model, rows, fit.parameters[None]))
+    chances, information = (x[..., 0, :] for x in found)
     return _Items(
         chosen,
         chances.reshape(-1, len(chosen), len(_TRAIT)).swapaxes(0, 1),

@@ -76,13 +76,13 @@ def held_in_words(form: Form, term: int) -> str:
 
 
 def curves(model: Model, at: Positions) -> tuple[Floats, Floats]:
-    """Probabilities (categories, rows), and each answer's information about its η."""
+    """Probabilities (categories, draws, rows), and each answer's information about its η."""
     if at.scale_sd is None and at.sd is not None and at.sd.max() < 1e-6:
         at = at._replace(sd=None)
     count = at.eta.shape[1]
-    step = _STEP * (np.ones(count) if at.log_scale is None else np.exp(at.log_scale[0]))
+    step = _STEP * (np.ones(at.eta.shape) if at.log_scale is None else np.exp(at.log_scale))
     twice = at.take(np.tile(np.arange(count), 2))
-    found = expectations(model, twice._replace(eta=twice.eta + np.append(-step, step)))[:, 0]
-    low, high = found[:, :count], found[:, count:]
+    found = expectations(model, twice._replace(eta=twice.eta + np.hstack([-step, step])))
+    low, high = found[..., :count], found[..., count:]
     p = (low + high) / 2
     return p, (((high - low) / (2 * step)) ** 2 / np.maximum(p, 1e-12)).sum(axis=0)

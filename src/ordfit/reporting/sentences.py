@@ -114,11 +114,11 @@ def _the(quantity: str, known: Uncertainty) -> str:
 
 def _of_fit(fit: Fit, which: object, style: Style, level: float, ratios: bool) -> Iterator[Said]:
     figures = parameters(fit, level, None, ratios)
-    keys, scales = figures.index.to_frame(index=False), scales_of(figures.index, ratios)
-    places = _rows(keys[["term", "part"]], which)
-    titles = headings(level, fit.uncertainty, ())
-    for place in (k for k in places if which is not None or keys["part"][k] in COEFFICIENTS):
-        (part, term), row = figures.index[place], figures.iloc[[place]]
+    keys = list(figures)
+    places = _rows(pd.DataFrame(keys, columns=["part", "term"])[["term", "part"]], which)
+    scales, titles = scales_of(keys, ratios), headings(level, fit.uncertainty, ())
+    for place in (k for k in places if which is not None or keys[k][0] in COEFFICIENTS):
+        (part, term), row = keys[place], pd.DataFrame(figures[keys[place]], index=[0])
         words = _PARAMETERS[part].format(style.labels.against(term))
         if scales[place].transform == "log":
             words = words.replace("coefficient", "odds ratio", 1)

@@ -18,9 +18,10 @@ from ordfit.render.tables import Table
 from ordfit.reporting.references import Factor, Key, factors, reference_note, with_references
 from ordfit.reporting.style import Style, headings
 from ordfit.uncertainty import PROBABILITY, RATIO, Scale
+from ordfit.uncertainty.base import Figures
 from ordfit.uncertainty.scales import t_statistic
 
-_KEYS = ["part", "term"]
+_TESTS = ("statistic", "p_value", "p_direction")
 _SECTIONS = {
     "location": "Coefficients",
     "share": "Shares of monotonic effects",
@@ -39,26 +40,44 @@ _SCALES = {"share": PROBABILITY, "sd": Scale(0.0), "corr": Scale(-1.0, 1.0)}
 _COUNTS = ("groups", "fit")
 
 Fits = dict[str, Fit]
+Lines = dict[Key, dict[str, float]]
+"""Figures by part and term, and then by column."""
 
 
-def parameters(fit: Fit, level: float, interval: str | None, ratios: bool) -> pd.DataFrame:
-    """`fit.tidy()` by part and term, with odds ratios in place of coefficients if `ratios`."""
-    tidy, model = fit.tidy(interval, level).set_index(_KEYS), fit.form.model
-    tests = tidy.columns.intersection(["statistic", "p_value", "p_direction"])
-    tidy.loc[tidy.index.isin(["threshold"], level="part"), tests] = np.nan
+def _lines(frame: pd.DataFrame, parts: Iterable[str]) -> Lines:
+    columns = {str(name): own.tolist() for name, own in frame.items() if name != "part"}
+    keys = zip(parts, columns.pop("term"), strict=True)
+    return {key: {name: own[k] for name, own in columns.items()} for k, key in enumerate(keys)}
+
+
+def by_column(lines: Lines, keys: Sequence[Key]) -> Figures:
+    """The figures of some `keys`, with NaN for those that `lines` lacks."""
+    names = dict.fromkeys(name for line in lines.values() for name in line)
+    chosen = [lines.get(key, {}) for key in keys]
+    return {name: np.array([line.get(name, np.nan) for line in chosen]) for name in names}
+
+
+def parameters(fit: Fit, level: float, interval: str | None, ratios: bool) -> Lines:
+    """`fit.tidy()`, with odds ratios in place of coefficients if `ratios`."""
+    frame, model = fit.tidy(interval, level), fit.form.model
+    tidy = _lines(frame, frame["part"].tolist())
+    tests = [name for name in _TESTS if name in frame]
+    for (part, _), line in tidy.items():
+        line |= dict.fromkeys(tests if part == "threshold" else (), np.nan)
     if not ratios or not model.location + model.nominal:
         return tidy
-    found = odds_ratios(fit, level=level).to_pandas()
-    count = len(reported.coefficient_columns(model))
-    found["part"] = np.where(np.arange(len(found)) < count, "location", "nominal")
-    found = found.set_index(_KEYS)
-    shared, ends = found.index.intersection(tidy.index), ["conf_low", "conf_high"]
+    frame, count = (
+        odds_ratios(fit, level=level).to_pandas(),
+        len(reported.coefficient_columns(model)),
+    )
+    if tested := "p_value" in tests and "p_value" in frame:
+        frame["statistic"] = t_statistic(frame["p_value"], frame["df"], frame["estimate"] - 1)
+    found = _lines(frame, ("location" if k < count else "nominal" for k in range(len(frame))))
     with np.errstate(over="ignore"):
-        found.loc[shared, ends] = np.exp(tidy.loc[shared, ends])
-    if "p_value" in tidy and "p_value" in found:
-        found["statistic"] = t_statistic(found["p_value"], found["df"], found["estimate"] - 1)
-        found.loc[shared, tests] = tidy.loc[shared, tests]
-    return pd.concat([found, tidy[~tidy.index.isin(list(_AS_RATIOS), level="part")]])
+        for key in found.keys() & tidy.keys():
+            found[key] |= {end: np.exp(tidy[key][end]) for end in ("conf_low", "conf_high")}
+            found[key] |= {name: tidy[key][name] for name in tests if tested}
+    return found | {key: line for key, line in tidy.items() if key[0] not in _AS_RATIOS}
 
 
 def scales_of(rows: Iterable[Key], ratios: bool) -> list[Scale]:
@@ -95,13 +114,13 @@ def _criteria(fits: Fits) -> tuple[dict[str, dict[str, float]], list[str]]:
     return criteria, [" ".join([lead, *how, "The estimates are each model's own."])]
 
 
-def _statistics(fit: Fit, criteria: dict[str, float]) -> pd.Series:
+def _statistics(fit: Fit, criteria: dict[str, float]) -> Lines:
     found: dict[tuple[str, str], float] = {}
     if fit.sample.rows:
         found |= {("groups", part.group): part.size for part in fit.form.blueprint.random}
         found["fit", "Observations"] = fit.nobs
     found |= {("fit", name): value for name, value in criteria.items()}
-    return pd.Series(list(found.values()), pd.MultiIndex.from_tuples(found, names=_KEYS), float)
+    return {key: {"estimate": float(value)} for key, value in found.items()}
 
 
 def _statistic_text(term: str, value: float, style: Style) -> str:
@@ -175,16 +194,16 @@ def _stub(
 
 
 def _cells(
-    fit: Fit, figures: pd.DataFrame, lines: list[Key], style: Style, ratios: bool
+    fit: Fit, figures: Lines, lines: list[Key], style: Style, ratios: bool
 ) -> dict[str, list[str]]:
-    own = figures.reindex(lines)
+    own = by_column(figures, lines)
     cells = style.cells(own, scales_of(lines, ratios))
     references = {(factor.part, factor.reference) for factor in factors(fit) if factor.alone}
     for place, (line, value) in enumerate(zip(lines, own["estimate"], strict=True)):
         if line in references:
             cells["estimate"][place] = "ref."
         elif np.isnan(value):
-            cells["estimate"][place] = "n.e." * (line in figures.index)
+            cells["estimate"][place] = "n.e." * (line in figures)
         elif line[0] in _COUNTS:
             cells["estimate"][place] = _statistic_text(line[1], value, style)
     return cells
@@ -203,10 +222,10 @@ def side_by_side(
     criteria, remarks = _criteria(fits)
     figures = {}
     for name, fit in fits.items():
-        statistics = _statistics(fit, criteria[name]).to_frame("estimate")
-        figures[name] = own = pd.concat([parameters(fit, level, interval, ratios), statistics])
-        style = style.showing(own["std_error"][own.index.isin(COEFFICIENTS, level=0)])
-    keys = dict.fromkeys(key for own in figures.values() for key in own.index)
+        figures[name] = parameters(fit, level, interval, ratios) | _statistics(fit, criteria[name])
+        slopes = (line for (part, _), line in figures[name].items() if part in COEFFICIENTS)
+        style = style.showing(line["std_error"] for line in slopes)
+    keys = dict.fromkeys(key for own in figures.values() for key in own)
     kept = [part for part in _SECTIONS if thresholds or part != "threshold"]
     rows = [key for part in kept for key in keys if key[0] == part]
     found = [own for fit in fits.values() for own in factors(fit)]
@@ -219,9 +238,10 @@ def side_by_side(
     }
     titles, spanners = {"term": style.label("Parameter") if style.apa else ""}, {}
     for name, fit in fits.items():
-        own, cells = figures[name].reindex(rows), _cells(fit, figures[name], lines, style, ratios)
+        own = by_column(figures[name], rows)
+        cells = _cells(fit, figures[name], lines, style, ratios)
         lead = f"{name}: " if len(fits) > 1 else ""
-        values |= {lead + column: own[column].to_numpy() for column in style.columns(own)}
+        values |= {lead + column: own[column] for column in style.columns(own)}
         for column, texts in cells.items():
             shown[lead + column], spanners[lead + column] = texts, name
             titles[lead + column] = style.label(headings(level, fit.uncertainty, cells)[column])

@@ -13,6 +13,7 @@ from ordfit.render.tables import Table, format_number, format_p_value
 from ordfit.render.tables.cells import format_label
 from ordfit.results.trials import THROUGH_INFINITY
 from ordfit.uncertainty import Scale, Uncertainty
+from ordfit.uncertainty.base import Figures
 
 STYLES = ("plain", "apa")
 UNCERTAINTIES = {
@@ -88,23 +89,25 @@ class Style:
         decimals = int(any(round(value, 1) % 1 for value in values if math.isfinite(value)))
         return [self.number(value, decimals=decimals) for value in values]
 
-    def columns(self, figures: pd.DataFrame, claims: bool = False) -> list[str]:
+    def columns(self, figures: pd.DataFrame | Figures, claims: bool = False) -> list[str]:
         """The columns of `figures` that are to be shown, and that hold anything.
 
         For `claims`, such as inequalities, a posterior gives their probability.
         """
         quoted = self.p_values if self.statistics is None else self.statistics
         tests = ["statistic", "df"] * (quoted and "statistic" in figures)
-        if tests and not np.isfinite(figures["df"][figures["statistic"].notna()]).any():
+        if tests and not np.isfinite(figures["df"][pd.notna(figures["statistic"])]).any():
             tests.remove("df")
         tests += ["p_value", "probability" if claims else "p_direction"] * self.p_values
         wanted = [*UNCERTAINTIES[self.uncertainty], *tests]
-        return ["estimate", *(n for n in wanted if n in figures and figures[n].notna().any())]
+        return ["estimate", *(n for n in wanted if n in figures and pd.notna(figures[n]).any())]
 
-    def _column(self, name: str, figures: pd.DataFrame, scales: Sequence[Scale]) -> list[str]:
-        values = figures[name]
+    def _column(
+        self, name: str, figures: pd.DataFrame | Figures, scales: Sequence[Scale]
+    ) -> list[str]:
+        values = figures[name].tolist()
         if name == "df":
-            return self.freedom(values.where(figures["statistic"].notna()))
+            return self.freedom(np.where(pd.notna(figures["statistic"]), values, np.nan))
         if name == "statistic":
             return [self.number(value, decimals=2) for value in values]
         if name in ("p_value", "p_direction", "probability"):
@@ -114,7 +117,7 @@ class Style:
         return list(map(self.number, values, scales))
 
     def cells(
-        self, figures: pd.DataFrame, scales: Sequence[Scale], claims: bool = False
+        self, figures: pd.DataFrame | Figures, scales: Sequence[Scale], claims: bool = False
     ) -> dict[str, list[str]]:
         """The text of those columns, with the two ends as one `interval`. Each row has a scale."""
         cells = {n: self._column(n, figures, scales) for n in self.columns(figures, claims)}

@@ -43,13 +43,15 @@ def is_missing(value: object) -> bool:
 
 def format_label(value: object) -> str:
     """A label as the user wrote it. Whole numbers print as such, also from floats."""
+    if type(value) is str:
+        return printable(value)
     return "" if is_missing(value) else printable(spelled(value))
 
 
 def format_column(column: pd.Series, digits: int) -> tuple[list[str], bool]:
     """The column's cells, and whether they are all figures and so align on the decimal point."""
     values = column.tolist()
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype) or set(map(type, values)) == {str}:
         return [format_label(value) for value in values], False
     are_p_values = str(column.name).endswith("p_value")
     whole = _all_whole([value for value in values if _is_number(value)])

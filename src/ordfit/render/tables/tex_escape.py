@@ -36,6 +36,7 @@ _SYMBOLS = {
     "`": r"\textasciigrave{}",
     '"': r"\texttt{\char34}",
 }
+_ASCII = str.maketrans({char: tex for char, tex in _SYMBOLS.items() if char.isascii()})
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
         "`'^~=u.\"rHvdc", strict=True)
@@ -48,6 +49,10 @@ _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 def escape(text: str) -> str:
     """`text` in LaTeX. Scripts that pdflatex lacks show as code points there, and as themselves
     under XeLaTeX and LuaLaTeX."""
+    return re.sub("-(?=-)", "-{}", text.translate(_ASCII) if text.isascii() else _spelled(text))
+
+
+def _spelled(text: str) -> str:
     parts: list[str] = []
     chars = _WITH_ITS_ACCENTS.findall(unicodedata.normalize("NFC", text))
     for known, group in groupby(chars, key=lambda char: bool(_character(char))):
@@ -57,7 +62,7 @@ def escape(text: str) -> str:
             run = "".join(group)
             points = " ".join(f"U+{ord(char):04X}" for char in run)
             parts.append(rf"{{\ifdefined\Umathcode {run}\else[{points}]\fi}}")
-    return re.sub("-(?=-)", "-{}", "".join(parts))
+    return "".join(parts)
 
 
 def _character(char: str) -> str:

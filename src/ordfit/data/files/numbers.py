@@ -11,6 +11,7 @@ EXACT_WHOLE = 2**53
 _PLAIN_SIGNS = str.maketrans("−–’", "--'")
 _ACCOUNTANTS_MINUS = re.compile(r"\((\d.*[.,]\d+)\)|(\d.*[.,]\d+)-")
 _IDENTIFIER = re.compile(r"0\d{2,}|\d{16,}")
+_ONE_MARK = re.compile(r"-?\d*([.,])\d+")
 _EITHER_WAY = re.compile(r"[(+\-−–]?[1-9]\d{0,2}[.,]\d{3}[)-]?")
 
 
@@ -61,6 +62,8 @@ def marks_shown(labels: Iterable[str]) -> set[str]:
     """The decimal marks that some label needs in order to be a number."""
     shown: set[str] = set()
     for label in labels:
+        if (plain := _ONE_MARK.fullmatch(label)) and plain[1] in shown:
+            continue
         if "." in label or "," in label:
             possible = [mark for mark in MARKS if spelled_plainly(label, mark)]
             shown.update(possible if len(possible) == 1 else ())

@@ -25,6 +25,25 @@ def cholesky_in_place(matrix: Floats) -> bool:
         return not lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[1]
 
 
+def is_above(matrix: Floats, least: float) -> bool:
+    """Whether every eigenvalue of a symmetric matrix exceeds `least`."""
+    return cholesky_in_place(matrix - least * np.eye(len(matrix)))
+
+
+def inverse_root(information: Floats) -> Floats:
+    """R with RRᵀ the inverse. Curvature is made positive where it is not."""
+    if not information.size:
+        return information
+    floor = 1e-14 * np.abs(information.diagonal()).max() + 1e-200
+    padded = information.copy()
+    padded.flat[:: len(padded) + 1] += floor
+    factor, failed = lapack.dpotrf(padded.T, overwrite_a=True)
+    if not failed:
+        return np.asarray(lapack.dtrtri(factor)[0])
+    values, vectors = np.linalg.eigh(information)
+    return np.asarray(vectors / np.sqrt(np.maximum(np.abs(values), 1e4 * floor)))
+
+
 def solve_upper(upper: Floats, vectors: Floats, transposed: bool) -> Floats:
     """U⁻¹, or U⁻ᵀ, times each of `vectors`."""
     if len(vectors) == 1:

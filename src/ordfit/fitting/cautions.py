@@ -231,8 +231,7 @@ def _boundaries(form: Form, problem: Problem, found: Estimate) -> Iterator[Messa
 def _search(form: Form, found: Estimate) -> Iterator[Message]:
     diagnosis = found.diagnosis
     if not diagnosis.converged and not np.isinf(found.estimability).any():
-        unranked = diagnosis.capped and diagnosis.other_optimum is not None
-        if diagnosis.saddle or unranked or found.covariance is None:
+        if diagnosis.saddle or diagnosis.unranked or found.covariance is None:
             yield Message(
                 "The fit did not converge: it is not at a verified maximum. Try a simpler model.",
                 code="not_converged",

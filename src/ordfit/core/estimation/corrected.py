@@ -67,6 +67,7 @@ class Corrected(Marginal):
     """Laplace's likelihood plus a gap, which stands for `integrator`'s near the gap's centre."""
 
     gap: Gap
+    rise = 10.0  # Far off, the gap may grow without bound.
 
     def add_gap(self, point: Point[Modes], times: float = 1.0) -> Point[Modes]:
         value, slope = self.gap.at(_coordinates(self.model, point.parameters))

@@ -1,6 +1,6 @@
 """From a prepared problem to estimates on the user's scale, with their errors and a diagnosis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,11 @@ class Diagnosis:
     """The log-likelihood of a lower local optimum, if one was met."""
     determinant_error: float = 0.0
     """The standard errors by which a large crossed design's log|H| may move a variance."""
+
+    @property
+    def unranked(self) -> bool:
+        """Whether there are two optima, and the integration is too rough to say which is higher."""
+        return self.capped and self.other_optimum is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -249,8 +254,7 @@ def estimate(
         float(np.sqrt(optimum.decrement / problem.unit)),
         bool(directions.rising.size),
     )
-    unranked = mixed is not None and mixed.capped and other is not None
-    verified = distance < CONVERGED and not (saddle or unranked) and (measured or not errors)
+    verified = distance < CONVERGED and not saddle and (measured or not errors)
     tied = problem.constraints.tied(found) if problem.constraints else []
     diagnosis = Diagnosis(
         converged=verified and not estimability.any(),
@@ -265,6 +269,8 @@ def estimate(
         other_optimum=other,
         determinant_error=determinant_error,
     )
+    if diagnosis.unranked:
+        diagnosis = replace(diagnosis, converged=False)
     return Estimate(
         user,
         float(optimum.point.value),

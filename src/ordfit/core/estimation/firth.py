@@ -13,10 +13,11 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.dense import inverse_root
 from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import offset_start
-from ordfit.core.estimation.steps import ascent, inverse_root, restrict
+from ordfit.core.estimation.steps import ascent, restrict
 from ordfit.core.likelihood.cuts import Cuts, cut_changes, cuts_at
 from ordfit.core.likelihood.derivatives import hessian_times, pull_back, row_scores
 from ordfit.core.likelihood.information import blocks_of, log_likelihood

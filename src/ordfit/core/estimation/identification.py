@@ -1,10 +1,11 @@
 """Whether the design can tell a random term's variances from everything else."""
 
-from itertools import combinations_with_replacement
+from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.dense import is_above
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.likelihood.model import LOCATION, RandomTerm
 from ordfit.core.likelihood.rows import Groups
@@ -69,16 +70,19 @@ def confounded_terms(problem: Problem, predictor: int = LOCATION) -> list[int]:
             entries.append(np.nonzero(RandomTerm(len(z), term.correlated).pattern))
     if not numbers:
         return []
-    owner = np.concatenate([np.full(len(a), t) for t, (a, _) in enumerate(entries)] + [[-1]])
-    gram = np.full((len(owner), len(owner)), float(len(problem.rows)))
+    sizes = [len(a) for a, _ in entries]
+    spans = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+    gram = np.full((sum(sizes) + 1,) * 2, float(len(problem.rows)))
     for s, t in combinations_with_replacement(range(len(random)), 2):
         products = _shared_products(random[s], random[t])
         (a, b), (c, d) = (side[:, None] for side in entries[s]), entries[t]
         block = (products[a, c, b, d] + products[a, d, b, c]) / 2
-        gram[np.ix_(owner == s, owner == t)], gram[np.ix_(owner == t, owner == s)] = block, block.T
-    for t, groups in enumerate(random):
-        gram[-1, owner == t] = gram[owner == t, -1] = (groups.z @ groups.z.T)[entries[t]]
+        gram[spans[s], spans[t]], gram[spans[t], spans[s]] = block, block.T
+    for span, groups, own in zip(spans, random, entries, strict=True):
+        gram[-1, span] = gram[span, -1] = (groups.z @ groups.z.T)[own]
     lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-12 * len(problem.rows)))
-    values, vectors = np.linalg.eigh(gram / lengths / lengths[:, None])
+    if is_above(cosines := gram / lengths / lengths[:, None], 1e-10):
+        return []
+    values, vectors = np.linalg.eigh(cosines)
     involved = np.linalg.norm(vectors[:, values < 1e-10], axis=1) > 1e-5
-    return [numbers[t] for t in sorted(set(owner[involved].tolist()) - {-1})]
+    return [number for number, span in zip(numbers, spans, strict=True) if involved[span].any()]

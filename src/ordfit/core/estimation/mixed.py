@@ -1,15 +1,17 @@
 """Fits with random effects: the search, the choice of integrator, and the check of the optimum."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.dense import is_above
 from ordfit.core.estimation import restarts
-from ordfit.core.estimation.corrected import Corrected, correct
+from ordfit.core.estimation.corrected import correct
 from ordfit.core.estimation.curvature import classify_directions
 from ordfit.core.estimation.fixed import fit_fixed
 from ordfit.core.estimation.optimiser import CLOSE, ROUGH, Optimum, maximise
@@ -101,11 +103,9 @@ class _Search:
     ) -> Optimum[Modes]:
         problem, mismatch = self.problem, objective.integrator.mismatch
         limits = (problem.free, problem.constraints, (tolerance or self.close) * problem.unit)
-        rise = np.inf
+        rise = objective.rise
         if objective is self.laplace and problem.model.random_predictors > 1:
             rise = _LEAD_RISE if tolerance == ROUGH else _POLE_RISE
-        elif isinstance(objective, Corrected):  # Far off, its gap may rise without bound.
-            rise = _LEAD_RISE
         options: dict[str, Any] = {"tick": self.tick, "mismatch": mismatch, "rise": rise}
         return maximise(objective, point, *limits, seed, **options)
 
@@ -129,7 +129,7 @@ class _Search:
         ):
             # Laplace's own Hessian spares more dear steps than it costs.
             exact = self.laplace.observed_information(led.point)
-            if exact is not None and np.linalg.eigvalsh(restrict(exact, self.problem.free))[0] > 0:
+            if exact is not None and is_above(restrict(exact, self.problem.free), 0.0):
                 seed = exact
         return MixedOptimum(objective, self.maximise(objective, begin, seed=seed))
 
@@ -191,14 +191,33 @@ class _Search:
         led = None if point is None else self.maximise(self.laplace, point)
         return led if led and led.decrement <= ROUGH else None
 
-    def _without_effects(self, value: float) -> Iterator[Floats]:
-        """The optimum at Λ = 0, if that beats `value`. Its own search tries many more starts."""
-        if not (plain := self.problem.without_random()).model.concave:
-            top = fit_fixed(plain, None, self.tick)[0].point
-            if top.value > value + 1e-3:
-                yield np.pad(top.parameters, (0, self.problem.model.size - plain.model.size))
+    @cached_property
+    def _plain_optimum(self) -> Point[Any]:
+        """At Λ = 0. Its own search tries many more starts."""
+        return fit_fixed(self.problem.without_random(), None, self.tick)[0].point
 
-    def restart(self, first: MixedOptimum, fixed: Floats, count: int) -> MixedOptimum:
+    @cached_property
+    def _fixed_start(self) -> Floats:
+        heavy = self.problem.model.link.heavy_tailed
+        return self._plain_optimum.parameters if heavy else offset_start(self.problem)
+
+    def starts(self, given: Floats | None) -> Iterator[Floats]:
+        """Each is tried if the effects have no mode at the one before."""
+        problem = self.problem
+        if given is not None:
+            yield triangular(problem, given)
+        elif restarts.has_one_optimum(problem) and (guess := normal_optimum(problem)) is not None:
+            yield guess
+        for size in (0.6, 0.05):
+            yield with_spread(problem, self._fixed_start, size)
+
+    def _without_effects(self, value: float) -> Iterator[Floats]:
+        """The optimum at Λ = 0, if that beats `value`."""
+        model = self.problem.model
+        if not replace(model, random=()).concave and self._plain_optimum.value > value + 1e-3:
+            yield np.pad(self._plain_optimum.parameters, (0, model.size - model.fixed))
+
+    def restart(self, first: MixedOptimum, count: int) -> MixedOptimum:
         """The best of `first` and the optima from other starts, `count` of them scattered."""
         problem, integrator = self.problem, first.objective.integrator
         objective = self.laplace.using(integrator)
@@ -215,7 +234,7 @@ class _Search:
 
         search = self._rival_search(first) if integrator == PROPAGATION else whole_search
         scattered = restarts.scattered_starts(problem)
-        starts = chain(restarts.spread_starts(problem, fixed), islice(scattered, count))
+        starts = chain(restarts.spread_starts(problem, self._fixed_start), islice(scattered, count))
         sound: Optimum[Modes] | None = first.optimum
         if at_pole(first.objective, first.optimum):
             sound = next(filter(None, map(search, starts)), None)
@@ -231,12 +250,6 @@ class _Search:
         return first._replace(optimum=best, other_optimum=other)
 
 
-def _fixed_start(problem: Problem, tick: Tick) -> Floats:
-    if not problem.model.link.heavy_tailed:
-        return offset_start(problem)
-    return fit_fixed(problem.without_random(), None, tick)[0].point.parameters
-
-
 def fit_mixed(
     problem: Problem, integrator: Integrator | None, start: Floats | None, errors: bool, tick: Tick
 ) -> MixedOptimum:
@@ -247,17 +260,14 @@ def fit_mixed(
     search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick, close, refit)
     ladder = () if integrator else refinements(problem.model, search.laplace.structure)
     first = integrator or ladder[0]
-    fixed = _fixed_start(problem, tick)
-    starts = [] if start is None else [triangular(problem, start)]
-    if large and not refit and (guess := normal_optimum(problem)) is not None:
-        starts.append(guess)
-    starts += [with_spread(problem, fixed, size) for size in (0.6, 0.05)]
+    starts = search.starts(start)
+    begin = next(starts)
     doubts = dict.fromkeys(("singular", "capped", "by_laplace"), False)
     if first != LAPLACE and not restarts.mixed_restarts(problem, **doubts, refit=refit):
-        quick = by_tables(problem, search.laplace, ladder[1:] or [first], starts[0], tick)
+        quick = by_tables(problem, search.laplace, ladder[1:] or [first], begin, tick)
         if quick is not None and not is_singular(problem, quick[1].point.parameters):
             return MixedOptimum(*quick, measured=True)
-    best = next(filter(None, (search.from_start(begin, first) for begin in starts)), None)
+    best = next(filter(None, (search.from_start(x, first) for x in chain([begin], starts))), None)
     if best is None and ladder == (PROPAGATION,):
         return fit_mixed(problem, LAPLACE, start, errors, tick)._replace(capped=True)
     if best is None:
@@ -270,7 +280,7 @@ def fit_mixed(
         by_laplace=best.objective.integrator == LAPLACE,
         refit=refit,
     ):
-        before, best = best, search.restart(best, fixed, count)
+        before, best = best, search.restart(best, count)
         if len(ladder) > 1 and best.optimum is not before.optimum:
             best = search.refine(best)
     if not errors or at_pole(best.objective, best.optimum):

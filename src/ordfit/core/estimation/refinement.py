@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.dense import inverse_root
 from ordfit.core.estimation.optimiser import ROUGH, Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.restarts import has_one_optimum
-from ordfit.core.estimation.steps import inverse_root, restrict
+from ordfit.core.estimation.steps import restrict
 from ordfit.core.integration.integrators import LAPLACE, refinements
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.objective import Point

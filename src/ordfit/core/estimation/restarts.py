@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.dense import inverse_root
 from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import marginal_start, with_spread
-from ordfit.core.estimation.steps import inverse_root, restrict
+from ordfit.core.estimation.steps import restrict
 from ordfit.core.objective import Bordered, Information, State
 
 _ROWS_FIXED, _ROWS_MIXED = 2000, 1000

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ordfit.arrays import Bools, Floats
+from ordfit.core.dense import inverse_root
 from ordfit.core.estimation.constraints import Constraints
 from ordfit.core.objective import Bordered, Information
 
@@ -13,20 +14,6 @@ from ordfit.core.objective import Bordered, Information
 def restrict(matrix: Floats, free: Bools) -> Floats:
     """The rows and columns of the free parameters."""
     return matrix if free.all() else matrix[free][:, free]
-
-
-def inverse_root(information: Floats) -> Floats:
-    """R with RRᵀ the inverse. Curvature is made positive where it is not."""
-    if not information.size:
-        return information
-    floor = 1e-14 * np.abs(information.diagonal()).max() + 1e-200
-    padded = information.copy()
-    padded.flat[:: len(padded) + 1] += floor
-    factor, failed = lapack.dpotrf(padded.T, overwrite_a=True)
-    if not failed:
-        return np.asarray(lapack.dtrtri(factor)[0])
-    values, vectors = np.linalg.eigh(information)
-    return np.asarray(vectors / np.sqrt(np.maximum(np.abs(values), 1e4 * floor)))
 
 
 class Elimination(NamedTuple):

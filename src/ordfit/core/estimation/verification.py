@@ -3,11 +3,12 @@
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.dense import is_above
 from ordfit.core.estimation.curvature import by_differences, classify_directions
 from ordfit.core.estimation.optimiser import CLOSE, FINAL, Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.restarts import has_one_optimum
-from ordfit.core.estimation.steps import ascent
+from ordfit.core.estimation.steps import ascent, restrict
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.objective import Point
 from ordfit.runtime.progress import Tick
@@ -69,7 +70,9 @@ def verify(
                 return optimum, False
             stepped = Optimum(point, measured, np.inf, 0)
         information = np.asarray(stepped.information)
-        rising = classify_directions(problem, point.parameters, information).rising
+        rising = np.empty(0)
+        if not is_above(restrict(information, problem.free), 0.0):
+            rising = classify_directions(problem, point.parameters, information).rising
         higher = leave_saddle(problem, objective, point, rising[:, 0]) if rising.size else None
         optimum = (
             search(higher, CLOSE, None) if higher else search(stepped.point, FINAL, information)

@@ -6,6 +6,7 @@ Takahashi's recurrence, which needs no entry outside the pattern.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -26,6 +27,8 @@ from ordfit.core.likelihood.rows import Groups
 from ordfit.runtime.compiled import kernel, summing_kernel
 
 Starts = NDArray[np.int64]
+_KEPT_VALUES = 1 << 23
+"""An inverse with fewer entries is kept, for the Hessian and the groups' errors."""
 
 
 @kernel
@@ -167,7 +170,7 @@ class BlockedCholesky(Factorisation):
     def least_pivot(self) -> float:
         return float(min(self.forest[:, 0].min(), self.tail.diagonal().min(initial=1.0)))
 
-    def _forward(self, vectors: Floats) -> Floats:
+    def forward(self, vectors: Floats) -> Floats:
         """L⁻¹ · each of `vectors`."""
         s, size, x = self.pattern.for_loops, self.pattern.tail, np.array(vectors, order="C")
         _forward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
@@ -178,8 +181,9 @@ class BlockedCholesky(Factorisation):
             x[:, -size:] = solve_upper(self.tail, rest, transposed=True)
         return x
 
-    def solve_all(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
-        s, size, x = self.pattern.for_loops, self.pattern.tail, self._forward(vectors)
+    def backward(self, x: Floats) -> Floats:
+        """L⁻ᵀ · each row of `x`, in place."""
+        s, size = self.pattern.for_loops, self.pattern.tail
         if size:
             x[:, -size:] = rest = solve_upper(self.tail, x[:, -size:], transposed=False)
             if not s.tail:
@@ -187,15 +191,25 @@ class BlockedCholesky(Factorisation):
         _backward(s.parent, s.starts, s.columns, self.forest, self.coupling, x)
         return x
 
+    def solve_all(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
+        return self.backward(self.forward(vectors))
+
     def solve(self, vector: Floats, accuracy: float = EXACT, start: Floats | None = None) -> Floats:
         solution: Floats = self.solve_all(vector[None])[0]
         return solution
 
     def inverse_products(self, vectors: Floats, accuracy: float = EXACT) -> Floats:
-        halves = self._forward(vectors)
+        halves = self.forward(vectors)
         return np.asarray(halves @ halves.T)
 
     def inverse(self, accuracy: float = EXACT) -> Floats:
+        return self._kept_inverse if self.pattern.size < _KEPT_VALUES else self._invert()
+
+    @cached_property
+    def _kept_inverse(self) -> Floats:
+        return self._invert()
+
+    def _invert(self) -> Floats:
         s, values = self.pattern, self.pattern.zeros()
         forest, across, tail = s.pieces(values)
         if s.tail:

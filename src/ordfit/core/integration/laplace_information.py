@@ -12,6 +12,7 @@ E[∇²f] holds fourth derivatives of a row's ℓ, which come from differences i
 import numpy as np
 
 from ordfit.arrays import Floats
+from ordfit.core.dense import inverse_root
 from ordfit.core.integration.cholesky import BlockedCholesky, BlockedStructure
 from ordfit.core.integration.joint import (
     entries,
@@ -28,7 +29,7 @@ from ordfit.core.integration.structure import (
     times,
     times_each,
 )
-from ordfit.core.integration.traces import change_products
+from ordfit.core.integration.traces import change_products, probed_products
 from ordfit.core.likelihood.derivatives import row_scores, second_derivatives
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
@@ -38,6 +39,8 @@ _SHIFT = 1e-3
 """The step of the differences in a row's shift."""
 _STEP = 1e-5
 """That of the differences in H, in standard errors at known effects."""
+_LONG_TAIL, _PROBED_ERROR = 500, 0.004
+"""With more effects in the tail, the trace is probed, if that errs by less than this share."""
 _MOST_VALUES = 1 << 23
 """In one array over the parameters. Beyond it, differences of the gradient take less memory."""
 
@@ -53,6 +56,14 @@ def _mean_seconds(model: Model, rows: Rows, mode: Mode, t: Floats, h: Floats) ->
     return mean
 
 
+def _agree(estimates: Floats) -> bool:
+    """Whether the mean of these informations is steady, relative to itself, in every direction."""
+    mean, count = estimates.mean(axis=0), len(estimates)
+    root = inverse_root(mean)
+    squares = np.square(root.T @ (estimates - mean) @ root).sum()
+    return bool(squares < _PROBED_ERROR**2 * count * (count - 1))
+
+
 def laplace_information(
     model: Model, rows: Rows, structure: Structure, mode: Mode
 ) -> Floats | None:
@@ -60,7 +71,8 @@ def laplace_information(
     if model.random_predictors > 1 or rows.scaled or not isinstance(structure, BlockedStructure):
         return None
     (cuts, a, at, curvature, _), (wider, order) = mode, model.given_effects
-    if len(order) * max(len(rows), 4 * structure.pattern.size) > _MOST_VALUES:
+    probed = structure.pattern.tail > _LONG_TAIL
+    if len(order) * max(len(rows), 0 if probed else 4 * structure.pattern.size) > _MOST_VALUES:
         return None
     assert isinstance(curvature, BlockedCholesky)
     index, z, own = structure.index, structure.z, entries(model, structure)
@@ -78,7 +90,9 @@ def laplace_information(
     by_effect, within = across[1:].sum(axis=1), np.empty((1, 1, 1 + len(z), 1 + len(z), len(rows)))
     np.multiply(u[:, None], by_effect, out=within[0, 0, 1:, 1:])
     within[0, 0, 1:, 1:] += (drift := drift.sum(axis=1))[:, None] * u
-    within[0, 0, 1:, 1:] -= inverse.take(structure.block_places(np.arange(len(z)))) * w
+    within[0, 0, 1:, 1:] -= (inverse.take(structure.places) * w)[
+        structure.pair_numbers(np.arange(len(z)))
+    ]
     moments = Moments(seconds, across[None], within)
     information = KnownEffects(model, structure, rows, z, cuts).information(moments)
     joint = with_effect_columns(model, structure, rows, z, u)
@@ -107,8 +121,10 @@ def laplace_information(
     rates *= steps[:, None]
     rates += w
     changed = [*zip(loadings, rates[:, None, None], strict=True)]
-    traces = change_products(structure, curvature, inverse, (a, at.rows.w), changed)
-    if traces is None:
-        return None
-    half += 0.25 * traces / np.outer(steps, steps)
-    return in_own_parameters(model, information - half - half.T)
+    information -= half + half.T
+    here, unit = (a, at.rows.w), 2 * np.outer(steps, steps)
+    if probed:
+        each = information - probed_products(structure, curvature, here, changed) / unit
+        return in_own_parameters(model, each.mean(axis=0)) if _agree(each) else None
+    traces = change_products(structure, curvature, inverse, here, changed)
+    return None if traces is None else in_own_parameters(model, information - traces / unit)

@@ -7,12 +7,13 @@ the cache and that threads can share, and between evaluations only their modes a
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
+from ordfit.core.dense import is_above
 from ordfit.core.integration.average_information import average_information
 from ordfit.core.integration.cholesky import BlockedStructure
 from ordfit.core.integration.communities import connected_components
@@ -58,6 +59,8 @@ class Marginal:
     sections: tuple[Section, ...]
     integrator: Integrator = LAPLACE
     exact: bool = False
+    rise: ClassVar[float] = np.inf
+    """A search is given up when its decrement rises so many times."""
 
     @property
     def structure(self) -> Structure:
@@ -132,6 +135,8 @@ class Marginal:
         # Near Λ = 0 the approximation vanishes, though the curvature does not.
         entries = np.arange(self.model.fixed, self.model.size)
         information[entries, entries] += 1.0
+        if is_above(information, 1e-6):
+            return np.asarray(information)
         values, vectors = np.linalg.eigh(information)
         positive: Floats = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T
         return positive

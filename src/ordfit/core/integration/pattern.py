@@ -46,6 +46,14 @@ class Pattern:
             return self
         return replace(self, tail=0, starts=0 * self.starts, columns=self.columns[:0])
 
+    def repeated(self, count: int) -> "Pattern":
+        """So many copies of a pattern, one after another. Several can have no tail."""
+        if count == 1:
+            return self
+        moved = self.parent + np.arange(count, dtype=np.int32)[:, None] * len(self.parent)
+        parent = np.where(self.parent < 0, self.parent, moved).ravel()
+        return replace(self, parent=parent, starts=np.zeros(len(parent) + 1, np.int64))
+
     def pieces(self, values: Floats) -> tuple[Floats, Floats, Floats]:
         """Views of the forest, the coupling and the tail."""
         first = len(self.parent) * self.depth

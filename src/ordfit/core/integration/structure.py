@@ -66,7 +66,10 @@ class Factorisation(ABC):
 
     @abstractmethod
     def inverse(self, accuracy: float = EXACT) -> Floats:
-        """The entries of H⁻¹ between effects that share a row, as `Structure.places` finds them."""
+        """The entries of H⁻¹ between effects that share a row, as `Structure.places` finds them.
+
+        They are not to be written to.
+        """
 
     def error(self) -> float:
         """About how many standard errors any error in log|H| moves the variance of a term."""
@@ -114,12 +117,16 @@ class Structure(ABC):
         what is `added`, which is stored as `Factorisation.inverse` is.
         """
 
+    def pair_numbers(self, columns: NDArray[np.intp]) -> NDArray[np.intp]:
+        """(columns, columns): the row of `places` for each pair of these of a row's effects."""
+        low, high = np.minimum.outer(columns, columns), np.maximum.outer(columns, columns)
+        return np.asarray(low * len(self.z) - low * (low + 1) // 2 + high)
+
     def block_places(
         self, columns: NDArray[np.intp], rows: NDArray[np.intp] | None = None
     ) -> Places:
         """(columns, columns, rows): the entries of H between these of some or all rows' effects."""
-        low, high = np.minimum.outer(columns, columns), np.maximum.outer(columns, columns)
-        pairs = low * len(self.z) - low * (low + 1) // 2 + high
+        pairs = self.pair_numbers(columns)
         found: Places = self.places[pairs] if rows is None else self.places[pairs[:, :, None], rows]
         return found
 

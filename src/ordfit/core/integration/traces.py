@@ -7,6 +7,9 @@ Schur complement S and R = ΔB − ΔF·Y, the rest is
     2 tr(S⁻¹RᵀF⁻¹R′) + tr(S⁻¹ΔS S⁻¹ΔS′),      ΔS = ΔT − ½ (ΔB + R)ᵀY − ½ Yᵀ(ΔB + R)
 
 Differences hold fewer digits than single precision does, so that serves for their products.
+
+With a long tail, the trace is the mean of (L⁻¹ΔL⁻ᵀξ)·(L⁻¹Δ′L⁻ᵀξ) over a few vectors ξ of scattered
+signs (Hutchinson, 1989). Only what lies off the diagonals makes that vary, and there is little.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +21,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.core.dense import solve_upper
 from ordfit.core.integration.cholesky import BlockedCholesky, BlockedStructure, factorise_values
 from ordfit.core.integration.pattern import Pattern
-from ordfit.core.integration.structure import assemble
+from ordfit.core.integration.structure import add_each_transposed, assemble, times_each
 from ordfit.core.likelihood.rows import row_blocks
 from ordfit.runtime.compiled import kernel
 from ordfit.runtime.threads import in_threads
@@ -26,6 +29,11 @@ from ordfit.runtime.threads import in_threads
 Singles = NDArray[np.float32]
 
 _WORTH_THREADS = 1 << 17
+_FEW_VALUES = 1 << 12
+"""Forests with no more entries are factorised side by side, as one."""
+_PROBES = 16
+Loadings = tuple[Floats, Floats]
+"""A and W."""
 
 
 @kernel
@@ -63,11 +71,14 @@ def _residuals(
 def _by_inverses(
     pattern: Pattern, weights: Floats | None, matrix: Floats, changes: Floats
 ) -> Floats | None:
-    inverses = np.empty((1 + len(changes), pattern.size))
-    for inverse, change in zip(inverses, [0.0, *changes], strict=True):
-        if (factorised := factorise_values(pattern, matrix + change, weights)) is None:
+    inverses = np.vstack([matrix, matrix + changes])
+    together = 1 if pattern.tail or pattern.size > _FEW_VALUES else len(inverses)
+    whole = pattern.repeated(together)
+    copies = None if weights is None else np.tile(weights, together)
+    for values in inverses.reshape(-1, whole.size):
+        if (factorised := factorise_values(whole, values, copies)) is None:
             return None
-        inverse[:] = factorised.inverse()
+        values[:] = factorised.inverse()
     counts = np.full(pattern.size, -2.0)
     forest, _, tail = pattern.pieces(counts)
     forest[:, 0] = tail.ravel()[:: len(tail) + 1] = -1.0
@@ -97,12 +108,32 @@ def _whitening(curvature: BlockedCholesky, inverse: Floats) -> Callable[[Floats,
     return whiten
 
 
+def probed_products(
+    structure: BlockedStructure,
+    curvature: BlockedCholesky,
+    here: Loadings,
+    moved: Sequence[Loadings],
+) -> Floats:
+    """(probes, moved, moved): independent estimates of `change_products`."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, structure.effects))
+    probes = curvature.backward(signs)
+
+    def whitened(loadings: Loadings) -> Floats:
+        ((a,), ((w,),)), product = loadings, np.zeros(probes.shape)
+        add_each_transposed(structure.index, a, times_each(structure.index, a, probes) * w, product)
+        return curvature.forward(product)
+
+    base, *others = in_threads(whitened, [here, *moved])
+    changes = np.stack([own - base for own in others], axis=1)
+    return changes @ changes.mT
+
+
 def change_products(
     structure: BlockedStructure,
     curvature: BlockedCholesky,
     inverse: Floats,
-    here: tuple[Floats, Floats],
-    moved: Sequence[tuple[Floats, Floats]],
+    here: Loadings,
+    moved: Sequence[Loadings],
 ) -> Floats | None:
     """(moved, moved), as A and W go from `here` to each of those. None if H turns indefinite."""
     pattern, matrix, count = structure.pattern, structure.pattern.zeros(), len(moved)

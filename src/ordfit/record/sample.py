@@ -8,6 +8,7 @@ from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.sandwich import Units
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Groups, Rows, enclosing, group_values
+from ordfit.data.columns import distinct
 from ordfit.errors import refusal
 from ordfit.formulas import Design, Dropped
 from ordfit.formulas.survey import Survey
@@ -86,7 +87,7 @@ def _clusters(design: Design, rows: Rows) -> Ints | None:
     for codes in offered:
         if design.strata is not None:  # A cluster label in two strata is two clusters.
             cells = design.strata * np.int64(codes.max() + 1) + codes
-            codes = np.unique(cells, return_inverse=True)[1].astype(np.int32)
+            codes = distinct(cells)[0]
         if _encloses_all_groups(rows, codes):
             return codes
     raise refusal(

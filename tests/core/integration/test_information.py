@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from studies import FIXED_LINKS, RANDOM, array_study, numerical_jacobian
+from studies import FIXED_LINKS, RANDOM, array_study, numerical_jacobian, quiet_fit
 
-from ordfit.core.integration import quadrature
+from ordfit.core.estimation import verification
+from ordfit.core.integration import laplace_information, quadrature
 from ordfit.core.integration.integrators import Lattice, with_nodes
 from ordfit.core.integration.marginal import marginal_likelihood
 from ordfit.core.likelihood.families import FAMILIES
@@ -96,3 +98,28 @@ def test_laplace_leaves_scale_terms_to_differences(study):
     model, rows, parameters = array_study("cumulative", "logit", random="slope", **study)
     objective = marginal_likelihood(model, rows)
     assert objective.observed_information(objective.at(parameters)) is None
+
+
+def crossed_fit():
+    rng, count, sizes = np.random.default_rng(5), 30_000, {"a": 1000, "b": 1000}
+    data = pd.DataFrame({name: rng.integers(size, size=count) for name, size in sizes.items()})
+    data["x"] = rng.normal(size=count)
+    latent = data["x"] + sum(rng.normal(size=size)[data[name]] for name, size in sizes.items())
+    data["y"] = np.digitize(latent + rng.logistic(size=count), [-1.5, 0, 1.5])
+    return quiet_fit("y ~ x + (1 | a) + (1 | b)", data, nagq=1, small_sample=False)
+
+
+def test_probes_give_the_errors_that_differences_do(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(verification, "by_differences", None)
+        probed = crossed_fit().tidy()
+    monkeypatch.setattr(laplace_information, "_PROBED_ERROR", 0.0)
+    columns = ["estimate", "std_error"]
+    assert_allclose(probed[columns], crossed_fit().tidy()[columns], rtol=2e-3)
+
+
+def test_probes_that_scatter_are_not_used():
+    noise = np.random.default_rng(0).normal(size=(16, 1, 1))
+    steady = np.diag([1e6, 1.0]) + noise * np.diag([1e3, 0.0])
+    assert laplace_information._agree(steady)
+    assert not laplace_information._agree(steady + noise * np.diag([0.0, 0.1]))

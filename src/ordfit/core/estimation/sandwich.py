@@ -8,8 +8,12 @@ from ordfit.arrays import Floats, Ints
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.likelihood.cuts import cut_changes, cuts_at
 from ordfit.core.likelihood.derivatives import row_scores
+from ordfit.core.likelihood.information import blocks_of
 from ordfit.core.likelihood.links import SHAPE_STEP
+from ordfit.core.likelihood.model import Model
+from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
+from ordfit.runtime.threads import in_threads
 
 
 class Units(NamedTuple):
@@ -35,6 +39,18 @@ class Units(NamedTuple):
 def fixed_scores(problem: Problem, parameters: Floats, root: Floats) -> Floats:
     """(directions, rows): each row's score along each column of `root`."""
     model, rows = problem.model, problem.rows
+    if len(blocks := blocks_of(model, len(rows))) == 1:
+        return _block_scores(model, rows, parameters, root)
+    scores = np.empty((root.shape[1], len(rows)))
+
+    def fill(block: slice) -> None:
+        scores[:, block] = _block_scores(model, rows.take(block), parameters, root)
+
+    list(in_threads(fill, blocks))
+    return scores
+
+
+def _block_scores(model: Model, rows: Rows, parameters: Floats, root: Floats) -> Floats:
     cuts = cuts_at(model, rows, parameters)
     first = row_terms(model, rows.y, rows.weights, cuts, planes=1).derivatives[0]
     if model.continuous:

@@ -39,8 +39,8 @@ _SHIFT = 1e-3
 """The step of the differences in a row's shift."""
 _STEP = 1e-5
 """That of the differences in H, in standard errors at known effects."""
-_LONG_TAIL, _PROBED_ERROR = 500, 0.004
-"""With more effects in the tail, the trace is probed, if that errs by less than this share."""
+_MANY_GROUPS, _PROBED_ERROR = 800, 0.004
+"""With as many in each crossed factor the trace is probed, if that errs by less than this share."""
 _MOST_VALUES = 1 << 23
 """In one array over the parameters. Beyond it, differences of the gradient take less memory."""
 
@@ -71,7 +71,7 @@ def laplace_information(
     if model.random_predictors > 1 or rows.scaled or not isinstance(structure, BlockedStructure):
         return None
     (cuts, a, at, curvature, _), (wider, order) = mode, model.given_effects
-    probed = structure.pattern.tail > _LONG_TAIL
+    probed = not structure.nested and min(groups.levels for groups in rows.random) >= _MANY_GROUPS
     if len(order) * max(len(rows), 0 if probed else 4 * structure.pattern.size) > _MOST_VALUES:
         return None
     assert isinstance(curvature, BlockedCholesky)

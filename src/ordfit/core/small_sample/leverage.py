@@ -15,7 +15,7 @@ import numpy as np
 from ordfit.arrays import Bools, Floats, Ints
 from ordfit.core.likelihood.information import blocks_of
 from ordfit.core.likelihood.model import Model
-from ordfit.core.likelihood.rows import Rows
+from ordfit.core.likelihood.rows import Rows, row_blocks
 from ordfit.core.small_sample.freedom import BellMcCaffrey
 from ordfit.runtime.compiled import summing_kernel
 
@@ -28,7 +28,7 @@ Expected = Callable[[Bools], Iterable[Factors]]
 _FEW, _HEAVY = 50, 0.15
 """Among this few clusters all are heavy; among more, those whose H has a larger trace than this."""
 
-_BUNDLES = 32
+_BUNDLES, _BLOCK = 32, 2**13
 
 
 def possible_answers(model: Model, rows: Rows, chosen: Bools) -> Iterator[tuple[Ints, Rows]]:
@@ -117,8 +117,10 @@ def corrected_scores(
     total, heavy = factors.T @ factors, np.ones(clusters, dtype=bool)
     traces: Floats = np.zeros(clusters)
     if clusters > _FEW:
-        scaled = factors @ _roots(total)[0]
-        traces += np.bincount(of_factor, np.einsum("id,id->i", scaled, scaled), clusters)
+        whiten = _roots(total)[0]
+        scaled = (factors[block] @ whiten for block in row_blocks(len(factors), _BLOCK))
+        lengths = np.concatenate([np.einsum("id,id->i", own, own) for own in scaled])
+        traces += np.bincount(of_factor, lengths, clusters)
         heavy = traces > _HEAVY
     shares, light = np.zeros((int(heavy.sum()), size, size)), ~heavy
     if len(shares):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 _UP_TO_POINT = re.compile(r"(?:[^\d.]|\.(?!\d))*[\d,]*")
 SYMBOLS = frozenset({"F", "OR", "SD", "SE", "df", "df1", "df2", "p", "t", "z", "LL", "UL"})
@@ -11,8 +12,7 @@ SYMBOLS = frozenset({"F", "OR", "SD", "SE", "df", "df1", "df2", "p", "t", "z", "
 NOTE = "Note."
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     text: str
     pad: int = 0
     """Widths of a digit to leave on the right, so that decimal points line up."""
@@ -110,7 +110,8 @@ def _tail(text: str) -> int:
     """The characters from the decimal point on. Intervals end together, and `ref.` is centred."""
     if text.startswith("["):
         return 0
-    return 3 if text.endswith(".") else len(_UP_TO_POINT.sub("", text, count=1))
+    found = _UP_TO_POINT.match(text)
+    return 3 if text.endswith(".") or not found else len(text) - found.end()
 
 
 def aligned(texts: Sequence[str]) -> tuple[Cell, ...]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import TypeGuard
 
@@ -53,20 +54,21 @@ def format_column(column: pd.Series, digits: int) -> tuple[list[str], bool]:
     values = column.tolist()
     if isinstance(column.dtype, pd.CategoricalDtype) or set(map(type, values)) == {str}:
         return [format_label(value) for value in values], False
-    are_p_values = str(column.name).endswith("p_value")
-    whole = _all_whole([value for value in values if _is_number(value)])
+    numbers = values if column.dtype == float else list(filter(_is_number, values))
+    whole = _all_whole(numbers)
 
-    def cell(value: object) -> str:
-        if not _is_number(value):
-            return format_label(value)
-        if are_p_values:
-            return format_p_value(value, digits)
-        if isinstance(value, Integral) or (whole and math.isfinite(value)):
+    def figure(value: float) -> str:
+        if type(value) is not float and isinstance(value, Integral):
             return str(int(value))
-        return format_number(value, digits)
+        return str(int(value)) if whole and math.isfinite(value) else format_number(value, digits)
 
-    figures = all(_is_number(value) or is_missing(value) for value in values)
-    return [cell(value) for value in values], figures
+    write = (
+        partial(format_p_value, digits=digits) if str(column.name).endswith("p_value") else figure
+    )
+    if len(numbers) == len(values):
+        return list(map(write, values)), True
+    cells = [write(value) if _is_number(value) else format_label(value) for value in values]
+    return cells, all(_is_number(value) or is_missing(value) for value in values)
 
 
 def _is_nan(value: object) -> bool:

@@ -218,7 +218,7 @@ class Table(Exportable):
             if name != self.sections and name not in self.hidden
         )
         if self.indented and not elide:
-            cells = (replace(c, indent=k in self.indented) for k, c in enumerate(columns[0].cells))
+            cells = (c._replace(indent=k in self.indented) for k, c in enumerate(columns[0].cells))
             columns = (replace(columns[0], cells=tuple(cells)), *columns[1:])
         labels = frame[self.sections] if self.sections else [""] * len(frame)
         sections = [format_label(label) for label in labels]

@@ -1,8 +1,9 @@
 """The rows that a quantity is taken on: their subgroups, their weights, and what is set on them."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
 from ordfit.core.likelihood.rows import Rows
-from ordfit.data.columns import Column, as_series, read_columns
+from ordfit.data.columns import Column, as_series, read_column, read_columns
+from ordfit.data.labels import Values
 from ordfit.effects.predictors import Predictors, Setting, frame_values
 from ordfit.errors import OrdfitError
 from ordfit.formulas.groups import cross
@@ -32,6 +34,17 @@ class Move(NamedTuple):
 
 
 Scenario = tuple[Move, ...]
+
+
+def cell_codes(columns: Iterable[Values], count: int) -> Places:
+    """A number for each of `count` rows, the same for rows that agree in all columns."""
+    cell = np.zeros(count, dtype=np.intp)
+    for column in columns:
+        codes, found = pd.factorize(column)
+        cell, cells = pd.factorize(cell * len(found) + codes)
+        if len(cells) == count:
+            break
+    return cell
 
 
 def _moved(x: Floats, move: Move) -> tuple[Floats, Floats | float]:
@@ -72,12 +85,10 @@ class Cases:
     def merged(self) -> tuple["Cases", Places]:
         """The cases with identical rows as one, and the new place of each."""
         order = np.arange(len(self)) if self.order is None else self.order
-        pattern = self.subgroup.astype(np.int64)
-        for values in (*(column.values for column in self.columns.values()), *self.codes):
-            codes, found = pd.factorize(values[order])
-            pattern = pd.factorize(pattern * len(found) + codes)[0]
-            if pattern.max() == len(self) - 1:
-                return self, np.arange(len(self))
+        columns = (*(column.values for column in self.columns.values()), *self.codes)
+        pattern = cell_codes(chain([self.subgroup], (own[order] for own in columns)), len(self))
+        if pattern.max() == len(self) - 1:
+            return self, np.arange(len(self))
         _, first, places = np.unique(pattern, return_index=True, return_inverse=True)
         weights = np.bincount(places, self.weights).astype(float)
         return replace(
@@ -121,9 +132,7 @@ def _row_weights(frame: pd.DataFrame, given: object) -> Floats:
     if isinstance(given, str):
         column = read_columns(frame, [given])[given]
     else:
-        column = read_columns(as_series(given, "weights").to_frame("weights"), ["weights"])[
-            "weights"
-        ]
+        column = read_column(as_series(given, "weights"), "weights")
     weights = column.numbers() if column.missing is None else np.full(1, np.nan)
     if (
         len(weights) != len(frame)

@@ -10,10 +10,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ordfit.arrays import Floats
-from ordfit.effects.cases import Cases, Scenario
+from ordfit.effects.cases import Cases, Scenario, cell_codes
 from ordfit.effects.predictors import Predictors
 from ordfit.errors import listing
 
@@ -31,20 +30,11 @@ def _discrete(predictors: Predictors) -> dict[str, tuple[Floats, Floats]]:
     return found
 
 
-def _cell_codes(columns: Sequence[Floats], count: int) -> np.ndarray:
-    """A number for each row, the same for rows that agree in all columns."""
-    cell = np.zeros(count, dtype=np.int64)
-    for column in columns:
-        codes, found = pd.factorize(column)
-        cell = pd.factorize(cell * len(found) + codes)[0]
-    return cell
-
-
 def _distinct(
     columns: Mapping[str, Floats], count: int, weights: Floats | None = None
 ) -> tuple[dict[str, Floats], Floats]:
     """The cells that the rows fall in, and the weight of each."""
-    cell = _cell_codes(list(columns.values()), count)
+    cell = cell_codes(columns.values(), count)
     one = np.empty(cell.max() + 1, dtype=np.intp)
     one[cell] = np.arange(count)
     return {n: c[one] for n, c in columns.items()}, np.bincount(cell, weights).astype(float)
@@ -55,7 +45,7 @@ def _absent(
 ) -> np.ndarray:
     """Whether each of `cells` has a combination of `names` that none of `seen` has."""
     columns, count = [np.append(seen[n], cells[n]) for n in names], len(seen[names[0]])
-    codes = _cell_codes(columns, len(columns[0]))
+    codes = cell_codes(columns, len(columns[0]))
     return np.asarray(codes[count:] > codes[:count].max())
 
 

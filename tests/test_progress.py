@@ -40,3 +40,10 @@ def test_work_goes_on_without_standard_error(work, monkeypatch, capsys):
     monkeypatch.setattr(sys, "stderr", None)
     work(20)
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_slow_work_gets_its_bar_before_the_first_step(terminal, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    with module.progress("Working", slow=True):
+        assert ("Working" in capsys.readouterr().err) == terminal

@@ -1,3 +1,4 @@
+import ctypes
 import threading
 
 import numba
@@ -6,6 +7,7 @@ import pytest
 from scipy.linalg import lapack
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import ordfit as of
 from ordfit.core.dense import cholesky_in_place
 from ordfit.runtime.threads import in_threads, serial_blas, thread_count
 
@@ -57,3 +59,21 @@ def test_a_limit_holds_after_work_without_one():
         assert len(workers()) <= 2
     with threadpool_limits(1):
         assert workers() == {threading.get_ident()}
+
+
+def test_a_sampler_leaves_no_thread_state_behind():
+    pytest.importorskip("nutpie")
+    following = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
+    head = following(("PyInterpreterState_ThreadHead", ctypes.pythonapi))
+    after = following(("PyThreadState_Next", ctypes.pythonapi))
+    interpreter = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyInterpreterState_Get", ctypes.pythonapi))
+
+    def foreign_states():
+        count, state = 0, head(interpreter())
+        while state:
+            count, state = count + 1, after(state)
+        return count - threading.active_count()
+
+    before = foreign_states()
+    of.bayes("rating ~ temp", of.example("wine"), seed=1)
+    assert foreign_states() == before

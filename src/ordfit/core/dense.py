@@ -30,6 +30,14 @@ def is_above(matrix: Floats, least: float) -> bool:
     return cholesky_in_place(matrix - least * np.eye(len(matrix)))
 
 
+def made_positive(information: Floats) -> Floats:
+    """With each eigenvalue replaced by its size, or by a floor, so that a step goes uphill."""
+    if is_above(information, 1e-6):
+        return information
+    values, vectors = np.linalg.eigh(information)
+    return np.asarray((vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T)
+
+
 def inverse_root(information: Floats) -> Floats:
     """R with RRᵀ the inverse. Curvature is made positive where it is not."""
     if not information.size:

@@ -31,6 +31,9 @@ from ordfit.runtime.progress import progress
 from ordfit.runtime.threads import serial_blas
 from ordfit.uncertainty import from_covariance
 
+_SLOW_ROWS = 2_000_000
+"""With more rows times random terms, a fit's first step takes seconds."""
+
 
 def fit(
     formula: str,
@@ -176,7 +179,8 @@ def fit_design(
     units = sampling_units(design, rows, robust)
     sample = describe_sample(design, units)
     adjust = small_sample and adjustable(model, sample)
-    with progress("Fitting") as tick, serial_blas():
+    slow = len(rows) * len(model.random) > _SLOW_ROWS
+    with progress("Fitting", slow=slow) as tick, serial_blas():
         check_items(form, rows)
         problem = prepare(model, rows)
         check_identified(form, problem)

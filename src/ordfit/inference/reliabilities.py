@@ -98,7 +98,7 @@ class _Study:
         self._first, self._kind = rows.kinds()
         self._structure = structure = find_structure(rows.random)
         self._places = [
-            structure.block_places(np.r_[span], groups.one_row_each()).reshape(-1, groups.levels)
+            structure.group_places(span, groups).reshape(-1, groups.levels)
             for span, groups in zip(structure.spans, rows.random, strict=True)
         ]
 

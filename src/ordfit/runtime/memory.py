@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,8 +40,12 @@ def reusing_memory(worthwhile: bool) -> Iterator[None]:
 
     glibc otherwise maps each array of over 32 MB afresh, which takes up to a third of the time of a
     fit on ten million rows. It is left as it would have set itself after freeing such an array.
+    An allocator that the user has tuned is left alone.
     """
-    libc = ctypes.CDLL(None) if worthwhile and sys.platform == "linux" else None
+    tuned = worthwhile and any(
+        name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ
+    )
+    libc = ctypes.CDLL(None) if worthwhile and not tuned and sys.platform == "linux" else None
     if libc is None or not hasattr(libc, "gnu_get_libc_version"):
         yield
         return

@@ -20,10 +20,13 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def progress(what: str, total: int | None = None, unit: str = "step") -> Iterator[Tick]:
+def progress(
+    what: str, total: int | None = None, unit: str = "step", slow: bool = False
+) -> Iterator[Tick]:
     """Give a function to call after each unit of work.
 
     A log gets plain lines instead of a bar: one each time that the work has taken thrice as long.
+    If even the first unit is known to be `slow`, the bar is shown at once.
     """
     start, done, due, lock = time.monotonic(), 0, PATIENCE, threading.Lock()
     bar: Any = None
@@ -49,6 +52,8 @@ def progress(what: str, total: int | None = None, unit: str = "step") -> Iterato
                 show(seconds)
 
     try:
+        if slow and sys.stderr is not None:
+            show(0.0)
         yield tick
     finally:
         if bar is not None:

@@ -149,8 +149,7 @@ class Conditional:
         """For each term, the mean over its groups of their diagonal blocks of that inverse."""
         structure, inverse = self.structure, found.inverse(_ACCURACY)
         terms = zip(self.rows.random, structure.spans, strict=True)
-        places = (structure.block_places(np.r_[span], g.one_row_each()) for g, span in terms)
-        return [inverse[own].mean(axis=2) for own in places]
+        return [inverse[structure.group_places(span, g)].mean(axis=2) for g, span in terms]
 
     def information(self, w: Floats) -> Any:
         """F, as a sparse matrix."""

@@ -86,7 +86,8 @@ def _section_effects(section: LaplaceLikelihood, mode: Mode, factors: list[Float
     """For each term, (2, width, groups): b = Λu, and the root of the diagonal of ΛH⁻¹Λᵀ."""
     structure, inverse, effects = section.structure, mode.curvature.inverse(), []
     for groups, span, factor in zip(section.rows.random, structure.spans, factors, strict=True):
-        variances = structure.group_variances(inverse, span, groups, factor)
+        covariances = inverse[structure.group_places(span, groups)]
+        variances = np.maximum(np.einsum("jp,pqg,jq->jg", factor, covariances, factor), 0.0)
         places = structure.index[span, groups.one_row_each()]
         found = np.array([factor @ mode.at.u[places], np.sqrt(variances)])
         weights = structure.weights

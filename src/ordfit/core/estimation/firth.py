@@ -13,11 +13,10 @@ from dataclasses import replace
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.dense import inverse_root
 from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import offset_start
-from ordfit.core.estimation.steps import ascent, restrict
+from ordfit.core.estimation.steps import ascent, free_root
 from ordfit.core.likelihood.cuts import Cuts, cut_changes, cuts_at
 from ordfit.core.likelihood.derivatives import hessian_times, pull_back, row_scores
 from ordfit.core.likelihood.information import blocks_of, log_likelihood
@@ -51,7 +50,7 @@ def _adjusted(problem: Problem, parameters: Floats) -> Point[Information]:
     for rows, cuts, counts, derivatives in _answers(problem, parameters):
         scores = row_scores(model, rows, cuts, derivatives[0])
         expected += scores * counts @ scores.T
-    axes = np.eye(len(free))[:, free] @ inverse_root(restrict(expected, free))
+    axes = free_root(expected, free)
     for rows, cuts, counts, derivatives in _answers(problem, parameters):
         first, trace = derivatives[0], np.zeros(len(rows))
         for axis in axes.T:

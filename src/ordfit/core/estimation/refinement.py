@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.dense import inverse_root
 from ordfit.core.estimation.optimiser import ROUGH, Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.restarts import has_one_optimum
-from ordfit.core.estimation.steps import restrict
+from ordfit.core.estimation.steps import free_root
 from ordfit.core.integration.integrators import LAPLACE, refinements
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.objective import Point
@@ -59,7 +58,7 @@ def refine(
             optimum.point,
             np.asarray(optimum.information),
         )
-        root = np.eye(len(free))[:, free] @ inverse_root(restrict(seed, free))
+        root = free_root(seed, free)
         if worst is not None and _in_section(finer, here, worst, root) < integrator.tolerance:
             return objective, optimum, True
         if (there := finer.at(here.parameters, here)) is None:

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from ordfit.arrays import Floats
-from ordfit.core.dense import inverse_root
 from ordfit.core.estimation.optimiser import Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.starts import marginal_start, with_spread
-from ordfit.core.estimation.steps import restrict
+from ordfit.core.estimation.steps import free_root
 from ordfit.core.objective import Bordered, Information, State
 
 _ROWS_FIXED, _ROWS_MIXED = 2000, 1000
@@ -65,8 +64,7 @@ def fixed_restarts(problem: Problem, information: Information) -> int:
     model, free, rows = problem.model, problem.free, len(problem.rows)
     if rows > _ROWS_FIXED or isinstance(information, Bordered):
         return _FEW if model.link.heavy_tailed else 0
-    errors = np.zeros(len(free))
-    errors[free] = np.linalg.norm(inverse_root(restrict(information, free)), axis=1)
+    errors = np.linalg.norm(free_root(information, free), axis=1)
     scale, shape = (errors[model.blocks[name]].max(initial=0) for name in ("scale", "shape"))
     if scale > _LOOSE_SCALE or (
         shape > _LOOSE_SHAPE and (model.scale or rows <= _ROWS_LOOSE_SHAPE)

@@ -16,6 +16,16 @@ def restrict(matrix: Floats, free: Bools) -> Floats:
     return matrix if free.all() else matrix[free][:, free]
 
 
+def free_root(information: Floats, free: Bools) -> Floats:
+    """R, with zeros for the other parameters, such that RRᵀ inverts the free ones' information."""
+    own = inverse_root(restrict(information, free))
+    if len(own) == len(free):
+        return own
+    root = np.zeros((len(free), len(own)))
+    root[free] = own
+    return root
+
+
 class Elimination(NamedTuple):
     """A bordered information with its thresholds' block T = L D Lᵀ eliminated."""
 
@@ -57,10 +67,7 @@ def _shortest_within(normals: Floats, bounds: Floats) -> Floats:
 def free_step(information: Information, gradient: Floats, free: Bools) -> tuple[Floats, Floats]:
     """Newton's step, and the inverse root along which constraints may bend it."""
     if not isinstance(information, Bordered):
-        root = own = inverse_root(restrict(information, free))
-        if len(own) < len(free):
-            root = np.zeros((len(free), len(own)))
-            root[free] = own
+        root = free_root(information, free)
         return root @ (gradient @ root), root
     cuts, eliminated = len(information.diagonal), eliminate(information)
     rest = free[cuts:]

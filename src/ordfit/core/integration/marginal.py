@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
-from ordfit.core.dense import is_above
+from ordfit.core.dense import made_positive
 from ordfit.core.integration.average_information import average_information
 from ordfit.core.integration.cholesky import BlockedStructure
 from ordfit.core.integration.communities import connected_components
@@ -135,11 +135,7 @@ class Marginal:
         # Near Λ = 0 the approximation vanishes, though the curvature does not.
         entries = np.arange(self.model.fixed, self.model.size)
         information[entries, entries] += 1.0
-        if is_above(information, 1e-6):
-            return np.asarray(information)
-        values, vectors = np.linalg.eigh(information)
-        positive: Floats = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T
-        return positive
+        return made_positive(information)
 
     def observed_information(self, point: Point[Modes]) -> Floats | None:
         """Minus the Hessian by its formula, or None unless every section has one."""

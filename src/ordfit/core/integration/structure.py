@@ -122,21 +122,14 @@ class Structure(ABC):
         low, high = np.minimum.outer(columns, columns), np.maximum.outer(columns, columns)
         return np.asarray(low * len(self.z) - low * (low + 1) // 2 + high)
 
-    def block_places(
-        self, columns: NDArray[np.intp], rows: NDArray[np.intp] | None = None
-    ) -> Places:
-        """(columns, columns, rows): the entries of H between these of some or all rows' effects."""
-        pairs = self.pair_numbers(columns)
-        found: Places = self.places[pairs] if rows is None else self.places[pairs[:, :, None], rows]
+    def block_places(self, columns: NDArray[np.intp], rows: NDArray[np.intp]) -> Places:
+        """(columns, columns, rows): the entries of H between these of some rows' effects."""
+        found: Places = self.places[self.pair_numbers(columns)[:, :, None], rows]
         return found
 
-    def group_variances(
-        self, inverse: Floats, span: slice, groups: Groups, factor: Floats
-    ) -> Floats:
-        """(rows of `factor`, groups): the diagonal of ΛH⁻¹Λᵀ for the term in `span`."""
-        covariances = inverse[self.block_places(np.r_[span], groups.one_row_each())]
-        variances: Floats = np.einsum("jp,pqg,jq->jg", factor, covariances, factor)
-        return np.maximum(variances, 0.0)
+    def group_places(self, span: slice, groups: Groups) -> Places:
+        """(width, width, groups): each group's own block of H, for the term in `span`."""
+        return self.block_places(np.r_[span], groups.one_row_each())
 
     def by_factor(self, by_loading: Floats) -> Floats:
         """Derivatives in one Λ for all terms, from those in each row's Λᵀz."""

@@ -18,6 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordfit.arrays import Floats, Ints
+from ordfit.core.dense import made_positive
+from ordfit.core.integration.joint import in_own_parameters
 from ordfit.core.likelihood.cuts import Cuts, cuts_at
 from ordfit.core.likelihood.derivatives import pull_back, row_scores
 from ordfit.core.likelihood.information import log_likelihood
@@ -143,14 +145,10 @@ class TabulatedLikelihood:
     @cached_property
     def _plain(self) -> tuple[Model, Rows, NDArray[np.intp]]:
         """The model of cells at nodes, its rows, and which parameter each of its own is."""
-        model, count = self.model, len(self.cells.rows)
+        (model, order), count = self.model.given_effects, len(self.cells.rows)
         rows = self.cells.rows.take(np.repeat(np.arange(count), len(self.nodes)))
         location = np.vstack([rows.location, rows.random[0].z * np.tile(self.nodes, count)])
-        return (
-            replace(model, location=len(location), random=()),
-            replace(rows, location=location, random=(), weights=np.ones(len(rows))),
-            np.insert(np.arange(model.fixed), model.blocks["location"].stop, model.fixed),
-        )
+        return model, replace(rows, location=location, random=(), weights=np.ones(len(rows))), order
 
     def at(
         self, parameters: Floats, near: Point[Posterior] | None = None
@@ -192,8 +190,8 @@ class TabulatedLikelihood:
             return moved.T @ moved
 
         blocks = row_blocks(len(shares), max(32, _BLOCK_CELLS // len(order)))
-        back = np.argsort(order)
-        return (np.asarray(known) - sum(in_threads(variance, blocks)))[np.ix_(back, back)]
+        unknown = sum(in_threads(variance, blocks))
+        return in_own_parameters(self.model, np.asarray(known) - unknown)
 
     def observed_information(self, point: Point[Posterior]) -> Floats:
         shares = point.state.shares
@@ -208,6 +206,4 @@ class TabulatedLikelihood:
         shares[groups, low] = shares[groups, low + apart] = (
             2 * (sd / (apart * self.step)) ** 2 + 1e-30
         )
-        values, vectors = np.linalg.eigh(self._louis(point, shares))
-        positive: Floats = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T
-        return positive
+        return made_positive(self._louis(point, shares))

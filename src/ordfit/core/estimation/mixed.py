@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -89,6 +89,8 @@ class _Search:
     problem: Problem
     laplace: Marginal
     tick: Tick
+    plain: Callable[[], Point[Any]]
+    """The optimum at Λ = 0, whose own search tries many more starts."""
     close: float = CLOSE
     """The decrement at which its searches stop."""
     refit: bool = False
@@ -191,15 +193,10 @@ class _Search:
         led = None if point is None else self.maximise(self.laplace, point)
         return led if led and led.decrement <= ROUGH else None
 
-    @cached_property
-    def _plain_optimum(self) -> Point[Any]:
-        """At Λ = 0. Its own search tries many more starts."""
-        return fit_fixed(self.problem.without_random(), None, self.tick)[0].point
-
-    @cached_property
+    @property
     def _fixed_start(self) -> Floats:
         heavy = self.problem.model.link.heavy_tailed
-        return self._plain_optimum.parameters if heavy else offset_start(self.problem)
+        return self.plain().parameters if heavy else offset_start(self.problem)
 
     def starts(self, given: Floats | None) -> Iterator[Floats]:
         """Each is tried if the effects have no mode at the one before."""
@@ -214,8 +211,8 @@ class _Search:
     def _without_effects(self, value: float) -> Iterator[Floats]:
         """The optimum at Λ = 0, if that beats `value`."""
         model = self.problem.model
-        if not replace(model, random=()).concave and self._plain_optimum.value > value + 1e-3:
-            yield np.pad(self._plain_optimum.parameters, (0, model.size - model.fixed))
+        if not replace(model, random=()).concave and self.plain().value > value + 1e-3:
+            yield np.pad(self.plain().parameters, (0, model.size - model.fixed))
 
     def restart(self, first: MixedOptimum, count: int) -> MixedOptimum:
         """The best of `first` and the optima from other starts, `count` of them scattered."""
@@ -257,14 +254,16 @@ def fit_mixed(
     large, refit = restarts.has_one_optimum(problem), start is not None
     # The Hessian finishes the search, and need be no nearer the maximum than nodes are exact.
     close = Integrator.tolerance**2 if large and errors else CLOSE
-    search = _Search(problem, marginal_likelihood(problem.model, problem.rows), tick, close, refit)
-    ladder = () if integrator else refinements(problem.model, search.laplace.structure)
+    laplace = marginal_likelihood(problem.model, problem.rows)
+    plain = cache(lambda: fit_fixed(problem.without_random(), None, tick)[0].point)
+    search = _Search(problem, laplace, tick, plain, close, refit)
+    ladder = () if integrator else refinements(problem.model, laplace.structure)
     first = integrator or ladder[0]
     starts = search.starts(start)
     begin = next(starts)
     doubts = dict.fromkeys(("singular", "capped", "by_laplace"), False)
     if first != LAPLACE and not restarts.mixed_restarts(problem, **doubts, refit=refit):
-        quick = by_tables(problem, search.laplace, ladder[1:] or [first], begin, tick)
+        quick = by_tables(problem, laplace, ladder[1:] or [first], begin, tick)
         if quick is not None and not is_singular(problem, quick[1].point.parameters):
             return MixedOptimum(*quick, measured=True)
     best = next(filter(None, (search.from_start(x, first) for x in chain([begin], starts))), None)

@@ -5,8 +5,7 @@ Takahashi's recurrence, which needs no entry outside the pattern.
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 import numpy as np
@@ -161,6 +160,8 @@ class BlockedCholesky(Factorisation):
     tail: Floats
     weights: Floats | None = None
     """`Structure.weights`, which change the determinant and the inverse."""
+    _kept: list[Floats] = field(default_factory=list, init=False)
+    """The inverse, once found. In Python 3.11, `cached_property` makes all threads take turns."""
 
     def half_log_determinant(self) -> float:
         if self.weights is not None:
@@ -203,13 +204,8 @@ class BlockedCholesky(Factorisation):
         return np.asarray(halves @ halves.T)
 
     def inverse(self, accuracy: float = EXACT) -> Floats:
-        return self._kept_inverse if self.pattern.size < _KEPT_VALUES else self._invert()
-
-    @cached_property
-    def _kept_inverse(self) -> Floats:
-        return self._invert()
-
-    def _invert(self) -> Floats:
+        if self._kept:
+            return self._kept[0]
         s, values = self.pattern, self.pattern.zeros()
         forest, across, tail = s.pieces(values)
         if s.tail:
@@ -220,6 +216,8 @@ class BlockedCholesky(Factorisation):
                 _times_tail(s.starts, s.columns, self.coupling, tail, across)
         weights = values[:0] if self.weights is None else self.weights
         _invert_forest(s.parent, s.starts, self.forest, self.coupling, weights, forest, across)
+        if s.size < _KEPT_VALUES:
+            self._kept.append(values)
         return values
 
 

@@ -126,11 +126,8 @@ def split_terms(
     add_transposed(structure.index, z, s, scores)
     weights = np.einsum("pji,pji,ppi->j", z, z, np.abs(w))
     for groups, span in zip(random, structure.spans, strict=True):
-        one_row = groups.one_row_each()
-        effects, pairs = (
-            structure.index[span, one_row],
-            structure.block_places(np.r_[span], one_row),
-        )
+        effects = structure.index[span, groups.one_row_each()]
+        pairs = structure.group_places(span, groups)
         own = scores[effects]
         terms.append(Term(effects, pairs, across[:, effects], own @ own.T, weights[span]))
     return terms

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ordfit as of
 from ordfit.core.dense import cholesky_in_place
-from ordfit.runtime.threads import in_threads, serial_blas, thread_count
+from ordfit.runtime.threads import fill_in_threads, in_threads, serial_blas, thread_count
 
 
 def blas_threads():
@@ -59,6 +59,14 @@ def test_a_limit_holds_after_work_without_one():
         assert len(workers()) <= 2
     with threadpool_limits(1):
         assert workers() == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, 4, 9])
+@pytest.mark.parametrize("worthwhile", [True, False])
+def test_each_item_is_filled_once(count, worthwhile):
+    seen = []
+    fill_in_threads(seen.append, range(count), worthwhile)
+    assert sorted(seen) == list(range(count))
 
 
 def test_a_sampler_leaves_no_thread_state_behind():

@@ -29,7 +29,7 @@ def test_the_posterior_matches_a_grid():
 @pytest.mark.parametrize("priors", [None, {"location": "normal(0, 0.7)"}])
 def test_the_prior_is_the_one_that_is_stated(priors):
     options = {"scale": "~ f" if priors else None, "priors": priors, "prior_only": True, "seed": 1}
-    fit = of.bayes("y ~ x + mo(band) * f", banded(), **options)
+    fit = of.bayes("y ~ x + mo(band) * f", banded(), draws=3000, **options)
     draws, stated = fit.draws(), fit.prior_summary().to_pandas()
     assert stated["term"].tolist() == fit.tidy()["term"].tolist()
     for _, (part, term, distribution, _) in stated.iterrows():

@@ -15,9 +15,11 @@ from ordfit.data.frames import select, without_dictionary
 from ordfit.data.labels import Values, as_number, as_numbers, as_values, same_number, shown
 from ordfit.data.precision import as_typed
 from ordfit.errors import OrdfitError, refusal
+from ordfit.runtime.threads import in_threads
 
 Kind = Literal["number", "boolean", "text", "categorical", "ordered", "date"]
 _DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
+_THREADED_ROWS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,10 @@ class Column:
 
 def read_columns(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
     """The columns of `frame` called `names`."""
-    return {name: read_column(series, name) for name, series in select(frame, names).items()}
+    found, many = select(frame, names), len(frame) > _THREADED_ROWS
+    text_first = sorted(found, key=lambda name: found[name].dtype.kind != "O")  # It takes longest.
+    read = dict(in_threads(lambda name: (name, read_column(found[name], name)), text_first, many))
+    return {name: read[name] for name in found}
 
 
 def as_series(values: Any, name: str) -> "pd.Series[Any]":

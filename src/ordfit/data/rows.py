@@ -89,7 +89,7 @@ class UsableRows:
             if name in self.columns:
                 series = frame.iloc[:, place]
                 same = name in held and series.dtype == np.float64
-                values = held[name] if same else series.array.take(np.arange(len(frame)))
+                values = held[name] if same else _own_copy(series)
                 # pandas would copy a bare array once more.
                 own: Any = pd.Series(values, frame.index, series.dtype, copy=False)
                 frame.isetitem(place, own)
@@ -106,6 +106,13 @@ class UsableRows:
         codes, levels = self.options[option].coded()
         cautions.extend(screen_spellings(self.options[option].name, levels, case_may_matter=True))
         return codes
+
+
+def _own_copy(series: "pd.Series[Any]") -> Any:
+    """The series' array. Arrow's `copy` shares its memory, which for numbers may be NumPy's."""
+    if isinstance(series.dtype, pd.ArrowDtype):
+        return series.array.take(np.arange(len(series)))
+    return series.array.copy()
 
 
 def detached(frame: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
-import numba
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -50,6 +49,8 @@ def _blas_allowance() -> int:
 
 def thread_count() -> int:
     """The cores to use: NUMBA_NUM_THREADS if set, or else what OpenMP and BLAS are limited to."""
+    import numba  # Reading a file needs none of it.
+
     most = min(int(numba.config.NUMBA_NUM_THREADS), _MOST)
     if "NUMBA_NUM_THREADS" in os.environ:
         return most
@@ -110,3 +111,10 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], worthwhile: bool = Tr
     if not worthwhile or _in_worker() or len(items) < 2 or thread_count() < 2:
         return map(work, items)
     return _pool(os.getpid(), thread_count()).map(work, items)
+
+
+def fill_in_threads(fill: Callable[[T], None], items: Sequence[T], worthwhile: bool = True) -> None:
+    """`fill` on each item. Each thread takes one run of them, and so has its own new pages."""
+    size = -(-len(items) // thread_count()) if worthwhile and len(items) > 1 else len(items)
+    runs = [items[start : start + size] for start in range(0, len(items), size or 1)]
+    list(in_threads(lambda run: list(map(fill, run)), runs))

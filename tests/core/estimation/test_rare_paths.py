@@ -86,6 +86,19 @@ def test_a_pilot_fit_shortens_a_large_one_and_changes_nothing(monkeypatch):
     pd.testing.assert_frame_equal(large.tidy(), table.tidy(), rtol=1e-5)
 
 
+def test_many_sorted_rows_give_the_fit_of_their_table():
+    """Blocks of rows then differ in their means, and no sample of rows has the last answer."""
+    rng, count = np.random.default_rng(1), 300_000
+    x, arm = np.sort(rng.integers(2000, 2020, count)), np.sort(rng.choice(list("abc"), count))
+    y = np.searchsorted([-1, 1], (x - 2010) / 5 + (arm == "b") + rng.logistic(size=count))
+    y[1] = 3
+    data = pd.DataFrame({"x": x, "twice": 2.0 * x, "arm": arm, "y": y})
+    large = quiet_fit("y ~ x + arm + twice", data)
+    table = quiet_fit("y ~ x + arm + twice", data.value_counts().reset_index(), weights="count")
+    assert np.isnan(large.tidy().set_index("term").loc["twice", "estimate"])
+    pd.testing.assert_frame_equal(large.tidy(), table.tidy(), rtol=1e-5)
+
+
 def test_robust_errors_with_a_fitted_link_are_the_numerical_sandwich():
     data = ratings(people=150)
     found = of.fit("y ~ x", data, link="aranda-ordaz", robust=True)

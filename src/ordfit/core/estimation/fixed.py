@@ -23,6 +23,8 @@ from ordfit.errors import OrdfitError
 from ordfit.runtime.progress import Tick
 
 TOLERANCE = 1e-10
+_STILL = 2e-7
+"""A whitened step that is not worth another pass over the rows."""
 _ROUGH = 1.0
 """The decrement of a search that is about one standard error from its end."""
 
@@ -51,7 +53,8 @@ def _climb(
     problem: Problem, point: Point[Information], tick: Tick, tolerance: float = TOLERANCE
 ) -> Optimum[Information]:
     objective, enough = Likelihood(problem.model, problem.rows), tolerance * problem.unit
-    return maximise(objective, point, problem.free, problem.constraints, enough, tick=tick)
+    limits = problem.free, problem.constraints, enough
+    return maximise(objective, point, *limits, tick=tick, still=_STILL)
 
 
 def newton(
@@ -86,9 +89,10 @@ def _pilot_optimum(problem: Problem) -> Floats | None:
     model, rows = problem.model, problem.rows
     if model.continuous or len(rows) < max(50_000, 1000 * model.size):
         return None
-    objective = Likelihood(model, rows.take(np.arange(0, len(rows), 17)))
-    point = objective.at(offset_start(problem))
-    if point is None or model.has_empty_category(objective.rows):
+    pilot = replace(problem, rows=rows.every(17))
+    objective, guess = Likelihood(model, pilot.rows), normal_optimum(pilot)
+    point = objective.at(offset_start(pilot) if guess is None else guess)
+    if point is None or model.has_empty_category(pilot.rows):
         return None
     optimum = maximise(
         objective, point, problem.free, problem.constraints, 1e-3 * problem.unit, most=6

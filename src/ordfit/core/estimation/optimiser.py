@@ -70,6 +70,7 @@ def maximise(
     tick: Tick = lambda: None,
     mismatch: float = 0.0,
     rise: float = inf,
+    still: float = 0.0,
 ) -> Optimum[State]:
     """Search from `point` until the decrement is below `tolerance`, or no step gains anything.
 
@@ -77,6 +78,7 @@ def maximise(
     own approximation is used while the steps are long, and is then refined by BFGS.
     `mismatch` is how far the gradient may be from that of the value, per standard error.
     The search is given up if the decrement grows to `rise` times its least, as toward a pole.
+    A hundred times the tolerance is enough once the step would move no parameter by `still`.
     """
     if constraints and (inside := constraints.admit(point.parameters)) is not point.parameters:
         if (admitted := objective.at(inside, point)) is None:
@@ -88,7 +90,9 @@ def maximise(
         step = ascent(current, point.parameters, point.gradient, free, constraints)
         decrement = float(step @ point.gradient)
         least = min(least, max(decrement, 1.0))
-        if decrement < tolerance or iteration == most or stalls > 10 or decrement > rise * least:
+        if decrement < tolerance or (decrement < 100 * tolerance and largest(step) < still):
+            break
+        if iteration == most or stalls > 10 or decrement > rise * least:
             break
         reached = _line_search(objective, point, step, mismatch)
         if reached is None:

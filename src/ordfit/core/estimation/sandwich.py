@@ -13,7 +13,7 @@ from ordfit.core.likelihood.links import SHAPE_STEP
 from ordfit.core.likelihood.model import Model
 from ordfit.core.likelihood.rows import Rows
 from ordfit.core.likelihood.terms import row_terms
-from ordfit.runtime.threads import in_threads
+from ordfit.runtime.threads import fill_in_threads
 
 
 class Units(NamedTuple):
@@ -46,7 +46,7 @@ def fixed_scores(problem: Problem, parameters: Floats, root: Floats) -> Floats:
     def fill(block: slice) -> None:
         scores[:, block] = _block_scores(model, rows.take(block), parameters, root)
 
-    list(in_threads(fill, blocks))
+    fill_in_threads(fill, blocks)
     return scores
 
 

@@ -18,7 +18,7 @@ from ordfit.core.likelihood.information import blocks_of
 from ordfit.core.likelihood.model import Model, RandomTerm
 from ordfit.core.likelihood.rows import Groups, Rows
 from ordfit.errors import refusal
-from ordfit.runtime.threads import in_threads
+from ordfit.runtime.threads import fill_in_threads, in_threads
 
 _ALIAS_TOLERANCE = 1e-7
 
@@ -38,6 +38,20 @@ class Basis(NamedTuple):
 
 _NO_COLUMNS = Basis(np.zeros(0), np.zeros((0, 0)), np.zeros(0, dtype=bool))
 _THREADED_CELLS = 1 << 20
+
+
+class _Moments(NamedTuple):
+    """The weight of some rows, their mean, and their weighted products around it."""
+
+    total: float
+    mean: Floats
+    products: Floats
+
+    def plus(self, other: "_Moments") -> "_Moments":
+        total, gap = self.total + other.total, other.mean - self.mean
+        share = other.total / total if total else 0.0
+        between = self.total * share * np.outer(gap, gap)
+        return _Moments(total, self.mean + share * gap, self.products + other.products + between)
 
 
 def _stacked(parts: list[Floats], block: slice) -> Floats:
@@ -67,15 +81,14 @@ def find_basis(parts: list[Floats], weights: Floats, blocks: list[slice], centre
     if not parts:
         return _NO_COLUMNS
     share = weights / weights.sum()
-    mean = np.concatenate([part @ share if centre else np.zeros(len(part)) for part in parts])
 
-    def centred(block: slice) -> Floats:
-        return _stacked(parts, block) - mean[:, None]
+    def moments(block: slice) -> _Moments:
+        columns, total = _stacked(parts, block), share[block].sum()
+        mean = columns @ share[block] / total if centre and total else np.zeros(len(columns))
+        return _Moments(total, mean, weighted_products(columns - mean[:, None], share[block]))
 
-    def products(block: slice) -> Floats:
-        return weighted_products(centred(block), share[block])
-
-    gram = reduce(np.add, in_threads(products, blocks, len(mean) * len(share) > _THREADED_CELLS))
+    many = sum(part.size for part in parts) > _THREADED_CELLS
+    _, mean, gram = reduce(_Moments.plus, in_threads(moments, blocks, many))
     spread = np.sqrt(gram.diagonal())
     constant = spread <= 1e-12 * np.abs(mean)
     spread[constant] = np.maximum(np.abs(mean[constant]), 1.0)
@@ -85,7 +98,7 @@ def find_basis(parts: list[Floats], weights: Floats, blocks: list[slice], centre
     # Products of columns lose half the digits, so near-repeats are judged on a QR factor.
     upper = np.zeros((0, len(mean)))
     for block in blocks:
-        more = (centred(block) * np.sqrt(share[block])).T
+        more = ((_stacked(parts, block) - mean[:, None]) * np.sqrt(share[block])).T
         upper = np.asarray(np.linalg.qr(np.vstack([upper, more]), mode="r"))
     matrix, aliased = _orthonormalise(upper / spread, _ALIAS_TOLERANCE + 1e-14 * abs(mean) / spread)
     return Basis(mean, matrix / spread, aliased)
@@ -251,7 +264,7 @@ def whiten(
             whitening.scale.apply(rows.scale.take(taken, axis=1), scale[:, block])
 
     many = linear.size + 4 * len(rows) > _THREADED_CELLS
-    list(in_threads(fill, blocks_of(model, len(rows)), many))
+    fill_in_threads(fill, blocks_of(model, len(rows)), many)
 
     def whitened(basis: Basis, z: Floats) -> Floats:
         return z if len(z) == 1 and _all_ones(z) else basis.apply(z.take(order, axis=1))

@@ -192,13 +192,13 @@ class LatticeLikelihood(LaplaceLikelihood):
         lattices, most_rows = self._lattices(number, data, mode), int(np.diff(starts).max())
         shares, own = np.ones(lattices.log_weights.shape), lattices.bases.shape[2]
         by = multipliers(self.model, self.structure)[:size]
-        outputs = np.zeros((*shares.shape, size)), np.zeros((size + 1, size + 1))
+        outputs = np.zeros((*shares.shape, size)), np.zeros((size, size))
         sums = Sums(lines, wanted, np.zeros((len(y), len(wanted))), jacobian, by, *outputs)
 
         def table(sums: Sums) -> Floats:
             return sum_cells(data, *lattices[:4], shares, most_rows, sums) + lattices.log_weights
 
-        variance = sums.variance[:size, :size]
+        variance = sums.variance
         if own == a.shape[1]:
             return float(table(sums).sum()), sums.means.T, variance
         firsts, above, nodes = groups.firsts[own - 1], groups.firsts[own:], len(self._outer_nodes())

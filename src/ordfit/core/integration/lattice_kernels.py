@@ -253,7 +253,7 @@ class Sums(NamedTuple):
     scores: Floats
     """(leaves, cells, parameters): each cell's posterior mean of the score, whatever its share."""
     variance: Floats
-    """Of the score within cells. It has one more row and column than there are parameters."""
+    """Of the score within cells."""
 
 
 @part
@@ -303,7 +303,7 @@ def sum_cells(
     (leaves, cells), wanted, size = bases.shape[:2], sums.wanted, len(sums.multipliers)
     scratch, logs = _scratch(data, most_rows, sums.lines), np.zeros((leaves, cells))
     values, spare, totals = np.empty(CHUNK), np.empty(CHUNK), np.empty((most_rows, len(wanted)))
-    scores, products = np.empty((size, CHUNK)), np.empty(sums.variance.shape)
+    scores, products = np.empty((size, CHUNK)), np.empty((size + 2, size + 2))
     for leaf in range(leaves):
         first, rows = data.starts[leaf], data.starts[leaf + 1] - data.starts[leaf]
         for cell in range(cells):

@@ -44,24 +44,26 @@ def add_by_cut(first: Ints, values: Floats, left: Floats, right: Floats, out: Fl
 
 @summing_kernel
 def add_products(columns: Floats, weights: Floats, out: Floats) -> None:
-    """Add to the lower triangle, two by two entries at a time, and then mirror it."""
+    """Add to the lower triangle, three by three entries at a time, and then mirror it.
+
+    `out` has two rows and columns to spare.
+    """
     last = len(columns) - 1
     for start in range(0, len(weights), 512):
         base, count = np.uint64(start), np.uint64(min(512, len(weights) - start))
-        for j in range(0, last + 1, 2):
-            for k in range(0, j + 1, 2):
-                j1, k1 = min(j + 1, last), min(k + 1, last)
-                sum00 = sum01 = sum10 = sum11 = 0.0
+        for j in range(0, last + 1, 3):
+            j1, j2 = min(j + 1, last), min(j + 2, last)
+            for k in range(0, j + 1, 3):
+                k1, k2 = min(k + 1, last), min(k + 2, last)
+                a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = 0.0
                 for i in range(base, base + count):
-                    left0, left1 = weights[i] * columns[j, i], weights[i] * columns[j1, i]
-                    sum00 += left0 * columns[k, i]
-                    sum01 += left0 * columns[k1, i]
-                    sum10 += left1 * columns[k, i]
-                    sum11 += left1 * columns[k1, i]
-                out[j, k] += sum00
-                out[j, k + 1] += sum01
-                out[j + 1, k] += sum10
-                out[j + 1, k + 1] += sum11
+                    w, x0, x1, x2 = weights[i], columns[k, i], columns[k1, i], columns[k2, i]
+                    a, b, c = w * columns[j, i], w * columns[j1, i], w * columns[j2, i]
+                    a0, a1, a2 = a0 + a * x0, a1 + a * x1, a2 + a * x2
+                    b0, b1, b2 = b0 + b * x0, b1 + b * x1, b2 + b * x2
+                    c0, c1, c2 = c0 + c * x0, c1 + c * x1, c2 + c * x2
+                for m, total in enumerate((a0, a1, a2, b0, b1, b2, c0, c1, c2)):
+                    out[j + m // 3, k + m % 3] += total
     for j in range(last + 1):
         for k in range(j):
             out[k, j] = out[j, k]
@@ -72,7 +74,7 @@ def weighted_products(columns: Floats, weights: Floats) -> Floats:
     size = len(columns)
     if size > 64:
         return (columns * weights) @ columns.T
-    out = np.zeros((size + 1, size + 1))
+    out = np.zeros((size + 2, size + 2))
     add_products(columns, weights, out)
     return out[:size, :size]
 

@@ -190,7 +190,11 @@ class Model:
         return [own[: cuts + 1].astype(float) for own, cuts in zip(table, counts, strict=True)]
 
     def has_empty_category(self, rows: Rows) -> bool:
-        return not all(counts.all() for counts in self.category_counts(rows))
+        def lacking(some: Rows) -> bool:
+            return not all(counts.all() for counts in self.category_counts(some))
+
+        # A sample of many rows as a rule shows every category.
+        return (len(rows) < 1 << 16 or lacking(rows.every(len(rows) // 1000))) and lacking(rows)
 
     def shape(self, parameters: Floats) -> float:
         """The link's λ in one vector of parameters, or 0 if it has none."""

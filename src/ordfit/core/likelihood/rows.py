@@ -117,6 +117,10 @@ class Rows:
         arrays = {name: pick(values) for name, values in vars(self).items() if name != "random"}
         return Rows(**arrays, random=random)
 
+    def every(self, step: int) -> "Rows":
+        """An evenly spread sample."""
+        return self.take(np.arange(0, len(self), step))
+
 
 def merge_repeats(rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
     """The distinct rows with their total weights, sorted by answer, and each row's place there."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,10 @@ _REMARKS = {
     "not identified": "this design cannot tell the groups' spreads from the rest of the model",
     "no convergence": "the fit or the refit is at no verified maximum, so there is no test",
 }
+_refits: WeakKeyDictionary[LikelihoodFit, dict[tuple[int, ...], LikelihoodFit]] = (
+    WeakKeyDictionary()
+)
+"""Each living fit's refits with random scales, which several checks need."""
 
 
 def unstyled_groups(fit: Fit) -> dict[str, int]:
@@ -66,11 +71,14 @@ def _identified(fit: LikelihoodFit, terms: Iterable[int]) -> bool:
 
 
 def _refitted(fit: LikelihoodFit, terms: list[int]) -> LikelihoodFit:
-    start = np.append(fit.parameters, np.full(len(terms), _FIRST_SD))
-    integrator = LAPLACE if fit.integrator == LAPLACE else None
-    return fit_design(
-        *_widened(fit, terms), integrator=integrator, start=start, small_sample=fit.small_sample
-    )
+    known = _refits.setdefault(fit, {})
+    if (key := tuple(terms)) not in known:
+        start = np.append(fit.parameters, np.full(len(terms), _FIRST_SD))
+        integrator = LAPLACE if fit.integrator == LAPLACE else None
+        known[key] = fit_design(
+            *_widened(fit, terms), integrator=integrator, start=start, small_sample=fit.small_sample
+        )
+    return known[key]
 
 
 def with_styles(fit: LikelihoodFit) -> tuple[LikelihoodFit, list[str]]:

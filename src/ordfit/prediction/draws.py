@@ -106,14 +106,16 @@ class Draws:
         model = self.readout.form.model
         return model.link.shaped or model.continuous
 
-    def batches(self, rows: Rows) -> Iterator[tuple[slice, Floats]]:
-        """Batches of the draws, each with its `values`."""
+    def _batches(self, rows: Rows) -> list[slice]:
         outputs = max(self.readout.size, self.readout.form.model.categories)
         # Integrals are interpolated, at a cost for each batch. The rest had best stay in the cache.
         cells = _CELLS if rows.random or not self.readout.form.model.family.latent else _CELLS // 8
         size = 1 if self._one_by_one else max(1, cells // (max(len(rows), 32) * outputs))
-        for batch in row_blocks(len(self), size):
-            yield batch, self[batch].values(rows)
+        return row_blocks(len(self), size)
+
+    def _sum(self, rows: Rows) -> Floats:
+        """(outputs, rows): of `values`, over the draws."""
+        return np.asarray(sum(self[own].values(rows).sum(axis=1) for own in self._batches(rows)))
 
     def _bounds(self, rows: Rows) -> Floats:
         """`_Kind.bounds`, by the Cauchy–Schwarz inequality around the mean draw and row."""
@@ -203,7 +205,7 @@ class Draws:
 
         def work(own: Draws, curves: Curves | None, blocks: list[Rows]) -> Floats:
             if curves is None:
-                return np.hstack([sum(v.sum(axis=1) for _, v in own.batches(b)) for b in blocks])
+                return np.hstack([own._sum(block) for block in blocks])
             count = sum(map(len, blocks))
             return own._on_curves(curves, blocks, np.arange(count), 0, count)
 
@@ -230,8 +232,11 @@ class Draws:
 
     def _plain_totals(self, rows: Rows, totals: Totals) -> Floats:
         out = np.empty((len(self), len(totals.starts), self.readout.size))
-        for batch, values in self.batches(rows):
-            out[batch] = np.moveaxis(totals.of(values), 0, -1)
+
+        def fill(batch: slice) -> None:
+            out[batch] = np.moveaxis(totals.of(self[batch].values(rows)), 0, -1)
+
+        list(in_threads(fill, self._batches(rows), len(self) * len(rows) > _CELLS // 8))
         return out
 
     def _kind_totals(self, kind: _Kind, totals: Totals) -> Floats:

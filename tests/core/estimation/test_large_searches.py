@@ -11,11 +11,13 @@ from studies import array_study, numerical_jacobian, quiet_fit
 import ordfit as of
 from ordfit.core.estimation import refinement, verification
 from ordfit.core.estimation.corrected import Corrected, Gap
+from ordfit.core.estimation.curvature import error_along
 from ordfit.core.estimation.estimate import estimate
 from ordfit.core.estimation.problem import prepare
 from ordfit.core.estimation.starts import normal_optimum
+from ordfit.core.estimation.steps import free_step
 from ordfit.core.integration import marginal
-from ordfit.core.integration.integrators import with_nodes
+from ordfit.core.integration.integrators import LAPLACE, with_nodes
 from ordfit.core.integration.marginal import marginal_likelihood
 
 
@@ -63,6 +65,26 @@ def test_few_nodes_get_the_errors_of_their_own_likelihood(nodes, monkeypatch):
     found = of.fit(formula, data, nagq=nodes, small_sample=False)
     monkeypatch.setattr(verification, "_by_formula", lambda *_: None)
     assert_same_fit(found, quiet_fit(formula, data, nagq=nodes, small_sample=False))
+
+
+@pytest.mark.parametrize("factor", [1.0, 1.02, 0.5])
+def test_one_difference_measures_how_far_a_hessian_is_off(factor):
+    model, rows, parameters = array_study("cumulative", "logit", random="slope")
+    problem = prepare(model, rows)
+    objective = marginal_likelihood(model, problem.rows)
+    optimum = problem.whitening.from_user(estimate(problem, integrator=LAPLACE).parameters)
+    point = objective.tightened(1e-11).at(optimum + 0.01 * parameters * problem.free)
+    information = factor * objective.observed_information(point)
+    step, _ = free_step(information, point.gradient, problem.free)
+    found = error_along(objective, point, information, step, problem.free)
+    assert found == pytest.approx(abs(1 / factor - 1), abs=5e-4)
+
+
+def test_a_wrong_formula_gives_way_to_differences(monkeypatch):
+    data, formula = panel(3, 100, 12, 1.5), "y ~ x + (1 + x | person)"
+    wanted, right = of.fit(formula, data, nagq=1), marginal.Marginal.observed_information
+    monkeypatch.setattr(marginal.Marginal, "observed_information", lambda *a: 1.05 * right(*a))
+    assert_same_fit(of.fit(formula, data, nagq=1), wanted, errors=0.001)
 
 
 def test_the_start_from_moments_is_near_the_optimum():

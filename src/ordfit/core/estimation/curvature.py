@@ -7,39 +7,57 @@ from scipy.linalg import null_space
 
 from ordfit.arrays import Bools, Floats
 from ordfit.core.estimation.problem import Problem
-from ordfit.core.estimation.steps import eliminate, restrict
+from ordfit.core.estimation.steps import eliminate, free_root, restrict
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.objective import Bordered, Information, Point
 from ordfit.runtime.progress import Tick
 from ordfit.runtime.threads import in_threads
 
 
+def _gradient_falls(
+    objective: Marginal, point: Point[Modes], axes: Floats, curvatures: Floats, tick: Tick
+) -> Floats | None:
+    """The information times each unit row of `axes`, from a forward difference of the gradient.
+
+    Steps are a small part of the standard error that each axis's rough curvature gives it.
+    """
+    lengths = 1e-4 / np.sqrt(np.clip(curvatures, 1.0, 1e4))
+    if (centre := objective.tightened(1e-11).at(point.parameters, point)) is None:
+        return None
+    nearby, falls = objective.tightened(1e-3 * lengths.min()), []
+    moved = list(point.parameters + axes * lengths[:, None])
+    for reached in in_threads(lambda x: nearby.at(x, centre), moved, objective.slow_and_serial):
+        if reached is None:
+            return None
+        falls.append(centre.gradient - reached.gradient)
+        tick()
+    return np.array(falls) / lengths[:, None]
+
+
+def error_along(
+    objective: Marginal, point: Point[Modes], information: Floats, step: Floats, free: Bools
+) -> float:
+    """The share by which `information` misses the curvature at `point`, along a Newton `step`."""
+    length, decrement = np.linalg.norm(step), step @ point.gradient
+    axis, curvature = step[None] / length, np.array([decrement / length**2])
+    if (fall := _gradient_falls(objective, point, axis, curvature, lambda: None)) is None:
+        return np.inf
+    missed = (length * fall[0] - information @ step) @ free_root(information, free)
+    return float(np.sqrt(missed @ missed / decrement))
+
+
 def by_differences(
     objective: Marginal, point: Point[Modes], approximate: Floats, free: Bools, tick: Tick
 ) -> Floats | None:
-    """The observed information, from forward differences of the exact gradient.
+    """The observed information, from differences along the axes of an `approximate` one.
 
-    The steps follow the axes of an `approximate` information, and are a small part of a standard
-    error long. None if the objective is not finite all around the point.
+    None if the objective is not finite all around the point.
     """
     values, axes = np.linalg.eigh(restrict(approximate, free))
-    lengths = 1e-4 / np.sqrt(np.clip(values, 1.0, 1e4))
-    centre = objective.tightened(1e-11).at(point.parameters, point)
-    nearby = objective.tightened(1e-3 * lengths.min())
-
-    def gradient_change(step: Floats) -> Floats | None:
-        moved = point.parameters.copy()
-        moved[free] += step
-        reached = nearby.at(moved, centre)
-        return None if centre is None or reached is None else (centre.gradient - reached.gradient)
-
-    changes = []
-    for found in in_threads(gradient_change, list((axes * lengths).T), objective.slow_and_serial):
-        if found is None:
-            return None
-        changes.append(found[free])
-        tick()
-    along = np.array(changes) @ axes / lengths[:, None]
+    falls = _gradient_falls(objective, point, axes.T @ np.eye(len(free))[free], values, tick)
+    if falls is None:
+        return None
+    along = falls[:, free] @ axes
     # Of the two measures of each entry, that from the flatter axis has the smaller error.
     along = np.triu(along) + np.triu(along, 1).T
     information = np.zeros(approximate.shape)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ordfit.arrays import Floats
 from ordfit.core.dense import is_above
-from ordfit.core.estimation.curvature import by_differences, classify_directions
+from ordfit.core.estimation.curvature import by_differences, classify_directions, error_along
 from ordfit.core.estimation.optimiser import CLOSE, FINAL, Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.restarts import has_one_optimum
@@ -31,7 +31,10 @@ def _by_formula(
     if not tolerance > 0:
         return None
     stepped = maximise(objective, point, *limits, tolerance, information, 1, tick)
-    return stepped._replace(information=information) if stepped.decrement < tolerance else None
+    # A step also falls short where the curvature changes along it, or the modes were inexact.
+    confirmed = stepped.decrement < tolerance
+    confirmed = confirmed or error_along(objective, point, information, step, problem.free) < share
+    return stepped._replace(information=information) if confirmed else None
 
 
 def leave_saddle(

@@ -6,7 +6,6 @@ posterior variance of the score. Results are in the parameters of `Model.given_e
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from ordfit.core.likelihood.derivatives import location_sums, pull_back, row_sco
 from ordfit.core.likelihood.information import assemble
 from ordfit.core.likelihood.model import LOCATION, LOG_SCALE, Model
 from ordfit.core.likelihood.rows import Rows
+from ordfit.runtime.compiled import summing_kernel
 
 
 class Moments(NamedTuple):
@@ -41,6 +41,19 @@ def multipliers(model: Model, structure: Structure) -> NDArray[np.intp]:
     location, scale = ([1 + k for _, k in entries(model, structure, p)] for p in range(2))
     plain = [0] * model.blocks["location"].stop
     return np.array(plain + location + [0] * model.scale + scale, dtype=np.intp)
+
+
+@summing_kernel
+def _corner(columns: Floats, kinds: NDArray[np.intp], within: Floats) -> Floats:
+    """The information between `columns`, each of which has a predictor and an entry of (1, u)."""
+    corner = np.empty((len(columns), len(columns)))
+    for a in range(len(columns)):
+        for b in range(a + 1):
+            weights, total = within[kinds[b, 0], kinds[a, 0], kinds[b, 1], kinds[a, 1]], 0.0
+            for i in range(len(weights)):
+                total -= weights[i] * columns[a, i] * columns[b, i]
+            corner[a, b] = corner[b, a] = total
+    return corner
 
 
 @dataclass(frozen=True)
@@ -94,9 +107,6 @@ class KnownEffects:
         for row, (column, kind) in enumerate(zip(columns, kinds, strict=True), first):
             across = pull_back(plain, rows, cuts, column * moments.across[kind])
             information[row, :first] = information[:first, row] = across
-        members = {kind: np.flatnonzero([own == kind for own in kinds]) for kind in kinds}
-        corner = information[first:, first:]
-        for ((p, k), left), ((q, m), right) in combinations_with_replacement(members.items(), 2):
-            block = -(columns[left] * moments.within[p, q, k, m]) @ columns[right].T
-            corner[left[:, None], right], corner[right[:, None], left] = block, block.T
+        within = np.ascontiguousarray(moments.within)
+        information[first:, first:] = _corner(columns, np.array(kinds, np.intp), within)
         return information

@@ -28,7 +28,7 @@ from ordfit.runtime.threads import in_threads
 
 Singles = NDArray[np.float32]
 
-_WORTH_THREADS = 1 << 17
+_WORTH_THREADS = 1 << 19
 _FEW_VALUES = 1 << 12
 """Forests with no more entries are factorised side by side, as one."""
 _PROBES = 16

@@ -1,5 +1,8 @@
 """Random terms and offsets in the scale, from the formula to all that is read off a fit."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +12,7 @@ from studies import quiet_fit, styled_ratings
 
 import ordfit as of
 from ordfit.effects.mixture import latent_mixture
+from ordfit.inference import styles
 
 TAGGED = {"formula": "y ~ x + f + (1 | p | person)", "scale": "~ f + (1 | p | person)"}
 
@@ -110,10 +114,26 @@ def test_anova_tests_the_variance_and_the_correlation(fit, data):
     gains = 2 * np.diff([plain.loglik, apart.loglik, fit.loglik])
     assert_allclose(table["statistic"][1:], gains, atol=0.01)
     assert_allclose(table["p_value"][1:], stats.chi2.sf(table["statistic"][1:], 1) * [0.5, 1])
-    styles = of.style_test(plain).frame.iloc[0]
-    assert styles["statistic"] == pytest.approx(gains[0], abs=0.01)
-    assert styles["p_value"] == pytest.approx(table["p_value"][1], rel=0.02)
-    assert styles["estimate"] == pytest.approx(apart.tidy()["estimate"].iloc[-1], abs=1e-3)
+    row = of.style_test(plain).frame.iloc[0]
+    assert row["statistic"] == pytest.approx(gains[0], abs=0.01)
+    assert row["p_value"] == pytest.approx(table["p_value"][1], rel=0.02)
+    assert row["estimate"] == pytest.approx(apart.tidy()["estimate"].iloc[-1], abs=1e-3)
+
+
+def test_checks_share_one_refit_that_goes_with_the_fit(data, monkeypatch):
+    refits, fit_design = [], styles.fit_design
+
+    def recorded(*args, **options):
+        refits.append(weakref.ref(found := fit_design(*args, **options)))
+        return found
+
+    monkeypatch.setattr(styles, "fit_design", recorded)
+    plain = of.fit("y ~ x + (1 | person)", data)
+    for check in (of.style_test, of.scale_test, of.nominal_test):
+        assert check(plain).frame["p_value"].notna().all()
+    del plain
+    gc.collect()
+    assert [refit() for refit in refits] == [None]
 
 
 def test_a_random_scale_does_not_hold_a_random_location(data):

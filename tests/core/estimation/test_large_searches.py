@@ -59,6 +59,23 @@ def test_the_worst_section_stands_for_all(monkeypatch):
     assert tried[-1] < 0.005
 
 
+@pytest.mark.parametrize(("sd", "used"), [(1.8, 7), (2.5, 15)])
+def test_a_huge_study_takes_its_hessian_from_nodes_that_nearly_suffice(sd, used, monkeypatch):
+    data, formula = panel(1, 1000, 4, sd), "y ~ x + (1 | person)"
+    wanted, nodes = of.fit(formula, data, nagq=101), []
+    formula_of = marginal.Marginal.observed_information
+
+    def recorded(objective, point):
+        nodes.append(objective.integrator.nodes)
+        return formula_of(objective, point)
+
+    monkeypatch.setattr(marginal, "SECTION_ROWS", 800)
+    monkeypatch.setattr(marginal.Marginal, "observed_information", recorded)
+    found = of.fit(formula, data)
+    assert (nodes[-1], found.nagq) == (used, 15)
+    assert_same_fit(found, wanted)
+
+
 @pytest.mark.parametrize("nodes", [2, 3, 5, 15])
 def test_few_nodes_get_the_errors_of_their_own_likelihood(nodes, monkeypatch):
     data, formula = panel(2, 200, 6, 3), "y ~ x + (1 | person)"

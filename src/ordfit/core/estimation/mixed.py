@@ -58,6 +58,8 @@ class MixedOptimum(NamedTuple):
     capped: bool = False
     """Whether the finest integrator was used without showing it to be accurate."""
     other_optimum: float | None = None
+    rougher: Integrator | None = None
+    """One whose Hessian may serve."""
 
 
 def is_singular(problem: Problem, parameters: Floats) -> bool:
@@ -153,8 +155,8 @@ class _Search:
         return self.hand_over(point, led, integrator)
 
     def refine(self, found: MixedOptimum) -> MixedOptimum:
-        objective, optimum, shown = refine(self.problem, *found[:2], self.maximise)
-        return found._replace(objective=objective, optimum=optimum, capped=not shown)
+        finer, optimum, shown, rougher = refine(self.problem, *found[:2], self.maximise)
+        return found._replace(objective=finer, optimum=optimum, capped=not shown, rougher=rougher)
 
     def trusts_propagation(self, optimum: Optimum[Modes]) -> bool:
         """Where nothing is log-concave, it still misses a fraction of the group correction."""
@@ -284,7 +286,7 @@ def fit_mixed(
             best = search.refine(best)
     if not errors or at_pole(best.objective, best.optimum):
         return best
-    optimum, measured = verify(problem, best.objective, best.optimum, tick)
+    optimum, measured = verify(problem, best.objective, best.optimum, tick, best.rougher)
     best = best._replace(optimum=optimum, measured=measured)
     if best.objective.integrator == PROPAGATION:
         best = best._replace(capped=not search.trusts_propagation(optimum))

@@ -5,7 +5,7 @@ That next one is the dearest step of all. A large study is spared it where less 
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ordfit.core.estimation.optimiser import ROUGH, Optimum
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.restarts import has_one_optimum
 from ordfit.core.estimation.steps import free_root
-from ordfit.core.integration.integrators import LAPLACE, refinements
+from ordfit.core.integration.integrators import LAPLACE, Integrator, refinements
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.objective import Point
 
@@ -24,6 +24,16 @@ _NEARLY = 10.0
 """Integrators within so many tolerances may show by their trend that the finer one is enough."""
 _SECTIONS = 4
 """With as many, the one that the last refinement moved most may stand for all."""
+
+
+class Refined(NamedTuple):
+    objective: Marginal
+    optimum: Optimum[Modes]
+    shown: bool
+    """Whether the objective was shown to be fine enough."""
+    rougher: Integrator | None = None
+    """One that fell just short for a huge study's estimates. Its bias in standard errors grows with
+    the rows, but the relative error of its Hessian does not."""
 
 
 def disagreement(first: Point[Any], second: Point[Any], root: Floats, copies: int = 1) -> float:
@@ -48,10 +58,10 @@ def refine(
     objective: Marginal,
     optimum: Optimum[Modes],
     maximise: Callable[..., Optimum[Modes]],
-) -> tuple[Marginal, Optimum[Modes], bool]:
-    """The objective that is fine enough, its optimum, and whether that could be shown."""
+) -> Refined:
+    """The objective that is fine enough, and its optimum."""
     free, ladder = problem.free, refinements(problem.model, objective.structure)
-    large, last, worst = has_one_optimum(problem), None, None
+    large, last, worst, rougher = has_one_optimum(problem), None, None, None
     for integrator in ladder[ladder.index(objective.integrator) + 1 :]:
         finer, here, seed = (
             objective.using(integrator),
@@ -60,20 +70,22 @@ def refine(
         )
         root = free_root(seed, free)
         if worst is not None and _in_section(finer, here, worst, root) < integrator.tolerance:
-            return objective, optimum, True
+            return Refined(objective, optimum, True, rougher)
         if (there := finer.at(here.parameters, here)) is None:
             break
         if (gap := disagreement(there, here, root) / integrator.tolerance) < 1:
-            return objective, optimum, True
-        reached = optimum.decrement < ROUGH
+            return Refined(objective, optimum, True, rougher)
+        reached, huge = optimum.decrement < ROUGH, len(finer.sections) >= _SECTIONS
+        serves = large and huge and gap < _NEARLY and not integrator.mismatch
+        rougher = objective.integrator if serves else None
         objective, optimum = finer, maximise(finer, there, seed=seed if reached else None)
         if large and reached and gap < _NEARLY:
             if last is None and (plain := finer.using(LAPLACE).at(here.parameters, here)):
                 last = disagreement(here, plain, root) / integrator.tolerance
             if last and gap**2 / last < 1 / _NEARLY:
-                return objective, optimum, True
-        if len(finer.sections) >= _SECTIONS:
+                return Refined(objective, optimum, True, rougher)
+        if huge:
             pairs = zip(there.state, here.state, strict=True)
             worst = int(np.argmax([disagreement(*pair, root) for pair in pairs]))
         last = gap
-    return objective, optimum, False
+    return Refined(objective, optimum, False)

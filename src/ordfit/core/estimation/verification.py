@@ -1,5 +1,7 @@
 """The end of a mixed model's search: its true Hessian shows it a maximum, and polishes it."""
 
+from functools import partial
+
 import numpy as np
 
 from ordfit.arrays import Floats
@@ -9,6 +11,7 @@ from ordfit.core.estimation.optimiser import CLOSE, FINAL, Optimum, maximise
 from ordfit.core.estimation.problem import Problem
 from ordfit.core.estimation.restarts import has_one_optimum
 from ordfit.core.estimation.steps import ascent, restrict
+from ordfit.core.integration.integrators import Integrator
 from ordfit.core.integration.marginal import Marginal, Modes
 from ordfit.core.objective import Point
 from ordfit.runtime.progress import Tick
@@ -19,10 +22,10 @@ step tries only one direction, and a small study's errors differ most between di
 
 
 def _by_formula(
-    problem: Problem, objective: Marginal, point: Point[Modes], tick: Tick
+    problem: Problem, objective: Marginal, point: Point[Modes], tick: Tick, source: Marginal
 ) -> Optimum[Modes] | None:
-    """One Newton step with the Hessian's formula, if it has one and that step confirms it."""
-    if (information := objective.observed_information(point)) is None:
+    """One Newton step with the Hessian of `source`, if it has a formula that the step confirms."""
+    if (information := source.observed_information(point)) is None:
         return None
     limits = problem.free, problem.constraints
     step = ascent(information, point.parameters, point.gradient, *limits)
@@ -51,11 +54,16 @@ def leave_saddle(
 
 
 def verify(
-    problem: Problem, objective: Marginal, optimum: Optimum[Modes], tick: Tick
+    problem: Problem,
+    objective: Marginal,
+    optimum: Optimum[Modes],
+    tick: Tick,
+    rougher: Integrator | None = None,
 ) -> tuple[Optimum[Modes], bool]:
     """Measure the Hessian, leave any saddle, and finish with it; again if that goes far.
 
-    Also whether the optimum's information is then the true one.
+    Also whether the optimum's information is then the true one. A `rougher` integrator's Hessian is
+    tried first.
     """
 
     def search(point: Point[Modes], tolerance: float, seed: Floats | None) -> Optimum[Modes]:
@@ -64,10 +72,14 @@ def verify(
             objective, point, *limits, tick=tick, mismatch=objective.integrator.mismatch
         )
 
-    steps = optimum.iterations
+    steps, sources = (
+        optimum.iterations,
+        [*([objective.using(rougher)] if rougher else []), objective],
+    )
     for _ in range(6):
         point, approximate = optimum.point, np.asarray(optimum.information)
-        if (stepped := _by_formula(problem, objective, point, tick)) is None:
+        tried = map(partial(_by_formula, problem, objective, point, tick), sources)
+        if (stepped := next(filter(None, tried), None)) is None:
             measured = by_differences(objective, point, approximate, problem.free, tick)
             if measured is None:
                 return optimum, False

@@ -17,7 +17,7 @@ from ordfit.core.prediction.jacobian import Totals
 from ordfit.core.prediction.probabilities import Positions, expectations
 from ordfit.prediction.readout import Readout
 from ordfit.runtime.progress import Tick
-from ordfit.runtime.threads import in_threads
+from ordfit.runtime.threads import fill_in_threads, in_threads
 
 Places = NDArray[np.intp]
 
@@ -236,7 +236,7 @@ class Draws:
         def fill(batch: slice) -> None:
             out[batch] = np.moveaxis(totals.of(self[batch].values(rows)), 0, -1)
 
-        list(in_threads(fill, self._batches(rows), len(self) * len(rows) > _CELLS // 8))
+        fill_in_threads(fill, self._batches(rows), len(self) * len(rows) > _CELLS // 8)
         return out
 
     def _kind_totals(self, kind: _Kind, totals: Totals) -> Floats:

@@ -1,7 +1,5 @@
 """The end of a mixed model's search: its true Hessian shows it a maximum, and polishes it."""
 
-from functools import partial
-
 import numpy as np
 
 from ordfit.arrays import Floats
@@ -72,14 +70,14 @@ def verify(
             objective, point, *limits, tick=tick, mismatch=objective.integrator.mismatch
         )
 
-    steps, sources = (
-        optimum.iterations,
-        [*([objective.using(rougher)] if rougher else []), objective],
-    )
+    steps = optimum.iterations
+    sources = [objective.using(rougher), objective] if rougher else [objective]
     for _ in range(6):
         point, approximate = optimum.point, np.asarray(optimum.information)
-        tried = map(partial(_by_formula, problem, objective, point, tick), sources)
-        if (stepped := next(filter(None, tried), None)) is None:
+        for source in sources:
+            if (stepped := _by_formula(problem, objective, point, tick, source)) is not None:
+                break
+        else:
             measured = by_differences(objective, point, approximate, problem.free, tick)
             if measured is None:
                 return optimum, False

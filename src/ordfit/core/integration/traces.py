@@ -24,7 +24,7 @@ from ordfit.core.integration.pattern import Pattern
 from ordfit.core.integration.structure import add_each_transposed, assemble, times_each
 from ordfit.core.likelihood.rows import row_blocks
 from ordfit.runtime.compiled import kernel
-from ordfit.runtime.threads import in_threads
+from ordfit.runtime.threads import fill_in_threads, in_threads
 
 Singles = NDArray[np.float32]
 
@@ -148,7 +148,7 @@ def change_products(
         if whiten:
             whiten(changes[block], vectors[block])
 
-    list(in_threads(fill, row_blocks(count, -(-count // 2)), vectors.size > _WORTH_THREADS))
+    fill_in_threads(fill, row_blocks(count, -(-count // 2)), vectors.size > _WORTH_THREADS)
     rest, flat = pattern.for_loops, vectors.reshape(count, -1)
     products = _by_inverses(rest, structure.weights, matrix[: rest.size], changes[:, : rest.size])
     return None if products is None else products + flat @ flat.T
